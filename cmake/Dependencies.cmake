@@ -1,0 +1,56 @@
+# Third-party code, all of it from packages: scripts/setup installs it. Libraries that a cluster
+# node may lack are linked statically or used as headers, so the binaries can be copied there.
+find_package(Threads REQUIRED)
+
+function(utilyze_import_library target header)
+  find_path(${target}_INCLUDE_DIR ${header} REQUIRED)
+  add_library(${target} INTERFACE IMPORTED)
+  target_include_directories(${target} INTERFACE "${${target}_INCLUDE_DIR}")
+  if(ARGN)
+    find_library(${target}_LIBRARY NAMES ${ARGN} REQUIRED)
+    target_link_libraries(${target} INTERFACE "${${target}_LIBRARY}" ${CMAKE_DL_LIBS})
+  endif()
+endfunction()
+
+utilyze_import_library(utilyze_zstd zstd.h libzstd.a zstd)
+utilyze_import_library(utilyze_xxhash xxhash.h)
+
+if(UTILYZE_TOOLS)
+  find_package(CLI11 REQUIRED)
+  find_package(Eigen3 REQUIRED NO_MODULE)
+  find_package(fmt REQUIRED)
+  find_package(nlohmann_json REQUIRED)
+  utilyze_import_library(utilyze_zlib zlib.h libz.a z)
+  # Debian's CMake package for abseil names only the shared libraries. These archives are what the
+  # hash containers need, in link order; which of them exist depends on the release.
+  utilyze_import_library(utilyze_absl absl/container/flat_hash_map.h)
+  foreach(part raw_hash_set hash city low_level_hash throw_delegate raw_logging_internal)
+    find_library(utilyze_absl_${part} NAMES libabsl_${part}.a absl_${part})
+    if(utilyze_absl_${part})
+      target_link_libraries(utilyze_absl INTERFACE "${utilyze_absl_${part}}")
+    endif()
+  endforeach()
+endif()
+
+# Capture needs only the CUDA headers: CUPTI and the driver are loaded at run time.
+set(utilyze_cuda_roots ${CUDAToolkit_ROOT} $ENV{CUDA_HOME} $ENV{CUDA_PATH} /usr/local/cuda
+                       "${PROJECT_SOURCE_DIR}/.deps/cuda")
+set(utilyze_cuda_targets targets/${CMAKE_SYSTEM_PROCESSOR}-linux targets/sbsa-linux extras/CUPTI .)
+list(TRANSFORM utilyze_cuda_targets APPEND /include OUTPUT_VARIABLE utilyze_cuda_includes)
+if(UTILYZE_CAPTURE)
+  find_path(UTILYZE_CUPTI_INCLUDE_DIR cupti_range_profiler.h HINTS ${utilyze_cuda_roots}
+            PATH_SUFFIXES ${utilyze_cuda_includes})
+  find_path(UTILYZE_CUDA_INCLUDE_DIR cuda.h
+            HINTS "${UTILYZE_CUPTI_INCLUDE_DIR}" "${UTILYZE_CUPTI_INCLUDE_DIR}/../../.."
+                  ${utilyze_cuda_roots}
+            PATH_SUFFIXES ${utilyze_cuda_includes})
+  if(UTILYZE_CUPTI_INCLUDE_DIR AND UTILYZE_CUDA_INCLUDE_DIR)
+    add_library(utilyze_cuda_headers INTERFACE IMPORTED)
+    target_include_directories(utilyze_cuda_headers INTERFACE "${UTILYZE_CUPTI_INCLUDE_DIR}"
+                                                              "${UTILYZE_CUDA_INCLUDE_DIR}")
+  else()
+    message(WARNING "No CUPTI headers of CUDA 12.6 update 2 or later: building the reading tools "
+                    "only. Run scripts/setup, or pass -DCUDAToolkit_ROOT=<toolkit>.")
+    set(UTILYZE_CAPTURE OFF)
+  endif()
+endif()

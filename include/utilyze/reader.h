@@ -1,0 +1,50 @@
+// Streaming access to a binary trace.
+#pragma once
+
+#include <utilyze/records.h>
+#include <utilyze/status.h>
+
+#include <memory>
+#include <string>
+
+namespace utilyze {
+
+/// Delivers a trace one chunk (at most 64,000 records) at a time.
+///
+/// Records without a time (process, devices, notices, losses) come first; the other chunks follow
+/// in the order of their earliest record. Records inside a chunk are not sorted: horizon() tells
+/// how far a consumer that needs time order may go.
+///
+/// A cut or damaged file is not an error. What is intact is delivered, followed by Loss records
+/// that say what is not.
+class TraceReader {
+ public:
+  /// Fails for a file that is missing, empty, foreign or of a newer format.
+  static Result<TraceReader> open(const std::string& path);
+
+  /// Takes over `descriptor`, which must be seekable. `name` appears in error messages.
+  static Result<TraceReader> adopt(int descriptor, const std::string& name);
+
+  TraceReader(TraceReader&&) noexcept;
+  TraceReader& operator=(TraceReader&&) noexcept;
+  TraceReader(const TraceReader&) = delete;
+  TraceReader& operator=(const TraceReader&) = delete;
+  ~TraceReader();
+
+  /// Delivers the next chunk. Returns false once everything has been delivered.
+  bool read_next(Visitor& visitor);
+
+  /// Delivers all that is left.
+  void read_all(Visitor& visitor);
+
+  /// No record still to come starts before this time.
+  [[nodiscard]] Time horizon() const;
+
+ private:
+  class Impl;
+  explicit TraceReader(std::unique_ptr<Impl> impl);
+
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace utilyze

@@ -1,0 +1,297 @@
+// What a trace holds. docs/format.md gives the binary and the text form of each record.
+//
+// Strings and spans in a record are valid only during the call that delivers it. A Shape, with its
+// name, lives as long as the reader. Later releases may append fields and enumerators.
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+
+namespace utilyze {
+
+/// Nanoseconds on one clock per trace; the wall clock in recorded traces. 0 means "not measured".
+using Time = std::uint64_t;
+
+/// The CUDA ordinal that the recorded process saw. Device::uuid identifies the hardware.
+using DeviceId = std::uint32_t;
+
+struct Process {
+  std::uint32_t pid = 0;
+  std::string_view host{};
+  std::optional<std::uint32_t> rank{};
+  std::string_view job{};
+  std::string_view program{};  ///< The executable's name, without its folder or arguments.
+  std::optional<std::uint32_t> world_size{};
+  std::optional<std::uint32_t> cupti_version{};
+};
+
+struct Device {
+  DeviceId id = 0;
+  std::string_view name{};
+  std::string_view uuid{};  ///< As nvidia-smi prints it.
+  std::optional<std::uint32_t> sm_count{};
+  std::optional<std::uint32_t> max_warps_per_sm{};
+  std::optional<std::uint32_t> max_blocks_per_sm{};
+  std::optional<std::uint32_t> registers_per_sm{};
+  std::optional<std::uint32_t> shared_bytes_per_sm{};
+  std::optional<std::uint32_t> reserved_shared_bytes_per_block{};
+  std::optional<std::uint32_t> compute_major{};
+  std::optional<std::uint32_t> compute_minor{};
+};
+
+/// All zero where the source does not give the launch geometry.
+struct Dim3 {
+  std::uint32_t x = 0;
+  std::uint32_t y = 0;
+  std::uint32_t z = 0;
+
+  friend bool operator==(const Dim3&, const Dim3&) = default;
+};
+
+/// A kernel's name with its launch geometry.
+struct Shape {
+  std::uint32_t id = 0;     ///< Dense from 0 within one reader, so it can index an array.
+  std::string_view name{};  ///< As recorded, usually mangled.
+  Dim3 grid{};
+  Dim3 block{};
+  std::optional<std::uint32_t> registers{};     ///< Per thread.
+  std::optional<std::uint32_t> shared_bytes{};  ///< Per block, static plus dynamic.
+};
+
+struct Kernel {
+  DeviceId device = 0;
+  std::uint64_t stream = 0;
+  Time start = 0;
+  Time end = 0;
+  const Shape* shape = nullptr;   ///< Never null in a delivered record.
+  std::uint64_t correlation = 0;  ///< Shared by the work of one API call; 0 if unknown.
+  std::uint32_t graph = 0;        ///< The CUDA graph it is a node of, or 0.
+};
+
+enum class CopyKind : std::uint8_t {
+  kUnknown,
+  kHostToDevice,
+  kDeviceToHost,
+  kDeviceToDevice,
+  kHostToHost,
+  kPeerToPeer,
+};
+
+enum class MemoryKind : std::uint8_t { kUnknown, kPageable, kPinned, kDevice, kArray, kManaged };
+
+struct Copy {
+  DeviceId device = 0;  ///< The device that performed it.
+  std::uint64_t stream = 0;
+  Time start = 0;
+  Time end = 0;
+  std::optional<std::uint64_t> bytes{};
+  CopyKind kind = CopyKind::kUnknown;
+  MemoryKind from_memory = MemoryKind::kUnknown;
+  MemoryKind to_memory = MemoryKind::kUnknown;
+  std::optional<DeviceId> from_device{};  ///< Peer-to-peer copies only, as is to_device.
+  std::optional<DeviceId> to_device{};
+  std::uint64_t correlation = 0;
+  std::uint32_t graph = 0;
+};
+
+struct Memset {
+  DeviceId device = 0;
+  std::uint64_t stream = 0;
+  Time start = 0;
+  Time end = 0;
+  std::optional<std::uint64_t> bytes{};
+  std::uint64_t correlation = 0;
+  std::uint32_t graph = 0;
+};
+
+/// `key` is a built-in key such as "sm_active", or a full CUPTI metric name. A metric that could
+/// not be read is left out.
+struct MetricValue {
+  std::string_view key{};
+  double value = 0;
+};
+
+/// The whole device's counters over one PM Sampling interval.
+struct Sample {
+  DeviceId device = 0;
+  Time start = 0;
+  Time end = 0;
+  std::span<const MetricValue> metrics{};
+};
+
+/// The Range Profiler's counters for one launch, which also has its own Kernel record.
+struct Measurement {
+  DeviceId device = 0;
+  Time start = 0;
+  Time end = 0;
+  const Shape* shape = nullptr;
+  std::span<const MetricValue> metrics{};
+};
+
+/// An NVTX range on the host.
+struct Range {
+  Time start = 0;
+  Time end = 0;
+  std::string_view name{};
+  std::string_view domain{};
+  std::uint64_t thread = 0;
+  bool unfinished = false;  ///< Still open when recording ended, which is what `end` then gives.
+};
+
+/// An instant named by NVTX or by utilyze_mark().
+struct Mark {
+  Time start = 0;
+  std::string_view name{};
+  std::string_view domain{};
+  std::uint64_t thread = 0;
+};
+
+/// A time during which recording was switched off. What the GPU did then is unknown.
+struct Pause {
+  Time start = 0;
+  Time end = 0;
+};
+
+/// The host, one GPU, or a processor that the source did not name.
+struct Processor {
+  enum class Kind : std::uint8_t { kUnknown, kCpu, kGpu };
+
+  Kind kind = Kind::kUnknown;
+  DeviceId device = 0;  ///< 0 unless kind is kGpu.
+
+  static constexpr Processor cpu() { return {Kind::kCpu, 0}; }
+  static constexpr Processor gpu(DeviceId id) { return {Kind::kGpu, id}; }
+  [[nodiscard]] constexpr bool is_gpu() const { return kind == Kind::kGpu; }
+
+  friend auto operator<=>(const Processor&, const Processor&) = default;
+};
+
+enum class Access : std::uint8_t { kUnknown, kRead, kWrite, kAtomic, kPrefetch };
+
+enum class MigrationCause : std::uint8_t {
+  kUnknown,
+  kUserPrefetch,
+  kFault,
+  kDriverPrefetch,
+  kEviction,
+  kAccessCounters,
+};
+
+enum class MapCause : std::uint8_t {
+  kUnknown,
+  kCoherence,
+  kThrashing,
+  kPolicy,
+  kOutOfMemory,
+  kEviction,
+};
+
+struct UmFault {
+  Processor processor{};
+  Time start = 0;
+  Time end = 0;               ///< Equal to start for a CPU fault, whose length is not recorded.
+  std::uint64_t address = 0;  ///< 0 if the driver did not give it.
+  Access access = Access::kUnknown;
+  std::uint64_t count = 1;  ///< Fault groups on a GPU; 1 on the CPU.
+  std::uint64_t pc = 0;     ///< The faulting instruction on the CPU, or 0.
+};
+
+struct UmMigration {
+  Processor from{};
+  Processor to{};
+  Time start = 0;
+  Time end = 0;
+  std::uint64_t address = 0;
+  std::uint64_t bytes = 0;
+  MigrationCause cause = MigrationCause::kUnknown;
+};
+
+/// `processor` mapped memory that stays with `holder`.
+struct UmRemoteMap {
+  Processor processor{};
+  Processor holder{};
+  Time start = 0;
+  std::uint64_t address = 0;
+  std::uint64_t bytes = 0;
+  MapCause cause = MapCause::kUnknown;
+};
+
+/// The driver saw several processors compete for a region.
+struct UmThrashing {
+  Time start = 0;
+  std::uint64_t address = 0;
+  std::uint64_t bytes = 0;
+  std::uint64_t gpu_mask = 0;  ///< Bit n stands for device n.
+  bool cpu = false;
+};
+
+/// The driver held a processor back to relieve thrashing.
+struct UmThrottle {
+  Processor processor{};
+  Time start = 0;
+  Time end = 0;
+  std::uint64_t address = 0;
+};
+
+struct UmAllocation {
+  Time start = 0;
+  std::uint64_t address = 0;
+  std::uint64_t bytes = 0;
+  std::string_view name{};  ///< The symbol of a __managed__ variable; otherwise empty.
+};
+
+struct UmFree {
+  Time start = 0;
+  std::uint64_t address = 0;
+};
+
+/// Something that happened but is not in the trace. docs/format.md lists the kinds.
+struct Loss {
+  std::string_view kind{};
+  std::optional<std::uint64_t> count{};  ///< Empty if the amount is unknown.
+};
+
+/// Why a source was off or limited, and what to do about it.
+struct Notice {
+  std::string_view source{};  ///< "activity", "counters", "unified_memory", "settings", ...
+  std::string_view code{};    ///< Stable, for scripts: "no_permission", "busy", ...
+  std::string_view message{};
+  std::string_view fix{};
+  std::optional<DeviceId> device{};
+};
+
+/// Receives records. Override what you need; the rest are ignored.
+class Visitor {
+ public:
+  Visitor() = default;
+  Visitor(const Visitor&) = default;
+  Visitor(Visitor&&) = default;
+  Visitor& operator=(const Visitor&) = default;
+  Visitor& operator=(Visitor&&) = default;
+  virtual ~Visitor() = default;
+
+  virtual void on_process(const Process& /*record*/) {}
+  virtual void on_device(const Device& /*record*/) {}
+  virtual void on_kernel(const Kernel& /*record*/) {}
+  virtual void on_copy(const Copy& /*record*/) {}
+  virtual void on_memset(const Memset& /*record*/) {}
+  virtual void on_sample(const Sample& /*record*/) {}
+  virtual void on_measurement(const Measurement& /*record*/) {}
+  virtual void on_range(const Range& /*record*/) {}
+  virtual void on_mark(const Mark& /*record*/) {}
+  virtual void on_pause(const Pause& /*record*/) {}
+  virtual void on_um_fault(const UmFault& /*record*/) {}
+  virtual void on_um_migration(const UmMigration& /*record*/) {}
+  virtual void on_um_remote_map(const UmRemoteMap& /*record*/) {}
+  virtual void on_um_thrashing(const UmThrashing& /*record*/) {}
+  virtual void on_um_throttle(const UmThrottle& /*record*/) {}
+  virtual void on_um_allocation(const UmAllocation& /*record*/) {}
+  virtual void on_um_free(const UmFree& /*record*/) {}
+  virtual void on_loss(const Loss& /*record*/) {}
+  virtual void on_notice(const Notice& /*record*/) {}
+};
+
+}  // namespace utilyze

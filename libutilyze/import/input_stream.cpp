@@ -1,0 +1,44 @@
+#include "import/input_stream.h"
+
+#include <zlib.h>
+
+namespace utilyze::import {
+namespace {
+
+constexpr unsigned kBlockBytes = 1U << 16U;
+
+}  // namespace
+
+InputStream::InputStream(trace::File file)
+    : file_(gzdopen(file.release(), "rb"), gzclose), block_(kBlockBytes, '\0') {
+  if (!file_) {
+    throw std::bad_alloc();
+  }
+}
+
+std::string_view InputStream::peek() {
+  sgetc();
+  return {gptr(), egptr()};
+}
+
+bool InputStream::gzipped() const { return gzdirect(file_.get()) == 0; }
+
+InputStream::int_type InputStream::underflow() {
+  const int got = gzread(file_.get(), block_.data(), kBlockBytes);
+  if (got > 0) {
+    setg(block_.data(), block_.data(), block_.data() + got);
+    return traits_type::to_int_type(block_.front());
+  }
+  int error = Z_OK;
+  gzerror(file_.get(), &error);
+  if (error == Z_BUF_ERROR) {
+    cut_off_ = true;
+  } else if (error == Z_ERRNO) {
+    status_ = trace::errno_status("cannot be read");
+  } else if (error != Z_OK) {
+    status_ = Status::error("its gzip data is damaged");
+  }
+  return traits_type::eof();
+}
+
+}  // namespace utilyze::import

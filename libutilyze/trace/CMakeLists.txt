@@ -1,0 +1,14 @@
+add_library(utilyze_trace STATIC
+  chunk.cpp
+  chunk_index.cpp
+  demangle.cpp
+  file.cpp
+  reader.cpp
+  shape_table.cpp
+  text.cpp
+  writer.cpp)
+add_library(utilyze::reader ALIAS utilyze_trace)
+target_compile_features(utilyze_trace PUBLIC cxx_std_20)
+target_include_directories(utilyze_trace PUBLIC "${PROJECT_SOURCE_DIR}/include"
+                                                "${PROJECT_SOURCE_DIR}/libutilyze")
+target_link_libraries(utilyze_trace PRIVATE utilyze_zstd utilyze_xxhash)

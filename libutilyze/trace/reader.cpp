@@ -1,0 +1,157 @@
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <utilyze/reader.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "trace/chunk_index.h"
+#include "trace/rows.h"
+#include "trace/shape_table.h"
+
+namespace utilyze {
+
+class TraceReader::Impl {
+ public:
+  Impl(trace::File file, std::uint64_t size)
+      : file_(std::move(file)), index_(trace::index_chunks(file_, size)) {
+    // Type order puts the process before the devices, and shapes before what refers to them.
+    std::ranges::stable_sort(index_.chunks, {}, [](const trace::ChunkLocation& chunk) {
+      return std::pair(chunk.header.first_time, chunk.header.type);
+    });
+  }
+
+  bool read_next(Visitor& visitor) {
+    if (next_ < index_.chunks.size()) {
+      if (!read_chunk(index_.chunks[next_++], visitor)) {
+        ++index_.damaged;
+      }
+      return true;
+    }
+    if (std::exchange(losses_reported_, true)) {
+      return false;
+    }
+    report_losses(visitor);
+    return true;
+  }
+
+  [[nodiscard]] Time horizon() const {
+    return next_ < index_.chunks.size() ? index_.chunks[next_].header.first_time
+                                        : std::numeric_limits<Time>::max();
+  }
+
+ private:
+  bool read_chunk(const trace::ChunkLocation& chunk, Visitor& visitor) {
+    const trace::ChunkHeader& header = chunk.header;
+    const auto columns =
+        unpacker_.unpack(header, file_.read_at(chunk.payload_offset, header.stored_size));
+    if (!columns) {
+      return false;
+    }
+    if (header.type == trace::kSchema<Shape>.chunk_type) {
+      return read_rows<Shape>(header, *columns, [this](const Shape& shape) {
+        stored_shapes_[shape.id] = shapes_.intern(shape);
+      });
+    }
+    bool whole = true;
+    const bool known = trace::any_record_type([&]<class Record>(const Record&) {
+      if (header.type != trace::kSchema<Record>.chunk_type) {
+        return false;
+      }
+      whole = read_rows<Record>(header, *columns,
+                                [&](const Record& record) { trace::deliver(visitor, record); });
+      return true;
+    });
+    if (!known) {
+      unknown_records_ += header.records;
+    }
+    return whole;
+  }
+
+  template <class Record, class Action>
+  bool read_rows(const trace::ChunkHeader& header, const std::vector<trace::Column>& columns,
+                 const Action& action) {
+    const auto find = [this](std::uint64_t id) { return find_shape(id); };
+    trace::RowDecoder<Record, decltype(find)> decoder(columns, find);
+    for (std::uint32_t row = 0; row < header.records; ++row) {
+      const Record* record = decoder.next();
+      if (record == nullptr) {
+        return false;
+      }
+      action(*record);
+    }
+    return true;
+  }
+
+  const Shape* find_shape(std::uint64_t id) {
+    if (const auto found = stored_shapes_.find(id); found != stored_shapes_.end()) {
+      return found->second;
+    }
+    // The chunk that defined it is damaged, but the launch's times are good.
+    ++unnamed_kernels_;
+    return shapes_.intern({.name = "(name lost)"});
+  }
+
+  void report_losses(Visitor& visitor) const {
+    if (!index_.finished) {
+      visitor.on_loss({loss::kCutOff, 1});
+    }
+    for (const Loss& entry :
+         {Loss{loss::kDamagedChunks, index_.damaged}, Loss{loss::kUnknownRecords, unknown_records_},
+          Loss{loss::kUnnamedKernels, unnamed_kernels_}}) {
+      if (entry.count != 0U) {
+        visitor.on_loss(entry);
+      }
+    }
+  }
+
+  trace::File file_;
+  trace::ChunkIndex index_;
+  trace::ChunkUnpacker unpacker_;
+  trace::ShapeTable shapes_;
+  std::unordered_map<std::uint64_t, const Shape*> stored_shapes_;
+  std::size_t next_ = 0;
+  std::uint64_t unknown_records_ = 0;
+  std::uint64_t unnamed_kernels_ = 0;
+  bool losses_reported_ = false;
+};
+
+Result<TraceReader> TraceReader::open(const std::string& path) {
+  Result<trace::File> file = trace::File::open(path, O_RDONLY);
+  if (!file.ok()) {
+    return file.status();
+  }
+  return adopt(file->release(), path);
+}
+
+Result<TraceReader> TraceReader::adopt(int descriptor, const std::string& name) {
+  trace::File file(descriptor);
+  struct stat info{};
+  if (fstat(descriptor, &info) != 0) {
+    return trace::errno_status(name);
+  }
+  if (!S_ISREG(info.st_mode)) {
+    return Status::error(name + ": not a regular file");
+  }
+  if (Status header = trace::check_file_header(file.read_at(0, trace::kFileHeaderSize));
+      !header.ok()) {
+    return Status::error(name + ": " + header.message());
+  }
+  return TraceReader(std::make_unique<Impl>(std::move(file), info.st_size));
+}
+
+TraceReader::TraceReader(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
+TraceReader::TraceReader(TraceReader&&) noexcept = default;
+TraceReader& TraceReader::operator=(TraceReader&&) noexcept = default;
+TraceReader::~TraceReader() = default;
+
+bool TraceReader::read_next(Visitor& visitor) { return impl_->read_next(visitor); }
+
+void TraceReader::read_all(Visitor& visitor) {
+  while (read_next(visitor)) {
+  }
+}
+
+Time TraceReader::horizon() const { return impl_->horizon(); }
+
+}  // namespace utilyze

@@ -1,0 +1,49 @@
+// Encodes records as a binary trace.
+#pragma once
+
+#include <utilyze/records.h>
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace utilyze::trace {
+
+struct EncodedBytes {
+  std::string bytes;
+  /// The file header, the end, and the small chunks that others depend on or that explain a loss.
+  bool essential = false;
+};
+
+/// Takes the file's bytes in order. It may refuse bytes that are not essential by returning a loss
+/// kind, a constant, under which the writer then counts their records.
+using ByteSink = std::function<std::optional<std::string_view>(EncodedBytes)>;
+
+/// Not thread-safe. All shapes passed to one writer must come from one ShapeTable or reader.
+class Writer {
+ public:
+  explicit Writer(ByteSink sink);
+  Writer(const Writer&) = delete;
+  Writer& operator=(const Writer&) = delete;
+  Writer(Writer&&) = delete;
+  Writer& operator=(Writer&&) = delete;
+  ~Writer();
+
+  /// Where records go in. A chunk is emitted whenever one is full.
+  Visitor& records();
+
+  /// Emits all that has been added.
+  void flush();
+
+  /// Flushes, then marks the trace as finished. Nothing may be added afterwards.
+  void finish();
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace utilyze::trace
