@@ -1,0 +1,99 @@
+// One process's recording, from injection to exit.
+#pragma once
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+
+#include "capture/activity_collector.h"
+#include "capture/exact_collector.h"
+#include "capture/launch_pacer.h"
+#include "capture/sample_collector.h"
+#include "capture/settings.h"
+#include "capture/window.h"
+#include "nvidia/activity.h"
+#include "nvidia/callbacks.h"
+
+namespace utilyze::capture {
+
+/// Never destroyed: CUPTI and detached threads refer to it until the process is gone.
+class Session final : public nvidia::CallbackListener {
+ public:
+  /// Null, after saying why, if there is no file to write to. If only CUPTI is unavailable, the
+  /// session's trace holds the reason. `at_exit` must call finish().
+  static Session* begin(void (*at_exit)());
+
+  /// Ends the trace, taking a bounded time. Only the first call does anything.
+  void finish();
+
+  /// Hands an NVTX client to CUPTI. False if its ranges will not be recorded.
+  bool attach_nvtx(void* get_export_table, bool version2, bool cuda_started);
+
+  void mark(std::string_view name);
+
+  [[nodiscard]] bool listening() const override;
+  void context_requested(DeviceId device) override;
+  void context_created(CUcontext context, DeviceId device) override;
+  void context_ending(CUcontext context) override;
+  void teardown_requested() override;
+  void profiler_switched(bool on) override;
+  void cupti_state(CUptiResult result, std::string_view message, bool fatal) override;
+  void launch_starting(const nvidia::Launch& launch) override;
+  void launch_returned(bool succeeded) override;
+  void stream_capture_changed(bool began) override;
+
+ private:
+  /// All that exists only once CUPTI is loaded.
+  struct Collectors {
+    Collectors(Session& session, nvidia::Api loaded);
+
+    nvidia::Api api;
+    nvidia::Subscriber subscriber;
+    LaunchPacer pacer;
+    MeasurementJoin join;
+    Window window;
+    ActivityCollector activity;
+    SampleCollector sampled;
+    ExactCollector exact;
+  };
+
+  Session(Settings settings, OutputFile output, void (*at_exit)());
+
+  void start(const ProcessInfo& process);
+  void finish_at_exit() const;
+  Status attach();
+  void want(nvidia::ActivityGroup group);
+  void apply_window(bool open);
+  void enable(nvidia::ActivityGroup group);
+  void watch_launches(bool on);
+  void tick();
+  void stop_collectors();
+  void say_what_was_written(const Status& written) const;
+
+  const Settings settings_;
+  const pid_t pid_;
+  void (*const at_exit_)();
+  DiskWriter disk_;
+  Recorder recorder_;
+  std::unique_ptr<Collectors> collectors_;
+  std::atomic<bool> attached_ = false;
+  std::atomic<bool> measuring_ = false;
+  std::atomic<bool> whole_ = true;
+  std::atomic<bool> finishing_ = false;
+
+  std::mutex groups_mutex_;  // After the window's lock; held while CUPTI switches kinds.
+  std::set<nvidia::ActivityGroup> groups_;
+  bool groups_enabled_ = false;
+  bool unified_memory_tried_ = false;
+
+  std::mutex contexts_mutex_;  // Innermost.
+  std::map<CUcontext, DeviceId> contexts_;
+  std::set<DeviceId> described_;
+};
+
+}  // namespace utilyze::capture

@@ -1,0 +1,82 @@
+#include "nvidia/activity.h"
+
+#include <vector>
+
+namespace utilyze::nvidia {
+namespace {
+
+std::vector<CUpti_ActivityKind> kinds_of(ActivityGroup group) {
+  switch (group) {
+    case ActivityGroup::kKernels:
+      // Plain KERNEL would serialise the application, and gives graph nodes no valid times.
+      return {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL};
+    case ActivityGroup::kTransfers:
+      return {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET};
+    case ActivityGroup::kMarkers:
+      return {CUPTI_ACTIVITY_KIND_MARKER};
+    case ActivityGroup::kUnifiedMemory:
+      return {CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER, CUPTI_ACTIVITY_KIND_MEMORY2};
+  }
+  return {};
+}
+
+template <class Switch>
+Status switch_kinds(const Switch& flip, ActivityGroup group) {
+  Status first;
+  for (const CUpti_ActivityKind kind : kinds_of(group)) {
+    if (Status status = flip(kind); first.ok()) {
+      first = std::move(status);
+    }
+  }
+  return first;
+}
+
+Status configure_unified_memory(const Api& api) {
+  std::vector<CUpti_ActivityUnifiedMemoryCounterConfig> counters;
+  for (int kind = CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD;
+       kind <= CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOD; ++kind) {
+    counters.push_back({.scope = CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES,
+                        .kind = static_cast<CUpti_ActivityUnifiedMemoryCounterKind>(kind),
+                        .deviceId = 0,
+                        .enable = 1});
+  }
+  return api.cuptiActivityConfigureUnifiedMemoryCounter(
+      counters.data(), static_cast<std::uint32_t>(counters.size()));
+}
+
+}  // namespace
+
+Status register_buffers(const Api& api, CUpti_BuffersCallbackRequestFunc request,
+                        CUpti_BuffersCallbackCompleteFunc complete) {
+  // Both are refinements: CUPTI otherwise zeroes each buffer on an application thread, and names
+  // threads by pthread_self. No timestamp callback: from 12.6u2 to 13.0 it can zero kernel times.
+  std::uint8_t zeroed = 1;
+  std::size_t size = sizeof zeroed;
+  static_cast<void>(api.cuptiActivitySetAttribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER,
+                                                  &size, &zeroed));
+  static_cast<void>(api.cuptiSetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM));
+  return api.cuptiActivityRegisterCallbacks(request, complete);
+}
+
+Status enable_activity(const Api& api, ActivityGroup group) {
+  if (group == ActivityGroup::kUnifiedMemory) {
+    UTILYZE_TRY(configure_unified_memory(api));
+  }
+  return switch_kinds(api.cuptiActivityEnable, group);
+}
+
+Status disable_activity(const Api& api, ActivityGroup group) {
+  return switch_kinds(api.cuptiActivityDisable, group);
+}
+
+Status flush_activity(const Api& api, bool forced) {
+  return api.cuptiActivityFlushAll(forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
+}
+
+Result<std::uint64_t> take_dropped_records(const Api& api) {
+  std::size_t dropped = 0;
+  UTILYZE_TRY(api.cuptiActivityGetNumDroppedRecords(nullptr, 0, &dropped));
+  return std::uint64_t{dropped};
+}
+
+}  // namespace utilyze::nvidia

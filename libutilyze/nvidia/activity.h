@@ -1,0 +1,32 @@
+// Switches the kinds of CUPTI's Activity API on and off.
+#pragma once
+
+#include <cstdint>
+
+#include "nvidia/api.h"
+
+namespace utilyze::nvidia {
+
+enum class ActivityGroup : std::uint8_t {
+  kKernels,
+  kTransfers,      ///< Copies and memsets.
+  kMarkers,        ///< NVTX.
+  kUnifiedMemory,  ///< All eight counters, and allocations. Enable it once a context exists.
+};
+
+/// Buffers must be handed out zeroed. Call this before enabling anything.
+Status register_buffers(const Api& api, CUpti_BuffersCallbackRequestFunc request,
+                        CUpti_BuffersCallbackCompleteFunc complete);
+
+/// Tries every kind of the group, and returns the first failure.
+Status enable_activity(const Api& api, ActivityGroup group);
+Status disable_activity(const Api& api, ActivityGroup group);
+
+/// Asks CUPTI for its buffers. Without `forced`, it keeps each one that holds unfinished work.
+/// Never call it from a resource or buffer callback.
+Status flush_activity(const Api& api, bool forced);
+
+/// The records that CUPTI dropped since the last call.
+Result<std::uint64_t> take_dropped_records(const Api& api);
+
+}  // namespace utilyze::nvidia

@@ -1,0 +1,67 @@
+#include "nvidia/api.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "nvidia/library_search.h"
+
+namespace utilyze::nvidia {
+namespace {
+
+constexpr int kNewestMajor = 13;
+
+/// CUPTI cannot be newer than the driver.
+int newest_usable_major(const Library& driver) {
+  int version = 0;
+  const Function<decltype(cuDriverGetVersion)> get_version(driver, "cuDriverGetVersion");
+  return get_version(&version).ok() ? std::min(version / 1000, kNewestMajor) : kNewestMajor;
+}
+
+}  // namespace
+
+void* Library::find(const char* name) const {
+  return handle == nullptr ? nullptr : dlsym(handle, name);
+}
+
+Status Library::failure(const char* function, int result) const {
+  const char* name = nullptr;
+  if (is_driver) {
+    if (auto* describe = reinterpret_cast<decltype(&cuGetErrorName)>(find("cuGetErrorName"))) {
+      describe(static_cast<CUresult>(result), &name);
+    }
+  } else if (auto* describe =
+                 reinterpret_cast<decltype(&cuptiGetResultString)>(find("cuptiGetResultString"))) {
+    describe(static_cast<CUptiResult>(result), &name);
+  }
+  return Status::error(std::string(function) + " returned " +
+                           (name != nullptr ? name : "error " + std::to_string(result)),
+                       is_driver ? kDriverFailure : result);
+}
+
+Time Api::now() const {
+  Time time = 0;
+  if (cuptiGetTimestamp(&time).ok()) {
+    return time;
+  }
+  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
+Result<Api> load_api(const std::string& cupti_path) {
+  const Library driver{dlopen("libcuda.so.1", RTLD_LAZY), true};
+  const Result<LoadedCupti> found = load_cupti(cupti_path, newest_usable_major(driver));
+  if (!found.ok()) {
+    return found.status();
+  }
+  Api api{.cupti = {found->handle}, .driver = driver, .cupti_path = found->path};
+  UTILYZE_TRY(api.cuptiGetVersion(&api.version));
+  // Outside this range the activity records may be laid out otherwise than we read them.
+  if (api.version < kCupti12u0 || api.version >= kCupti14u0) {
+    return Status::error(api.cupti_path + " has CUPTI API version " + std::to_string(api.version) +
+                         ", which is not that of CUDA 12 or 13");
+  }
+  return api;
+}
+
+}  // namespace utilyze::nvidia

@@ -1,0 +1,213 @@
+#include "nvidia/callbacks.h"
+
+#include <cupti.h>
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+namespace utilyze::nvidia {
+namespace {
+
+#define UTILYZE_ID(name) CUPTI_DRIVER_TRACE_CBID_##name
+
+constexpr std::array kAlwaysWatched{UTILYZE_ID(cuDevicePrimaryCtxRetain),
+                                    UTILYZE_ID(cuDevicePrimaryCtxReset),
+                                    UTILYZE_ID(cuDevicePrimaryCtxReset_v2),
+                                    UTILYZE_ID(cuCtxDestroy_v2),
+                                    UTILYZE_ID(cuProfilerStart),
+                                    UTILYZE_ID(cuProfilerStop)};
+
+constexpr std::array kLaunches{UTILYZE_ID(cuLaunchKernel),
+                               UTILYZE_ID(cuLaunchKernel_ptsz),
+                               UTILYZE_ID(cuLaunchKernelEx),
+                               UTILYZE_ID(cuLaunchKernelEx_ptsz),
+                               UTILYZE_ID(cuLaunchCooperativeKernel),
+                               UTILYZE_ID(cuLaunchCooperativeKernel_ptsz),
+                               UTILYZE_ID(cuLaunchCooperativeKernelMultiDevice),
+                               UTILYZE_ID(cuLaunch),
+                               UTILYZE_ID(cuLaunchGrid),
+                               UTILYZE_ID(cuLaunchGridAsync),
+                               UTILYZE_ID(cuGraphLaunch),
+                               UTILYZE_ID(cuGraphLaunch_ptsz)};
+
+constexpr std::array kCaptureBegins{
+    UTILYZE_ID(cuStreamBeginCapture),        UTILYZE_ID(cuStreamBeginCapture_ptsz),
+    UTILYZE_ID(cuStreamBeginCapture_v2),     UTILYZE_ID(cuStreamBeginCapture_v2_ptsz),
+    UTILYZE_ID(cuStreamBeginCaptureToGraph), UTILYZE_ID(cuStreamBeginCaptureToGraph_ptsz)};
+
+constexpr std::array kCaptureEnds{UTILYZE_ID(cuStreamEndCapture),
+                                  UTILYZE_ID(cuStreamEndCapture_ptsz)};
+
+using DriverIds = std::span<const CUpti_driver_api_trace_cbid>;
+
+bool among(DriverIds ids, CUpti_CallbackId id) {
+  return std::ranges::find(ids, static_cast<CUpti_driver_api_trace_cbid>(id)) != ids.end();
+}
+
+template <class Params>
+void read_geometry(const Params& params, Shape& shape) {
+  shape.grid = {params.gridDimX, params.gridDimY, params.gridDimZ};
+  shape.block = {params.blockDimX, params.blockDimY, params.blockDimZ};
+  shape.shared_bytes = params.sharedMemBytes;
+}
+
+// The _ptsz forms have the same parameters as the plain ones.
+Launch read_launch(CUpti_CallbackId id, const CUpti_CallbackData& data) {
+  Launch launch{.context = data.context, .correlation = data.correlationId, .shape = {}};
+  const void* params = data.functionParams;
+  switch (id) {
+    case UTILYZE_ID(cuGraphLaunch):
+    case UTILYZE_ID(cuGraphLaunch_ptsz):
+      launch.kind = Launch::Kind::kGraph;
+      return launch;
+    case UTILYZE_ID(cuLaunchCooperativeKernelMultiDevice):
+      launch.kind = Launch::Kind::kMultiDevice;
+      return launch;
+    case UTILYZE_ID(cuLaunchKernel):
+    case UTILYZE_ID(cuLaunchKernel_ptsz):
+      read_geometry(*static_cast<const cuLaunchKernel_params*>(params), launch.shape);
+      break;
+    case UTILYZE_ID(cuLaunchCooperativeKernel):
+    case UTILYZE_ID(cuLaunchCooperativeKernel_ptsz):
+      read_geometry(*static_cast<const cuLaunchCooperativeKernel_params*>(params), launch.shape);
+      break;
+    case UTILYZE_ID(cuLaunchKernelEx):
+    case UTILYZE_ID(cuLaunchKernelEx_ptsz):
+      if (const auto* config = static_cast<const cuLaunchKernelEx_params*>(params)->config) {
+        read_geometry(*config, launch.shape);
+      }
+      break;
+    case UTILYZE_ID(cuLaunchGrid):
+    case UTILYZE_ID(cuLaunchGridAsync): {
+      const auto& grid = *static_cast<const cuLaunchGrid_params*>(params);
+      launch.shape.grid = {static_cast<std::uint32_t>(grid.grid_width),
+                           static_cast<std::uint32_t>(grid.grid_height), 1};
+      break;
+    }
+    default:
+      break;
+  }
+  launch.shape.name = data.symbolName == nullptr ? "" : data.symbolName;
+  return launch;
+}
+
+void on_driver_entry(CallbackListener& listener, CUpti_CallbackId id,
+                     const CUpti_CallbackData& data) {
+  if (among(kLaunches, id)) {
+    listener.launch_starting(read_launch(id, data));
+  } else if (among(kCaptureBegins, id)) {
+    listener.stream_capture_changed(true);
+  } else if (id == UTILYZE_ID(cuDevicePrimaryCtxRetain)) {
+    listener.context_requested(
+        static_cast<const cuDevicePrimaryCtxRetain_params*>(data.functionParams)->dev);
+  } else if (id == UTILYZE_ID(cuProfilerStart) || id == UTILYZE_ID(cuProfilerStop)) {
+    listener.profiler_switched(id == UTILYZE_ID(cuProfilerStart));
+  } else if (among(kAlwaysWatched, id)) {
+    listener.teardown_requested();
+  }
+}
+
+void on_driver_exit(CallbackListener& listener, CUpti_CallbackId id,
+                    const CUpti_CallbackData& data) {
+  const CUresult result = *static_cast<const CUresult*>(data.functionReturnValue);
+  if (among(kLaunches, id)) {
+    listener.launch_returned(result == CUDA_SUCCESS);
+    return;
+  }
+  // An invalidated capture ends too; any other failure leaves it as it was.
+  const bool ended = among(kCaptureEnds, id) &&
+                     (result == CUDA_SUCCESS || result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
+                      result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED);
+  if (ended || (among(kCaptureBegins, id) && result != CUDA_SUCCESS)) {
+    listener.stream_capture_changed(false);
+  }
+}
+
+#undef UTILYZE_ID
+
+void on_resource(const Api& api, CallbackListener& listener, CUpti_CallbackId id,
+                 const CUpti_ResourceData& data) {
+  if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
+    listener.context_ending(data.context);
+  } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) {
+    DeviceId device = 0;
+    if (const Status found = api.cuptiGetDeviceId(data.context, &device); found.ok()) {
+      listener.context_created(data.context, device);
+    } else {
+      listener.cupti_state(static_cast<CUptiResult>(found.code()), found.message(), false);
+    }
+  }
+}
+
+Status watch(const Api& api, CUpti_SubscriberHandle handle, DriverIds ids, bool on) {
+  for (const auto id : ids) {
+    UTILYZE_TRY(api.cuptiEnableCallback(on ? 1 : 0, handle, CUPTI_CB_DOMAIN_DRIVER_API, id));
+  }
+  return {};
+}
+
+}  // namespace
+
+void Subscriber::dispatch(void* user, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                          const void* data) noexcept {
+  const auto& self = *static_cast<const Subscriber*>(user);
+  CallbackListener& listener = self.listener_;
+  if (!listener.listening()) {
+    return;
+  }
+  try {
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API) {
+      const auto& call = *static_cast<const CUpti_CallbackData*>(data);
+      (call.callbackSite == CUPTI_API_ENTER ? on_driver_entry : on_driver_exit)(listener, id, call);
+    } else if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
+      on_resource(self.api_, listener, id, *static_cast<const CUpti_ResourceData*>(data));
+    } else if (domain == CUPTI_CB_DOMAIN_STATE) {
+      const auto& state = static_cast<const CUpti_StateData*>(data)->notification;
+      listener.cupti_state(state.result, state.message == nullptr ? "" : state.message,
+                           id == CUPTI_CBID_STATE_FATAL_ERROR);
+    }
+  } catch (...) {  // NOLINT(bugprone-empty-catch): out of memory; escaping would abort the host.
+  }
+}
+
+Status Subscriber::claim() {
+  if (api_.subscribe_v2.pointer() == nullptr) {
+    return api_.cuptiSubscribe(&handle_, dispatch, this);
+  }
+  std::array<char, 256> holder{};
+  SubscriberNames names{sizeof names, "libutilyze", holder.data(), holder.size() - 1};
+  Status status = api_.subscribe_v2(&handle_, dispatch, this, &names);
+  if (!status.ok() && holder.front() != '\0') {
+    return Status::error(status.message() + "; the holder is " + holder.data(), status.code());
+  }
+  return status;
+}
+
+Status Subscriber::watch_contexts() const {
+  for (const auto id :
+       {CUPTI_CBID_RESOURCE_CONTEXT_CREATED, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING}) {
+    UTILYZE_TRY(api_.cuptiEnableCallback(1, handle_, CUPTI_CB_DOMAIN_RESOURCE, id));
+  }
+  // Early 12.x releases have no such domain.
+  static_cast<void>(api_.cuptiEnableDomain(1, handle_, CUPTI_CB_DOMAIN_STATE));
+  return watch(api_, handle_, kAlwaysWatched, true);
+}
+
+Status Subscriber::subscribe() {
+  UTILYZE_TRY(claim());
+  Status watching = watch_contexts();
+  if (!watching.ok()) {
+    static_cast<void>(api_.cuptiUnsubscribe(handle_));
+  }
+  return watching;
+}
+
+Status Subscriber::watch_launches(bool on) const { return watch(api_, handle_, kLaunches, on); }
+
+Status Subscriber::watch_stream_capture() const {
+  UTILYZE_TRY(watch(api_, handle_, kCaptureEnds, true));
+  return watch(api_, handle_, kCaptureBegins, true);
+}
+
+}  // namespace utilyze::nvidia

@@ -1,0 +1,76 @@
+// CUPTI's Callback API as a handful of typed events.
+#pragma once
+
+#include <utilyze/records.h>
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "nvidia/api.h"
+
+namespace utilyze::nvidia {
+
+struct Launch {
+  enum class Kind : std::uint8_t { kKernel, kGraph, kMultiDevice };
+
+  Kind kind = Kind::kKernel;
+  CUcontext context = nullptr;
+  std::uint32_t correlation = 0;
+  Shape shape;  ///< As far as the call tells: no registers, and only dynamic shared memory.
+};
+
+/// Called on the application's threads, or on ours when we call the driver.
+class CallbackListener {
+ public:
+  CallbackListener() = default;
+  CallbackListener(const CallbackListener&) = delete;
+  CallbackListener& operator=(const CallbackListener&) = delete;
+  CallbackListener(CallbackListener&&) = delete;
+  CallbackListener& operator=(CallbackListener&&) = delete;
+  virtual ~CallbackListener() = default;
+
+  /// False in a forked child, or once recording is over: no event is delivered then.
+  [[nodiscard]] virtual bool listening() const = 0;
+
+  /// The application asks for a device's primary context, which may take a while to create.
+  virtual void context_requested(DeviceId device) = 0;
+  virtual void context_created(CUcontext context, DeviceId device) = 0;
+  virtual void context_ending(CUcontext context) = 0;
+  /// The application is about to reset a device or destroy a context. Flushing is allowed here.
+  virtual void teardown_requested() = 0;
+  /// cudaProfilerStart or cudaProfilerStop.
+  virtual void profiler_switched(bool on) = 0;
+  /// CUPTI reports trouble. After a fatal error it has shut itself down.
+  virtual void cupti_state(CUptiResult result, std::string_view message, bool fatal) = 0;
+
+  // Only when asked for.
+  virtual void launch_starting(const Launch& launch) = 0;
+  virtual void launch_returned(bool succeeded) = 0;
+  virtual void stream_capture_changed(bool began) = 0;
+};
+
+class Subscriber {
+ public:
+  /// Neither this object nor its arguments may ever be destroyed once subscribe() has succeeded.
+  Subscriber(const Api& api, CallbackListener& listener) : api_(api), listener_(listener) {}
+
+  /// Becomes the process's one CUPTI subscriber.
+  Status subscribe();
+
+  /// Watching launches costs about 0.7 µs each. A launch under way may then report only one end.
+  Status watch_launches(bool on) const;
+  Status watch_stream_capture() const;
+
+ private:
+  static void CUPTIAPI dispatch(void* user, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                                const void* data) noexcept;
+  Status claim();
+  Status watch_contexts() const;
+
+  const Api& api_;
+  CallbackListener& listener_;
+  CUpti_SubscriberHandle handle_ = nullptr;
+};
+
+}  // namespace utilyze::nvidia

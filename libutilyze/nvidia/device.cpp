@@ -1,0 +1,75 @@
+#include "nvidia/device.h"
+
+#include <array>
+#include <string>
+
+namespace utilyze::nvidia {
+namespace {
+
+constexpr std::uint32_t kWarpSize = 32;
+
+std::string uuid_of(const Api& api, CUdevice device) {
+  CUuuid uuid{};
+  if (!api.device_uuid(&uuid, device).ok()) {
+    return {};
+  }
+  constexpr std::string_view kHex = "0123456789abcdef";
+  std::string text = "GPU";
+  int position = 0;
+  for (const char byte : uuid.bytes) {
+    if (position == 0 || position == 4 || position == 6 || position == 8 || position == 10) {
+      text += '-';
+    }
+    const unsigned value = static_cast<unsigned char>(byte);
+    text += {kHex[value >> 4U], kHex[value & 0xfU]};
+    ++position;
+  }
+  return text;
+}
+
+}  // namespace
+
+std::optional<std::uint32_t> device_attribute(const Api& api, DeviceId device,
+                                              CUdevice_attribute attribute) {
+  int value = 0;
+  if (!api.cuDeviceGetAttribute(&value, attribute, static_cast<CUdevice>(device)).ok()) {
+    return std::nullopt;
+  }
+  return value;
+}
+
+void describe_device(const Api& api, DeviceId device, Visitor& out) {
+  const auto attribute = [&](CUdevice_attribute id) { return device_attribute(api, device, id); };
+  std::array<char, 256> name{};
+  const bool named =
+      api.cuDeviceGetName(name.data(), name.size() - 1, static_cast<CUdevice>(device)).ok();
+  const std::string uuid = uuid_of(api, static_cast<CUdevice>(device));
+  const auto threads = attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
+  out.on_device({
+      .id = device,
+      .name = named ? name.data() : "",
+      .uuid = uuid,
+      .sm_count = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+      .max_warps_per_sm = threads ? std::optional(*threads / kWarpSize) : std::nullopt,
+      .max_blocks_per_sm = attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR),
+      .registers_per_sm = attribute(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR),
+      .shared_bytes_per_sm = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR),
+      .reserved_shared_bytes_per_block =
+          attribute(CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK),
+      .compute_major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
+      .compute_minor = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
+  });
+}
+
+void exempt_thread_from_stream_capture(const Api& api) {
+  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+  static_cast<void>(api.cuThreadExchangeStreamCaptureMode(&mode));
+}
+
+CurrentContext::~CurrentContext() {
+  if (CUcontext popped = nullptr; pushed_) {
+    static_cast<void>(api_.cuCtxPopCurrent(&popped));
+  }
+}
+
+}  // namespace utilyze::nvidia

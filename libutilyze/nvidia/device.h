@@ -1,0 +1,38 @@
+// What the driver says of a device, and the state of the calling thread.
+#pragma once
+
+#include <utilyze/records.h>
+
+#include <optional>
+
+#include "nvidia/api.h"
+
+namespace utilyze::nvidia {
+
+/// Delivers the device's record. What the driver will not tell is left unknown.
+void describe_device(const Api& api, DeviceId device, Visitor& out);
+
+std::optional<std::uint32_t> device_attribute(const Api& api, DeviceId device,
+                                              CUdevice_attribute attribute);
+
+/// For threads of our own. Without it, an allocation that CUPTI makes on such a thread would
+/// invalidate a stream capture that the application has under way in global mode.
+void exempt_thread_from_stream_capture(const Api& api);
+
+/// Makes a context current for a scope.
+class CurrentContext {
+ public:
+  CurrentContext(const Api& api, CUcontext context)
+      : api_(api), pushed_(api.cuCtxPushCurrent(context).ok()) {}
+  CurrentContext(const CurrentContext&) = delete;
+  CurrentContext& operator=(const CurrentContext&) = delete;
+  CurrentContext(CurrentContext&&) = delete;
+  CurrentContext& operator=(CurrentContext&&) = delete;
+  ~CurrentContext();
+
+ private:
+  const Api& api_;
+  bool pushed_;
+};
+
+}  // namespace utilyze::nvidia

@@ -1,0 +1,24 @@
+// Decides which CUPTI to load. The first copy loaded serves its soname for the whole process, so
+// the copy that the application has, or is likely to load later, must win.
+#pragma once
+
+#include <utilyze/status.h>
+
+#include <string>
+#include <string_view>
+
+namespace utilyze::nvidia {
+
+struct LoadedCupti {
+  void* handle = nullptr;
+  std::string path;
+};
+
+/// In order: a copy already loaded; `chosen_path`; the copy installed with the application's CUDA
+/// libraries; the loader's path; the usual toolkit folders.
+Result<LoadedCupti> load_cupti(const std::string& chosen_path, int newest_major);
+
+/// The path of the first loaded library whose file name begins with `prefix`, or an empty string.
+std::string loaded_library(std::string_view prefix);
+
+}  // namespace utilyze::nvidia

@@ -1,0 +1,35 @@
+// Chooses the metrics that a chip can collect in one pass, which is all that we ever get: kernels
+// are not replayed.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "nvidia/metric_set.h"
+
+namespace utilyze::nvidia {
+
+/// The first metric of every Range Profiler set: the length of the range, in nanoseconds.
+inline constexpr std::string_view kRangeDuration = "gpu__time_duration.sum";
+
+struct LeftOutMetric {
+  std::string key;
+  std::string reason;
+};
+
+struct MetricChoice {
+  MetricSet set;
+  /// The four main metrics and the user's, where they could not be had. The issue rate is a bonus.
+  std::vector<LeftOutMetric> left_out;
+};
+
+/// A name in `extra` without a suffix stands for its percentage of peak over elapsed time.
+Result<MetricChoice> choose_metrics(const Api& api, CUpti_ProfilerType type,
+                                    const std::string& chip, const std::vector<std::string>& extra);
+
+/// Starts CUPTI's profiler, and chooses for the chip of `device`.
+Result<MetricChoice> choose_device_metrics(const Api& api, CUpti_ProfilerType type, DeviceId device,
+                                           const std::vector<std::string>& extra);
+
+}  // namespace utilyze::nvidia

@@ -1,0 +1,69 @@
+#include "nvidia/metric_set.h"
+
+namespace utilyze::nvidia {
+
+Result<MetricSet> MetricSet::create(const Api& api, CUpti_ProfilerType type,
+                                    const std::string& chip, std::vector<Metric> metrics) {
+  auto params = params_up_to(&CUpti_Profiler_Host_Initialize_Params::pHostObject);
+  params.profilerType = type;
+  params.pChipName = chip.c_str();
+  UTILYZE_TRY(api.cuptiProfilerHostInitialize(&params));
+  Host host(params.pHostObject, [&api](CUpti_Profiler_Host_Object* object) {
+    auto end = params_up_to(&CUpti_Profiler_Host_Deinitialize_Params::pHostObject);
+    end.pHostObject = object;
+    static_cast<void>(api.cuptiProfilerHostDeinitialize(&end));
+  });
+  MetricSet set(api, std::move(host), std::move(metrics));
+  UTILYZE_TRY(set.build_config());
+  return set;
+}
+
+MetricSet::MetricSet(const Api& api, Host host, std::vector<Metric> metrics)
+    : api_(&api), host_(std::move(host)), metrics_(std::move(metrics)) {
+  for (const Metric& metric : metrics_) {
+    names_.push_back(metric.name.c_str());
+  }
+}
+
+Status MetricSet::build_config() {
+  auto add = params_up_to(&CUpti_Profiler_Host_ConfigAddMetrics_Params::numMetrics);
+  add.pHostObject = host_.get();
+  add.ppMetricNames = names_.data();
+  add.numMetrics = names_.size();
+  UTILYZE_TRY(api_->cuptiProfilerHostConfigAddMetrics(&add));
+
+  auto size = params_up_to(&CUpti_Profiler_Host_GetConfigImageSize_Params::configImageSize);
+  size.pHostObject = host_.get();
+  UTILYZE_TRY(api_->cuptiProfilerHostGetConfigImageSize(&size));
+  config_.resize(size.configImageSize);
+
+  auto image = params_up_to(&CUpti_Profiler_Host_GetConfigImage_Params::pConfigImage);
+  image.pHostObject = host_.get();
+  image.configImageSize = config_.size();
+  image.pConfigImage = config_.data();
+  UTILYZE_TRY(api_->cuptiProfilerHostGetConfigImage(&image));
+
+  auto passes = params_up_to(&CUpti_Profiler_Host_GetNumOfPasses_Params::numOfPasses);
+  passes.configImageSize = config_.size();
+  passes.pConfigImage = config_.data();
+  UTILYZE_TRY(api_->cuptiProfilerHostGetNumOfPasses(&passes));
+  passes_ = passes.numOfPasses;
+  return {};
+}
+
+Result<std::vector<double>> MetricSet::evaluate(std::span<const std::uint8_t> image,
+                                                std::size_t index) {
+  std::vector<double> values(names_.size());
+  auto params = params_up_to(&CUpti_Profiler_Host_EvaluateToGpuValues_Params::pMetricValues);
+  params.pHostObject = host_.get();
+  params.pCounterDataImage = image.data();
+  params.counterDataImageSize = image.size();
+  params.rangeIndex = index;
+  params.ppMetricNames = names_.data();
+  params.numMetrics = names_.size();
+  params.pMetricValues = values.data();
+  UTILYZE_TRY(api_->cuptiProfilerHostEvaluateToGpuValues(&params));
+  return values;
+}
+
+}  // namespace utilyze::nvidia

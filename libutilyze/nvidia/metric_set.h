@@ -1,0 +1,52 @@
+// A list of metrics configured for one chip, through CUPTI's host API, which needs no GPU.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "nvidia/api.h"
+
+namespace utilyze::nvidia {
+
+struct Metric {
+  std::string key;   ///< Its name in the trace.
+  std::string name;  ///< Its name in CUPTI.
+};
+
+class MetricSet {
+ public:
+  /// Fails for a metric that the chip does not have.
+  static Result<MetricSet> create(const Api& api, CUpti_ProfilerType type, const std::string& chip,
+                                  std::vector<Metric> metrics);
+
+  [[nodiscard]] const std::vector<Metric>& metrics() const { return metrics_; }
+  [[nodiscard]] std::size_t passes() const { return passes_; }
+
+  /// CUPTI keeps the pointer to this image: the set must outlive any session configured with it.
+  [[nodiscard]] std::span<const std::uint8_t> config() const { return config_; }
+  [[nodiscard]] std::span<const char*> names() { return names_; }
+
+  /// The metrics of one sample or range, in the order of metrics(). One that CUPTI cannot give is
+  /// NaN.
+  Result<std::vector<double>> evaluate(std::span<const std::uint8_t> image, std::size_t index);
+
+ private:
+  using Host =
+      std::unique_ptr<CUpti_Profiler_Host_Object, std::function<void(CUpti_Profiler_Host_Object*)>>;
+
+  MetricSet(const Api& api, Host host, std::vector<Metric> metrics);
+  Status build_config();
+
+  const Api* api_;
+  Host host_;
+  std::vector<Metric> metrics_;
+  std::vector<const char*> names_;  // Into metrics_, whose elements stay put when it is moved.
+  std::vector<std::uint8_t> config_;
+  std::size_t passes_ = 0;
+};
+
+}  // namespace utilyze::nvidia

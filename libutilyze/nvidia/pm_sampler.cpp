@@ -1,0 +1,136 @@
+#include "nvidia/pm_sampler.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "nvidia/device.h"
+
+namespace utilyze::nvidia {
+namespace {
+
+constexpr std::uint32_t kFallbackClockKhz = 1'400'000;
+constexpr std::uint64_t kFewestCycles = 20'000;
+
+/// Pinned host memory, for half a second of samples at the 10 to 20 KB that each takes on an H100.
+std::size_t hardware_buffer_bytes(std::chrono::nanoseconds interval) {
+  constexpr std::size_t kMib = 1U << 20U;
+  const auto samples = static_cast<std::size_t>(std::chrono::milliseconds(500) / interval);
+  return std::clamp<std::size_t>(samples * 16 / 1024 + 1, 4, 40) * kMib;
+}
+
+bool lacks_time_trigger(const Api& api, DeviceId device) {
+  const auto major = device_attribute(api, device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+  const auto minor = device_attribute(api, device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+  return major == 7U || (major == 8U && minor == 0U);
+}
+
+}  // namespace
+
+PmSampler::PmSampler(const Api& api, DeviceId device, MetricSet metrics)
+    : api_(api),
+      device_(device),
+      metrics_(std::move(metrics)),
+      counts_cycles_(lacks_time_trigger(api, device)) {}
+
+PmSampler::~PmSampler() { disable(); }
+
+void PmSampler::disable() {
+  if (session_ != nullptr) {
+    static_cast<void>(stop());
+    auto params = params_up_to(&CUpti_PmSampling_Disable_Params::pPmSamplingObject);
+    params.pPmSamplingObject = std::exchange(session_, nullptr);
+    static_cast<void>(api_.cuptiPmSamplingDisable(&params));
+    capacity_ = 0;
+  }
+}
+
+Status PmSampler::start(std::chrono::nanoseconds interval) {
+  disable();
+  auto enable = params_up_to(&CUpti_PmSampling_Enable_Params::pPmSamplingObject);
+  enable.deviceIndex = device_;
+  UTILYZE_TRY(api_.cuptiPmSamplingEnable(&enable));
+  session_ = enable.pPmSamplingObject;
+
+  // The field that 12.8 appends is left to its default, which keeps the oldest samples.
+  auto config = params_up_to(&CUpti_PmSampling_SetConfig_Params::triggerMode);
+  config.pPmSamplingObject = session_;
+  config.configSize = metrics_.config().size();
+  config.pConfig = metrics_.config().data();
+  config.hardwareBufferSize = hardware_buffer_bytes(interval);
+  config.samplingInterval = interval.count();
+  config.triggerMode = CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_TIME_INTERVAL;
+  if (counts_cycles_) {
+    const std::uint64_t khz =
+        device_attribute(api_, device_, CU_DEVICE_ATTRIBUTE_CLOCK_RATE).value_or(kFallbackClockKhz);
+    config.samplingInterval = std::max(config.samplingInterval * khz / 1'000'000, kFewestCycles);
+    config.triggerMode = CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_SYSCLK_INTERVAL;
+  }
+  UTILYZE_TRY(api_.cuptiPmSamplingSetConfig(&config));
+
+  auto start = params_up_to(&CUpti_PmSampling_Start_Params::pPmSamplingObject);
+  start.pPmSamplingObject = session_;
+  UTILYZE_TRY(api_.cuptiPmSamplingStart(&start));
+  running_ = true;
+  return {};
+}
+
+Status PmSampler::stop() {
+  if (!std::exchange(running_, false)) {
+    return {};
+  }
+  auto params = params_up_to(&CUpti_PmSampling_Stop_Params::pPmSamplingObject);
+  params.pPmSamplingObject = session_;
+  return api_.cuptiPmSamplingStop(&params);
+}
+
+Status PmSampler::reset_image(std::size_t capacity) {
+  // The session remembers the last size that it was asked about, and initialises images to that.
+  if (capacity != std::exchange(capacity_, capacity)) {
+    auto size = params_up_to(&CUpti_PmSampling_GetCounterDataSize_Params::counterDataSize);
+    size.pPmSamplingObject = session_;
+    size.pMetricNames = metrics_.names().data();
+    size.numMetrics = metrics_.names().size();
+    size.maxSamples = static_cast<std::uint32_t>(capacity);
+    UTILYZE_TRY(api_.cuptiPmSamplingGetCounterDataSize(&size));
+    image_ = std::vector<std::uint8_t>(size.counterDataSize);
+  }
+  auto params = params_up_to(&CUpti_PmSampling_CounterDataImage_Initialize_Params::pCounterData);
+  params.pPmSamplingObject = session_;
+  params.counterDataSize = image_.size();
+  params.pCounterData = image_.data();
+  return api_.cuptiPmSamplingCounterDataImageInitialize(&params);
+}
+
+Result<DecodedSamples> PmSampler::decode(std::size_t capacity) {
+  UTILYZE_TRY(reset_image(capacity));
+  auto decode = params_up_to(&CUpti_PmSampling_DecodeData_Params::overflow);
+  decode.pPmSamplingObject = session_;
+  decode.pCounterDataImage = image_.data();
+  decode.counterDataImageSize = image_.size();
+  const Status decoded = api_.cuptiPmSamplingDecodeData(&decode);
+  // Some versions report an overflow of the hardware buffer this way instead of by the flag.
+  const bool out_of_memory = decoded.code() == CUPTI_ERROR_OUT_OF_MEMORY;
+  if (!decoded.ok() && !out_of_memory) {
+    return decoded;
+  }
+  auto info = params_up_to(&CUpti_PmSampling_GetCounterDataInfo_Params::numCompletedSamples);
+  info.pCounterDataImage = image_.data();
+  info.counterDataImageSize = image_.size();
+  UTILYZE_TRY(api_.cuptiPmSamplingGetCounterDataInfo(&info));
+  return DecodedSamples{
+      .count = info.numCompletedSamples,
+      .more = decode.decodeStopReason == CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL,
+      .overflow = out_of_memory || decode.overflow != 0};
+}
+
+Result<SampleTimes> PmSampler::times(std::size_t index) {
+  auto params = params_up_to(&CUpti_PmSampling_CounterData_GetSampleInfo_Params::endTimestamp);
+  params.pPmSamplingObject = session_;
+  params.pCounterDataImage = image_.data();
+  params.counterDataImageSize = image_.size();
+  params.sampleIndex = index;
+  UTILYZE_TRY(api_.cuptiPmSamplingCounterDataGetSampleInfo(&params));
+  return SampleTimes{params.startTimestamp, params.endTimestamp};
+}
+
+}  // namespace utilyze::nvidia

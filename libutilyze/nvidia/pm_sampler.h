@@ -1,0 +1,64 @@
+// The vendor calls of one device's PM Sampling session. Use it from one thread.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <vector>
+
+#include "nvidia/metric_set.h"
+
+namespace utilyze::nvidia {
+
+struct SampleTimes {
+  Time start = 0;
+  Time end = 0;
+};
+
+struct DecodedSamples {
+  std::size_t count = 0;
+  bool more = false;      ///< The image filled up before the hardware buffer was empty.
+  bool overflow = false;  ///< The hardware buffer filled up, and later samples are lost.
+};
+
+class PmSampler {
+ public:
+  PmSampler(const Api& api, DeviceId device, MetricSet metrics);
+  PmSampler(const PmSampler&) = delete;
+  PmSampler& operator=(const PmSampler&) = delete;
+  PmSampler(PmSampler&&) = delete;
+  PmSampler& operator=(PmSampler&&) = delete;
+  /// Gives the counters back.
+  ~PmSampler();
+
+  /// Also starts afresh, which is needed after an overflow: no sample comes any more until then.
+  Status start(std::chrono::nanoseconds interval);
+  Status stop();
+
+  /// Moves what the hardware has collected into an image with room for `capacity` samples. Size it
+  /// generously: when it fills up, CUPTI 13.0 loses samples without a word.
+  Result<DecodedSamples> decode(std::size_t capacity);
+
+  // Of a sample from the last decode.
+  Result<SampleTimes> times(std::size_t index);
+  Result<std::vector<double>> values(std::size_t index) { return metrics_.evaluate(image_, index); }
+
+  [[nodiscard]] const std::vector<Metric>& metrics() const { return metrics_.metrics(); }
+
+  /// Turing and A100 can trigger only on clock cycles, so their interval moves with the clock.
+  [[nodiscard]] bool counts_cycles() const { return counts_cycles_; }
+
+ private:
+  void disable();
+  Status reset_image(std::size_t capacity);
+
+  const Api& api_;
+  DeviceId device_;
+  MetricSet metrics_;
+  bool counts_cycles_;
+  bool running_ = false;
+  CUpti_PmSampling_Object* session_ = nullptr;
+  std::size_t capacity_ = 0;
+  std::vector<std::uint8_t> image_;
+};
+
+}  // namespace utilyze::nvidia

@@ -1,0 +1,1 @@
+utilyze_add_cuda_program(known_answers known_answers.cu)

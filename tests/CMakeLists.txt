@@ -1,0 +1,6 @@
+if(UTILYZE_HAVE_NVCC AND UTILYZE_CAPTURE)
+  utilyze_add_cuda_program(difficult_host gpu/difficult_host.cu)
+  utilyze_add_cuda_program(launch_cost bench/launch_cost.cu)
+  add_library(cupti_floor MODULE bench/cupti_floor.cpp)
+  target_link_libraries(cupti_floor PRIVATE utilyze_nvidia)
+endif()

@@ -1,0 +1,213 @@
+"""Ordinary PyTorch programs for the hardware tests and benchmarks. They know nothing of utilyze.
+
+Usage: torch_workloads.py WORKLOAD STEPS [--profiler]. Prints one line of JSON.
+"""
+
+import argparse
+import contextlib
+import json
+import os
+import statistics
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+Step = Callable[[], torch.Tensor]
+WARM_UP_STEPS = 3
+VOCABULARY = 50304
+
+
+class Block(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.norms = nn.ModuleList([nn.LayerNorm(width), nn.LayerNorm(width)])
+        self.qkv = nn.Linear(width, 3 * width)
+        self.mix = nn.Linear(width, width)
+        self.mlp = nn.Sequential(nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width))
+
+    def forward(self, x: torch.Tensor, past: torch.Tensor | None = None) -> torch.Tensor:
+        batch, length, width = x.shape
+        q, k, v = self.qkv(self.norms[0](x)).view(batch, length, 3, -1, 64).permute(2, 0, 3, 1, 4)
+        if past is not None:
+            k, v = torch.cat([past, k], 2), torch.cat([past, v], 2)
+        heads = F.scaled_dot_product_attention(q, k, v, is_causal=past is None)
+        x = x + self.mix(heads.transpose(1, 2).reshape(batch, length, width))
+        return x + self.mlp(self.norms[1](x))
+
+
+class Transformer(nn.Module):
+    """The size of GPT-2 small, by default."""
+
+    def __init__(self, layers: int = 12, width: int = 768) -> None:
+        super().__init__()
+        self.embed = nn.Embedding(VOCABULARY, width)
+        self.blocks = nn.ModuleList(Block(width) for _ in range(layers))
+        self.norm = nn.LayerNorm(width)
+        self.head = nn.Linear(width, VOCABULARY, bias=False)
+
+    def forward(self, tokens: torch.Tensor, past: torch.Tensor | None = None) -> torch.Tensor:
+        x = self.embed(tokens)
+        for block in self.blocks:
+            x = block(x, past)
+        return self.head(self.norm(x))
+
+
+def trainer(model: nn.Module, inputs: torch.Tensor, targets: torch.Tensor) -> Step:
+    optimiser = torch.optim.AdamW(model.parameters(), lr=1e-4)
+
+    def step() -> torch.Tensor:
+        with torch.autocast("cuda", torch.bfloat16):
+            loss = F.cross_entropy(model(inputs).flatten(0, -2), targets.flatten())
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+        return loss.detach()
+
+    return step
+
+
+def train() -> Step:
+    tokens = torch.randint(VOCABULARY, (8, 1025))
+    return trainer(Transformer(), tokens[:, :-1], tokens[:, 1:])
+
+
+def decode() -> Step:
+    model = Transformer().bfloat16()
+    past = torch.randn(1, 12, 256, 64, dtype=torch.bfloat16)
+    token = torch.zeros(1, 1, dtype=torch.long)
+    return torch.no_grad()(lambda: model(token, past).argmax(-1))
+
+
+def convnet() -> Step:
+    from torchvision.models import resnet50
+
+    images = torch.randn(64, 3, 224, 224).contiguous(memory_format=torch.channels_last)
+    model = resnet50().to(memory_format=torch.channels_last)
+    return trainer(model, images, torch.randint(1000, (64,)))
+
+
+def streams() -> Step:
+    """A GEMM, a bandwidth-bound kernel and small reductions, each on a stream of its own."""
+    square = torch.randn(4096, 4096, dtype=torch.bfloat16)
+    large = torch.randn(1 << 26)
+    narrow = torch.randn(24, 1 << 16)
+    jobs = [lambda: square @ square, lambda: large * 2, lambda: narrow.softmax(1).cumsum(1)]
+    lanes = [torch.cuda.Stream() for _ in jobs]
+    torch.cuda.synchronize()
+
+    def step() -> torch.Tensor:
+        for _ in range(8):
+            for lane, job in zip(lanes, jobs, strict=True):
+                with torch.cuda.stream(lane):
+                    result = job()
+        torch.cuda.synchronize()
+        return result
+
+    return step
+
+
+def compiled() -> Step:
+    layers = nn.Sequential(nn.Linear(1024, 1024), nn.GELU(), nn.LayerNorm(1024))
+    inputs = torch.randn(4096, 1024)
+    model = torch.compile(layers)
+    return torch.no_grad()(lambda: model(inputs))
+
+
+def graphed() -> Step:
+    step = decode()
+    step()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        result = step()
+
+    def replay() -> torch.Tensor:
+        graph.replay()
+        return result
+
+    return replay
+
+
+def loader() -> Step:
+    """Forks its DataLoader workers anew in each step, after CUDA has started."""
+    layer = nn.Linear(256, 256)
+    torch.set_default_device("cpu")
+    batches = torch.utils.data.DataLoader(
+        torch.randn(512, 256), 64, num_workers=2, pin_memory=True, multiprocessing_context="fork"
+    )
+    return lambda: torch.stack([layer(batch.cuda()).sum() for batch in batches]).detach()
+
+
+def launches() -> Step:
+    """A thousand of the smallest kernels that PyTorch has."""
+    value = torch.zeros(1)
+
+    def step() -> torch.Tensor:
+        for _ in range(1000):
+            value.add_(1)
+        return value
+
+    return step
+
+
+WORKLOADS = {
+    make.__name__: make
+    for make in (train, decode, convnet, streams, compiled, graphed, loader, launches)
+}
+
+
+def thread_seconds(prefix: str) -> float:
+    """The CPU time so far of this process's threads whose name begins with `prefix`."""
+    total = 0
+    for task in Path("/proc/self/task").iterdir():
+        with contextlib.suppress(OSError):
+            if (task / "comm").read_text().startswith(prefix):
+                total += sum(map(int, (task / "stat").read_text().rsplit(")")[1].split()[11:13]))
+    return total / os.sysconf("SC_CLK_TCK")
+
+
+def run(name: str, steps: int) -> dict[str, float]:
+    torch.manual_seed(0)
+    torch.set_default_device("cuda")
+    step = WORKLOADS[name]()
+    for _ in range(WARM_UP_STEPS):
+        result = step()
+    torch.cuda.synchronize()
+    times = []
+    cpu_before = thread_seconds("utilyze")
+    for _ in range(steps):
+        start = time.perf_counter()
+        result = step()
+        torch.cuda.synchronize()
+        times.append(time.perf_counter() - start)
+    resident_pages = int(Path("/proc/self/statm").read_text().split()[1])
+    return {
+        "ms": statistics.mean(times) * 1e3,
+        "result": result.float().mean().item(),
+        "thread_pct": (thread_seconds("utilyze") - cpu_before) / sum(times) * 100,
+        "host_mb": resident_pages * os.sysconf("SC_PAGE_SIZE") / 1e6,
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workload", choices=WORKLOADS)
+    parser.add_argument("steps", type=int)
+    parser.add_argument("--profiler", type=Path, help="run under torch.profiler; its trace goes here")
+    arguments = parser.parse_args()
+    if arguments.profiler is None:
+        outcome = run(arguments.workload, arguments.steps)
+    else:
+        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profiler:
+            outcome = run(arguments.workload, arguments.steps)
+        profiler.export_chrome_trace(str(arguments.profiler))
+        events = json.loads(arguments.profiler.read_text())["traceEvents"]
+        outcome["kernels"] = sum(event.get("cat") == "kernel" for event in events)
+    print(json.dumps(outcome), flush=True)
+
+
+if __name__ == "__main__":
+    main()
