@@ -20,6 +20,7 @@ if(UTILYZE_TOOLS)
   find_package(Eigen3 REQUIRED NO_MODULE)
   find_package(fmt REQUIRED)
   find_package(nlohmann_json REQUIRED)
+  utilyze_import_library(utilyze_iberty libiberty/demangle.h libiberty.a)
   utilyze_import_library(utilyze_zlib zlib.h libz.a z)
   # Debian's CMake package for abseil names only the shared libraries. These archives are what the
   # hash containers need, in link order; which of them exist depends on the release.

@@ -82,22 +82,28 @@ bool ExactCollector::wants(const nvidia::Launch& launch, DeviceId device) {
   return verdict == Verdict::kMeasure;
 }
 
-void ExactCollector::launch_starting(const nvidia::Launch& launch, std::optional<DeviceId> device) {
-  if (++t_launch.depth > 1 || !device) {
+void ExactCollector::launch_starting(const nvidia::Launch& launch) {
+  // A launch without a context is about to fail.
+  if (++t_launch.depth > 1 || launch.context == nullptr) {
     return;
   }
-  MeasuredDevice& target = gpu(*device);
+  DeviceId device = 0;
+  if (const Status found = api_.cuptiGetDeviceId(launch.context, &device); !found.ok()) {
+    recorder_.failure(source::kCounters, "Some launches are not measured", found);
+    return;
+  }
+  MeasuredDevice& target = gpu(device);
   if (target.failed()) {
     return;
   }
-  if (wants(launch, *device)) {
+  if (wants(launch, device)) {
     // Asked again under the gate: meanwhile a capture may have begun, or the allowance run out.
     std::unique_lock alone(target.gate, gate_deadline());
-    if (alone && wants(launch, *device) && target.begin(launch.context, launch.correlation)) {
+    if (alone && wants(launch, device) && target.begin(launch.context, launch.correlation)) {
       t_launch.measuring = &target;
       alone.release();
       const std::scoped_lock lock(mutex_);
-      selector_.measured(launch.shape, *device);
+      selector_.measured(launch.shape, device);
       return;
     }
   }

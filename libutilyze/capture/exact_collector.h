@@ -22,7 +22,7 @@ class ExactCollector {
                  const Window& window, MeasurementJoin& join);
 
   /// Each call is followed by one of launch_returned on the same thread.
-  void launch_starting(const nvidia::Launch& launch, std::optional<DeviceId> device);
+  void launch_starting(const nvidia::Launch& launch);
   void launch_returned(bool succeeded);
 
   void stream_capture_changed(bool began);

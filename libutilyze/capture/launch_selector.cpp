@@ -1,8 +1,23 @@
 #include "capture/launch_selector.h"
 
-#include "trace/demangle.h"
+#include <cxxabi.h>
+
+#include <cstdlib>
 
 namespace utilyze::capture {
+namespace {
+
+/// The C++ runtime's demangler keeps its stack use small by leaving very long names as they are.
+std::string demangled_if_short(const std::string& name) {
+  // Without the prefix, a kernel called "f" would be read as the type float.
+  const std::unique_ptr<char, void (*)(void*)> plain(
+      name.starts_with("_Z") ? abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr)
+                             : nullptr,
+      std::free);
+  return plain ? plain.get() : name;
+}
+
+}  // namespace
 
 Result<NamePattern> NamePattern::compile(const std::string& pattern) {
   auto regex = std::make_unique<regex_t>();
@@ -29,7 +44,7 @@ LaunchSelector::LaunchSelector(const std::string& pattern, std::optional<std::ui
 }
 
 Verdict LaunchSelector::judge_name(const std::string& mangled) {
-  if (pattern_ && !pattern_->found_in(trace::demangle(mangled))) {
+  if (pattern_ && !pattern_->found_in(demangled_if_short(mangled))) {
     return Verdict::kNotChosen;
   }
   matched_ = true;

@@ -6,28 +6,19 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cstdio>
 #include <vector>
 
 namespace utilyze::capture {
 namespace {
 
 using trace::File;
+using trace::with_tag;
 
-constexpr int kMostNumberedNames = 1'000'000;
 constexpr int kMostRaces = 16;
 
 std::string without_slashes(std::string text) {
   std::ranges::replace(text, '/', '_');
   return text;
-}
-
-/// "dir/trace.bin" and "2" give "dir/trace.2.bin".
-std::string with_tag(const std::string& path, const std::string& tag) {
-  const std::size_t name = path.rfind('/') + 1;
-  const std::size_t dot = path.rfind('.');
-  const std::size_t at = dot != std::string::npos && dot > name ? dot : path.size();
-  return path.substr(0, at) + "." + tag + path.substr(at);
 }
 
 /// Any failure shows when the file is opened.
@@ -45,26 +36,6 @@ bool try_lock(const File& file) {
   whole.l_type = F_WRLCK;
   whole.l_whence = SEEK_SET;
   return fcntl(file.descriptor(), F_SETLK, &whole) == 0;
-}
-
-Status move_aside(const std::string& path) {
-  for (int number = 1; number <= kMostNumberedNames; ++number) {
-    // Creating the new name first reserves it against other processes.
-    const std::string aside = with_tag(path, std::to_string(number));
-    const Result<File> reserved = File::open(aside, O_WRONLY | O_CREAT | O_EXCL);
-    if (reserved.ok()) {
-      if (std::rename(path.c_str(), aside.c_str()) == 0) {
-        return {};
-      }
-      Status failure = trace::errno_status("cannot move " + path + " aside");
-      unlink(aside.c_str());
-      return failure;
-    }
-    if (reserved.status().code() != EEXIST) {
-      return reserved.status();
-    }
-  }
-  return Status::error("no numbered name is free beside " + path);
 }
 
 Result<File> claim(const std::string& path) {
@@ -89,7 +60,7 @@ Result<File> claim(const std::string& path) {
     if (opened.st_size == 0) {
       return file;
     }
-    UTILYZE_TRY(move_aside(path));
+    UTILYZE_TRY(trace::move_aside(path));
   }
   return Status::error(path + " keeps changing");
 }

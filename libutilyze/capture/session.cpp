@@ -260,9 +260,7 @@ void Session::cupti_state(CUptiResult result, std::string_view message, bool fat
 void Session::launch_starting(const nvidia::Launch& launch) {
   collectors_->pacer.launch_starting();
   if (measuring_) {
-    DeviceId device = 0;
-    const bool known = collectors_->api.cuptiGetDeviceId(launch.context, &device).ok();
-    collectors_->exact.launch_starting(launch, known ? std::optional(device) : std::nullopt);
+    collectors_->exact.launch_starting(launch);
   }
 }
 

@@ -1,7 +1,6 @@
 add_library(utilyze_trace STATIC
   chunk.cpp
   chunk_index.cpp
-  demangle.cpp
   file.cpp
   reader.cpp
   shape_table.cpp

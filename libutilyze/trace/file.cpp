@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdio>
 #include <system_error>
 
 namespace utilyze::trace {
@@ -36,7 +37,16 @@ Result<File> File::open(const std::string& path, int flags) {
   if (descriptor < 0) {
     return errno_status(path);
   }
-  return File(descriptor);
+  File file(descriptor);
+  // In a process that has closed a standard stream, its output must not land in our file.
+  if (descriptor <= STDERR_FILENO) {
+    const int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    if (moved < 0) {
+      return errno_status(path);
+    }
+    return File(moved);
+  }
+  return file;
 }
 
 std::string File::read_at(std::uint64_t offset, std::size_t count) const {
@@ -56,5 +66,33 @@ std::string File::read_at(std::uint64_t offset, std::size_t count) const {
 }
 
 Status File::close() { return ::close(release()) == 0 ? Status() : errno_status("close"); }
+
+std::string with_tag(const std::string& path, const std::string& tag) {
+  const std::size_t name = path.rfind('/') + 1;
+  const std::size_t dot = path.rfind('.');
+  const std::size_t at = dot != std::string::npos && dot > name ? dot : path.size();
+  return path.substr(0, at) + "." + tag + path.substr(at);
+}
+
+Status move_aside(const std::string& path) {
+  constexpr int kMostNumberedNames = 1'000'000;
+  for (int number = 1; number <= kMostNumberedNames; ++number) {
+    // Creating the new name first reserves it against other processes.
+    const std::string aside = with_tag(path, std::to_string(number));
+    const Result<File> reserved = File::open(aside, O_WRONLY | O_CREAT | O_EXCL);
+    if (reserved.ok()) {
+      if (std::rename(path.c_str(), aside.c_str()) == 0) {
+        return {};
+      }
+      Status failure = errno_status("cannot move " + path + " aside");
+      unlink(aside.c_str());
+      return failure;
+    }
+    if (reserved.status().code() != EEXIST) {
+      return reserved.status();
+    }
+  }
+  return Status::error("no numbered name is free beside " + path);
+}
 
 }  // namespace utilyze::trace

@@ -15,6 +15,12 @@ Status errno_status(const std::string& what);
 
 Status write_all(int descriptor, std::string_view bytes);
 
+/// "dir/trace.bin" and "2" give "dir/trace.2.bin".
+std::string with_tag(const std::string& path, const std::string& tag);
+
+/// Renames a file to the first free name that has a number as its tag.
+Status move_aside(const std::string& path);
+
 class File {
  public:
   File() = default;

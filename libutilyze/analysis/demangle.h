@@ -2,9 +2,9 @@
 
 #include <string>
 
-namespace utilyze::trace {
+namespace utilyze::analysis {
 
 /// The C++ name behind a mangled one. Any other name comes back as it is.
 std::string demangle(const std::string& name);
 
-}  // namespace utilyze::trace
+}  // namespace utilyze::analysis

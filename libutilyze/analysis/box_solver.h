@@ -1,0 +1,36 @@
+// Bounded least squares: minimises xᵀHx/2 - gᵀx for 0 <= x <= most, with H sparse and positive
+// definite.
+#pragma once
+
+#include <Eigen/Core>
+#include <Eigen/SparseCore>
+#include <vector>
+
+namespace utilyze::analysis {
+
+struct BoxProblem {
+  Eigen::SparseMatrix<double> hessian;  ///< Both triangles.
+  Eigen::VectorXd side;
+  Eigen::VectorXd most;
+};
+
+/// Consecutive unknowns whose weighted sum is wanted.
+struct Group {
+  Eigen::Index first = 0;
+  Eigen::Index size = 0;
+};
+
+/// Problems up to this size are solved exactly. Larger ones are solved in overlapping blocks of
+/// consecutive unknowns, so unknowns that are hard to tell apart should be numbered close together.
+inline constexpr Eigen::Index kLargestExactProblem = 640;
+
+/// Moves `x`, which lies within the bounds, to the minimum, or near it for a large problem.
+void minimise(const BoxProblem& problem, Eigen::VectorXd& x);
+
+/// wᵀH⁻¹w for each group's part w of `weights`; also refines `x` block by block. The groups cover
+/// all unknowns in order.
+std::vector<double> refine_with_variances(const BoxProblem& problem,
+                                          const std::vector<Group>& groups,
+                                          const Eigen::VectorXd& weights, Eigen::VectorXd& x);
+
+}  // namespace utilyze::analysis

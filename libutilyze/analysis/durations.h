@@ -1,0 +1,44 @@
+// Count, total, extremes and median of any number of durations, in bounded memory.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <cstdint>
+#include <limits>
+
+#include "analysis/report.h"
+
+namespace utilyze::analysis {
+
+/// The median is the mean of the durations in its bin, and bins are at most 0.4% wide. All else is
+/// exact.
+class Durations {
+ public:
+  void add(std::uint64_t nanoseconds);
+  void merge(const Durations& other);
+
+  [[nodiscard]] std::uint64_t count() const { return count_; }
+  [[nodiscard]] std::uint64_t total() const { return total_; }
+  [[nodiscard]] Timing timing() const;
+
+ private:
+  struct Bin {
+    std::uint64_t count = 0;
+    std::uint64_t excess = 0;  // The sum of what its durations lie above the bin's floor.
+  };
+
+  absl::flat_hash_map<std::uint64_t, Bin> bins_;  // By floor.
+  std::uint64_t count_ = 0;
+  std::uint64_t total_ = 0;
+  std::uint64_t min_ = std::numeric_limits<std::uint64_t>::max();
+  std::uint64_t max_ = 0;
+};
+
+/// Sums of hostile values stop at the top instead of wrapping to something plausible.
+inline void add_to(std::uint64_t& sum, std::uint64_t amount) {
+  if (__builtin_add_overflow(sum, amount, &sum)) {
+    sum = std::numeric_limits<std::uint64_t>::max();
+  }
+}
+
+}  // namespace utilyze::analysis

@@ -1,0 +1,46 @@
+// Accumulates least-squares equations without keeping them: for rows a and observations y, the sums
+// of a aᵀ, a y and y². Memory follows the pairs of unknowns that share a row, not the rows.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <vector>
+
+namespace utilyze::analysis {
+
+struct Term {
+  std::uint32_t unknown = 0;
+  double coefficient = 0;
+};
+
+class NormalEquations {
+ public:
+  /// One set of rows serves this many observations each.
+  explicit NormalEquations(std::size_t observations) : sides_(observations) {}
+
+  /// `terms` are in ascending order of distinct unknowns. False, and nothing is added, once the
+  /// number of pairs has reached its limit.
+  bool add(std::span<const Term> terms, std::span<const double> observations, double weight);
+
+  /// Calls `visit(i, j, sum)` for each pair with i >= j that shared a row.
+  void for_each_product(
+      const std::function<void(std::uint32_t, std::uint32_t, double)>& visit) const;
+
+  struct Side {
+    std::vector<double> products;  ///< By unknown; shorter than their number if the last are 0.
+    double squares = 0;
+  };
+  [[nodiscard]] const Side& side(std::size_t observation) const { return sides_.at(observation); }
+  [[nodiscard]] std::uint64_t rows() const { return rows_; }
+
+ private:
+  std::vector<double> dense_;  // The lower triangle of the first unknowns, row by row.
+  absl::flat_hash_map<std::uint64_t, double> sparse_;
+  std::vector<Side> sides_;
+  std::uint64_t rows_ = 0;
+};
+
+}  // namespace utilyze::analysis

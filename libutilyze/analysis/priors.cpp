@@ -1,0 +1,75 @@
+#include "analysis/priors.h"
+
+#include <algorithm>
+
+#include "analysis/report.h"
+
+namespace utilyze::analysis {
+namespace {
+
+constexpr double kLeastSpread = 0.01;
+
+/// The share of a duration that is left after a fixed start-up time.
+double after_ramp(double duration_us, double ramp_us) {
+  return duration_us / (duration_us + ramp_us);
+}
+
+/// About 40% of the SMs suffice to saturate DRAM.
+double dram_reach(const Subject& subject) {
+  return std::min(2.5 * subject.geometry.sm_pct.value_or(100) + 2, 100.0);
+}
+
+Prior kernel_prior(std::size_t metric, const Geometry& geometry, double duration_us) {
+  const double sm = geometry.sm_pct.value_or(100);
+  const double running = 0.97 * after_ramp(duration_us, 1.2);
+  switch (metric) {
+    case kSm:
+      return {sm * running, geometry.sm_pct ? 0.08 * sm : 35, sm};
+    case kWarps: {
+      const double warps = geometry.warps_pct.value_or(sm);
+      return {0.8 * warps * running, (geometry.warps_pct ? 0.15 : 0.4) * warps, warps};
+    }
+    case kTensor: {
+      const double typical = 0.35 * sm * after_ramp(duration_us, 10);
+      return geometry.may_use_tensor_cores ? Prior{typical, typical, sm} : Prior{0, 0.04 * sm, sm};
+    }
+    default:
+      return {0.25 * sm * running, 0.2 * sm * running, sm};
+  }
+}
+
+}  // namespace
+
+double mean_duration_us(const Cell& cell) {
+  return cell.total_ns / static_cast<double>(cell.launches) / 1000;
+}
+
+Prior prior_of(std::size_t metric, const Subject& subject, const Cell& cell) {
+  Prior prior{30, 35, 100};  // For a user's metric, of which nothing is known.
+  if (metric == kDram) {
+    const double reach = dram_reach(subject) * after_ramp(mean_duration_us(cell), 4);
+    prior = {0.5 * reach, 0.35 * reach, 100};
+  } else if (metric < kBuiltInMetrics && subject.is_kernel) {
+    prior = kernel_prior(metric, subject.geometry, mean_duration_us(cell));
+  } else if (metric < kBuiltInMetrics) {
+    // The driver performs some copies and memsets with kernels of its own.
+    const double most = metric == kTensor ? 0 : subject.geometry.sm_pct.value_or(100);
+    prior = {0.3 * most, 0.4 * most, most};
+  }
+  prior.spread += kLeastSpread;
+  return prior;
+}
+
+double systematic_error(std::size_t metric, const Subject& subject, const Cell& cell,
+                        double value) {
+  const double duration_us = mean_duration_us(cell);
+  const double overlap = cell.sampled_ns > 0 ? cell.overlapped_ns / cell.sampled_ns : 0;
+  const double edges = 1.5 / (duration_us + 6) + 15 / (duration_us + 1000);
+  double error = 0.4 + value * (0.008 + edges + 0.2 * overlap);
+  if (metric == kDram || metric >= kBuiltInMetrics) {
+    error += 0.02 * value + 2 * dram_reach(subject) / (duration_us + 40) + 8 * overlap;
+  }
+  return error;
+}
+
+}  // namespace utilyze::analysis

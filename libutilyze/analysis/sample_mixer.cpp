@@ -1,0 +1,210 @@
+#include "analysis/sample_mixer.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "analysis/report.h"
+
+namespace utilyze::analysis {
+namespace {
+
+constexpr double kShortestClassNs = 4000;  // Below this, durations differ by jitter alone.
+constexpr double kClassesPerDoubling = 3;
+
+/// How kernels that run side by side divide the device is only modelled, so a sample of nothing but
+/// such time counts for a hundredth of one in which kernels ran alone.
+constexpr double kOverlapDiscount = 100;
+
+// What a sample may exceed the recorded work's bounds by: the two clocks differ by microseconds.
+constexpr double kSlackPoints = 2;
+constexpr double kSlackNs = 20'000;
+
+constexpr std::size_t kMostMetricSets = 64;
+
+}  // namespace
+
+std::uint32_t SampleMixer::add_subject(const Geometry& geometry, bool is_kernel) {
+  subjects_.push_back({geometry, is_kernel});
+  return static_cast<std::uint32_t>(subjects_.size() - 1);
+}
+
+std::uint32_t SampleMixer::cell_for(std::uint32_t subject, Time duration) {
+  const auto length = static_cast<double>(duration);
+  const auto duration_class =
+      static_cast<int>(kClassesPerDoubling * std::log2(std::max(length, kShortestClassNs)));
+  auto& classes = subjects_[subject].cells;
+  auto found = std::ranges::lower_bound(classes, std::pair(duration_class, 0U));
+  if (found == classes.end() || found->first != duration_class) {
+    found = classes.emplace(found, duration_class, cells_.size());
+    cells_.push_back({subject});
+    shares_.emplace_back();
+  }
+  Cell& cell = cells_[found->second];
+  ++cell.launches;
+  cell.total_ns += length;
+  return found->second;
+}
+
+void SampleMixer::add_work(Time start, Time end, std::uint32_t subject) {
+  advance(start);
+  first_work_ = first_work_.value_or(start);
+  last_work_end_ = std::max(last_work_end_, end);
+  if (end > start) {
+    recent_.push_back({start, end, cell_for(subject, end - start)});
+  }
+}
+
+void SampleMixer::add_sample(SampleValues sample) {
+  // One sampler's samples abut. One that lies mostly within its forerunner is a repeat.
+  if (sample.start + (sample.end - sample.start) / 2 < sampled_until_) {
+    return;
+  }
+  sample.start = std::max(sample.start, sampled_until_);
+  advance(sample.start);
+  sampled_until_ = sample.end;
+  open_ = std::move(sample);
+}
+
+void SampleMixer::add_pause(Time start, Time end) {
+  advance(start);
+  paused_until_ = std::max(paused_until_, end);
+}
+
+void SampleMixer::finish() { advance(std::numeric_limits<Time>::max()); }
+
+void SampleMixer::advance(Time now) {
+  const bool settles = open_ && open_->end <= now;
+  if (settles) {
+    settle(*open_);
+    open_.reset();
+  }
+  if (!open_ && (settles || recent_.size() > purge_at_)) {
+    std::erase_if(recent_, [now](const Work& work) { return work.end <= now; });
+    purge_at_ = 2 * recent_.size() + 64;
+  }
+}
+
+void SampleMixer::settle(const SampleValues& sample) {
+  const Mix mixed = mix(sample);
+  // Work that was not recorded may run during a pause.
+  const bool paused = sample.start < paused_until_;
+  if (first_work_ && !(paused && touched_.empty())) {
+    const double foreign = foreign_activity(sample);
+    count(sample, mixed, paused ? 0 : foreign);
+    if (foreign == 0 && !touched_.empty()) {
+      add_equation(sample, mixed);
+    }
+  }
+  for (const std::uint32_t cell : touched_) {
+    shares_[cell] = {};
+  }
+  touched_.clear();
+}
+
+SampleMixer::Mix SampleMixer::mix(const SampleValues& sample) {
+  Mix mixed;
+  std::vector<Work> running;
+  auto next = recent_.begin();
+  for (Time now = sample.start; now < sample.end;) {
+    for (; next != recent_.end() && next->start <= now; ++next) {
+      running.push_back(*next);
+    }
+    std::erase_if(running, [now](const Work& work) { return work.end <= now; });
+    Time until = next == recent_.end() ? sample.end : std::min(next->start, sample.end);
+    for (const Work& work : running) {
+      until = std::min(until, work.end);
+    }
+    if (!running.empty()) {
+      share_out(static_cast<double>(until - now), running, mixed);
+    }
+    now = until;
+  }
+  return mixed;
+}
+
+// Kernels that fit side by side add up. Those that do not fit take turns.
+void SampleMixer::share_out(double length, const std::vector<Work>& running, Mix& mix) {
+  double demand = 0;
+  int on_sms = 0;
+  for (const Work& work : running) {
+    const double own = subjects_[cells_[work.cell].subject].geometry.demand;
+    demand += own;
+    on_sms += own > 0 ? 1 : 0;
+  }
+  const double overlapped = on_sms > 1 ? length : 0;
+  mix.busy_ns += length;
+  mix.overlapped_ns += overlapped;
+  for (const Work& work : running) {
+    Share& share = shares_[work.cell];
+    if (share.ns == 0) {
+      touched_.push_back(work.cell);
+    }
+    share.ns += length;
+    share.weighted_ns += length / std::max(demand, 1.0);
+    share.overlapped_ns += overlapped;
+  }
+}
+
+double SampleMixer::foreign_activity(const SampleValues& sample) const {
+  const auto length = static_cast<double>(sample.end - sample.start);
+  double foreign = 0;
+  std::size_t position = 0;
+  for (const MetricIndex metric : {kSm, kWarps}) {
+    if ((sample.mask & (1U << metric)) == 0) {
+      continue;
+    }
+    double most = 0;
+    for (const std::uint32_t cell : touched_) {
+      const Geometry& geometry = subjects_[cells_[cell].subject].geometry;
+      most +=
+          shares_[cell].ns * (metric == kSm ? geometry.sm_pct : geometry.warps_pct).value_or(100);
+    }
+    const double excess = sample.values[position++] * length - most;
+    foreign += excess > kSlackPoints * length + 100 * kSlackNs ? excess : 0;
+  }
+  return foreign;
+}
+
+void SampleMixer::count(const SampleValues& sample, const Mix& mix, double foreign) {
+  const auto length = static_cast<double>(sample.end - sample.start);
+  // At the edges of the span, all of a sample's activity belongs to the part that lies within it.
+  const double most =
+      100 * static_cast<double>(
+                sample.end - std::max(sample.start, std::min(first_work_.value_or(0), sample.end)));
+  std::size_t position = 0;
+  for (MetricMask rest = sample.mask; rest != 0; rest &= rest - 1) {
+    const auto metric = static_cast<std::size_t>(std::countr_zero(rest));
+    const double integral = std::min(sample.values[position++] * length, most);
+    running_.metrics[metric].integral += integral;
+    running_.metrics[metric].busy_ns += mix.busy_ns;
+    running_.activity += metric <= kWarps ? integral : 0;
+  }
+  running_.busy_ns += mix.busy_ns;
+  running_.foreign_activity += foreign;
+  if (last_work_end_ > sample.start) {
+    totals_ = running_;
+  }
+}
+
+void SampleMixer::add_equation(const SampleValues& sample, const Mix& mix) {
+  const auto length = static_cast<double>(sample.end - sample.start);
+  std::ranges::sort(touched_);
+  terms_.clear();
+  for (const std::uint32_t cell : touched_) {
+    terms_.push_back({cell, shares_[cell].weighted_ns / length});
+  }
+  const double weight = 1 / (1 + kOverlapDiscount * mix.overlapped_ns / length);
+  if ((equations_.size() == kMostMetricSets && !equations_.contains(sample.mask)) ||
+      !equations_.try_emplace(sample.mask, sample.values.size())
+           .first->second.add(terms_, sample.values, weight)) {
+    overflowed_ = true;
+    return;
+  }
+  for (const std::uint32_t cell : touched_) {
+    cells_[cell].sampled_ns += shares_[cell].ns;
+    cells_[cell].overlapped_ns += shares_[cell].overlapped_ns;
+  }
+}
+
+}  // namespace utilyze::analysis

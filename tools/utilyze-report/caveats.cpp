@@ -1,0 +1,85 @@
+#include "utilyze-report/caveats.h"
+
+#include <algorithm>
+#include <array>
+
+#include "trace/vocabulary.h"
+#include "utilyze-report/units.h"
+
+namespace utilyze::render {
+namespace {
+
+struct Meaning {
+  std::string_view kind;
+  std::string_view text;
+  bool hides_work;
+};
+
+constexpr std::array kMeanings{
+    Meaning{loss::kCutOff,
+            "the file ends early: the program was killed or still runs, or the copy is partial",
+            true},
+    Meaning{loss::kDamagedChunks, "parts of the file are damaged or missing, and were skipped",
+            true},
+    Meaning{loss::kSizeCap, "recording ended at UTILYZE_MAX_SIZE", true},
+    Meaning{loss::kTracingStopped, "tracing failed or could not be finished", true},
+    Meaning{loss::kInvalidTimestamps,
+            "kernels or copies with zero or reversed times, which are left out", true},
+    Meaning{loss::kDroppedRecords, "records that CUPTI dropped", true},
+    Meaning{loss::kIncompleteRecords, "records that CUPTI never finished", true},
+    Meaning{loss::kQueueOverflow, "records that came faster than they could be encoded", true},
+    Meaning{loss::kSlowDisk, "records that the disk was too slow to take", true},
+    Meaning{loss::kUnknownRecords, "records of a type that this release does not know", false},
+    Meaning{loss::kUnnamedKernels, "launches whose name was in a damaged part of the file", false},
+    Meaning{loss::kLostSamples, "counter samples; their time counts as unknown, not as idle",
+            false},
+    Meaning{loss::kLostMeasurements, "exact measurements that could not be matched to a launch",
+            false},
+    Meaning{loss::kUnpairedRanges, "NVTX ranges of which only one end was recorded", false},
+};
+
+const Meaning* meaning_of(const analysis::LossRow& loss) {
+  const auto* found = std::ranges::find(kMeanings, loss.kind, &Meaning::kind);
+  return found == kMeanings.end() ? nullptr : found;
+}
+
+}  // namespace
+
+void write_incomplete_banner(const analysis::Report& report, Page& page) {
+  const bool hides_work = std::ranges::any_of(report.losses, [](const analysis::LossRow& loss) {
+    const Meaning* meaning = meaning_of(loss);
+    return meaning != nullptr && meaning->hides_work;
+  });
+  if (hides_work) {
+    page.paragraph(
+        std::string(report.complete ? "Some records were lost" : "The trace is incomplete") +
+            ", so counts and busy time may be too low. See Losses below.",
+        Tone::kWarning);
+  }
+}
+
+void write_caveats(const std::vector<analysis::LossRow>& losses,
+                   const std::vector<analysis::NoticeRow>& notices, Page& page) {
+  if (!losses.empty()) {
+    page.blank_line();
+    page.paragraph("Losses", Tone::kHeading);
+  }
+  for (const analysis::LossRow& loss : losses) {
+    const Meaning* meaning = meaning_of(loss);
+    page.paragraph("- " + loss.kind + " (" +
+                       (loss.count ? grouped(*loss.count) : "number unknown") + ")" +
+                       (meaning == nullptr ? "" : ": " + std::string(meaning->text)),
+                   Tone::kWarning, 2);
+  }
+  if (!notices.empty()) {
+    page.blank_line();
+    page.paragraph("Notes", Tone::kHeading);
+  }
+  for (const analysis::NoticeRow& notice : notices) {
+    page.paragraph("- " + (notice.device ? "GPU " + std::to_string(*notice.device) + ": " : "") +
+                       notice.message + " " + notice.fix,
+                   Tone::kPlain, 2);
+  }
+}
+
+}  // namespace utilyze::render

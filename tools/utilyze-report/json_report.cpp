@@ -1,0 +1,148 @@
+#include "utilyze-report/json_report.h"
+
+#include "trace/vocabulary.h"
+#include "utilyze-report/json_values.h"
+
+namespace utilyze::render {
+namespace {
+
+using analysis::Report;
+
+constexpr int kSchema = 1;
+
+Json value_json(const std::optional<analysis::Value>& value) {
+  if (!value) {
+    return {};
+  }
+  return {{"pct", rounded(value->pct)},
+          {"source", name_of(value->source)},
+          {"error", value->error ? Json(rounded(*value->error)) : Json()}};
+}
+
+void add_counters(const Report& report, const analysis::Counters& counters, Json& object) {
+  for (std::size_t metric = 0; metric < report.metrics.size(); ++metric) {
+    (metric < analysis::kBuiltInMetrics ? object : object["metrics"])[report.metrics[metric]] =
+        value_json(counters.values.at(metric));
+  }
+  for (const auto& [name, mean] : counters.means) {
+    object["metric_means"][name] = mean;
+  }
+}
+
+void add_summary(const Report& report, const analysis::LaunchSummary& summary, Json& object) {
+  const analysis::Timing& timing = summary.timing;
+  object.update({{"count", timing.count},
+                 {"total_ns", timing.total_ns},
+                 {"min_ns", timing.min_ns},
+                 {"max_ns", timing.max_ns},
+                 {"median_ns", timing.median_ns},
+                 {"measured_launches", summary.measured_launches},
+                 {"inseparable", summary.inseparable}});
+  add_counters(report, summary.counters, object);
+}
+
+Json size_json(Dim3 size) { return size == Dim3{} ? Json() : Json{size.x, size.y, size.z}; }
+
+Json kernel_json(const Report& report, const analysis::KernelRow& kernel) {
+  Json object{{"name", kernel.name},
+              {"mangled_name", kernel.mangled_name},
+              {"short_name", kernel.short_name}};
+  add_summary(report, kernel, object);
+  object["shapes"] = list_of(kernel.shapes, [&](const analysis::ShapeRow& shape) {
+    Json part{{"grid", size_json(shape.grid)},
+              {"block", size_json(shape.block)},
+              {"registers", or_null(shape.registers)},
+              {"shared_bytes", or_null(shape.shared_bytes)}};
+    add_summary(report, shape, part);
+    return part;
+  });
+  return object;
+}
+
+Json device_json(const Report& report, const analysis::DeviceRow& device) {
+  const auto span = static_cast<double>(device.span_ns);
+  Json object{{"id", device.id},
+              {"name", or_null(device.name)},
+              {"uuid", or_null(device.uuid)},
+              {"host", or_null(device.host)},
+              {"span_ns", device.span_ns},
+              {"busy_ns", device.busy_ns},
+              {"idle_ns", device.idle_ns},
+              {"paused_ns", device.paused_ns},
+              {"busy_pct",
+               span > 0 ? Json(rounded(100 * static_cast<double>(device.busy_ns) / span)) : Json()},
+              {"sampled_pct", device.sampled_pct ? Json(rounded(*device.sampled_pct)) : Json()},
+              {"kernel_count", device.kernel_count}};
+  add_counters(report, device.counters, object);
+  return object;
+}
+
+Json process_json(const analysis::ProcessRow& row) {
+  return {{"path", row.path},          {"pid", row.pid},
+          {"host", or_null(row.host)}, {"program", or_null(row.program)},
+          {"rank", or_null(row.rank)}, {"job", or_null(row.job)}};
+}
+
+Json transfer_json(const analysis::TransferRow& row) {
+  return {{"kind", row.kind},
+          {"count", row.count},
+          {"bytes", or_null(row.bytes)},
+          {"total_ns", row.total_ns}};
+}
+
+Json loss_json(const analysis::LossRow& row) {
+  return {{"kind", row.kind}, {"count", or_null(row.count)}};
+}
+
+Json notice_json(const analysis::NoticeRow& row) {
+  return {{"source", row.source},
+          {"code", row.code},
+          {"device", or_null(row.device)},
+          {"message", row.message},
+          {"fix", or_null(row.fix)}};
+}
+
+Json migration_json(const analysis::MigrationRow& row) {
+  return {{"from", name_of(row.from)},
+          {"to", name_of(row.to)},
+          {"cause", name_of(row.cause)},
+          {"count", row.count},
+          {"bytes", row.bytes}};
+}
+
+Json fault_json(const analysis::FaultRow& row) {
+  return {
+      {"processor", name_of(row.processor)}, {"access", name_of(row.access)}, {"count", row.count}};
+}
+
+Json unified_memory_json(const analysis::UnifiedMemory& memory) {
+  const auto if_recorded = [&](std::uint64_t bytes) {
+    return memory.recorded ? Json(bytes) : Json();
+  };
+  return {{"recorded", memory.recorded},
+          {"migrations", list_of(memory.migrations, migration_json)},
+          {"faults", list_of(memory.faults, fault_json)},
+          {"shared_bytes", nullptr},
+          {"evicted_bytes", if_recorded(memory.evicted_bytes)},
+          {"evicted_then_used_by_other_gpu_bytes", nullptr}};
+}
+
+}  // namespace
+
+void write_json(const Report& report, std::ostream& out) {
+  write_document({{"schema", kSchema},
+                  {"complete", report.complete},
+                  {"losses", list_of(report.losses, loss_json)},
+                  {"notices", list_of(report.notices, notice_json)},
+                  {"processes", list_of(report.processes, process_json)},
+                  {"devices", list_of(report.devices,
+                                      [&](const auto& row) { return device_json(report, row); })},
+                  {"kernels", list_of(report.kernels,
+                                      [&](const auto& row) { return kernel_json(report, row); })},
+                  {"transfers", list_of(report.transfers, transfer_json)},
+                  {"unified_memory", unified_memory_json(report.unified_memory)},
+                  {"findings", Json::array()}},
+                 out);
+}
+
+}  // namespace utilyze::render

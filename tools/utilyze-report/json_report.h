@@ -1,0 +1,12 @@
+// The report for scripts. docs/report.md gives its fields; they may grow but never change.
+#pragma once
+
+#include <ostream>
+
+#include "analysis/report.h"
+
+namespace utilyze::render {
+
+void write_json(const analysis::Report& report, std::ostream& out);
+
+}  // namespace utilyze::render
