@@ -1,3 +1,46 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+add_library(test_support STATIC support/recorded.cpp support/scratch.cpp)
+target_include_directories(test_support PUBLIC .)
+target_compile_definitions(test_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(test_support PUBLIC utilyze_trace GTest::gmock GTest::gtest GTest::gtest_main)
+
+# utilyze_add_test(NAME SOURCES ... LIBRARIES ... [PROPERTIES ...])
+function(utilyze_add_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "SOURCES;LIBRARIES;PROPERTIES")
+  add_executable(${name}_test ${test_SOURCES})
+  target_link_libraries(${name}_test PRIVATE test_support ${test_LIBRARIES})
+  # Test bodies gain nothing from optimisation, and it triples their build time.
+  target_compile_options(${name}_test PRIVATE -O0)
+  set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+  gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+                       PROPERTIES LABELS ${name} TIMEOUT 300 ${test_PROPERTIES})
+endfunction()
+
+if(UTILYZE_CAPTURE)
+  add_subdirectory(fakes)
+  add_library(injection_support STATIC support/injection.cpp)
+  target_link_libraries(injection_support PUBLIC test_support fake_gpu ${CMAKE_DL_LIBS})
+  target_compile_definitions(injection_support PUBLIC
+    LIBUTILYZE="$<TARGET_FILE:utilyze>" FAKE_DRIVER="$<TARGET_FILE:fake_driver>"
+    FAKE_CUPTI="$<TARGET_FILE:fake_cupti>" FAKE_OLD_CUPTI="$<TARGET_FILE:fake_old_cupti>")
+  add_dependencies(injection_support utilyze fake_driver fake_cupti fake_old_cupti)
+
+  utilyze_add_test(capture
+    SOURCES capture/exact_test.cpp capture/hosts_test.cpp capture/parts_test.cpp
+            capture/sampled_test.cpp capture/tracing_test.cpp capture/unified_memory_test.cpp
+            capture/window_test.cpp
+    LIBRARIES injection_support utilyze_capture)
+
+  find_library(UTILYZE_REAL_CUPTI NAMES cupti libcupti.so.13 libcupti.so.12
+               HINTS "${UTILYZE_CUPTI_INCLUDE_DIR}/.." PATH_SUFFIXES lib lib64)
+  if(UTILYZE_REAL_CUPTI AND NOT UTILYZE_SANITIZE)
+    utilyze_add_test(nvidia SOURCES nvidia/metric_choice_test.cpp LIBRARIES utilyze_nvidia)
+    target_compile_definitions(nvidia_test PRIVATE REAL_CUPTI="${UTILYZE_REAL_CUPTI}")
+  endif()
+endif()
+
 if(UTILYZE_HAVE_NVCC AND UTILYZE_CAPTURE)
   utilyze_add_cuda_program(difficult_host gpu/difficult_host.cu)
   utilyze_add_cuda_program(launch_cost bench/launch_cost.cu)

@@ -58,6 +58,7 @@ class Transformer(nn.Module):
 
 def trainer(model: nn.Module, inputs: torch.Tensor, targets: torch.Tensor) -> Step:
     optimiser = torch.optim.AdamW(model.parameters(), lr=1e-4)
+    torch.set_default_device("cpu")  # Where the optimiser keeps its step counts.
 
     def step() -> torch.Tensor:
         with torch.autocast("cuda", torch.bfloat16):

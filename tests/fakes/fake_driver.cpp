@@ -1,0 +1,78 @@
+// The stand-in libcuda.so.1.
+#include <cstdio>
+#include <cstring>
+#include <utility>
+
+#include "fakes/fake_gpu.h"
+
+namespace {
+
+thread_local CUcontext t_current = nullptr;
+
+}  // namespace
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name, readability-identifier-naming)
+extern "C" {
+
+CUresult cuDriverGetVersion(int* version) {
+  FAKE_ENTER(CUresult)
+  *version = 13000;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetName(char* name, int size, CUdevice device) {
+  FAKE_ENTER(CUresult)
+  static_cast<void>(std::snprintf(name, size, "Fake GPU %c", 'A' + device));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetUuid_v2(CUuuid* uuid, CUdevice device) {
+  FAKE_ENTER(CUresult)
+  std::memset(uuid->bytes, 0xa0 + device, sizeof uuid->bytes);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
+  FAKE_ENTER(CUresult)
+  const std::map<CUdevice_attribute, int> attributes{
+      {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, fake::kSms},
+      {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, 2048},
+      {CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR, 32},
+      {CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR, 65536},
+      {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR, 233472},
+      {CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK, 1024},
+      {CU_DEVICE_ATTRIBUTE_CLOCK_RATE, 2'000'000},
+      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, fake::machine().compute_major},
+      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 0}};
+  if (device >= fake::kDevices || !attributes.contains(attribute)) {
+    return CUDA_ERROR_INVALID_VALUE;
+  }
+  *value = attributes.at(attribute);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxPushCurrent(CUcontext context) {
+  FAKE_ENTER(CUresult)
+  t_current = context;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxPopCurrent(CUcontext* context) {
+  FAKE_ENTER(CUresult)
+  *context = std::exchange(t_current, nullptr);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSynchronize() {
+  {
+    FAKE_ENTER(CUresult)
+  }
+  if (t_current == nullptr) {
+    return CUDA_ERROR_INVALID_CONTEXT;
+  }
+  fake::synchronize(t_current);
+  return CUDA_SUCCESS;
+}
+
+}  // extern "C"
+// NOLINTEND(readability-inconsistent-declaration-parameter-name, readability-identifier-naming)

@@ -1,0 +1,253 @@
+#include "fakes/fake_gpu.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstring>
+#include <functional>
+#include <thread>
+
+namespace fake {
+namespace {
+
+// Each CUPTI emits only its newest structs.
+#if CUPTI_API_VERSION >= 130000
+using KernelRecord = CUpti_ActivityKernel10;
+#else
+using KernelRecord = CUpti_ActivityKernel9;
+#endif
+
+constexpr int kViolationStatus = 86;
+constexpr std::uint64_t kGapNs = 1000;
+
+/// Callbacks run without the machine's lock, as they may wait for threads that call CUPTI.
+void notify(CUpti_CallbackDomain domain, std::uint32_t id, const void* data) {
+  Machine& m = machine();
+  std::unique_lock lock(m.mutex);
+  if (m.subscriber != nullptr && m.callbacks.contains({domain, id})) {
+    lock.unlock();
+    m.subscriber(m.subscriber_data, domain, id, data);
+  }
+}
+
+void driver_call(CUpti_driver_api_trace_cbid id, CUcontext context, const void* params,
+                 const char* symbol, const std::function<void(std::uint32_t)>& body) {
+  CUresult result = CUDA_SUCCESS;
+  CUpti_CallbackData data{};
+  data.functionParams = params;
+  data.functionReturnValue = &result;
+  data.symbolName = symbol;
+  data.context = context;
+  {
+    const std::scoped_lock lock(machine().mutex);
+    data.correlationId = ++machine().last_correlation;
+  }
+  data.callbackSite = CUPTI_API_ENTER;
+  notify(CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
+  body(data.correlationId);
+  data.callbackSite = CUPTI_API_EXIT;
+  notify(CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
+}
+
+void resource_event(CUpti_CallbackIdResource id, CUcontext context) {
+  CUpti_ResourceData data{};
+  data.context = context;
+  notify(CUPTI_CB_DOMAIN_RESOURCE, id, &data);
+}
+
+template <class Params>
+Params geometry_of(const Kernel& kernel) {
+  Params params{};
+  params.gridDimX = kernel.blocks;
+  params.gridDimY = params.gridDimZ = params.blockDimY = params.blockDimZ = 1;
+  params.blockDimX = 256;
+  params.sharedMemBytes = 512;
+  return params;
+}
+
+void change_captures(CUpti_driver_api_trace_cbid id, int step) {
+  driver_call(id, nullptr, nullptr, nullptr, [step](std::uint32_t) {
+    const std::scoped_lock lock(machine().mutex);
+    machine().open_captures += step;
+  });
+}
+
+}  // namespace
+
+Machine& machine() {
+  static auto* const instance = new Machine;  // Outlives exit handlers.
+  return *instance;
+}
+
+std::uint64_t now() {
+  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
+void violation(const char* what) {
+  static_cast<void>(std::fprintf(stderr, "fake GPU: %s\n", what));
+  _exit(kViolationStatus);
+}
+
+int enter(const char* function) {
+  const int earlier = machine().calls[function]++;
+  const auto failure = machine().failures.find(function);
+  const bool fails = failure != machine().failures.end() && earlier >= failure->second.after_calls;
+  return fails ? failure->second.code : 0;
+}
+
+std::size_t record_size(CUpti_ActivityKind kind) {
+  switch (kind) {
+    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
+      return sizeof(KernelRecord);
+    case CUPTI_ACTIVITY_KIND_MEMCPY:
+      return sizeof(CUpti_ActivityMemcpy6);
+    case CUPTI_ACTIVITY_KIND_MEMCPY2:
+      return sizeof(CUpti_ActivityMemcpyPtoP4);
+    case CUPTI_ACTIVITY_KIND_MEMSET:
+      return sizeof(CUpti_ActivityMemset4);
+    case CUPTI_ACTIVITY_KIND_MARKER:
+      return sizeof(CUpti_ActivityMarker2);
+    case CUPTI_ACTIVITY_KIND_MEMORY2:
+      return sizeof(CUpti_ActivityMemory4);
+    case CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER:
+      return sizeof(CUpti_ActivityUnifiedMemoryCounter3);
+    default:
+      return 0;
+  }
+}
+
+void emit_bytes(const void* record, std::uint64_t finished_at) {
+  Machine& m = machine();
+  const std::scoped_lock lock(m.mutex);
+  CUpti_ActivityKind kind{};
+  std::memcpy(&kind, record, sizeof kind);
+  if (!m.kinds.contains(kind) || m.request_buffer == nullptr) {
+    return;
+  }
+  const std::size_t size = record_size(kind);
+  if (m.buffers.empty() || m.buffers.back().used + size > m.buffers.back().size) {
+    for (; !m.buffers.empty() && m.buffers.front().finished_at <= now(); m.buffers.pop_front()) {
+      const Buffer& full = m.buffers.front();
+      m.complete_buffer(nullptr, 0, full.data, full.size, full.used);
+    }
+    Buffer& fresh = m.buffers.emplace_back();
+    std::size_t most_records = 0;
+    m.request_buffer(&fresh.data, &fresh.size, &most_records);
+    if (fresh.data == nullptr || reinterpret_cast<std::uintptr_t>(fresh.data) % 8 != 0) {
+      violation("a null or misaligned activity buffer");
+    }
+  }
+  Buffer& buffer = m.buffers.back();
+  std::uint8_t* slot = buffer.data + buffer.used;
+  if (slot[0] != 0 || std::memcmp(slot, slot + 1, size - 1) != 0) {
+    violation("an activity buffer that is not zeroed");
+  }
+  std::memcpy(slot, record, size);
+  buffer.used += size;
+  buffer.finished_at = std::max(buffer.finished_at, finished_at);
+}
+
+void run_kernel(CUcontext context, const Kernel& kernel, std::uint32_t correlation,
+                std::uint32_t graph) {
+  Machine& m = machine();
+  const std::scoped_lock lock(m.mutex);
+  if (m.open_captures > 0) {
+    return;
+  }
+  std::vector<Run>& runs = m.runs[context->device];
+  const std::uint64_t start = std::max(now(), runs.empty() ? 0 : runs.back().end + kGapNs);
+  runs.push_back({start, start + kernel.duration.count(), kernel});
+  if (const auto range = m.open_ranges.find(context->device); range != m.open_ranges.end()) {
+    range->second.runs.push_back(runs.back());
+  }
+  KernelRecord record{};
+  record.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
+  record.start = start;
+  record.end = runs.back().end;
+  record.deviceId = context->device;
+  record.streamId = 7;
+  record.gridX = static_cast<std::int32_t>(kernel.blocks);
+  record.gridY = record.gridZ = record.blockY = record.blockZ = 1;
+  record.blockX = 256;
+  record.registersPerThread = 32;
+  record.staticSharedMemory = 1024;
+  record.dynamicSharedMemory = 512;
+  record.correlationId = correlation;
+  record.graphId = graph;
+  record.name = kernel.name;
+  emit(record, runs.back().end);
+}
+
+CUcontext create_context(std::uint32_t device) {
+  static auto* const contexts = new std::deque<CUctx_st>;
+  CUcontext context = &contexts->emplace_back(CUctx_st{device});
+  const cuDevicePrimaryCtxRetain_params params{&context, static_cast<CUdevice>(device)};
+  driver_call(CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxRetain, nullptr, &params, nullptr,
+              [&](std::uint32_t) { resource_event(CUPTI_CBID_RESOURCE_CONTEXT_CREATED, context); });
+  return context;
+}
+
+void reset_device(CUcontext context) {
+  synchronize(context);
+  driver_call(CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxReset_v2, context, nullptr, nullptr,
+              [&](std::uint32_t) {
+                resource_event(CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, context);
+              });
+}
+
+void launch(CUcontext context, const Kernel& kernel, int times) {
+  const auto plain = geometry_of<cuLaunchKernel_params>(kernel);
+  const auto cooperative = geometry_of<cuLaunchCooperativeKernel_params>(kernel);
+  const auto config = geometry_of<CUlaunchConfig>(kernel);
+  const cuLaunchKernelEx_params extended{&config, nullptr, nullptr, nullptr};
+  const cuLaunchGrid_params legacy{nullptr, static_cast<int>(kernel.blocks), 1};
+  const std::map<CUpti_driver_api_trace_cbid, const void*> others{
+      {CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx, &extended},
+      {CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz, &extended},
+      {CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel, &cooperative},
+      {CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel_ptsz, &cooperative},
+      {CUPTI_DRIVER_TRACE_CBID_cuLaunchGrid, &legacy}};
+  const void* params = others.contains(kernel.entry_point) ? others.at(kernel.entry_point) : &plain;
+  for (int i = 0; i < times; ++i) {
+    driver_call(kernel.entry_point, context, params, kernel.name,
+                [&](std::uint32_t correlation) { run_kernel(context, kernel, correlation); });
+  }
+}
+
+void launch_graph(CUcontext context, const std::vector<Kernel>& nodes) {
+  driver_call(CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch, context, nullptr, nullptr,
+              [&](std::uint32_t correlation) {
+                for (const Kernel& node : nodes) {
+                  run_kernel(context, node, correlation, 2);
+                }
+              });
+}
+
+void synchronize(CUcontext context) {
+  std::unique_lock lock(machine().mutex);
+  if (machine().open_captures > 0) {
+    violation("a synchronisation during stream capture");
+  }
+  const std::vector<Run>& runs = machine().runs[context->device];
+  const std::chrono::nanoseconds end(runs.empty() ? 0 : runs.back().end);
+  lock.unlock();
+  std::this_thread::sleep_until(std::chrono::system_clock::time_point(end));
+}
+
+void begin_capture() { change_captures(CUPTI_DRIVER_TRACE_CBID_cuStreamBeginCapture_v2, 1); }
+void end_capture() { change_captures(CUPTI_DRIVER_TRACE_CBID_cuStreamEndCapture, -1); }
+
+void switch_profiler(bool on) {
+  driver_call(on ? CUPTI_DRIVER_TRACE_CBID_cuProfilerStart : CUPTI_DRIVER_TRACE_CBID_cuProfilerStop,
+              nullptr, nullptr, nullptr, [](std::uint32_t) {});
+}
+
+void fatal_error(const char* message) {
+  CUpti_StateData data{};
+  data.notification.result = CUPTI_ERROR_HARDWARE;
+  data.notification.message = message;
+  notify(CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR, &data);
+}
+
+}  // namespace fake

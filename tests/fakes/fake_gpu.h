@@ -1,0 +1,127 @@
+// A pretend machine with three GPUs, behind stand-ins for libcuda and libcupti that are compiled
+// against the real headers. A test plays the application through this interface; libutilyze sees
+// only the two libraries. It imitates the quirks seen on real hardware, but it proves our logic,
+// never that CUPTI behaves so: the tests labelled "gpu" do that.
+#pragma once
+
+#include <cupti.h>
+
+#include <chrono>
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <mutex>
+#include <set>
+#include <string>
+#include <vector>
+
+struct CUctx_st {  // NOLINT(readability-identifier-naming): the driver's opaque type.
+  std::uint32_t device = 0;
+};
+
+namespace fake {
+
+inline constexpr int kDevices = 3;
+inline constexpr int kSms = 100;
+
+/// A kernel, and what the counters truly read while it runs.
+struct Kernel {
+  const char* name = "_Z4workv";
+  std::chrono::nanoseconds duration = std::chrono::microseconds(100);
+  unsigned blocks = kSms;
+  double sm_pct = 90;
+  double dram_pct = 30;
+  CUpti_driver_api_trace_cbid entry_point = CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel;
+};
+
+struct Run {
+  std::uint64_t start = 0;
+  std::uint64_t end = 0;
+  Kernel kernel;
+};
+
+struct Failure {
+  int code = CUPTI_ERROR_UNKNOWN;
+  int after_calls = 0;
+};
+
+struct Buffer {
+  std::uint8_t* data = nullptr;
+  std::size_t size = 0;
+  std::size_t used = 0;
+  std::uint64_t finished_at = 0;  ///< When the last work in it ends.
+};
+
+struct OpenRange {
+  CUcontext context = nullptr;
+  std::vector<Run> runs{};
+};
+
+/// Set the first group before injecting; hold `mutex` for anything later.
+struct Machine {
+  std::uint32_t version = CUPTI_API_VERSION;
+  std::map<std::string, Failure> failures;
+  std::set<std::uint32_t> busy_devices;  ///< Whose counters are taken.
+  std::string other_subscriber;
+  int compute_major = 9;
+  std::size_t dropped_records = 0;
+  bool overflow_next_decode = false;
+  bool hang_in_flush = false;
+
+  std::recursive_mutex mutex;
+  std::map<std::string, int> calls;
+  CUpti_CallbackFunc subscriber = nullptr;
+  void* subscriber_data = nullptr;
+  std::set<std::pair<int, std::uint32_t>> callbacks;
+  CUpti_BuffersCallbackRequestFunc request_buffer = nullptr;
+  CUpti_BuffersCallbackCompleteFunc complete_buffer = nullptr;
+  std::set<int> kinds;
+  std::set<int> unified_memory_counters;
+  std::deque<Buffer> buffers;
+  std::map<std::uint32_t, std::vector<Run>> runs;  ///< By device.
+  std::map<std::uint32_t, OpenRange> open_ranges;  ///< By device.
+  int open_captures = 0;
+  std::uint32_t last_correlation = 0;
+};
+
+Machine& machine();
+std::uint64_t now();
+
+/// Ends the process at once: the guest did something that would harm a real host.
+[[noreturn]] void violation(const char* what);
+
+/// Counts a call of the stand-in libraries, and gives the code that it is to fail with, or 0.
+int enter(const char* function);
+
+std::size_t record_size(CUpti_ActivityKind kind);
+
+/// Appends a record if its kind is enabled.
+void emit_bytes(const void* record, std::uint64_t finished_at);
+template <class Record>
+void emit(const Record& record, std::uint64_t finished_at = 0) {
+  emit_bytes(&record, finished_at);
+}
+
+/// Queues a kernel on the device, with no callback.
+void run_kernel(CUcontext context, const Kernel& kernel, std::uint32_t correlation,
+                std::uint32_t graph = 0);
+
+// What an application does.
+CUcontext create_context(std::uint32_t device);
+void reset_device(CUcontext context);
+void launch(CUcontext context, const Kernel& kernel = {}, int times = 1);
+void launch_graph(CUcontext context, const std::vector<Kernel>& nodes);
+void synchronize(CUcontext context);
+void begin_capture();
+void end_capture();
+void switch_profiler(bool on);
+void fatal_error(const char* message);
+
+}  // namespace fake
+
+/// Begins a function of a stand-in library: takes the machine's lock, and fails if told to.
+#define FAKE_ENTER(Result)                                 \
+  const std::scoped_lock fake_lock(fake::machine().mutex); \
+  if (const int fake_code = fake::enter(__func__)) {       \
+    return static_cast<Result>(fake_code);                 \
+  }

@@ -1,0 +1,64 @@
+// Asks the real CUPTI, whose host API needs no GPU.
+#include "nvidia/metric_choice.h"
+
+#include <gmock/gmock.h>
+
+namespace utilyze::nvidia {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+using testing::IsSupersetOf;
+
+const Api& real_api() {
+  static const Result<Api> api = load_api(REAL_CUPTI);
+  return *api;
+}
+
+std::vector<std::string> keys_of(const MetricChoice& choice) {
+  std::vector<std::string> keys;
+  for (const Metric& metric : choice.set.metrics()) {
+    keys.push_back(metric.key);
+  }
+  return keys;
+}
+
+class Chip : public testing::TestWithParam<std::string> {};
+INSTANTIATE_TEST_SUITE_P(RealCupti, Chip,
+                         testing::Values("TU102", "TU104", "GA100", "GA102", "AD102", "GH100",
+                                         "GB100", "GB202"));
+
+TEST_P(Chip, HasADefaultSetThatIsOnePass) {
+  for (const auto type : {CUPTI_PROFILER_TYPE_PM_SAMPLING, CUPTI_PROFILER_TYPE_RANGE_PROFILER}) {
+    const Result<MetricChoice> choice = choose_metrics(real_api(), type, GetParam(), {});
+    ASSERT_TRUE(choice.ok()) << choice.status().message();
+    EXPECT_EQ(choice->set.passes(), 1U);
+    if (GetParam().starts_with("TU")) {
+      EXPECT_THAT(keys_of(*choice), IsSupersetOf({"sm_active", "warps_active"}));
+      EXPECT_THAT(choice->left_out, testing::Not(IsEmpty()));
+      continue;
+    }
+    EXPECT_THAT(keys_of(*choice),
+                IsSupersetOf({"sm_active", "warps_active", "tensor_active", "dram_active"}));
+    EXPECT_THAT(choice->left_out, IsEmpty());
+    if (GetParam() != "GB202") {
+      EXPECT_EQ(keys_of(*choice).back(), "issue_active");
+    }
+  }
+}
+
+TEST(RealCupti, AMetricThatDoesNotExistIsLeftOutAlone) {
+  const auto choice = choose_metrics(real_api(), CUPTI_PROFILER_TYPE_PM_SAMPLING, "GH100",
+                                     {"sm__typo", "dram__bytes_read.sum"});
+  ASSERT_TRUE(choice.ok());
+  EXPECT_THAT(keys_of(*choice), IsSupersetOf({"sm_active", "dram__bytes_read.sum"}));
+  EXPECT_THAT(choice->left_out, ElementsAre(testing::Field(&LeftOutMetric::reason,
+                                                           testing::HasSubstr("no such metric"))));
+}
+
+TEST(RealCupti, AnUnknownChipIsAnError) {
+  EXPECT_FALSE(choose_metrics(real_api(), CUPTI_PROFILER_TYPE_PM_SAMPLING, "XX999", {}).ok());
+}
+
+}  // namespace
+}  // namespace utilyze::nvidia
