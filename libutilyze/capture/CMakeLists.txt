@@ -3,6 +3,7 @@ add_library(utilyze_capture STATIC
   buffer_pool.cpp
   disk_writer.cpp
   exact_collector.cpp
+  exit_order.cpp
   launch_pacer.cpp
   launch_selector.cpp
   log.cpp

@@ -32,6 +32,10 @@ class ActivityCollector::Translator : public nvidia::ActivityVisitor {
     if (owner_.join_ != nullptr && nvidia::is_profiler_kernel(record.shape->name)) {
       return;
     }
+    if (!nvidia::can_disable(owner_.api_, nvidia::ActivityGroup::kKernels) && record.start != 0 &&
+        !owner_.window_.was_open_at(record.start)) {
+      return;
+    }
     Kernel kernel = record;
     kernel.shape = shapes_.intern(*record.shape);
     out_.on_kernel(kernel);
@@ -84,6 +88,7 @@ void ActivityCollector::on_request(std::uint8_t** buffer, std::size_t* size,
   ActivityCollector& self = *g_collector;
   // In a forked child the pool's lock may be held by a thread that no longer exists.
   const BufferPool::Bytes bytes = getpid() == self.pid_ ? self.pool_.take() : BufferPool().take();
+  self.buffers_lent_ += bytes.empty() ? 0 : 1;
   self.lent_bytes_ += bytes.size();
   *buffer = bytes.data();
   *size = bytes.size();
@@ -95,8 +100,10 @@ void ActivityCollector::on_complete(CUcontext /*context*/, std::uint32_t /*strea
                                     std::size_t used) noexcept {
   ActivityCollector& self = *g_collector;
   if (buffer == nullptr || getpid() != self.pid_) {
+    BufferPool::discard(buffer);
     return;
   }
+  ++self.buffers_returned_;
   self.lent_bytes_ -= size;
   try {
     const BufferPool::Bytes bytes(buffer, used);
@@ -121,8 +128,17 @@ void ActivityCollector::run_flusher(const Signal& stop) {
   }
   // The first flush lets CUPTI complete what it can; the second takes even unfinished records,
   // which have no end time and so count as a loss.
+  const std::uint64_t lent = buffers_lent_;
   flush(false);
-  flushed_last_ = flush(true);
+  const bool flushed = flush(true);
+  const bool taken = flushed && buffers_returned_ < lent;
+  if (taken) {
+    recorder_.notice(
+        {source::kActivity, "other_client",
+         "Records are missing: another tool in this process took over CUPTI's buffers.",
+         "Run without the other profiler."});
+  }
+  flushed_last_ = flushed && !taken;
   count_drops();
 }
 
@@ -141,7 +157,9 @@ void ActivityCollector::run_decoder(const Signal& stop, const std::function<void
   decode_until(Clock::now() + kPatience);
   recorder_.lost(loss::kQueueOverflow, overflowed_.exchange(0));
   const Time now = api_.now();
-  recorder_.write([&](Visitor& out, trace::ShapeTable&) { ranges_.finish(now, out); });
+  recorder_.write([&](Visitor& out, trace::ShapeTable&) {
+    ranges_.finish([&](Time start) { return window_.closing_after(start).value_or(now); }, out);
+  });
 }
 
 void ActivityCollector::decode_until(Clock::time_point deadline) {
@@ -168,9 +186,6 @@ void ActivityCollector::decode(BufferPool::Bytes buffer) {
 }
 
 bool ActivityCollector::flush(bool forced) {
-  if (abandoned_) {
-    return false;
-  }
   const Status flushed = nvidia::flush_activity(api_, forced);
   if (!flushed.ok()) {
     recorder_.failure(source::kActivity, "Records may be late or missing", flushed);
@@ -179,9 +194,6 @@ bool ActivityCollector::flush(bool forced) {
 }
 
 void ActivityCollector::count_drops() {
-  if (abandoned_) {
-    return;
-  }
   if (const Result<std::uint64_t> dropped = nvidia::take_dropped_records(api_); dropped.ok()) {
     recorder_.lost(loss::kDroppedRecords, *dropped);
   } else if (!std::exchange(drop_query_failed_, true)) {

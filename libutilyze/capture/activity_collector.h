@@ -30,9 +30,6 @@ class ActivityCollector {
   /// context, so call this before one is destroyed.
   void drain();
 
-  /// After a fatal error, CUPTI must not be called again.
-  void abandon() { abandoned_ = true; }
-
   /// Collects what is left. False if the thread did not get there.
   bool finish();
 
@@ -68,8 +65,9 @@ class ActivityCollector {
   bool drop_query_failed_ = false;
   std::atomic<std::uint64_t> kernels_ = 0;
   std::atomic<std::uint64_t> overflowed_ = 0;
-  std::atomic<bool> abandoned_ = false;
   std::atomic<std::size_t> lent_bytes_ = 0;
+  std::atomic<std::uint64_t> buffers_lent_ = 0;
+  std::atomic<std::uint64_t> buffers_returned_ = 0;
   std::atomic<Clock::time_point> flush_began_ = Clock::time_point::max();
   std::atomic<bool> flushed_ = false;
   std::atomic<bool> flushed_last_ = false;

@@ -1,8 +1,7 @@
 #include "capture/buffer_pool.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 #include <utility>
 
@@ -14,29 +13,39 @@ constexpr std::size_t kMostQueuedBuffers = 4096;
 constexpr std::chrono::milliseconds kFillsTooFast{50};
 constexpr std::chrono::milliseconds kFillsTooSlowly{250};
 
+/// By the calling thread's own rate, since CUPTI 13 gives each thread a buffer of its own.
+std::size_t next_offer() {
+  thread_local std::size_t offer = BufferPool::kSmallestOffer;
+  thread_local Clock::time_point last;
+  const Clock::time_point now = Clock::now();
+  const Clock::duration lasted = now - std::exchange(last, now);
+  if (lasted < kFillsTooFast) {
+    offer = std::min(offer * 2, BufferPool::kBufferBytes);
+  } else if (lasted > kFillsTooSlowly) {
+    offer = std::max(offer / static_cast<std::size_t>(2 * lasted / kFillsTooSlowly) / 8 * 8,
+                     BufferPool::kSmallestOffer);
+  }
+  return offer;
+}
+
 }  // namespace
 
+BufferPool::~BufferPool() { std::ranges::for_each(free_, discard); }
+
+void BufferPool::discard(std::uint8_t* buffer) { std::free(buffer); }
+
 BufferPool::Bytes BufferPool::take() {
+  const std::size_t size = next_offer();
   std::unique_lock lock(mutex_);
-  const Clock::time_point now = Clock::now();
-  const Clock::duration lasted = now - std::exchange(last_take_, now);
-  if (lasted < kFillsTooFast) {
-    offer_ = std::min(offer_ * 2, kBufferBytes);
-  } else if (lasted > kFillsTooSlowly) {
-    offer_ = std::max(offer_ / static_cast<std::size_t>(2 * lasted / kFillsTooSlowly) / 8 * 8,
-                      kSmallestOffer);
-  }
-  const std::size_t size = offer_;
   if (!free_.empty()) {
     std::uint8_t* buffer = free_.back();
     free_.pop_back();
     return {buffer, size};
   }
   lock.unlock();
-  // Fresh pages are zero, and cost memory only once they are used.
-  void* fresh =
-      mmap(nullptr, kBufferBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  return fresh == MAP_FAILED ? Bytes() : Bytes(static_cast<std::uint8_t*>(fresh), size);
+  // From malloc's heap, because a tool that replaces our callbacks would pass it to free().
+  auto* fresh = static_cast<std::uint8_t*>(std::calloc(kBufferBytes, 1));
+  return {fresh, fresh == nullptr ? 0 : size};
 }
 
 bool BufferPool::submit(Bytes used) {
@@ -82,7 +91,7 @@ void BufferPool::recycle(Bytes used, bool queued) {
     free_.push_back(used.data());
   } else {
     lock.unlock();
-    munmap(used.data(), kBufferBytes);
+    discard(used.data());
   }
 }
 

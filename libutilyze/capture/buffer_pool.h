@@ -22,6 +22,11 @@ class BufferPool {
   static constexpr std::size_t kSmallestOffer = 16U << 10U;
   static constexpr std::size_t kMostQueuedBytes = 48U << 20U;
 
+  ~BufferPool();
+
+  /// Frees a buffer of any pool.
+  static void discard(std::uint8_t* buffer);
+
   /// A zeroed buffer; empty only if the system has no memory, since a null buffer crashes CUPTI
   /// before 12.9. It is as large as fills in a fraction of a second at the present rate: CUPTI
   /// keeps a buffer back while any of its work is unfinished, and a crash would lose it.
@@ -48,8 +53,6 @@ class BufferPool {
   std::size_t unread_ = 0;
   std::size_t unread_bytes_ = 0;
   bool interrupted_ = false;
-  std::size_t offer_ = kSmallestOffer;
-  Clock::time_point last_take_;
 };
 
 }  // namespace utilyze::capture

@@ -1,10 +1,12 @@
-// All that libutilyze.so exports. Whichever is called first begins the session.
+// All that libutilyze.so exports. CUDA or NVTX begins the session, whichever calls first.
 #include <utilyze/utilyze.h>
 
 #include <atomic>
 #include <cerrno>
 #include <mutex>
 
+#include "capture/exit_order.h"
+#include "capture/log.h"
 #include "capture/session.h"
 
 namespace {
@@ -15,13 +17,77 @@ std::atomic<Session*> g_session = nullptr;
 std::atomic<bool> g_begun = false;
 std::atomic<bool> g_cuda_started = false;
 
-void finish_at_exit() noexcept {
+void serve(Session& session, int request, const char* text, std::optional<utilyze::Time> time) {
+  if (!session.listening()) {
+    return;
+  }
+  if (request == UTILYZE_REQUEST_START || request == UTILYZE_REQUEST_STOP) {
+    session.profiler_switched(request == UTILYZE_REQUEST_START);
+  } else if (request == UTILYZE_REQUEST_MARK && text != nullptr) {
+    session.mark(text, time);
+  }
+}
+
+/// What the application asks for before CUDA starts is kept until it does. Beginning the session
+/// then would shut out the children that it forks in between.
+class EarlyRequests {
+ public:
+  static EarlyRequests& instance() {
+    static auto* const requests = new EarlyRequests;
+    return *requests;
+  }
+
+  /// False once they have been replayed.
+  bool keep(int request, const char* text) {
+    constexpr std::size_t kMost = 10'000;
+    const std::scoped_lock lock(mutex_);
+    const bool is_mark = request == UTILYZE_REQUEST_MARK;
+    if (!replayed_ && (!is_mark || (text != nullptr && kept_.size() < kMost))) {
+      const std::chrono::nanoseconds now = std::chrono::system_clock::now().time_since_epoch();
+      kept_.push_back({request, is_mark ? text : "", static_cast<utilyze::Time>(now.count())});
+    }
+    return !replayed_;
+  }
+
+  void replay(Session* session) {
+    const std::scoped_lock lock(mutex_);
+    replayed_ = true;
+    for (const Request& request : std::exchange(kept_, {})) {
+      if (session != nullptr) {
+        serve(*session, request.kind, request.text.c_str(), request.time);
+      }
+    }
+  }
+
+ private:
+  struct Request {
+    int kind = 0;
+    std::string text;
+    utilyze::Time time = 0;
+  };
+
+  std::mutex mutex_;
+  std::vector<Request> kept_;
+  bool replayed_ = false;
+};
+
+/// Keeps errno and exceptions from the host.
+template <class Action>
+void guarded(const Action& action) noexcept {
+  const int saved_errno = errno;
   try {
+    action();
+  } catch (...) {  // NOLINT(bugprone-empty-catch): out of memory; the host must go on.
+  }
+  errno = saved_errno;
+}
+
+void finish_at_exit() noexcept {
+  guarded([] {
     if (Session* current = g_session) {
       current->finish();
     }
-  } catch (...) {  // NOLINT(bugprone-empty-catch): out of memory; the trace is then cut off.
-  }
+  });
 }
 
 Session* session() {
@@ -33,32 +99,23 @@ Session* session() {
     const std::unique_lock lock(beginning,
                                 std::chrono::system_clock::now() + utilyze::capture::kPatience);
     if (lock && !std::exchange(entered, true)) {
-      g_session = Session::begin(finish_at_exit);
+      utilyze::capture::set_exit_handler(finish_at_exit);
+      g_session = Session::begin();
+      EarlyRequests::instance().replay(g_session);
       g_begun = true;
     }
   }
   return g_session;
 }
 
-/// Runs `action` on the session, if there is one, and keeps errno and exceptions from the host.
-template <class Action>
-bool with_session(const Action& action) noexcept {
-  const int saved_errno = errno;
-  bool result = false;
-  try {
-    Session* current = session();
-    result = current != nullptr && action(*current);
-  } catch (...) {
-    result = false;
-  }
-  errno = saved_errno;
-  return result;
-}
-
 int attach_nvtx(void* get_export_table, bool version2) {
-  return static_cast<int>(with_session([&](Session& current) {
-    return current.attach_nvtx(get_export_table, version2, g_cuda_started);
-  }));
+  bool attached = false;
+  guarded([&] {
+    Session* current = session();
+    attached =
+        current != nullptr && current->attach_nvtx(get_export_table, version2, g_cuda_started);
+  });
+  return attached ? 1 : 0;
 }
 
 }  // namespace
@@ -68,7 +125,13 @@ int attach_nvtx(void* get_export_table, bool version2) {
 /// Always reports success, or CUDA would refuse to start.
 extern "C" int InitializeInjection() {
   g_cuda_started = true;
-  with_session([](Session&) { return true; });
+  guarded([] {
+    if (const Session* current = session(); current != nullptr && !current->is_of_this_process()) {
+      log(utilyze::capture::LogLevel::kError,
+          "This process is not recorded: it was forked after its parent had used NVTX. Unset "
+          "NVTX_INJECTION64_PATH, or start it with spawn instead of fork.");
+    }
+  });
   return 1;
 }
 
@@ -83,15 +146,12 @@ extern "C" int InitializeInjectionNvtx2(void* get_export_table) {
 // NOLINTEND(readability-identifier-naming)
 
 extern "C" void utilyze_request(int request, const char* text) {
-  with_session([&](Session& current) {
-    if (!current.listening()) {
-      return false;
+  guarded([&] {
+    if (!g_begun && EarlyRequests::instance().keep(request, text)) {
+      return;
     }
-    if (request == UTILYZE_REQUEST_START || request == UTILYZE_REQUEST_STOP) {
-      current.profiler_switched(request == UTILYZE_REQUEST_START);
-    } else if (request == UTILYZE_REQUEST_MARK && text != nullptr) {
-      current.mark(text);
+    if (Session* current = g_session) {
+      serve(*current, request, text, std::nullopt);
     }
-    return true;
   });
 }

@@ -1,5 +1,7 @@
 #include "capture/exact_collector.h"
 
+#include <algorithm>
+
 #include "trace/vocabulary.h"
 
 namespace utilyze::capture {
@@ -14,9 +16,9 @@ struct LaunchInFlight {
 
 thread_local LaunchInFlight t_launch;
 
-/// A thread that holds a gate may be waiting for work that another has yet to launch, so nobody
-/// waits for one without limit.
-auto gate_deadline() { return std::chrono::system_clock::now() + kPatience; }
+/// Values are read in batches, as that synchronises the context. This bounds what a crash loses.
+constexpr std::chrono::milliseconds kCollectPeriod{700};
+constexpr std::string_view kUseSampled = "UTILYZE_COUNTERS=sampled covers them.";
 
 }  // namespace
 
@@ -54,7 +56,6 @@ void ExactCollector::skipped(std::string_view code, std::string_view message,
 }
 
 bool ExactCollector::wants(const nvidia::Launch& launch, DeviceId device) {
-  constexpr std::string_view kUseSampled = "UTILYZE_COUNTERS=sampled covers them.";
   if (finished_ || !window_.is_open()) {
     return false;
   }
@@ -98,16 +99,23 @@ void ExactCollector::launch_starting(const nvidia::Launch& launch) {
   }
   if (wants(launch, device)) {
     // Asked again under the gate: meanwhile a capture may have begun, or the allowance run out.
-    std::unique_lock alone(target.gate, gate_deadline());
-    if (alone && wants(launch, device) && target.begin(launch.context, launch.correlation)) {
-      t_launch.measuring = &target;
-      alone.release();
-      const std::scoped_lock lock(mutex_);
-      selector_.measured(launch.shape, device);
-      return;
+    std::unique_lock alone(target.gate, std::try_to_lock);
+    if (wants(launch, device)) {
+      std::unique_lock lock(mutex_);
+      selector_.spend(launch.shape, device);
+      lock.unlock();
+      if (!alone) {
+        skipped("skipped_busy",
+                "Some launches are not measured exactly: another thread's did not return.",
+                kUseSampled);
+      } else if (target.begin(launch.context, launch.correlation)) {
+        t_launch.measuring = &target;
+        alone.release();
+        return;
+      }
     }
   }
-  if (target.gate.try_lock_shared_until(gate_deadline())) {
+  if (target.gate.try_lock_shared()) {
     t_launch.sharing = &target;
   } else {
     target.disturb();
@@ -131,31 +139,61 @@ void ExactCollector::launch_returned(bool succeeded) {
 
 void ExactCollector::stream_capture_changed(bool began) {
   if (began) {
-    // Collecting synchronises, which is not allowed until the capture ends.
-    if (stream_captures_++ == 0) {
-      release(nullptr);
-    }
+    // Synchronising is not allowed until the capture ends: get ours over with.
+    collect(stream_captures_++ == 0);
   } else if (stream_captures_-- <= 0) {
     ++stream_captures_;
   }
 }
 
-void ExactCollector::release(CUcontext context) {
+// CUPTI launches kernels of its own in these calls, which must not come back to a gate.
+template <class Action>
+void ExactCollector::with_each_device(const Action& action) {
   if (t_launch.depth > 0) {
     return;
   }
   t_launch.depth = 1;
   for (MeasuredDevice* device : gpus()) {
-    if (const std::unique_lock alone(device->gate, gate_deadline()); alone) {
-      device->release(context);
-    }
+    action(*device);
   }
   t_launch.depth = 0;
 }
 
+void ExactCollector::collect(bool capture_is_yet_to_begin) {
+  with_each_device([&](MeasuredDevice& device) {
+    const std::unique_lock alone(device.gate, std::try_to_lock);
+    if (alone && stream_captures_ == (capture_is_yet_to_begin ? 1 : 0)) {
+      device.collect();
+    }
+  });
+}
+
+void ExactCollector::release(CUcontext context) {
+  with_each_device([&](MeasuredDevice& device) {
+    if (const std::unique_lock alone(device.gate, std::try_to_lock); alone) {
+      device.release(context);
+    } else {
+      device.give_up();
+      skipped("failed",
+              "Counters stopped early: a context ended while a launch was being measured.");
+    }
+  });
+}
+
+Status ExactCollector::start() {
+  return timer_.start("utilyze-exact", [this](const Signal& stop) {
+    while (!stop.wait(kCollectPeriod)) {
+      if (std::ranges::any_of(gpus(), &MeasuredDevice::has_pending)) {
+        collect(false);
+      }
+    }
+    collect(false);
+  });
+}
+
 void ExactCollector::finish() {
   finished_ = true;
-  release(nullptr);
+  timer_.stop();
   const std::scoped_lock lock(mutex_);
   if (selector_.pattern_unused()) {
     skipped("no_match", "UTILYZE_KERNELS='" + settings_.kernels + "' matched no kernel.");

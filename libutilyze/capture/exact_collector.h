@@ -21,14 +21,16 @@ class ExactCollector {
   ExactCollector(const nvidia::Api& api, const Settings& settings, Recorder& recorder,
                  const Window& window, MeasurementJoin& join);
 
+  /// Starts the thread that reads the values in batches.
+  Status start();
+
   /// Each call is followed by one of launch_returned on the same thread.
   void launch_starting(const nvidia::Launch& launch);
   void launch_returned(bool succeeded);
 
   void stream_capture_changed(bool began);
 
-  /// Collects the open ranges and gives the counters back: of `context`, or of all if it is null. A
-  /// later launch takes them again.
+  /// Call this before `context` is destroyed.
   void release(CUcontext context);
 
   void finish();
@@ -36,6 +38,9 @@ class ExactCollector {
  private:
   MeasuredDevice& gpu(DeviceId device);
   std::vector<MeasuredDevice*> gpus();
+  template <class Action>
+  void with_each_device(const Action& action);
+  void collect(bool capture_is_yet_to_begin);
   bool wants(const nvidia::Launch& launch, DeviceId device);
   void skipped(std::string_view code, std::string_view message, std::string_view fix = "");
 
@@ -44,6 +49,7 @@ class ExactCollector {
   Recorder& recorder_;
   const Window& window_;
   MeasurementJoin& join_;
+  Worker timer_;
   std::atomic<int> stream_captures_ = 0;
   std::atomic<bool> finished_ = false;
 

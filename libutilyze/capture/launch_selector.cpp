@@ -65,7 +65,7 @@ Verdict LaunchSelector::judge(const Shape& shape, DeviceId device) {
   return enough ? Verdict::kNotChosen : verdicts_.at(id);
 }
 
-void LaunchSelector::measured(const Shape& shape, DeviceId device) {
+void LaunchSelector::spend(const Shape& shape, DeviceId device) {
   ++counts_[{shapes_.intern(shape)->id, device}];
 }
 

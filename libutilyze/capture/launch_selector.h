@@ -43,7 +43,7 @@ class LaunchSelector {
   [[nodiscard]] Verdict judge(const Shape& shape, DeviceId device);
 
   /// Counts a launch of the shape against its allowance on that device.
-  void measured(const Shape& shape, DeviceId device);
+  void spend(const Shape& shape, DeviceId device);
 
   /// Whether there was a pattern, and kernels, and it matched none of them.
   [[nodiscard]] bool pattern_unused() const { return pattern_ && !verdicts_.empty() && !matched_; }

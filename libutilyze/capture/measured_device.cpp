@@ -1,14 +1,10 @@
 #include "capture/measured_device.h"
 
+#include "capture/exit_order.h"
+#include "nvidia/device.h"
 #include "trace/vocabulary.h"
 
 namespace utilyze::capture {
-namespace {
-
-/// Collecting synchronises the context, so it is done in batches; this bounds what a crash loses.
-constexpr std::chrono::seconds kLongestBatch{1};
-
-}  // namespace
 
 MeasuredDevice::MeasuredDevice(const nvidia::Api& api, DeviceId id,
                                std::vector<std::string> extra_metrics, Recorder& recorder,
@@ -25,38 +21,66 @@ bool MeasuredDevice::succeeded(const Status& status) {
     recorder_.failure(source::kCounters, has_measured_ ? "Counters stopped early" : "No counters",
                       status, id_);
     pending_.clear();
+    has_pending_ = false;
     profiler_.reset();
   }
   return status.ok();
+}
+
+// Running work may be waiting for a launch that our caller has yet to make, so it is another thread
+// that waits for it. Until that returns, nothing more is measured.
+bool MeasuredDevice::becomes_idle(CUcontext context) {
+  if (waiter_.stop({})) {
+    waiter_ = {};
+    const Status waiting = waiter_.start("utilyze-wait", [&api = api_, context](const Signal&) {
+      const nvidia::CurrentContext current(api, context);
+      static_cast<void>(api.cuCtxSynchronize());  // Its errors are the application's to find.
+    });
+    if (waiting.ok() && waiter_.stop()) {
+      return true;
+    }
+  }
+  recorder_.notice({source::kCounters, "skipped_busy",
+                    "Some launches are not measured exactly: earlier work on the GPU did not end.",
+                    "UTILYZE_COUNTERS=sampled covers them.", id_});
+  return false;
 }
 
 Status MeasuredDevice::open_range(CUcontext context) {
   if (!metrics_) {
     Result<nvidia::MetricChoice> choice = nvidia::choose_device_metrics(
         api_, CUPTI_PROFILER_TYPE_RANGE_PROFILER, id_, extra_metrics_);
+    renew_exit_handler();
     UTILYZE_TRY(choice.status());
     recorder_.left_out(choice->left_out, id_);
     metrics_ = std::move(choice->set);
   }
   // A device's counters serve one context at a time.
   if (profiler_ && profiler_->context() != context) {
-    UTILYZE_TRY(collect());
+    UTILYZE_TRY(read_ranges());
     profiler_.reset();
+  }
+  if (pending_.size() == nvidia::RangeProfiler::kCapacity) {
+    UTILYZE_TRY(read_ranges());
   }
   if (!profiler_) {
     profiler_ = std::make_unique<nvidia::RangeProfiler>(api_, context, metrics_.value());
   }
   disturbed_ = false;
-  return profiler_->push();
+  Status pushed = profiler_->push();
+  if (!std::exchange(has_opened_, true)) {
+    renew_exit_handler();
+  }
+  return pushed;
 }
 
 bool MeasuredDevice::begin(CUcontext context, std::uint32_t correlation) {
-  if (failed_ || !succeeded(open_range(context))) {
+  CUcontext previous = profiler_ ? profiler_->context() : context;
+  if (failed_ || (previous != context && !becomes_idle(previous)) || !becomes_idle(context) ||
+      !succeeded(open_range(context))) {
     return false;
   }
-  if (pending_.empty()) {
-    pending_since_ = Clock::now();
-  }
+  has_pending_ = true;
   pending_.emplace_back(correlation);
   recorder_.write([&](Visitor&, trace::ShapeTable&) { join_.expect(correlation); });
   return true;
@@ -73,13 +97,16 @@ void MeasuredDevice::end(bool launched) {
   if (!launched || disturbed_) {
     correlation.reset();
   }
-  if (pending_.size() == nvidia::RangeProfiler::kCapacity ||
-      Clock::now() - pending_since_ > kLongestBatch) {
-    succeeded(collect());
+}
+
+void MeasuredDevice::collect() {
+  if (!failed_ && has_pending_ && becomes_idle(profiler_->context())) {
+    succeeded(read_ranges());
   }
 }
 
-Status MeasuredDevice::collect() {
+Status MeasuredDevice::read_ranges() {
+  has_pending_ = false;
   const auto launches = std::exchange(pending_, {});
   const auto ranges = profiler_->collect();
   UTILYZE_TRY(ranges.status());
@@ -101,8 +128,8 @@ Status MeasuredDevice::collect() {
 }
 
 void MeasuredDevice::release(CUcontext context) {
-  if (profiler_ && (context == nullptr || context == profiler_->context())) {
-    succeeded(collect());
+  if (!failed_ && profiler_ && context == profiler_->context()) {
+    succeeded(read_ranges());
     profiler_.reset();
   }
 }

@@ -4,39 +4,47 @@
 #include <atomic>
 #include <memory>
 #include <optional>
-#include <shared_mutex>
 #include <vector>
 
+#include "capture/gate.h"
 #include "capture/measurement_join.h"
 #include "capture/recorder.h"
 #include "nvidia/range_profiler.h"
 
 namespace utilyze::capture {
 
-/// Hold `gate` exclusively for every call but failed() and disturb().
+/// Hold `gate` exclusively for begin, end, collect and release.
 class MeasuredDevice {
  public:
   MeasuredDevice(const nvidia::Api& api, DeviceId id, std::vector<std::string> extra_metrics,
                  Recorder& recorder, MeasurementJoin& join);
 
-  /// False if the counters are, or have just turned out to be, unavailable.
+  /// False if the counters are unavailable, or the context's earlier work does not end.
   bool begin(CUcontext context, std::uint32_t correlation);
   void end(bool launched);
 
-  /// Collects the open ranges and gives the counters back, if `context` has them or is null.
+  /// Reads the values of the ranges so far, unless the context's work does not end.
+  void collect();
+
+  /// Collects, and gives the counters back, if `context` has them. Waits for its work without
+  /// limit, as destroying it is about to.
   void release(CUcontext context);
 
   /// Says that another launch may have run inside the open range, whose values are then dropped.
   void disturb() { disturbed_ = true; }
+  /// The profiler is never touched again.
+  void give_up() { failed_ = true; }
   [[nodiscard]] bool failed() const { return failed_; }
+  [[nodiscard]] bool has_pending() const { return has_pending_; }
 
   /// A measured launch holds it exclusively and any other launch shares it, which keeps other
   /// threads' kernels out of a range.
-  std::shared_timed_mutex gate;
+  Gate gate;
 
  private:
+  bool becomes_idle(CUcontext context);
   Status open_range(CUcontext context);
-  Status collect();
+  Status read_ranges();
   bool succeeded(const Status& status);
 
   const nvidia::Api& api_;
@@ -48,8 +56,10 @@ class MeasuredDevice {
   std::optional<nvidia::MetricSet> metrics_;
   std::unique_ptr<nvidia::RangeProfiler> profiler_;
   std::vector<std::optional<std::uint32_t>> pending_;  // Correlation ids; empty if spoiled.
-  Clock::time_point pending_since_;
+  Worker waiter_;
   bool has_measured_ = false;
+  bool has_opened_ = false;
+  std::atomic<bool> has_pending_ = false;
   std::atomic<bool> disturbed_ = false;
   std::atomic<bool> failed_ = false;
 };

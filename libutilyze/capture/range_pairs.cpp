@@ -23,10 +23,11 @@ void RangePairs::add(const nvidia::RangeEdge& edge, Visitor& out) {
   waiting_.erase(found);
 }
 
-void RangePairs::finish(Time now, Visitor& out) {
+void RangePairs::finish(const std::function<Time(Time)>& recording_end, Visitor& out) {
   for (const auto& [id, edge] : waiting_) {
     if (edge.is_start) {
-      out.on_range({edge.time, now, edge.name, edge.domain, edge.thread, true});
+      out.on_range(
+          {edge.time, recording_end(edge.time), edge.name, edge.domain, edge.thread, true});
     } else {
       ++unpaired_;
     }

@@ -1,6 +1,7 @@
 // Joins the two edges of each NVTX range, which may arrive in either order.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <unordered_map>
 
@@ -15,7 +16,7 @@ class RangePairs {
   void add(const nvidia::RangeEdge& edge, Visitor& out);
 
   /// Delivers the ranges that are still open as unfinished, and counts the ends that had no start.
-  void finish(Time now, Visitor& out);
+  void finish(const std::function<Time(Time start)>& recording_end, Visitor& out);
 
  private:
   struct Edge {

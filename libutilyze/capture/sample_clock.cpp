@@ -1,5 +1,7 @@
 #include "capture/sample_clock.h"
 
+#include <algorithm>
+
 namespace utilyze::capture {
 namespace {
 
@@ -10,20 +12,25 @@ constexpr std::uint64_t kClockRange = 10;
 }  // namespace
 
 void SampleClock::add(RawSample sample, std::vector<RawSample>& out) {
-  if (!settled_until_) {
-    // The first sample's start can be garbage; only its end is of use.
+  if (starting_) {
+    // A session's first sample can have garbage for a start; only its end is of use.
     if (sample.end != 0) {
+      starting_ = false;
+      lost_ += settled_until_ != 0 && sample.end > settled_until_
+                   ? intervals_in(sample.end - settled_until_)
+                   : 0;
       settled_until_ = sample.end;
     }
     return;
   }
-  const Time from = *settled_until_;
+  const Time from = settled_until_;
   if (sample.end <= sample.start || sample.end <= from) {
     if (untimed_.size() < kMostUntimed) {
       untimed_.push_back(std::move(sample));
     } else if (sample.end > sample.start) {
       // The host's clock was set back, and has not caught up: start again from here.
-      finish();
+      untimed_.clear();
+      lost_ += kMostUntimed;
       settled_until_ = sample.end;
     }
     return;
@@ -51,13 +58,14 @@ void SampleClock::add(RawSample sample, std::vector<RawSample>& out) {
     return;
   }
   if (counts_cycles_) {
-    interval_ = sample.end - sample.start;
+    interval_ = std::max(sample.end - sample.start, shortest_interval_);
   }
   lost_ += sample.start > from ? intervals_in(sample.start - from) : 0;
   out.push_back(std::move(sample));
 }
 
 void SampleClock::finish() {
+  starting_ = true;
   lost_ += untimed_.size();
   untimed_.clear();
 }

@@ -7,7 +7,6 @@
 #include <utilyze/records.h>
 
 #include <cstdint>
-#include <optional>
 #include <utility>
 #include <vector>
 
@@ -23,12 +22,12 @@ class SampleClock {
  public:
   /// If the trigger counts clock cycles, the interval is only a first guess and is learnt.
   SampleClock(Time interval, bool counts_cycles)
-      : interval_(interval), counts_cycles_(counts_cycles) {}
+      : interval_(interval), shortest_interval_(interval / 2), counts_cycles_(counts_cycles) {}
 
   /// Appends to `out` the samples whose times are now settled.
   void add(RawSample sample, std::vector<RawSample>& out);
 
-  /// Gives up on samples that are still waiting for their times.
+  /// Ends a session, giving up on samples that still wait for their times. Another may follow.
   void finish();
 
   /// The samples lost since the last call.
@@ -40,8 +39,10 @@ class SampleClock {
   }
 
   Time interval_;
+  Time shortest_interval_;
   bool counts_cycles_;
-  std::optional<Time> settled_until_;
+  bool starting_ = true;
+  Time settled_until_ = 0;
   std::vector<RawSample> untimed_;
   std::uint64_t lost_ = 0;
 };

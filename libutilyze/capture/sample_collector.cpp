@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "capture/exit_order.h"
 #include "capture/log.h"
 #include "capture/sample_clock.h"
 #include "capture/stored_value.h"
@@ -49,6 +50,7 @@ class SampleCollector::DeviceThread {
   Status sample(const Signal& stop) {
     Result<nvidia::MetricChoice> choice = nvidia::choose_device_metrics(
         owner_.api_, CUPTI_PROFILER_TYPE_PM_SAMPLING, device_, owner_.settings_.metrics);
+    renew_exit_handler();
     UTILYZE_TRY(choice.status());
     owner_.recorder_.left_out(choice->left_out, device_);
     nvidia::PmSampler sampler(owner_.api_, device_, std::move(choice->set));
@@ -60,6 +62,7 @@ class SampleCollector::DeviceThread {
     // The first sample is discarded, and the last is whole only once its interval is over.
     const auto one_sample = std::min<Clock::duration>(interval_ * 3 / 2, 20ms);
     std::this_thread::sleep_for(one_sample);
+    renew_exit_handler();
     started.raise();
 
     const auto period = std::clamp<Clock::duration>(interval_ * kSamplesPerDecode, 2ms, 200ms);
@@ -68,6 +71,7 @@ class SampleCollector::DeviceThread {
       const Result<nvidia::DecodedSamples> decoded = decode(sampler, clock);
       UTILYZE_TRY(decoded.status());
       if (decoded->overflow) {
+        clock.finish();
         UTILYZE_TRY(sampler.start(interval_));
         last_decode_ = Clock::now();
       }
@@ -161,8 +165,14 @@ void SampleCollector::start(DeviceId device) {
     return;
   }
   const auto thread = threads_[device] = std::make_shared<DeviceThread>(*this, device);
-  const Status started =
-      thread->worker.start("utilyze-sample", [thread](const Signal& stop) { thread->run(stop); });
+  const Status started = thread->worker.start(
+      "utilyze-sample",
+      [thread, previous = std::exchange(latest_[device], thread)](const Signal& stop) mutable {
+        if (previous) {
+          std::exchange(previous, nullptr)->worker.stop();  // It may still hold the counters.
+        }
+        thread->run(stop);
+      });
   if (!started.ok()) {
     recorder_.failure(source::kCounters, "No counters", started, device);
     thread->started.raise();
@@ -174,7 +184,10 @@ void SampleCollector::await(DeviceId device) {
   if (const auto found = threads_.find(device); found != threads_.end()) {
     const std::shared_ptr<DeviceThread> thread = found->second;
     lock.unlock();
-    thread->started.wait(settings_.sampler_wait);
+    if (!thread->started.wait(settings_.sampler_wait)) {
+      // CUPTI must not be torn down while it is still starting.
+      before_this_thread_exits([thread] { thread->started.wait(kPatience); });
+    }
   }
 }
 

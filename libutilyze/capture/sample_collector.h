@@ -41,6 +41,7 @@ class SampleCollector {
 
   std::mutex mutex_;  // Never held while waiting.
   std::map<DeviceId, std::shared_ptr<DeviceThread>> threads_;
+  std::map<DeviceId, std::shared_ptr<DeviceThread>> latest_;  // Stopped or not.
   bool finished_ = false;
 };
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "capture/exit_order.h"
 #include "capture/log.h"
 #include "nvidia/device.h"
 #include "nvidia/library_search.h"
@@ -16,7 +17,7 @@ using nvidia::ActivityGroup;
 
 /// Each step of finishing has its own limit; this one also covers a lock that is never released, as
 /// when a signal handler calls exit().
-constexpr auto kLongestFinish = 5 * kPatience;
+constexpr auto kLongestFinish = 6 * kPatience;
 
 }  // namespace
 
@@ -31,15 +32,14 @@ Session::Collectors::Collectors(Session& session, nvidia::Api loaded)
       sampled(api, session.settings_, session.recorder_, window),
       exact(api, session.settings_, session.recorder_, window, join) {}
 
-Session::Session(Settings settings, OutputFile output, void (*at_exit)())
+Session::Session(Settings settings, OutputFile output)
     : settings_(std::move(settings)),
       pid_(getpid()),
-      at_exit_(at_exit),
       disk_(std::move(output), settings_.max_size),
       recorder_(disk_),
       groups_{ActivityGroup::kKernels, ActivityGroup::kTransfers} {}
 
-Session* Session::begin(void (*at_exit)()) {
+Session* Session::begin() {
   const Environment environment = current_environment();
   Settings settings = parse_settings(environment);
   set_log_level(settings.log);
@@ -48,7 +48,7 @@ Session* Session::begin(void (*at_exit)()) {
   Result<OutputFile> output = open_output(settings.output, process);
   Status status = output.status();
   if (status.ok()) {
-    std::unique_ptr<Session> session(new Session(std::move(settings), std::move(*output), at_exit));
+    std::unique_ptr<Session> session(new Session(std::move(settings), std::move(*output)));
     status = session->disk_.start();
     if (status.ok()) {
       Session* immortal = session.release();
@@ -93,13 +93,9 @@ void Session::start(const ProcessInfo& process) {
   }
   recorder_.write([&](Visitor& out, trace::ShapeTable&) { out.on_process(record); });
   recorder_.flush();
-  finish_at_exit();
+  renew_exit_handler();
   log(LogLevel::kDebug, "ready");
 }
-
-// Exit handlers run last to first. CUDA and CUPTI register their own teardown as they start, and we
-// must come before it, so this is repeated after each stage of their start-up.
-void Session::finish_at_exit() const { static_cast<void>(std::atexit(at_exit_)); }
 
 Status Session::attach() {
   // If another tool is the subscriber, this must be our last call: it owns the buffers too.
@@ -108,6 +104,9 @@ Status Session::attach() {
     Status watching = collectors_->subscriber.watch_stream_capture();
     if (watching.ok()) {
       watching = collectors_->subscriber.watch_launches(true);
+    }
+    if (watching.ok()) {
+      watching = collectors_->exact.start();
     }
     measuring_ = watching.ok();
     if (!watching.ok()) {
@@ -122,7 +121,9 @@ Status Session::attach() {
   return {};
 }
 
-bool Session::listening() const { return attached_ && getpid() == pid_; }
+bool Session::is_of_this_process() const { return getpid() == pid_; }
+
+bool Session::listening() const { return attached_ && is_of_this_process(); }
 
 void Session::want(ActivityGroup group) {
   const std::scoped_lock lock(groups_mutex_);
@@ -132,9 +133,6 @@ void Session::want(ActivityGroup group) {
 }
 
 void Session::enable(ActivityGroup group) {
-  if (group == ActivityGroup::kUnifiedMemory && std::exchange(unified_memory_tried_, true)) {
-    return;
-  }
   const Status enabled = nvidia::enable_activity(collectors_->api, group);
   if (enabled.ok()) {
     return;
@@ -161,7 +159,7 @@ void Session::apply_window(bool open) {
   for (const ActivityGroup group : groups_) {
     if (open) {
       enable(group);
-    } else if (group != ActivityGroup::kUnifiedMemory) {  // Disabling that one blocks for 2 s.
+    } else if (nvidia::can_disable(collectors_->api, group)) {
       log(LogLevel::kDebug, nvidia::disable_activity(collectors_->api, group).message());
     }
   }
@@ -205,17 +203,17 @@ void Session::context_created(CUcontext context, DeviceId device) {
       nvidia::describe_device(collectors_->api, device, out);
     });
   }
-  if (settings_.unified_memory) {
-    want(ActivityGroup::kUnifiedMemory);
+  // Whether or not the window is open: allocations made before it opens name the addresses within
+  // it.
+  if (settings_.unified_memory && !unified_memory_tried_.exchange(true)) {
+    enable(ActivityGroup::kUnifiedMemory);
   }
   if (settings_.counters == CounterMode::kSampled) {
     collectors_->sampled.start(device);
-    if (settings_.delay.count() == 0) {
-      collectors_->sampled.await(device);
-    }
+    collectors_->sampled.await(device);
   }
   if (is_new) {
-    finish_at_exit();
+    renew_exit_handler();
   }
   log(LogLevel::kDebug, "the application goes on");
 }
@@ -224,13 +222,18 @@ void Session::context_ending(CUcontext context) {
   collectors_->exact.release(context);
   std::unique_lock lock(contexts_mutex_);
   const auto ended = contexts_.extract(context);
-  const bool last = ended && std::ranges::none_of(contexts_, [&](const auto& other) {
-                      return other.second == ended.mapped();
-                    });
   lock.unlock();
-  if (last) {
+  if (ended && settings_.counters == CounterMode::kSampled && !has_context_on(ended.mapped())) {
     collectors_->sampled.stop(ended.mapped());
+    if (has_context_on(ended.mapped())) {  // Another thread has made one meanwhile.
+      collectors_->sampled.start(ended.mapped());
+    }
   }
+}
+
+bool Session::has_context_on(DeviceId device) {
+  const std::scoped_lock lock(contexts_mutex_);
+  return std::ranges::any_of(contexts_, [&](const auto& entry) { return entry.second == device; });
 }
 
 void Session::teardown_requested() { collectors_->activity.drain(); }
@@ -250,7 +253,6 @@ void Session::cupti_state(CUptiResult result, std::string_view message, bool fat
   if (fatal) {
     attached_ = false;
     whole_ = false;
-    collectors_->activity.abandon();
     recorder_.notice({source::kActivity, "cupti_fatal", "CUPTI shut itself down: " + text + "."});
   } else {
     recorder_.notice({source::kActivity, "cupti_warning", "CUPTI warns: " + text + "."}, true);
@@ -295,9 +297,9 @@ bool Session::attach_nvtx(void* get_export_table, bool version2, bool cuda_start
   return attached.ok();
 }
 
-void Session::mark(std::string_view name) {
+void Session::mark(std::string_view name, std::optional<Time> time) {
   if (collectors_->window.is_open()) {
-    const Mark record{collectors_->api.now(), name, "utilyze",
+    const Mark record{time.value_or(collectors_->api.now()), name, "utilyze",
                       static_cast<std::uint64_t>(gettid())};
     recorder_.write([&](Visitor& out, trace::ShapeTable&) { out.on_mark(record); });
   }
@@ -306,9 +308,7 @@ void Session::mark(std::string_view name) {
 // Kinds stay enabled and CUPTI is not finalised: both can deadlock against the host's other
 // threads.
 void Session::stop_collectors() {
-  if (attached_) {
-    run_bounded("utilyze-exact", kPatience, [this] { collectors_->exact.finish(); });
-  }
+  collectors_->exact.finish();
   collectors_->sampled.finish();
   if (!collectors_->activity.finish()) {
     whole_ = false;
@@ -324,7 +324,7 @@ void Session::stop_collectors() {
 }
 
 void Session::finish() {
-  if (getpid() != pid_ || finishing_.exchange(true)) {
+  if (!is_of_this_process() || finishing_.exchange(true)) {
     return;
   }
   log(LogLevel::kDebug, "finishing");

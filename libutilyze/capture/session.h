@@ -25,8 +25,8 @@ namespace utilyze::capture {
 class Session final : public nvidia::CallbackListener {
  public:
   /// Null, after saying why, if there is no file to write to. If only CUPTI is unavailable, the
-  /// session's trace holds the reason. `at_exit` must call finish().
-  static Session* begin(void (*at_exit)());
+  /// session's trace holds the reason.
+  static Session* begin();
 
   /// Ends the trace, taking a bounded time. Only the first call does anything.
   void finish();
@@ -34,7 +34,10 @@ class Session final : public nvidia::CallbackListener {
   /// Hands an NVTX client to CUPTI. False if its ranges will not be recorded.
   bool attach_nvtx(void* get_export_table, bool version2, bool cuda_started);
 
-  void mark(std::string_view name);
+  /// `time` is the present unless given.
+  void mark(std::string_view name, std::optional<Time> time = std::nullopt);
+
+  [[nodiscard]] bool is_of_this_process() const;
 
   [[nodiscard]] bool listening() const override;
   void context_requested(DeviceId device) override;
@@ -62,34 +65,33 @@ class Session final : public nvidia::CallbackListener {
     ExactCollector exact;
   };
 
-  Session(Settings settings, OutputFile output, void (*at_exit)());
+  Session(Settings settings, OutputFile output);
 
   void start(const ProcessInfo& process);
-  void finish_at_exit() const;
   Status attach();
   void want(nvidia::ActivityGroup group);
   void apply_window(bool open);
   void enable(nvidia::ActivityGroup group);
   void watch_launches(bool on);
   void tick();
+  bool has_context_on(DeviceId device);
   void stop_collectors();
   void say_what_was_written(const Status& written) const;
 
   const Settings settings_;
   const pid_t pid_;
-  void (*const at_exit_)();
   DiskWriter disk_;
   Recorder recorder_;
   std::unique_ptr<Collectors> collectors_;
   std::atomic<bool> attached_ = false;
   std::atomic<bool> measuring_ = false;
+  std::atomic<bool> unified_memory_tried_ = false;
   std::atomic<bool> whole_ = true;
   std::atomic<bool> finishing_ = false;
 
   std::mutex groups_mutex_;  // After the window's lock; held while CUPTI switches kinds.
   std::set<nvidia::ActivityGroup> groups_;
   bool groups_enabled_ = false;
-  bool unified_memory_tried_ = false;
 
   std::mutex contexts_mutex_;  // Innermost.
   std::map<CUcontext, DeviceId> contexts_;

@@ -9,7 +9,7 @@ namespace {
 
 /// How long after a stop the launches before it are assumed to be still running.
 constexpr Time kTailNs = 1'000'000'000;
-constexpr std::size_t kMostSpans = 256;
+constexpr std::size_t kMostSpans = 4096;
 
 }  // namespace
 
@@ -90,10 +90,21 @@ void Window::update(const std::function<void()>& change) {
 
 bool Window::is_over(Time now) const { return ended_ && !covers(now, now); }
 
-bool Window::covers(Time start, Time end) const {
+bool Window::covers(Time start, Time end) const { return overlaps(start, end, kTailNs); }
+
+bool Window::was_open_at(Time time) const { return overlaps(time, time, 0); }
+
+std::optional<Time> Window::closing_after(Time time) const {
+  const std::scoped_lock lock(spans_mutex_);
+  const auto span =
+      std::ranges::find_if(spans_, [&](const Span& s) { return !s.end || *s.end >= time; });
+  return span == spans_.end() ? time : span->end;
+}
+
+bool Window::overlaps(Time start, Time end, Time tail) const {
   const std::scoped_lock lock(spans_mutex_);
   return std::any_of(spans_.rbegin(), spans_.rend(), [&](const Span& span) {
-    return end >= span.start && (!span.end || start <= *span.end + kTailNs);
+    return end >= span.start && (!span.end || start <= *span.end + tail);
   });
 }
 

@@ -40,7 +40,13 @@ class Window {
   /// Whether work that was launched while it was open may have run in this time.
   [[nodiscard]] bool covers(Time start, Time end) const;
 
+  [[nodiscard]] bool was_open_at(Time time) const;
+
+  /// When it first closed after `time`, if it has.
+  [[nodiscard]] std::optional<Time> closing_after(Time time) const;
+
  private:
+  [[nodiscard]] bool overlaps(Time start, Time end, Time tail) const;
   void run_timer(const Signal& stop);
   void update(const std::function<void()>& change);
 

@@ -49,7 +49,7 @@ Status Worker::start(const char* name, Body body) {
   Status status;
   try {
     std::thread(std::move(run)).detach();
-    started_ = true;
+    state_->started = true;
   } catch (const std::exception& error) {
     status = Status::error(std::string("cannot start a thread: ") + error.what());
   }
@@ -59,7 +59,7 @@ Status Worker::start(const char* name, Body body) {
 
 bool Worker::stop(Clock::duration limit) {
   request_stop();
-  return !started_ || state_->done.wait(limit);
+  return !state_->started || state_->done.wait(limit);
 }
 
 bool run_bounded(const char* name, Clock::duration limit, std::function<void()> task) {

@@ -4,6 +4,7 @@
 
 #include <utilyze/status.h>
 
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <functional>
@@ -49,10 +50,10 @@ class Worker {
   struct State {
     Signal stop;
     Signal done;
+    std::atomic<bool> started = false;
   };
 
   std::shared_ptr<State> state_ = std::make_shared<State>();
-  bool started_ = false;
 };
 
 /// Runs `task` on a thread of its own. False if it is not done after `limit`.

@@ -22,6 +22,13 @@ Status register_buffers(const Api& api, CUpti_BuffersCallbackRequestFunc request
 Status enable_activity(const Api& api, ActivityGroup group);
 Status disable_activity(const Api& api, ActivityGroup group);
 
+/// Disabling unified-memory counters blocks for 2 s, and disabling kernels could deadlock before
+/// CUPTI 13.0 update 1. Such groups stay on, and their records are sorted out by time.
+inline bool can_disable(const Api& api, ActivityGroup group) {
+  return group != ActivityGroup::kUnifiedMemory &&
+         (group != ActivityGroup::kKernels || api.version >= kCupti13u0Update1);
+}
+
 /// Asks CUPTI for its buffers. Without `forced`, it keeps each one that holds unfinished work.
 /// Never call it from a resource or buffer callback.
 Status flush_activity(const Api& api, bool forced);

@@ -54,7 +54,8 @@ Result<Api> load_api(const std::string& cupti_path) {
   if (!found.ok()) {
     return found.status();
   }
-  Api api{.cupti = {found->handle}, .driver = driver, .cupti_path = found->path};
+  static std::atomic<bool> closed = false;
+  Api api{.cupti = {found->handle, false, &closed}, .driver = driver, .cupti_path = found->path};
   UTILYZE_TRY(api.cuptiGetVersion(&api.version));
   // Outside this range the activity records may be laid out otherwise than we read them.
   if (api.version < kCupti12u0 || api.version >= kCupti14u0) {

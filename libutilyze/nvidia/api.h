@@ -14,6 +14,7 @@
 #include <utilyze/records.h>
 #include <utilyze/status.h>
 
+#include <atomic>
 #include <cstdint>
 #include <string>
 
@@ -35,6 +36,9 @@ inline constexpr int kDriverFailure = -2;
 struct Library {
   void* handle = nullptr;
   bool is_driver = false;
+  /// Set once CUPTI has shut itself down after a fatal error. Every call then fails without being
+  /// made.
+  std::atomic<bool>* closed = nullptr;
 
   [[nodiscard]] void* find(const char* name) const;
   Status failure(const char* function, int result) const;
@@ -47,7 +51,7 @@ class Function;
 template <class Return, class... Args>
 class Function<Return(Args...)> {
  public:
-  Function(Library library, const char* name)
+  Function(const Library& library, const char* name)
       : library_(library),
         name_(name),
         pointer_(reinterpret_cast<Return (*)(Args...)>(library.find(name))) {}
@@ -55,6 +59,9 @@ class Function<Return(Args...)> {
   Status operator()(Args... args) const {
     if (pointer_ == nullptr) {
       return Status::error(std::string(name_) + " is missing", kMissingFunction);
+    }
+    if (library_.closed != nullptr && library_.closed->load(std::memory_order_relaxed)) {
+      return Status::error("CUPTI has shut itself down");
     }
     const auto result = static_cast<int>(pointer_(args...));
     return result == 0 ? Status() : library_.failure(name_, result);

@@ -14,6 +14,9 @@ namespace {
 constexpr std::array kAlwaysWatched{UTILYZE_ID(cuDevicePrimaryCtxRetain),
                                     UTILYZE_ID(cuDevicePrimaryCtxReset),
                                     UTILYZE_ID(cuDevicePrimaryCtxReset_v2),
+                                    UTILYZE_ID(cuDevicePrimaryCtxRelease),
+                                    UTILYZE_ID(cuDevicePrimaryCtxRelease_v2),
+                                    UTILYZE_ID(cuCtxDestroy),
                                     UTILYZE_ID(cuCtxDestroy_v2),
                                     UTILYZE_ID(cuProfilerStart),
                                     UTILYZE_ID(cuProfilerStop)};
@@ -164,6 +167,9 @@ void Subscriber::dispatch(void* user, CUpti_CallbackDomain domain, CUpti_Callbac
       on_resource(self.api_, listener, id, *static_cast<const CUpti_ResourceData*>(data));
     } else if (domain == CUPTI_CB_DOMAIN_STATE) {
       const auto& state = static_cast<const CUpti_StateData*>(data)->notification;
+      if (id == CUPTI_CBID_STATE_FATAL_ERROR) {
+        *self.api_.cupti.closed = true;
+      }
       listener.cupti_state(state.result, state.message == nullptr ? "" : state.message,
                            id == CUPTI_CBID_STATE_FATAL_ERROR);
     }

@@ -80,7 +80,6 @@ Status RangeProfiler::stop_pass() {
 
 Status RangeProfiler::push() {
   const CurrentContext current(api_, context_);
-  UTILYZE_TRY(api_.cuCtxSynchronize());
   if (!in_pass_) {
     UTILYZE_TRY(start_pass());
   }

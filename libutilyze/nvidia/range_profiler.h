@@ -26,7 +26,7 @@ class RangeProfiler {
   /// Gives the counters back.
   ~RangeProfiler();
 
-  /// Waits for the context's earlier work, so that it stays out of the range, and opens one.
+  /// Opens a range. Earlier work that is still running would count towards it.
   Status push();
   Status pop();
 

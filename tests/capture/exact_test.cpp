@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <thread>
 
 #include "support/injection.h"
@@ -124,6 +126,29 @@ TEST_F(Exact, MatchesThePatternAgainstTheDemangledName) {
 
   measure({{"UTILYZE_KERNELS", "conv"}}, application);
   EXPECT_THAT(Recorded("trace.bin").notices(), ElementsAre("counters/no_match"));
+}
+
+TEST_F(Exact, AKillKeepsWhatWasMeasuredTwoSecondsBefore) {
+  in_child([] {
+    inject({{"UTILYZE_COUNTERS", "exact"}});
+    fake::launch(fake::create_context(0), {}, 5);
+    std::this_thread::sleep_for(2s);
+    _exit(0);
+  });
+  EXPECT_EQ(Recorded("trace.bin").all<Measurement>().size(), 3U);
+}
+
+TEST_F(Exact, WorkThatNeverEndsDoesNotHoldUpLaterLaunches) {
+  const Outcome run = in_child([] {
+    inject({{"UTILYZE_COUNTERS", "exact"},
+            {"UTILYZE_KERNELS", "releases"},
+            {"UTILYZE_LAUNCHES", "all"}});
+    CUcontext context = fake::create_context(0);
+    fake::launch(context, {.name = "waits", .duration = 1h});
+    fake::launch(context, {.name = "releases"}, 100);
+  });
+  EXPECT_EQ(run.status, 0);
+  EXPECT_THAT(Recorded("trace.bin").notices(), ElementsAre("counters/skipped_busy"));
 }
 
 TEST_F(Exact, CountsMeasurementsThatCouldNotBeRead) {

@@ -5,8 +5,10 @@
 #include <unistd.h>
 
 #include <random>
+#include <thread>
 
 #include "capture/buffer_pool.h"
+#include "capture/gate.h"
 #include "capture/launch_pacer.h"
 #include "capture/output_file.h"
 #include "capture/recorder.h"
@@ -155,7 +157,9 @@ TEST(BufferPool, BoundsItsQueueAndHandsBuffersBackZeroed) {
   }
   EXPECT_EQ(queued, BufferPool::kMostQueuedBytes);
   pool.recycle(buffer, false);
-  EXPECT_THAT(pool.take(), testing::Each(0));
+  const BufferPool::Bytes again = pool.take();
+  EXPECT_THAT(again, testing::Each(0));
+  pool.recycle(again, false);
 }
 
 struct Timed {
@@ -198,6 +202,29 @@ TEST(SampleClock, CountsWhatDoesNotFitAsLost) {
 TEST(SampleClock, LetsTheIntervalFollowTheClockWhenCyclesAreCounted) {
   EXPECT_THAT(retime({{0, 1000}, {1000, 1400}, {1400, 1480}}, true),
               FieldsAre(ElementsAre(sample(1000, 1400, 1), sample(1400, 1480, 2)), 0));
+}
+
+TEST(SampleClock, OneShortSampleDoesNotSpoilTheLearntInterval) {
+  EXPECT_THAT(retime({{0, 1000}, {1000, 1005}, {1005, 1105}, {1105, 1205}}, true),
+              FieldsAre(testing::SizeIs(3), 0));
+}
+
+TEST(Gate, AWriterGetsInAmongReadersThatNeverAllLeave) {
+  Gate gate;
+  std::atomic<bool> done = false;
+  std::vector<std::jthread> readers(8);
+  for (std::jthread& reader : readers) {
+    reader = std::jthread([&] {
+      while (!done && gate.try_lock_shared()) {
+        std::this_thread::sleep_for(1ms);
+        gate.unlock_shared();
+      }
+    });
+  }
+  std::this_thread::sleep_for(10ms);
+  EXPECT_TRUE(gate.try_lock());
+  done = true;
+  gate.unlock();
 }
 
 TEST(LaunchPacer, WatchesLaunchesOnlyAroundStarvation) {

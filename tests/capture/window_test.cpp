@@ -3,6 +3,7 @@
 
 #include <random>
 
+#include "fakes/fake_unified_memory.h"
 #include "support/injection.h"
 
 namespace utilyze::test {
@@ -58,6 +59,46 @@ TEST_F(Window, FollowsCudaProfilerStartAndStopAndTheCApi) {
   EXPECT_EQ(trace.all<Mark>()[0].name, "second");
   ASSERT_EQ(trace.all<Pause>().size(), 1U);
   EXPECT_LE(trace.all<Pause>()[0].end, trace.all<Mark>()[0].start);
+}
+
+TEST_F(Window, RequestsBeforeCudaStartsAreKeptUntilItDoes) {
+  record(
+      {{"UTILYZE_START", "api"}}, [](CUcontext context) { fake::launch(context); },
+      [](fake::Machine&) {
+        setenv("CUDA_INJECTION64_PATH", LIBUTILYZE, 1);
+        utilyze_start();
+        utilyze_mark("early");
+        EXPECT_TRUE(std::filesystem::is_empty("."));
+      });
+  const Recorded trace("trace.bin");
+  EXPECT_EQ(trace.all<Kernel>().size(), 1U);
+  EXPECT_EQ(trace.all<Mark>().at(0).name, "early");
+}
+
+TEST_F(Window, AnOldCuptiKeepsKernelsEnabledAndTheyAreSortedOutByTime) {
+  record(
+      {},
+      [](CUcontext context) {
+        fake::launch(context, {.name = "within"});
+        fake::synchronize(context);
+        fake::switch_profiler(false);
+        fake::launch(context, {.name = "after"});
+        wait_until(tracing);
+      },
+      [](fake::Machine& machine) { machine.version = 28; });
+  EXPECT_EQ(Recorded("trace.bin").counts(), (Counts{{"within", 1}}));
+}
+
+TEST_F(Window, AllocationsBeforeItOpensAreKeptButFaultsAreNot) {
+  record({{"UTILYZE_START", "api"}}, [](CUcontext) {
+    fake::emit_memory(CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION, 0x1000, 4096);
+    fake::emit_um({fake::kGpuFault, 0x1000, 1});
+    fake::switch_profiler(true);
+    fake::emit_um({fake::kGpuFault, 0x1000, 2});
+  });
+  const Recorded trace("trace.bin");
+  EXPECT_EQ(trace.all<UmAllocation>().size(), 1U);
+  EXPECT_THAT(trace.all<UmFault>(), ElementsAre(testing::Field(&UmFault::count, 2)));
 }
 
 TEST_F(Window, TheCApiDoesNothingWhenNotInjected) {

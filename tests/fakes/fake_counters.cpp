@@ -9,6 +9,7 @@
 #include <cstring>
 #include <span>
 #include <string_view>
+#include <thread>
 #include <utility>
 
 #include "fakes/fake_gpu.h"
@@ -106,8 +107,14 @@ struct CUpti_RangeProfiler_Object : CounterSession {
 extern "C" {
 
 CUptiResult cuptiProfilerInitialize(CUpti_Profiler_Initialize_Params* /*params*/) {
+  // The real one loads a library that has destructors.
+  static const int registered = std::atexit([] {
+    const std::scoped_lock lock(machine().mutex);
+    machine().profiler_torn_down = true;
+  });
+  std::this_thread::sleep_for(machine().profiler_start_up);
   FAKE_ENTER(CUptiResult)
-  return CUPTI_SUCCESS;
+  return registered == 0 ? CUPTI_SUCCESS : CUPTI_ERROR_UNKNOWN;
 }
 
 CUptiResult cuptiDeviceGetChipName(CUpti_Device_GetChipName_Params* params) {

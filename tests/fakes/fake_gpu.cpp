@@ -90,6 +90,11 @@ void violation(const char* what) {
 }
 
 int enter(const char* function) {
+  const std::string_view name = function;
+  if (machine().profiler_torn_down && (name.find("Profiler") != std::string_view::npos ||
+                                       name.find("PmSampling") != std::string_view::npos)) {
+    violation("a call of the profiler after its exit handler");
+  }
   const int earlier = machine().calls[function]++;
   const auto failure = machine().failures.find(function);
   const bool fails = failure != machine().failures.end() && earlier >= failure->second.after_calls;

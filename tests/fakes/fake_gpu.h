@@ -59,7 +59,7 @@ struct OpenRange {
 
 /// Set the first group before injecting; hold `mutex` for anything later.
 struct Machine {
-  std::uint32_t version = CUPTI_API_VERSION;
+  std::uint32_t version = 130001;
   std::map<std::string, Failure> failures;
   std::set<std::uint32_t> busy_devices;  ///< Whose counters are taken.
   std::string other_subscriber;
@@ -67,6 +67,7 @@ struct Machine {
   std::size_t dropped_records = 0;
   bool overflow_next_decode = false;
   bool hang_in_flush = false;
+  std::chrono::milliseconds profiler_start_up{0};
 
   std::recursive_mutex mutex;
   std::map<std::string, int> calls;
@@ -80,6 +81,7 @@ struct Machine {
   std::deque<Buffer> buffers;
   std::map<std::uint32_t, std::vector<Run>> runs;  ///< By device.
   std::map<std::uint32_t, OpenRange> open_ranges;  ///< By device.
+  bool profiler_torn_down = false;
   int open_captures = 0;
   std::uint32_t last_correlation = 0;
 };
