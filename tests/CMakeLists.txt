@@ -18,6 +18,27 @@ function(utilyze_add_test name)
                        PROPERTIES LABELS ${name} TIMEOUT 300 ${test_PROPERTIES})
 endfunction()
 
+utilyze_add_test(trace SOURCES trace/damage_test.cpp trace/format_test.cpp)
+
+if(UTILYZE_TOOLS)
+  add_library(simulation STATIC support/simulation.cpp)
+  target_link_libraries(simulation PUBLIC test_support utilyze_analysis)
+
+  utilyze_add_test(import SOURCES import/text_form_test.cpp LIBRARIES utilyze_import)
+  utilyze_add_test(analysis
+    SOURCES analysis/analyzer_test.cpp analysis/corpus_test.cpp analysis/estimator_test.cpp
+            analysis/parts_test.cpp
+    LIBRARIES simulation utilyze_import Eigen3::Eigen)
+  utilyze_add_test(tools SOURCES tools/report_test.cpp
+    LIBRARIES utilyze_render nlohmann_json::nlohmann_json)
+  target_compile_definitions(tools_test PRIVATE UTILYZE_REPORT="$<TARGET_FILE:utilyze-report>")
+  add_dependencies(tools_test utilyze-report)
+
+  find_package(benchmark REQUIRED)
+  add_executable(reading_bench bench/reading_bench.cpp)
+  target_link_libraries(reading_bench PRIVATE simulation benchmark::benchmark_main)
+endif()
+
 if(UTILYZE_CAPTURE)
   add_subdirectory(fakes)
   add_library(injection_support STATIC support/injection.cpp)
@@ -33,6 +54,15 @@ if(UTILYZE_CAPTURE)
             capture/window_test.cpp
     LIBRARIES injection_support utilyze_capture)
 
+  if(NOT UTILYZE_SANITIZE)
+    add_test(NAME TheGuestExportsItsEntryPointsAndNeedsOnlyGlibc
+             COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/capture/linkage_test.sh" $<TARGET_FILE:utilyze>)
+    # The application's header must be plain C.
+    add_library(c_api_is_c OBJECT capture/c_api.c)
+    target_include_directories(c_api_is_c PRIVATE "${PROJECT_SOURCE_DIR}/include")
+    target_compile_options(c_api_is_c PRIVATE -std=c99 -pedantic)
+  endif()
+
   find_library(UTILYZE_REAL_CUPTI NAMES cupti libcupti.so.13 libcupti.so.12
                HINTS "${UTILYZE_CUPTI_INCLUDE_DIR}/.." PATH_SUFFIXES lib lib64)
   if(UTILYZE_REAL_CUPTI AND NOT UTILYZE_SANITIZE)
@@ -46,4 +76,8 @@ if(UTILYZE_HAVE_NVCC AND UTILYZE_CAPTURE)
   utilyze_add_cuda_program(launch_cost bench/launch_cost.cu)
   add_library(cupti_floor MODULE bench/cupti_floor.cpp)
   target_link_libraries(cupti_floor PRIVATE utilyze_nvidia)
+
+  add_test(NAME Hardware COMMAND python3 "${CMAKE_CURRENT_SOURCE_DIR}/gpu/test_hardware.py")
+  set_tests_properties(Hardware PROPERTIES LABELS gpu SKIP_RETURN_CODE 77 RUN_SERIAL ON TIMEOUT 1200
+    ENVIRONMENT "UTILYZE_BUILD=${PROJECT_BINARY_DIR};UTILYZE_CUPTI=${UTILYZE_REAL_CUPTI}")
 endif()

@@ -15,7 +15,10 @@ using Eigen::VectorXd;
 using Sparse = Eigen::SparseMatrix<double>;
 using Triplets = std::vector<Eigen::Triplet<double, Index>>;
 
-constexpr int kRounds = 3;
+// Each round takes the noise and the priors' widths from the last one's fit, until the noise
+// settles.
+constexpr int kFewestRounds = 3;
+constexpr int kMostRounds = 8;
 constexpr double kFirstNoise = 4;  // Variances, in points squared.
 constexpr double kLeastNoise = 0.01;
 // Most of the misfit repeats with every step of a program, so it does not average out: samples
@@ -123,7 +126,8 @@ class Fit {
     VectorXd spread = spread_;
     double noise = kFirstNoise;
     BoxProblem problem;
-    for (int round = 0; round < kRounds; ++round) {
+    for (int round = 0; round < kMostRounds; ++round) {
+      const double previous_noise = noise;
       if (round > 0) {
         noise = std::max((squares_ - 2 * x.dot(products_) + x.dot(gram_ * x)) / rows_, kLeastNoise);
         spread = (spread_.array().square() + kSurpriseShare * (x - mean_).array().square()).sqrt();
@@ -132,6 +136,9 @@ class Fit {
       const Sparse precision = prior_precision(spread);
       problem = {trust * gram_ + precision, trust * products_ + precision * mean_, most_};
       minimise(problem, x);
+      if (round + 1 >= kFewestRounds && noise > 0.8 * previous_noise) {
+        break;
+      }
     }
     const std::vector<double> variances =
         refine_with_variances(problem, layout_.groups, layout_.weights, x);

@@ -65,11 +65,11 @@ double systematic_error(std::size_t metric, const Subject& subject, const Cell& 
   const double duration_us = mean_duration_us(cell);
   const double overlap = cell.sampled_ns > 0 ? cell.overlapped_ns / cell.sampled_ns : 0;
   const double edges = 1.5 / (duration_us + 6) + 15 / (duration_us + 1000);
-  double error = 0.4 + value * (0.008 + edges + 0.2 * overlap);
+  double error = 0.4 + value * (0.008 + edges + 0.3 * overlap);
   if (metric == kDram || metric >= kBuiltInMetrics) {
     error += 0.02 * value + 2 * dram_reach(subject) / (duration_us + 40) + 8 * overlap;
   }
-  return error;
+  return error + (metric == kIssue ? 0.05 * value : 0);
 }
 
 }  // namespace utilyze::analysis

@@ -56,11 +56,8 @@ ChunkIndex index_chunks(const File& file, std::uint64_t file_size) {
     }
     index.damaged += chunk->header.sequence - next_sequence;
     next_sequence = chunk->header.sequence + std::uint64_t{1};
-    if (chunk->header.type == kEndChunkType) {
-      index.finished = true;
-    } else {
-      index.chunks.push_back(*chunk);
-    }
+    index.finished = chunk->header.type == kEndChunkType;
+    index.chunks.push_back(*chunk);
   }
   if (offset < file_size) {
     ++index

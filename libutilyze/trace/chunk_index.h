@@ -15,7 +15,7 @@ struct ChunkLocation {
 };
 
 struct ChunkIndex {
-  std::vector<ChunkLocation> chunks;  ///< In file order, without the end chunk.
+  std::vector<ChunkLocation> chunks;  ///< In file order.
   std::uint64_t damaged = 0;          ///< Chunks that are missing, or whose header is unreadable.
   bool finished = false;              ///< The end chunk is there.
 };

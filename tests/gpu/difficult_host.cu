@@ -4,6 +4,7 @@
 // Usage: difficult_host SCENARIO
 #include <cuda.h>
 #include <cuda_runtime.h>
+#include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -203,6 +204,37 @@ void start_and_stop() {
   launch(first, 10);
 }
 
+/// Needs CUPTI preloaded.
+void subscribe_first() {
+  using Callback = void(void*, int, std::uint32_t, const void*);
+  void* handle = nullptr;
+  reinterpret_cast<int (*)(void**, Callback*, void*)>(dlsym(RTLD_DEFAULT, "cuptiSubscribe"))(
+      &handle, [](void*, int, std::uint32_t, const void*) {}, nullptr);
+  launch(first, 100);
+}
+
+/// As tools do that ignore CUPTI's refusal to take a second subscriber.
+void steal_buffers() {
+  launch(first, 10);
+  using Request = void(std::uint8_t**, std::size_t*, std::size_t*);
+  using Complete = void(CUcontext, std::uint32_t, std::uint8_t*, std::size_t, std::size_t);
+  for (const char* name : {"libcupti.so.13", "libcupti.so.12"}) {
+    if (void* cupti = dlopen(name, RTLD_LAZY | RTLD_NOLOAD)) {
+      reinterpret_cast<int (*)(Request*, Complete*)>(
+          dlsym(cupti, "cuptiActivityRegisterCallbacks"))(
+          [](std::uint8_t** buffer, std::size_t* size, std::size_t* most_records) {
+            *size = 1 << 20;
+            *buffer = static_cast<std::uint8_t*>(std::calloc(*size, 1));
+            *most_records = 0;
+          },
+          [](CUcontext, std::uint32_t, std::uint8_t* buffer, std::size_t, std::size_t) {
+            std::free(buffer);
+          });
+    }
+  }
+  launch(second, 10);
+}
+
 /// Keeps the GPU's queue full for three seconds, so that there is always an unfinished kernel.
 /// Prints when it stopped, on the trace's clock.
 void stay_busy() {
@@ -236,6 +268,8 @@ int main(int argc, char** argv) {
       {"forks", forks},
       {"nvtx", nvtx},
       {"start_and_stop", start_and_stop},
+      {"subscribe_first", subscribe_first},
+      {"steal_buffers", steal_buffers},
       {"busy", stay_busy},
       {"_exit", [] { stay_busy(), _exit(0); }},
       {"abort", [] { stay_busy(), std::abort(); }},

@@ -9,8 +9,11 @@ import sys
 
 
 def run_jax(steps: int) -> float:
-    # Autotuning would pick other kernels from run to run.
-    os.environ["XLA_FLAGS"] = "--xla_gpu_autotune_level=0 --xla_gpu_enable_command_buffer="
+    # Autotuning would pick other kernels from run to run, and `exact` cannot see into graphs.
+    os.environ["XLA_FLAGS"] = (
+        "--xla_gpu_autotune_level=0 --xla_gpu_enable_triton_gemm=false "
+        "--xla_gpu_enable_command_buffer="
+    )
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     import jax
     import jax.numpy as jnp

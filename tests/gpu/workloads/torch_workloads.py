@@ -1,6 +1,6 @@
 """Ordinary PyTorch programs for the hardware tests and benchmarks. They know nothing of utilyze.
 
-Usage: torch_workloads.py WORKLOAD STEPS [--profiler]. Prints one line of JSON.
+Usage: torch_workloads.py WORKLOAD STEPS [--profiler TRACE]. Prints one line of JSON.
 """
 
 import argparse
@@ -27,7 +27,9 @@ class Block(nn.Module):
         self.norms = nn.ModuleList([nn.LayerNorm(width), nn.LayerNorm(width)])
         self.qkv = nn.Linear(width, 3 * width)
         self.mix = nn.Linear(width, width)
-        self.mlp = nn.Sequential(nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width))
+        self.mlp = nn.Sequential(
+            nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width)
+        )
 
     def forward(self, x: torch.Tensor, past: torch.Tensor | None = None) -> torch.Tensor:
         batch, length, width = x.shape
@@ -142,21 +144,8 @@ def loader() -> Step:
     return lambda: torch.stack([layer(batch.cuda()).sum() for batch in batches]).detach()
 
 
-def launches() -> Step:
-    """A thousand of the smallest kernels that PyTorch has."""
-    value = torch.zeros(1)
-
-    def step() -> torch.Tensor:
-        for _ in range(1000):
-            value.add_(1)
-        return value
-
-    return step
-
-
 WORKLOADS = {
-    make.__name__: make
-    for make in (train, decode, convnet, streams, compiled, graphed, loader, launches)
+    make.__name__: make for make in (train, decode, convnet, streams, compiled, graphed, loader)
 }
 
 
@@ -193,20 +182,24 @@ def run(name: str, steps: int) -> dict[str, float]:
     }
 
 
-def main() -> None:
+def run_under_profiler(name: str, steps: int, trace: Path) -> dict[str, float]:
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profiler:
+        outcome = run(name, steps)
+    profiler.export_chrome_trace(str(trace))
+    events = json.loads(trace.read_text())["traceEvents"]
+    return outcome | {"kernels": sum(event.get("cat") == "kernel" for event in events)}
+
+
+def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workload", choices=WORKLOADS)
     parser.add_argument("steps", type=int)
-    parser.add_argument("--profiler", type=Path, help="run under torch.profiler; its trace goes here")
-    arguments = parser.parse_args()
+    parser.add_argument("--profiler", type=Path, help="run under torch.profiler, tracing to here")
+    arguments = parser.parse_args(argv)
     if arguments.profiler is None:
         outcome = run(arguments.workload, arguments.steps)
     else:
-        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profiler:
-            outcome = run(arguments.workload, arguments.steps)
-        profiler.export_chrome_trace(str(arguments.profiler))
-        events = json.loads(arguments.profiler.read_text())["traceEvents"]
-        outcome["kernels"] = sum(event.get("cat") == "kernel" for event in events)
+        outcome = run_under_profiler(arguments.workload, arguments.steps, arguments.profiler)
     print(json.dumps(outcome), flush=True)
 
 

@@ -1,0 +1,201 @@
+// From samples to per-kernel counters, on simulated runs.
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "support/simulation.h"
+
+namespace utilyze::test {
+namespace {
+
+using analysis::kDram;
+using analysis::kSm;
+using analysis::Report;
+using analysis::Source;
+
+constexpr Time kMillisecond = 1'000'000;
+
+Report sampled(const Simulation& run, Time interval = kMillisecond,
+               const std::function<bool(std::size_t)>& keep = {}) {
+  return report_of([&](Visitor& out) { run.deliver(out, interval, keep); });
+}
+
+void expect_value(const std::optional<analysis::Value>& value, double truth, double tolerance) {
+  ASSERT_TRUE(value);
+  ASSERT_EQ(value->source, Source::kSampled);
+  EXPECT_NEAR(value->pct, truth, tolerance);
+  EXPECT_NEAR(value->pct, truth, *value->error) << "the interval must hold the truth";
+}
+
+void expect_truth(const Report& report, const Truth& kernel, double tolerance = 0.3) {
+  SCOPED_TRACE(kernel.name);
+  expect_value(kernel_named(report, kernel.name).counters.values[kSm], kernel.sm, tolerance);
+  expect_value(kernel_named(report, kernel.name).counters.values[kDram], kernel.dram, tolerance);
+}
+
+TEST(Estimator, SolvesKernelsMuchShorterThanASampleWhateverThePriorsExpect) {
+  for (unsigned seed = 0; seed < 5; ++seed) {
+    std::mt19937 random(seed);
+    std::vector<Truth> kernels;
+    kernels.reserve(12);
+    for (int i = 0; i < 12; ++i) {
+      kernels.push_back({"k" + std::to_string(i), 10'000 + random() % 90'000,
+                         static_cast<double>(random() % 101), static_cast<double>(random() % 101)});
+    }
+    Simulation run;
+    for (int i = 0; i < 5000; ++i) {
+      run.run(kernels[random() % kernels.size()], random() % 20'000);
+    }
+    const Report report = sampled(run);
+    for (const Truth& kernel : kernels) {
+      expect_truth(report, kernel);
+      EXPECT_FALSE(kernel_named(report, kernel.name).inseparable);
+      EXPECT_FALSE(kernel_named(report, kernel.name).counters.values[analysis::kTensor])
+          << "never sampled";
+    }
+  }
+}
+
+TEST(Estimator, TellsApartTheSizesThatOneShapeServes) {
+  const Truth other{"other", 100'000, 50, 50};
+  Simulation run;
+  for (int i = 0; i < 500; ++i) {
+    run.run({"gemm", 400'000, 100, 10});
+  }
+  for (int i = 0; i < 2000; ++i) {
+    run.run({"gemm", 50'000, 60, 90});
+    run.run(other, 1000 + i % 7 * 100'000);
+    run.run(other, i % 3 * 300'000);
+  }
+  const Report report = sampled(run);
+  expect_truth(report, other, 1);
+  expect_truth(report, {"gemm", 0, (200 * 100 + 100 * 60) / 300.0, (200 * 10 + 100 * 90) / 300.0},
+               1);
+}
+
+TEST(Estimator, KernelsThatAlwaysRunTogetherGetNoConfidentNumber) {
+  Simulation run;
+  for (Time i = 0; i < 500; ++i) {
+    run.run_at({"a", 5000, 95, 80}, i * kMillisecond + 100'000);
+    run.run({"b", 5000, 10, 5});
+  }
+  const Report report = sampled(run);
+  for (const char* name : {"a", "b"}) {
+    const analysis::KernelRow& kernel = kernel_named(report, name);
+    EXPECT_TRUE(kernel.inseparable);
+    EXPECT_EQ(kernel.counters.values[kSm]->source, Source::kBound);
+    EXPECT_FALSE(kernel.counters.values[kDram]);
+  }
+}
+
+TEST(Estimator, TheLaunchGeometrySeparatesWhatTheSamplesCannot) {
+  Simulation run;
+  for (Time i = 0; i < 500; ++i) {
+    run.run_at({"wide", 200'000, 90, 0}, i * kMillisecond + 100'000);
+    run.run({"one block", 200'000, 1, 0, 1});
+  }
+  const Report report = sampled(run);
+  expect_value(kernel_named(report, "wide").counters.values[kSm], 90, 0.5);
+  EXPECT_LE(kernel_named(report, "one block").counters.values[kSm]->pct, 1);
+}
+
+TEST(Estimator, SmallKernelsSideBySideAddUp) {
+  const Truth first{"first", 3 * kMillisecond, 20, 10, 20};
+  const Truth second{"second", 3 * kMillisecond, 28, 30, 30};
+  Simulation run;
+  for (Time i = 0; i < 100; ++i) {
+    run.run_at(first, i * 5 * kMillisecond);
+    run.run_at(second, i * 5 * kMillisecond + 1'300'000);
+  }
+  const Report report = sampled(run);
+  expect_truth(report, first);
+  expect_truth(report, second);
+}
+
+TEST(Estimator, ACopysTrafficIsNotChargedToItsNeighbour) {
+  const Truth kernel{"k", 100'000, 90, 5};
+  Simulation run;
+  std::vector<Copy> copies;
+  for (Time i = 0; i < 2000; ++i) {
+    run.run_at(kernel, i * 470'000);
+    if (i % 3 == 0) {
+      run.run({"copy", 200'000, 0, 95, 1, false});
+      const Time start = 1'000'000'000 + i * 470'000 + 101'000;
+      copies.push_back({.start = start, .end = start + 200'000, .kind = CopyKind::kDeviceToDevice});
+    }
+  }
+  expect_truth(report_of([&](Visitor& out) {
+                 run.deliver(out, kMillisecond);
+                 std::ranges::for_each(copies, [&](const Copy& copy) { out.on_copy(copy); });
+               }),
+               kernel);
+}
+
+TEST(Estimator, AGapInTheSamplesIsUnknownNotIdle) {
+  Simulation run;
+  run.run({"seen", 60 * kMillisecond, 80, 40}, 0);
+  run.run({"unseen", 20 * kMillisecond, 30, 40, 30}, 0);
+  run.run({"seen", 20 * kMillisecond, 80, 40}, 0);
+  const Report report = sampled(run, kMillisecond, [](std::size_t i) { return i < 60 || i >= 80; });
+  expect_value(report.devices.at(0).counters.values[kSm], 70, 10.01);
+  EXPECT_NEAR(report.devices.at(0).counters.values[kSm]->pct, 80, 0.01);
+  EXPECT_EQ(report.devices.at(0).sampled_pct, 80);
+  EXPECT_EQ(kernel_named(report, "unseen").counters.values[kSm]->source, Source::kBound);
+  EXPECT_FALSE(kernel_named(report, "unseen").counters.values[kDram]);
+  EXPECT_EQ(report.notices.at(0).code, "sample_gaps");
+}
+
+TEST(Estimator, ADevicesMeanIsOverItsSpanAlone) {
+  Simulation run;
+  run.run({"k", 10 * kMillisecond, 80, 40}, 500'300'000);
+  run.run({"k", 10 * kMillisecond, 80, 40}, 20 * kMillisecond);
+  run.run({"later, and another's", 10 * kMillisecond, 100, 100, 800, false}, 500 * kMillisecond);
+  const Report report = sampled(run);
+  expect_value(report.devices.at(0).counters.values[kSm], 40, 0.01);
+  EXPECT_TRUE(report.notices.empty());
+}
+
+TEST(Estimator, AnotherProcessOnTheGpuIsNamedAndLeavesOnlyBounds) {
+  Simulation run;
+  for (int i = 0; i < 100; ++i) {
+    run.run({"ours", 2 * kMillisecond, 50, 10});
+    run.run({"theirs", 2 * kMillisecond, 100, 90, 800, false});
+  }
+  const Report report = sampled(run);
+  EXPECT_EQ(report.notices.at(0).code, "foreign_activity");
+  EXPECT_EQ(report.kernels.at(0).counters.values[kSm]->source, Source::kBound);
+}
+
+TEST(Estimator, ASampleThatLacksAMetricIsNotAZeroOfIt) {
+  const Shape shape{.name = "k"};
+  const Report report = report_of([&](Visitor& out) {
+    const std::array<MetricValue, 3> metrics{
+        {{"sm_active", 70}, {"dram_active", 60}, {"x.sum", 5}}};
+    out.on_kernel({.start = kMillisecond, .end = 101 * kMillisecond, .shape = &shape});
+    for (Time i = 1; i <= 100; ++i) {
+      out.on_sample({0, i * kMillisecond, (i + 1) * kMillisecond,
+                     std::span(metrics).first(i % 2 == 0 ? 3 : 1)});
+    }
+  });
+  expect_truth(report, {"k", 0, 70, 60});
+  EXPECT_EQ(report.devices.at(0).counters.means.at("x.sum"), 5);
+}
+
+TEST(Estimator, SolvesMoreShapesThanFitOneBlock) {
+  std::mt19937 random(1);
+  std::vector<Truth> kernels;
+  kernels.reserve(1500);
+  for (int i = 0; i < 1500; ++i) {
+    kernels.push_back({std::to_string(i), 80'000, 20.0 + i % 80, 1.0 * (i % 97)});
+  }
+  Simulation run;
+  for (int round = 0; round < 10; ++round) {
+    std::ranges::shuffle(kernels, random);
+    std::ranges::for_each(kernels, [&](const Truth& kernel) { run.run(kernel); });
+  }
+  const Report report = sampled(run, 100'000);
+  std::ranges::for_each(kernels, [&](const Truth& kernel) { expect_truth(report, kernel); });
+}
+
+}  // namespace
+}  // namespace utilyze::test

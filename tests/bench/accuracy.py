@@ -1,0 +1,85 @@
+"""Compares `sampled` with `exact`, per shape and weighted by time, on a real GPU.
+
+Each cell gives: the mean error in points / the share of time whose interval holds the exact value /
+the mean half-width of the intervals. "Solved" is the least share of time, over the metrics, that got
+a sampled value instead of a bound or none.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import harness
+from harness import Json
+
+METRICS = ("sm_active", "warps_active", "tensor_active", "dram_active", "issue_active")
+# Steps of a sampled run, about three seconds' worth, and of an exact one.
+WORKLOADS = {
+    "train": (80, 1),
+    "decode": (500, 1),
+    "convnet": (100, 1),
+    "streams": (600, 1),
+    "jax": (800, 8),
+    "cupy": (4000, 8),
+}
+
+
+def shapes_of(workload: str, steps: int, trace: Path, **settings: str) -> dict[str, Json]:
+    arguments, variables = [workload, str(steps)], harness.injected(trace, **settings)
+    if trace.exists():
+        pass
+    elif workload in ("jax", "cupy"):
+        harness.run([*harness.OTHER_SCRIPT, *arguments], variables).json()
+    else:
+        harness.run_torch(arguments, variables).json()
+    return {
+        str((kernel["mangled_name"], shape["grid"], shape["block"], shape["shared_bytes"])): shape
+        for kernel in harness.report(trace)["kernels"]
+        for shape in kernel["shapes"]
+    }
+
+
+def compare(sampled: dict[str, Json], exact: dict[str, Json]) -> list[str]:
+    total = sum(shape["total_ns"] for shape in sampled.values())
+    cells, least_solved = [], 1.0
+    for metric in METRICS:
+        time = error = held = width = 0.0
+        for key, shape in sampled.items():
+            value, truth = shape[metric], exact.get(key, {}).get(metric)
+            if value and truth and (value["source"], truth["source"]) == ("sampled", "exact"):
+                distance = abs(value["pct"] - truth["pct"])
+                time += shape["total_ns"]
+                error += shape["total_ns"] * distance
+                held += shape["total_ns"] * (distance <= value["error"])
+                width += shape["total_ns"] * value["error"]
+        cells.append(
+            f"{error / time:.1f} / {held / time:.0%} / {width / time:.1f}" if time else "-"
+        )
+        least_solved = min(least_solved, time / total)
+    return [*cells, f"{least_solved:.0%}"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
+    parser.add_argument(
+        "--keep", type=Path, help="a folder to keep the traces in, and to reuse them from"
+    )
+    arguments = parser.parse_args()
+    print(
+        "| Workload | Interval | SM | Warps | Tensor | DRAM | Issue | Solved |\n" + "|---" * 8 + "|"
+    )
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = arguments.keep or Path(scratch)
+        for workload in arguments.workloads:
+            steps, exact_steps = WORKLOADS[workload]
+            trace = folder / f"{workload}_exact.bin"
+            exact = shapes_of(workload, exact_steps, trace, counters="exact", launches="all")
+            for interval in ("auto", "100us"):
+                trace = folder / f"{workload}_{interval}.bin"
+                cells = compare(shapes_of(workload, steps, trace, interval=interval), exact)
+                print("| " + " | ".join([workload, interval, *cells]) + " |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,241 @@
+"""libutilyze on a real GPU, which it must have to itself. Exits with 77 if there is none."""
+
+import csv
+import importlib.util
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+import harness
+from harness import injected, program, records, report, run, run_torch
+
+
+def needs(module):
+    return unittest.skipUnless(importlib.util.find_spec(module), f"{module} is not installed")
+
+
+def counts(result, field="count"):
+    return {kernel["short_name"]: kernel[field] for kernel in result["kernels"]}
+
+
+def codes(result):
+    return [notice["code"] for notice in result["notices"]]
+
+
+class HardwareTest(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(tempfile.mkdtemp())
+        self.addCleanup(shutil.rmtree, self.folder)
+        self.trace = self.folder / "trace.bin"
+
+    def record(self, command, extra=None, **settings):
+        self.outcome = run(command, injected(self.trace, **settings) | (extra or {}))
+        self.assertEqual(self.outcome.status, 0, self.outcome.err)
+        return self.whole_report()
+
+    def whole_report(self):
+        result = report(self.trace)
+        self.assertTrue(result["complete"])
+        self.assertEqual(result["losses"], [])
+        return result
+
+
+class KnownAnswers(HardwareTest):
+    @unittest.skipUnless(shutil.which("ncu"), "Nsight Compute is not installed")
+    def test_counters_agree_with_nsight_compute(self):
+        lines = run([*harness.NCU, program("known_answers"), "1"]).out.splitlines()
+        rows = list(csv.DictReader(line for line in lines if line.startswith('"')))
+        self.assertEqual(len(rows), 5 * len(harness.NCU_METRICS))
+        for mode, points in (("exact", 1), ("sampled", 2)):
+            result = self.record([program("known_answers")], counters=mode)
+            kernels = {kernel["short_name"]: kernel for kernel in result["kernels"]}
+            worst = 0
+            for row in rows:
+                name, key = (
+                    row["Kernel Name"].split("(")[0],
+                    harness.NCU_METRICS[row["Metric Name"]],
+                )
+                value, expected = kernels[name][key], float(row["Metric Value"])
+                worst = max(worst, abs(value["pct"] - expected))
+                with self.subTest(mode=mode, kernel=name, metric=key):
+                    self.assertEqual(value["source"], mode)
+                    self.assertAlmostEqual(value["pct"], expected, delta=points)
+            print(f"\n{mode}: at most {worst:.2f} points from Nsight Compute", file=sys.stderr)
+
+    def test_one_thread_is_busy_but_uses_nothing(self):
+        device = self.record([program("known_answers"), "500", "one_thread"])["devices"][0]
+        self.assertGreater(device["busy_pct"], 99)
+        self.assertEqual(device["sm_active"]["source"], "sampled")
+        self.assertAlmostEqual(
+            device["sm_active"]["pct"], 100 / records(self.trace, "device")[0]["sm_count"], 1
+        )
+
+    def test_a_users_metric_is_solved_per_kernel(self):
+        name = "dram__bytes_read.avg.pct_of_peak_sustained_elapsed"
+        command = [program("known_answers"), "50", "bandwidth_copy"]
+        for mode in ("sampled", "exact"):
+            kernel = self.record(command, counters=mode, metrics=name)["kernels"][0]
+            half = kernel["dram_active"]["pct"] / 2
+            self.assertAlmostEqual(kernel["metrics"][name]["pct"], half, delta=3)
+
+
+class DifficultHosts(HardwareTest):
+    def host(self, scenario, printed, extra=None, **settings):
+        result = self.record([program("difficult_host"), scenario], extra, **settings)
+        self.assertEqual(self.outcome.out.splitlines()[-1], f"count {printed}")
+        return result
+
+    def test_every_kernel_is_counted_in_either_mode(self):
+        scenarios = {
+            "graph": (30, {"first": 10, "second": 10, "third": 10}),
+            "conditional_graph": (55, {"loop_until_five": 5, "first": 50}),
+            "threads": (8000, {"first": 8000}),
+            "reset": (100, {"first": 100, "second": 100}),
+            "two_contexts": (10, {"first": 5, "second": 5, "third": 5}),
+        }
+        for mode in ("sampled", "exact"):
+            for scenario, (printed, expected) in scenarios.items():
+                with self.subTest(mode=mode, scenario=scenario):
+                    result = self.host(scenario, printed, counters=mode)
+                    self.assertEqual(counts(result), expected)
+                    if "graph" not in scenario or mode == "sampled":
+                        # Five launches of a microsecond are too little for samples to see.
+                        seen = [
+                            k for k in result["kernels"] if k["short_name"] != "loop_until_five"
+                        ]
+                        sources = {kernel["sm_active"]["source"] for kernel in seen}
+                        self.assertEqual(sources, {mode})
+
+    def test_exact_covers_the_entry_points(self):
+        result = self.host("entry_points", 3, counters="exact")
+        self.assertEqual(counts(result, "measured_launches"), {"first": 1, "second": 1, "third": 1})
+
+    def test_a_child_gets_its_own_trace_and_no_sampler(self):
+        self.assertEqual(counts(self.host("forks", 100)), {"first": 50, "second": 50})
+        self.assertEqual(self.outcome.out.count("child 0"), 2)
+        child = report(*self.folder.glob("trace.pid*.bin"))
+        self.assertEqual(counts(child), {"first": 100})
+        self.assertEqual(codes(child), ["busy"])
+        self.assertEqual(child["kernels"][0]["sm_active"]["source"], "bound")
+
+    def test_another_process_on_the_gpu_is_noticed(self):
+        with subprocess.Popen([program("known_answers"), "1500", "full_occupancy"]):
+            result = self.record([program("known_answers"), "500", "one_thread"])
+        self.assertIn("foreign_activity", codes(result))
+        self.assertEqual(result["kernels"][0]["sm_active"]["source"], "bound")
+
+    def test_sudden_death_loses_under_two_seconds(self):
+        for scenario, status in (("_exit", 0), ("abort", -6), ("sigterm", -15), ("sigkill", -9)):
+            with self.subTest(scenario):
+                outcome = run([program("difficult_host"), scenario], injected(self.trace))
+                self.assertEqual(outcome.status, status)
+                self.assertFalse(report(self.trace)["complete"])
+                last = max(kernel["end"] for kernel in records(self.trace, "kernel"))
+                lost = (int(outcome.out.split()[1]) - last) / 1e9
+                print(f"\n{scenario}: lost the last {lost:.2f} s", file=sys.stderr)
+                self.assertLess(lost, 2)
+
+    def test_exact_values_survive_a_kill(self):
+        run([program("difficult_host"), "sigkill"], injected(self.trace, counters="exact"))
+        self.assertEqual(counts(report(self.trace), "measured_launches"), {"first": 3})
+
+    def test_an_exit_while_the_sampler_starts(self):
+        for _ in range(3):
+            self.host("entry_points", 3, sampler_wait="0")
+
+    def test_a_later_cupti_client_is_named(self):
+        outcome = run([program("difficult_host"), "steal_buffers"], injected(self.trace))
+        self.assertEqual((outcome.status, outcome.out), (0, "count 20\n"))
+        result = report(self.trace)
+        self.assertIn("other_client", codes(result))
+        self.assertFalse(result["complete"])
+
+    def test_an_earlier_cupti_client_is_named(self):
+        cupti = re.search(
+            r"using (\S+),",
+            run([program("difficult_host"), "plain"], injected(self.trace, log="debug")).err,
+        )[1]
+        outcome = run(
+            [program("difficult_host"), "subscribe_first"],
+            injected(self.trace) | {"LD_PRELOAD": cupti},
+        )
+        self.assertEqual((outcome.status, outcome.out), (0, "count 100\n"))
+        self.assertEqual(codes(report(self.trace)), ["other_client"])
+
+    def test_nvtx_ranges(self):
+        self.host("nvtx", 10, {"NVTX_INJECTION64_PATH": harness.LIBRARY})
+        names = {entry["name"] for entry in records(self.trace, "range")}
+        self.assertEqual(names, {"before CUDA", "inner", "never closed"})
+
+    def test_start_and_stop(self):
+        result = self.host("start_and_stop", 430, start="api")
+        self.assertEqual(counts(result), {"second": 200, "third": 200})
+        self.assertGreater(result["devices"][0]["busy_pct"], 90)
+
+    def test_delay_and_duration(self):
+        result = self.host("busy", 150, delay="1s", duration="1s")
+        self.assertAlmostEqual(counts(result)["first"], 50, delta=10)
+        self.assertEqual(result["kernels"][0]["sm_active"]["source"], "sampled")
+
+    def test_an_unbroken_loop_of_graph_launches_loses_nothing(self):
+        result = self.record([program("launch_cost"), "graph", "1500000"])
+        self.assertEqual(counts(result), {"empty": 1501001})
+        self.assertLess(self.outcome.json()["host_growth_mb"], 30)
+
+
+class Frameworks(HardwareTest):
+    @needs("torch")
+    def test_training_has_the_kernels_that_torch_profiler_finds(self):
+        peer = run_torch(["train", "5", "--profiler", str(self.folder / "peer.json")]).json()
+        result = self.record([*harness.TORCH_SCRIPT, "train", "5"])
+        print(f"\ntorch.profiler found {peer['kernels']} kernels", file=sys.stderr)
+        self.assertEqual(result["devices"][0]["kernel_count"], peer["kernels"])
+        self.assertAlmostEqual(self.outcome.json()["result"], peer["result"], delta=0.01)
+        self.assertGreater(result["devices"][0]["tensor_active"]["pct"], 0)
+
+    @needs("torch")
+    def test_pytorch_results_are_unchanged(self):
+        for workload in ("compiled", "graphed", "loader"):
+            with self.subTest(workload):
+                recorded = run_torch([workload, "3"], injected(self.trace))
+                self.assertEqual(
+                    recorded.json()["result"], run_torch([workload, "3"]).json()["result"]
+                )
+                self.assertEqual(recorded.status, 0)
+                self.assertGreater(self.whole_report()["devices"][0]["kernel_count"], 6)
+
+    @needs("torch")
+    def test_we_say_why_torch_profiler_is_empty(self):
+        arguments = ["decode", "1", "--profiler", str(self.folder / "peer.json")]
+        outcome = run_torch(arguments, injected(self.trace))
+        self.assertEqual(outcome.json()["kernels"], 0)
+        self.assertRegex(outcome.err, "utilyze: .*torch.profiler sees no GPU work")
+        self.assertGreater(self.whole_report()["devices"][0]["kernel_count"], 0)
+
+    def same_result(self, framework):
+        command = [*harness.OTHER_SCRIPT, framework, "10"]
+        self.assertIn(10, counts(self.record(command)).values())
+        self.assertEqual(self.outcome.json(), run(command).json())
+
+    @needs("jax")
+    def test_jax(self):
+        self.same_result("jax")
+
+    @needs("cupy")
+    def test_cupy(self):
+        self.same_result("cupy")
+
+    @needs("triton")
+    def test_triton(self):
+        self.same_result("triton")
+
+
+if __name__ == "__main__":
+    if not harness.has_gpu():
+        print("No NVIDIA GPU: the hardware tests are skipped.")
+        sys.exit(77)
+    unittest.main(verbosity=2)

@@ -1,0 +1,77 @@
+#include "support/simulation.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <array>
+#include <deque>
+#include <stdexcept>
+
+#include "analysis/analyzer.h"
+#include "support/recorded.h"
+#include "trace/file.h"
+
+namespace utilyze::test {
+
+void Simulation::run_at(const Truth& kernel, Time start) {
+  const Shape* shape =
+      shapes_.intern({.name = kernel.name, .grid = {kernel.blocks, 1, 1}, .block = {256, 1, 1}});
+  launches_.push_back(
+      {{.start = kOrigin + start, .end = kOrigin + start + kernel.duration, .shape = shape},
+       kernel.sm,
+       kernel.dram,
+       kernel.recorded});
+  end_ = std::max(end_, start + kernel.duration);
+}
+
+void Simulation::deliver(Visitor& out, Time interval,
+                         const std::function<bool(std::size_t)>& keep) const {
+  out.on_device(kTestDevice);
+  std::vector<std::array<MetricValue, 2>> samples(end_ / interval + 1,
+                                                  {{{"sm_active", 0}, {"dram_active", 0}}});
+  for (const Launch& launch : launches_) {
+    if (launch.recorded) {
+      out.on_kernel(launch.kernel);
+    }
+    const Time start = launch.kernel.start - kOrigin;
+    const Time end = launch.kernel.end - kOrigin;
+    for (Time i = start / interval; i * interval < end; ++i) {
+      const double share =
+          static_cast<double>(std::min(end, (i + 1) * interval) - std::max(start, i * interval)) /
+          static_cast<double>(interval);
+      samples[i][0].value += share * launch.sm;
+      samples[i][1].value += share * launch.dram;
+    }
+  }
+  for (std::size_t i = 0; i < samples.size(); ++i) {
+    if (!keep || keep(i)) {
+      out.on_sample({0, kOrigin + i * interval, kOrigin + (i + 1) * interval, samples[i]});
+    }
+  }
+}
+
+analysis::Report report_of_bytes(const std::vector<std::string>& traces) {
+  std::deque<TraceReader> readers;
+  std::vector<analysis::NamedReader> named;
+  for (const std::string& bytes : traces) {
+    const int memory = memfd_create("test", 0);
+    static_cast<void>(trace::write_all(memory, bytes));
+    named.push_back(
+        {"test", &readers.emplace_back(std::move(*TraceReader::adopt(memory, "test")))});
+  }
+  return analysis::analyze(named);
+}
+
+analysis::Report report_of(const std::function<void(Visitor&)>& fill) {
+  return report_of_bytes({encode([&](Visitor& out, const auto&) { fill(out); })});
+}
+
+const analysis::KernelRow& kernel_named(const analysis::Report& report, std::string_view name) {
+  const auto found = std::ranges::find(report.kernels, name, &analysis::KernelRow::mangled_name);
+  if (found == report.kernels.end()) {
+    throw std::out_of_range(std::string(name));
+  }
+  return *found;
+}
+
+}  // namespace utilyze::test
