@@ -40,6 +40,14 @@ class TraceReader {
   /// No record still to come starts before this time.
   [[nodiscard]] Time horizon() const;
 
+  /// For a file that is still being written: takes in what was appended since it was opened or last
+  /// refreshed. Those records may start before an earlier horizon(), and the reader's own Loss
+  /// records come only once, when read_next() first runs out.
+  void refresh();
+
+  /// Whether the writer has ended the trace.
+  [[nodiscard]] bool finished() const;
+
  private:
   class Impl;
   explicit TraceReader(std::unique_ptr<Impl> impl);

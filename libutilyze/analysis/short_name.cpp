@@ -118,7 +118,7 @@ std::string short_name(std::string_view demangled) {
   if (function.empty()) {
     return std::string(demangled);
   }
-  const std::string work(first_telling_word(arguments));
+  std::string work(first_telling_word(arguments));
   if (work.empty()) {
     return std::string(function);
   }

@@ -26,7 +26,7 @@ class ExactCollector {
 
   /// Each call is followed by one of launch_returned on the same thread.
   void launch_starting(const nvidia::Launch& launch);
-  void launch_returned(bool succeeded);
+  static void launch_returned(bool succeeded);
 
   void stream_capture_changed(bool began);
 

@@ -269,7 +269,7 @@ void Session::launch_starting(const nvidia::Launch& launch) {
 void Session::launch_returned(bool succeeded) {
   LaunchPacer::launch_returned();
   if (measuring_) {
-    collectors_->exact.launch_returned(succeeded);
+    ExactCollector::launch_returned(succeeded);
   }
 }
 

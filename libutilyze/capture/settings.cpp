@@ -53,7 +53,7 @@ std::optional<std::int64_t> quantity(std::string_view text, Words<double> units,
   double unit = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   if (error != std::errc() || !choose(text.substr(end - text.data()), units, unit) ||
-      !(number * unit >= least && number * unit <= most)) {
+      std::isnan(number) || number * unit < least || number * unit > most) {
     return std::nullopt;
   }
   return std::llround(number * unit);

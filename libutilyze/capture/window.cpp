@@ -1,6 +1,7 @@
 #include "capture/window.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "trace/vocabulary.h"
 
@@ -103,7 +104,7 @@ std::optional<Time> Window::closing_after(Time time) const {
 
 bool Window::overlaps(Time start, Time end, Time tail) const {
   const std::scoped_lock lock(spans_mutex_);
-  return std::any_of(spans_.rbegin(), spans_.rend(), [&](const Span& span) {
+  return std::ranges::any_of(std::views::reverse(spans_), [&](const Span& span) {
     return end >= span.start && (!span.end || start <= *span.end + tail);
   });
 }

@@ -10,7 +10,7 @@
 
 #include "trace/file.h"
 
-struct gzFile_s;
+struct gzFile_s;  // NOLINT(readability-identifier-naming): zlib's.
 
 namespace utilyze::import {
 

@@ -20,9 +20,8 @@ using Json = nlohmann::ordered_json;
 
 template <class T>
 bool parse_number(std::string_view digits, int base, T& out) {
-  const char* last = digits.data() + digits.size();
-  const auto [end, error] = std::from_chars(digits.data(), last, out, base);
-  return error == std::errc() && end == last;
+  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), out, base);
+  return error == std::errc() && end == digits.end();
 }
 
 inline std::string_view string_in(const Json& json) {

@@ -85,11 +85,13 @@ struct SubscriberNames {
 };
 
 // The detour through UTILYZE_QUOTE lets cuda.h first rename a function to its _v2 symbol.
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name being declared.
 #define UTILYZE_QUOTE(name) #name
 #define UTILYZE_CUPTI(name) \
   Function<decltype(::name)> name { cupti, #name }
 #define UTILYZE_DRIVER(name) \
   Function<decltype(::name)> name { driver, UTILYZE_QUOTE(name) }
+// NOLINTEND(bugprone-macro-parentheses)
 
 struct Api {
   Library cupti;

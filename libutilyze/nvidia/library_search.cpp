@@ -54,7 +54,8 @@ Result<LoadedCupti> open(const std::string& path, int flags) {
     return Status::error(reason != nullptr ? reason : "cannot load " + path);
   }
   link_map* map = nullptr;
-  return LoadedCupti{handle, dlinfo(handle, RTLD_DI_LINKMAP, &map) == 0 ? map->l_name : path};
+  return LoadedCupti{
+      handle, dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0 ? map->l_name : path};
 }
 
 }  // namespace

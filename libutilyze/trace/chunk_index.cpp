@@ -34,36 +34,32 @@ std::optional<ChunkLocation> search(const File& file, std::uint64_t from, std::u
 
 }  // namespace
 
-ChunkIndex index_chunks(const File& file, std::uint64_t file_size) {
-  ChunkIndex index;
-  std::uint64_t offset = kFileHeaderSize;
-  // Bytes may be missing from a payload, so a search starts where the last payload did.
-  std::uint64_t search_from = offset;
-  std::uint64_t next_sequence = 0;
-  while (!index.finished) {
-    auto chunk = locate(file.read_at(offset, kChunkHeaderSize), offset, file_size);
+void ChunkIndex::extend(const File& file, std::uint64_t file_size) {
+  if (finished) {
+    return;
+  }
+  while (!finished) {
+    auto chunk = locate(file.read_at(offset_, kChunkHeaderSize), offset_, file_size);
     if (!chunk) {
-      chunk = search(file, search_from, file_size);
+      chunk = search(file, search_from_, file_size);
     }
     if (!chunk) {
-      return index;
+      return;
     }
-    search_from = chunk->payload_offset;
-    offset = chunk->payload_offset + chunk->header.stored_size;
-    if (chunk->header.sequence < next_sequence) {
-      ++index.damaged;  // A repeat: delivering it would count its records twice.
+    search_from_ = chunk->payload_offset;
+    offset_ = chunk->payload_offset + chunk->header.stored_size;
+    if (chunk->header.sequence < next_sequence_) {
+      ++damaged;  // A repeat: delivering it would count its records twice.
       continue;
     }
-    index.damaged += chunk->header.sequence - next_sequence;
-    next_sequence = chunk->header.sequence + std::uint64_t{1};
-    index.finished = chunk->header.type == kEndChunkType;
-    index.chunks.push_back(*chunk);
+    damaged += chunk->header.sequence - next_sequence_;
+    next_sequence_ = chunk->header.sequence + std::uint64_t{1};
+    finished = chunk->header.type == kEndChunkType;
+    chunks.push_back(*chunk);
   }
-  if (offset < file_size) {
-    ++index
-          .damaged;  // Something follows the end, perhaps a second trace: say that it was not read.
+  if (offset_ < file_size) {
+    ++damaged;  // Something follows the end, perhaps a second trace: say that it was not read.
   }
-  return index;
 }
 
 }  // namespace utilyze::trace

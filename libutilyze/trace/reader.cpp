@@ -13,13 +13,20 @@ namespace utilyze {
 
 class TraceReader::Impl {
  public:
-  Impl(trace::File file, std::uint64_t size)
-      : file_(std::move(file)), index_(trace::index_chunks(file_, size)) {
+  explicit Impl(trace::File file) : file_(std::move(file)) { refresh(); }
+
+  void refresh() {
+    if (struct stat info{}; fstat(file_.descriptor(), &info) == 0) {
+      index_.extend(file_, info.st_size);
+    }
+    index_.chunks.erase(index_.chunks.begin(), index_.chunks.begin() + std::exchange(next_, 0));
     // Type order puts the process before the devices, and shapes before what refers to them.
     std::ranges::stable_sort(index_.chunks, {}, [](const trace::ChunkLocation& chunk) {
       return std::pair(chunk.header.first_time, chunk.header.type);
     });
   }
+
+  [[nodiscard]] bool finished() const { return index_.finished; }
 
   bool read_next(Visitor& visitor) {
     if (next_ < index_.chunks.size()) {
@@ -133,11 +140,11 @@ Result<TraceReader> TraceReader::adopt(int descriptor, const std::string& name) 
   if (!S_ISREG(info.st_mode)) {
     return Status::error(name + ": not a regular file");
   }
-  if (Status header = trace::check_file_header(file.read_at(0, trace::kFileHeaderSize));
+  if (const Status header = trace::check_file_header(file.read_at(0, trace::kFileHeaderSize));
       !header.ok()) {
     return Status::error(name + ": " + header.message());
   }
-  return TraceReader(std::make_unique<Impl>(std::move(file), info.st_size));
+  return TraceReader(std::make_unique<Impl>(std::move(file)));
 }
 
 TraceReader::TraceReader(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
@@ -151,6 +158,10 @@ void TraceReader::read_all(Visitor& visitor) {
   while (read_next(visitor)) {
   }
 }
+
+void TraceReader::refresh() { impl_->refresh(); }
+
+bool TraceReader::finished() const { return impl_->finished(); }
 
 Time TraceReader::horizon() const { return impl_->horizon(); }
 

@@ -44,7 +44,7 @@ TEST(Analyzer, BusyTimeIsTheUnionOfWorkInAnyOrderAcrossChunks) {
     })});
     const analysis::DeviceRow& device = report.devices.at(0);
     const auto first = std::ranges::find(busy, true);
-    const auto last = std::find(busy.rbegin(), busy.rend(), true).base();
+    const auto last = std::ranges::find(busy.rbegin(), busy.rend(), true).base();
     EXPECT_EQ(device.busy_ns, static_cast<Time>(std::ranges::count(busy, true)));
     EXPECT_EQ(device.span_ns, static_cast<Time>(last - first));
     EXPECT_EQ(device.idle_ns, device.span_ns - device.busy_ns);

@@ -62,7 +62,7 @@ TEST(Estimator, TellsApartTheSizesThatOneShapeServes) {
   for (int i = 0; i < 500; ++i) {
     run.run({"gemm", 400'000, 100, 10});
   }
-  for (int i = 0; i < 2000; ++i) {
+  for (Time i = 0; i < 2000; ++i) {
     run.run({"gemm", 50'000, 60, 90});
     run.run(other, 1000 + i % 7 * 100'000);
     run.run(other, i % 3 * 300'000);

@@ -1,8 +1,8 @@
 """Compares `sampled` with `exact`, per shape and weighted by time, on a real GPU.
 
-Each cell gives: the mean error in points / the share of time whose interval holds the exact value /
-the mean half-width of the intervals. "Solved" is the least share of time, over the metrics, that got
-a sampled value instead of a bound or none.
+Each cell gives: the mean error in points / the share of time whose interval holds the exact
+value / the mean half-width of the intervals. "Solved" is the least share of time, over the
+metrics, that got a sampled value instead of a bound or none.
 """
 
 import argparse

@@ -20,6 +20,7 @@ WORKLOADS = {
     "launch": ("us", 200_000, 300),
     "graph": ("us", 600_000, 0),
     "train": ("ms", 100, 0),
+    "train_large": ("ms", 24, 0),
     "decode": ("ms", 400, 1),
 }
 
@@ -31,7 +32,7 @@ def find_nsys() -> str | None:
 
 def tools_for(workload: str, folder: Path) -> dict[str, Callable[[], harness.Outcome]]:
     _, amount, small_amount = WORKLOADS[workload]
-    is_torch = workload in ("train", "decode")
+    is_torch = WORKLOADS[workload][0] == "ms"
     command = harness.TORCH_SCRIPT if is_torch else [harness.program("launch_cost")]
 
     def tool(

@@ -13,6 +13,14 @@
 
 #include "support/injection.h"
 
+namespace {
+bool g_forked = false;
+}  // namespace
+
+// A forked child has only one of its parent's threads, so what the others held looks leaked.
+// NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming)
+extern "C" int __lsan_is_turned_off() { return g_forked ? 1 : 0; }
+
 namespace utilyze::test {
 namespace {
 
@@ -31,6 +39,7 @@ TEST_F(Hosts, AForkedChildThatExitsOrExecsLeavesTheTraceAlone) {
     ten_kernels(context);
     for (const bool exec : {false, true}) {
       if (fork() == 0) {
+        g_forked = true;
         if (exec) {
           execl("/bin/sh", "sh", "-c", "! ls -l /proc/$$/fd | grep trace.bin", nullptr);
         }

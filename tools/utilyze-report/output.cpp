@@ -16,14 +16,14 @@ namespace fs = std::filesystem;
 
 bool is_standard_output(const std::string& path) { return path.empty() || path == "-"; }
 
-Status write_file(const std::string& path, const std::string& shown_name,
+Status write_file(const std::string& where, const std::string& path,
                   const std::function<void(std::ostream&)>& write) {
-  std::ofstream file(path, std::ios::binary);
+  std::ofstream file(where, std::ios::binary);
   if (file) {
     write(file);
     file.close();
   }
-  return file ? Status() : trace::errno_status("cannot write " + shown_name);
+  return file ? Status() : trace::errno_status("cannot write " + path);
 }
 
 }  // namespace

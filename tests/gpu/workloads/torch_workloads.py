@@ -73,9 +73,14 @@ def trainer(model: nn.Module, inputs: torch.Tensor, targets: torch.Tensor) -> St
     return step
 
 
-def train() -> Step:
-    tokens = torch.randint(VOCABULARY, (8, 1025))
+def train(batch: int = 8) -> Step:
+    tokens = torch.randint(VOCABULARY, (batch, 1025))
     return trainer(Transformer(), tokens[:, :-1], tokens[:, 1:])
+
+
+def train_large() -> Step:
+    """Enough work a step that the GPU sets the pace, even behind a slow CPU."""
+    return train(32)
 
 
 def decode() -> Step:
@@ -145,7 +150,8 @@ def loader() -> Step:
 
 
 WORKLOADS = {
-    make.__name__: make for make in (train, decode, convnet, streams, compiled, graphed, loader)
+    make.__name__: make
+    for make in (train, train_large, decode, convnet, streams, compiled, graphed, loader)
 }
 
 
