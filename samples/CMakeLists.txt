@@ -1,1 +1,2 @@
 utilyze_add_cuda_program(known_answers known_answers.cu)
+utilyze_add_cuda_program(managed_memory managed_memory.cu)

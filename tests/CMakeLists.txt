@@ -27,9 +27,9 @@ if(UTILYZE_TOOLS)
   utilyze_add_test(import SOURCES import/text_form_test.cpp LIBRARIES utilyze_import)
   utilyze_add_test(analysis
     SOURCES analysis/analyzer_test.cpp analysis/corpus_test.cpp analysis/estimator_test.cpp
-            analysis/parts_test.cpp
+            analysis/memory_test.cpp analysis/parts_test.cpp
     LIBRARIES simulation utilyze_import Eigen3::Eigen)
-  utilyze_add_test(tools SOURCES tools/report_test.cpp
+  utilyze_add_test(tools SOURCES tools/memory_test.cpp tools/report_test.cpp
     LIBRARIES utilyze_render nlohmann_json::nlohmann_json)
   target_compile_definitions(tools_test PRIVATE UTILYZE_REPORT="$<TARGET_FILE:utilyze-report>")
   add_dependencies(tools_test utilyze-report)
@@ -53,6 +53,11 @@ if(UTILYZE_CAPTURE)
             capture/sampled_test.cpp capture/tracing_test.cpp capture/unified_memory_test.cpp
             capture/window_test.cpp
     LIBRARIES injection_support utilyze_capture)
+
+  if(UTILYZE_TOOLS)
+    target_sources(tools_test PRIVATE tools/end_to_end_test.cpp)
+    target_link_libraries(tools_test PRIVATE injection_support)
+  endif()
 
   if(NOT UTILYZE_SANITIZE)
     add_test(NAME TheGuestExportsItsEntryPointsAndNeedsOnlyGlibc

@@ -8,7 +8,9 @@ add_library(utilyze_analysis STATIC
   estimator.cpp
   geometry.cpp
   kernel_table.cpp
+  memory_replay.cpp
   normal_equations.cpp
+  page_model.cpp
   priors.cpp
   sample_mixer.cpp
   short_name.cpp

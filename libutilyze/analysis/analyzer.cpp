@@ -5,6 +5,7 @@
 #include <set>
 
 #include "analysis/device_analysis.h"
+#include "analysis/memory_feed.h"
 
 namespace utilyze::analysis {
 namespace {
@@ -44,26 +45,30 @@ struct Analyzer::State {
     }
   }
 
+  Options options;
   Report report;
   MetricTable metrics;
   std::map<std::string, DeviceAnalysis> devices;
   std::set<DeviceId> device_ids;
   std::map<std::string_view, TransferRow> transfers;
-  std::map<std::tuple<Processor, Processor, MigrationCause>, MigrationRow> migrations;
-  std::map<std::pair<Processor, Access>, FaultRow> faults;
+  MemoryTotals memory;
   std::map<std::string, std::optional<std::uint64_t>> losses;
   std::vector<std::unique_ptr<TraceFeed>> feeds;
 };
 
 /// Translates one trace's device numbers and shapes into the report's.
-class Analyzer::TraceFeed : public Visitor {
+class Analyzer::TraceFeed : public MemoryFeed {
  public:
-  TraceFeed(State& state, std::string path) : state_(state), path_(std::move(path)) {}
+  TraceFeed(State& state, std::string path)
+      : MemoryFeed(state.memory, state.report.unified_memory, state.options.watched_address),
+        state_(state),
+        path_(std::move(path)) {}
 
   [[nodiscard]] bool recorded_unified_memory() const { return unified_memory_; }
 
   void on_process(const Process& record) override {
     host_ = record.host;
+    replay.set_pid(record.pid);
     state_.report.processes.push_back({path_, record.pid, host_, std::string(record.program),
                                        std::string(record.job), record.rank});
   }
@@ -76,6 +81,9 @@ class Analyzer::TraceFeed : public Visitor {
     if (check(record.start, record.end)) {
       LocalDevice& local = device(record.device);
       local.analysis->add_kernel(local.handle(*record.shape), record.start, record.end);
+      if (state_.options.memory_in_detail) {
+        replay.add_kernel(local.analysis->id(), record.start, record.end, record.shape->name);
+      }
     }
   }
 
@@ -87,7 +95,10 @@ class Analyzer::TraceFeed : public Visitor {
   }
 
   void on_sample(const Sample& record) override {
-    // Hand-made traces may begin at 0, and a sample's start is never "not measured".
+    if (state_.options.memory_in_detail) {
+      return;
+    }
+    // A made-up trace may begin at 0, and a sample's start is never "not measured".
     if (record.end > record.start && valid(record.end, record.end)) {
       device(record.device).analysis->add_sample(record);
     } else {
@@ -112,20 +123,6 @@ class Analyzer::TraceFeed : public Visitor {
     }
   }
 
-  void on_um_fault(const UmFault& record) override {
-    const FaultRow empty{processor(record.processor), record.access};
-    add_to(state_.faults.try_emplace({empty.processor, empty.access}, empty).first->second.count,
-           record.count);
-  }
-
-  void on_um_migration(const UmMigration& record) override {
-    const MigrationRow empty{processor(record.from), processor(record.to), record.cause};
-    MigrationRow& row =
-        state_.migrations.try_emplace({empty.from, empty.to, empty.cause}, empty).first->second;
-    ++row.count;
-    add_to(row.bytes, record.bytes);
-  }
-
   void on_loss(const Loss& record) override {
     state_.lose(record.kind, record.count);
     if (loss::makes_incomplete(record.kind) && std::exchange(whole_, false)) {
@@ -146,6 +143,9 @@ class Analyzer::TraceFeed : public Visitor {
       notices.push_back(std::move(row));
     }
   }
+
+ protected:
+  DeviceId report_id(DeviceId local) override { return device(local).analysis->id(); }
 
  private:
   static constexpr std::size_t kMostNotices = 10'000;
@@ -169,10 +169,6 @@ class Analyzer::TraceFeed : public Visitor {
     }
     on_device({.id = id});
     return devices_.at(id);
-  }
-
-  Processor processor(Processor local) {
-    return local.is_gpu() ? Processor::gpu(device(local.device).analysis->id()) : local;
   }
 
   bool check(Time start, Time end) {
@@ -201,7 +197,9 @@ class Analyzer::TraceFeed : public Visitor {
   bool unified_memory_ = true;
 };
 
-Analyzer::Analyzer() : state_(std::make_unique<State>()) {}
+Analyzer::Analyzer(const Options& options) : state_(std::make_unique<State>()) {
+  state_->options = options;
+}
 Analyzer::~Analyzer() = default;
 
 Visitor& Analyzer::add_trace(std::string path) {
@@ -212,9 +210,15 @@ void Analyzer::advance(Time horizon) {
   for (auto& [identity, device] : state_->devices) {
     device.advance(horizon);
   }
+  for (const auto& feed : state_->feeds) {
+    feed->replay.advance(horizon);
+  }
 }
 
 Report Analyzer::finish() {
+  for (const auto& feed : state_->feeds) {
+    feed->replay.finish();
+  }
   Report report = std::move(state_->report);
   report.metrics = state_->metrics.keys();
   KernelTable kernels(report.metrics.size());
@@ -230,13 +234,10 @@ Report Analyzer::finish() {
   std::ranges::stable_sort(report.transfers, std::greater(), &TransferRow::total_ns);
 
   UnifiedMemory& memory = report.unified_memory;
-  for (const auto& [key, row] : state_->migrations) {
-    memory.migrations.push_back(row);
-    add_to(memory.evicted_bytes, row.cause == MigrationCause::kEviction ? row.bytes : 0);
-  }
-  for (const auto& [key, row] : state_->faults) {
-    memory.faults.push_back(row);
-  }
+  state_->memory.write_to(memory);
+  std::ranges::stable_sort(memory.allocations, std::greater(), [](const AllocationRow& row) {
+    return std::pair(row.migrated_bytes, row.faults);
+  });
   memory.recorded = std::ranges::any_of(state_->feeds, &TraceFeed::recorded_unified_memory);
   for (const auto& [kind, count] : state_->losses) {
     report.losses.push_back({kind, count});
@@ -244,8 +245,8 @@ Report Analyzer::finish() {
   return report;
 }
 
-Report analyze(const std::vector<NamedReader>& traces) {
-  Analyzer analyzer;
+Report analyze(const std::vector<NamedReader>& traces, const Options& options) {
+  Analyzer analyzer(options);
   std::vector<Visitor*> feeds;
   using Next = std::pair<Time, std::size_t>;
   std::priority_queue<Next, std::vector<Next>, std::greater<>> queue;

@@ -11,10 +11,17 @@
 
 namespace utilyze::analysis {
 
-/// Memory follows the number of distinct shapes, provided that advance() is called along the way.
+struct Options {
+  /// Charges unified-memory traffic to kernels, and skips the counters.
+  bool memory_in_detail = false;
+  std::optional<std::uint64_t> watched_address{};  ///< Whose page's history is wanted.
+};
+
+/// Memory follows the number of distinct shapes and page runs, provided that advance() is called
+/// along the way.
 class Analyzer {
  public:
-  Analyzer();
+  explicit Analyzer(const Options& options = {});
   Analyzer(const Analyzer&) = delete;
   Analyzer& operator=(const Analyzer&) = delete;
   Analyzer(Analyzer&&) = delete;
@@ -43,6 +50,6 @@ struct NamedReader {
 };
 
 /// Reads the traces side by side, in time order.
-Report analyze(const std::vector<NamedReader>& traces);
+Report analyze(const std::vector<NamedReader>& traces, const Options& options = {});
 
 }  // namespace utilyze::analysis

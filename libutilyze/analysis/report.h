@@ -10,6 +10,8 @@
 #include <string>
 #include <vector>
 
+#include "analysis/memory_report.h"
+
 namespace utilyze::analysis {
 
 enum class Source : std::uint8_t { kExact, kSampled, kBound };
@@ -90,27 +92,6 @@ struct TransferRow {
   std::uint64_t count = 0;
   std::optional<std::uint64_t> bytes = 0;
   std::uint64_t total_ns = 0;
-};
-
-struct MigrationRow {
-  Processor from;
-  Processor to;
-  MigrationCause cause = MigrationCause::kUnknown;
-  std::uint64_t count = 0;
-  std::uint64_t bytes = 0;
-};
-
-struct FaultRow {
-  Processor processor;
-  Access access = Access::kUnknown;
-  std::uint64_t count = 0;
-};
-
-struct UnifiedMemory {
-  bool recorded = true;  ///< False if no trace could have held any: empty lists then mean unknown.
-  std::vector<MigrationRow> migrations;
-  std::vector<FaultRow> faults;
-  std::uint64_t evicted_bytes = 0;
 };
 
 struct LossRow {

@@ -3,26 +3,13 @@
 #include <algorithm>
 #include <utility>
 
+#include "analysis/time_order.h"
+
 namespace utilyze::analysis {
-namespace {
-
-/// Sorts by start, given that the first `sorted` items already are. Chunks mostly come sorted.
-template <class Item>
-void restore_order(std::vector<Item>& items, std::size_t sorted) {
-  const auto middle = items.begin() + static_cast<std::ptrdiff_t>(sorted);
-  if (!std::ranges::is_sorted(middle, items.end(), {}, &Item::start)) {
-    std::ranges::stable_sort(middle, items.end(), {}, &Item::start);
-  }
-  if (middle != items.begin() && middle != items.end() && middle->start < (middle - 1)->start) {
-    std::ranges::inplace_merge(items, middle, {}, &Item::start);
-  }
-}
-
-}  // namespace
 
 void Timeline::advance(Time horizon, SampleMixer& mixer) {
-  restore_order(events_, sorted_events_);
-  restore_order(samples_, sorted_samples_);
+  restore_order(events_, sorted_events_, &Event::start);
+  restore_order(samples_, sorted_samples_, &SampleValues::start);
   auto event = events_.begin();
   auto sample = samples_.begin();
   while (true) {

@@ -1,7 +1,5 @@
 #include "import/text_writer.h"
 
-#include <array>
-#include <charconv>
 #include <nlohmann/json.hpp>
 
 #include "trace/schema.h"
@@ -34,12 +32,6 @@ Json to_json(std::span<const MetricValue> metrics) {
     object[std::string(metric.key)] = metric.value;
   }
   return object;
-}
-
-std::string hexadecimal(std::uint64_t address) {
-  std::array<char, 16> digits{};
-  return "0x" +
-         std::string(digits.data(), std::to_chars(digits.begin(), digits.end(), address, 16).ptr);
 }
 
 template <class Record>

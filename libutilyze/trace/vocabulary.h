@@ -4,6 +4,7 @@
 #include <utilyze/records.h>
 
 #include <array>
+#include <charconv>
 #include <string>
 #include <string_view>
 
@@ -92,6 +93,13 @@ constexpr std::string_view name_of(Enum value) {
 template <class Enum>
 constexpr Enum enum_from_number(std::uint64_t number) {
   return number < enum_names(Enum{}).size() ? static_cast<Enum>(number) : Enum::kUnknown;
+}
+
+/// How addresses are written.
+inline std::string hexadecimal(std::uint64_t address) {
+  std::array<char, 16> digits{};
+  return "0x" +
+         std::string(digits.data(), std::to_chars(digits.begin(), digits.end(), address, 16).ptr);
 }
 
 /// "cpu", "gpu3" or "unknown".

@@ -1,5 +1,6 @@
 // The speed of everything that needs no GPU: scripts/bench reading.
 #include <benchmark/benchmark.h>
+#include <sys/resource.h>
 
 #include <random>
 
@@ -61,6 +62,37 @@ BENCHMARK(report)
     ->Args({10'000, 200'000, 0})
     ->Args({10'000, 200'000, 1})
     ->Unit(benchmark::kMillisecond);
+
+/// Run it alone for peak_mb, which is that of the whole process.
+void unified_memory(benchmark::State& state) {
+  constexpr std::uint64_t kEvents = 1'000'000;
+  constexpr std::uint64_t kPages = (std::uint64_t{64} << 30U) / analysis::kPageBytes;
+  const std::vector<std::string> traces{encode([](Visitor& out, const auto&) {
+    std::mt19937_64 random(1);
+    for (Time i = 1; i <= kEvents; ++i) {
+      const std::uint64_t address = 0x7f0000000000 + random() % kPages * analysis::kPageBytes;
+      const Processor gpu = Processor::gpu(static_cast<DeviceId>(random() % 4));
+      // Mostly 4 to 64 KiB, and one in fifty 2 MiB.
+      const std::uint64_t bytes = analysis::kPageBytes << (random() % 50 == 0 ? 9 : random() % 5);
+      if (i % 2 == 0) {
+        out.on_um_fault({gpu, 1000 * i, 1000 * i + 500, address, Access::kRead});
+      } else if (i % 5 == 0) {
+        out.on_um_migration({gpu, Processor::cpu(), 1000 * i, 1000 * i + 500, address, bytes,
+                             MigrationCause::kEviction});
+      } else {
+        out.on_um_migration({Processor::cpu(), gpu, 1000 * i, 1000 * i + 500, address, bytes,
+                             MigrationCause::kFault});
+      }
+    }
+  })};
+  while (state.KeepRunning()) {
+    benchmark::DoNotOptimize(report_of_bytes(traces, {.memory_in_detail = true}));
+  }
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  state.counters["peak_mb"] = static_cast<double>(usage.ru_maxrss) * 1024 / 1e6;
+}
+BENCHMARK(unified_memory)->Unit(benchmark::kMillisecond);
 
 }  // namespace
 }  // namespace utilyze::test

@@ -2,6 +2,8 @@
 
 import csv
 import importlib.util
+import json
+import os
 import re
 import shutil
 import subprocess
@@ -185,6 +187,42 @@ class DifficultHosts(HardwareTest):
         result = self.record([program("launch_cost"), "graph", "1500000"])
         self.assertEqual(counts(result), {"empty": 1501001})
         self.assertLess(self.outcome.json()["host_growth_mb"], 30)
+
+
+@unittest.skipUnless(os.environ.get("UTILYZE_TEST_MANAGED"), "set UTILYZE_TEST_MANAGED=1 to run")
+class ManagedMemory(HardwareTest):
+    """Opt-in, because a fault in managed memory can hang a GPU that others share."""
+
+    BYTES = 16 << 20
+
+    def memory(self, pattern):
+        self.record([program("managed_memory"), pattern])
+        done = run([program("utilyze-report"), "memory", str(self.trace), "--format", "json"])
+        return json.loads(done.out)["unified_memory"]
+
+    def moved(self, memory, to, *causes):
+        rows = memory["migrations"]
+        return sum(row["bytes"] for row in rows if row["to"] == to and row["cause"] in causes)
+
+    def test_first_touch(self):
+        memory = self.memory("first_touch")
+        self.assertEqual(self.moved(memory, "gpu0", "fault", "driver_prefetch"), self.BYTES)
+        self.assertEqual(memory["allocations"][0]["bytes"], self.BYTES)
+        self.assertGreater(memory["kernels"][0]["faults"], 0)
+
+    def test_prefetch(self):
+        memory = self.memory("prefetch")
+        self.assertEqual(self.moved(memory, "gpu0", "user_prefetch"), self.BYTES)
+        self.assertEqual({row["processor"] for row in memory["faults"]}, {"cpu"})
+
+    def test_bouncing(self):
+        memory = self.memory("bouncing")
+        self.assertEqual(memory["bounces"][0]["address"], memory["allocations"][0]["address"])
+
+    def test_two_gpus(self):
+        if run(["nvidia-smi", "-L"]).out.count("GPU ") < 2:
+            self.skipTest("there is only one GPU")
+        self.assertEqual(self.memory("two_gpus")["shared_bytes"], self.BYTES)
 
 
 class Frameworks(HardwareTest):

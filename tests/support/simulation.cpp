@@ -7,7 +7,6 @@
 #include <deque>
 #include <stdexcept>
 
-#include "analysis/analyzer.h"
 #include "support/recorded.h"
 #include "trace/file.h"
 
@@ -50,7 +49,8 @@ void Simulation::deliver(Visitor& out, Time interval,
   }
 }
 
-analysis::Report report_of_bytes(const std::vector<std::string>& traces) {
+analysis::Report report_of_bytes(const std::vector<std::string>& traces,
+                                 const analysis::Options& options) {
   std::deque<TraceReader> readers;
   std::vector<analysis::NamedReader> named;
   for (const std::string& bytes : traces) {
@@ -59,7 +59,7 @@ analysis::Report report_of_bytes(const std::vector<std::string>& traces) {
     named.push_back(
         {"test", &readers.emplace_back(std::move(*TraceReader::adopt(memory, "test")))});
   }
-  return analysis::analyze(named);
+  return analysis::analyze(named, options);
 }
 
 analysis::Report report_of(const std::function<void(Visitor&)>& fill) {

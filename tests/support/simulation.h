@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/report.h"
+#include "analysis/analyzer.h"
 #include "trace/shape_table.h"
 
 namespace utilyze::test {
@@ -51,7 +51,8 @@ class Simulation {
 
 /// Analyses what `fill` delivers, after a trip through the binary form.
 analysis::Report report_of(const std::function<void(Visitor&)>& fill);
-analysis::Report report_of_bytes(const std::vector<std::string>& traces);
+analysis::Report report_of_bytes(const std::vector<std::string>& traces,
+                                 const analysis::Options& options = {});
 
 /// Throws if there is none of that recorded name.
 const analysis::KernelRow& kernel_named(const analysis::Report& report, std::string_view name);

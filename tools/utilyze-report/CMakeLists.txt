@@ -1,6 +1,10 @@
 add_library(utilyze_render STATIC
   caveats.cpp
+  document.cpp
+  follow.cpp
   json_report.cpp
+  memory_document.cpp
+  memory_json.cpp
   output.cpp
   table.cpp
   text_report.cpp

@@ -45,6 +45,17 @@ const Meaning* meaning_of(const analysis::LossRow& loss) {
 
 }  // namespace
 
+std::string describe(const analysis::LossRow& loss) {
+  const Meaning* meaning = meaning_of(loss);
+  return loss.kind + " (" + (loss.count ? grouped(*loss.count) : "number unknown") + ")" +
+         (meaning == nullptr ? "" : ": " + std::string(meaning->text));
+}
+
+std::string describe(const analysis::NoticeRow& notice) {
+  return (notice.device ? "GPU " + std::to_string(*notice.device) + ": " : "") + notice.message +
+         (notice.fix.empty() ? "" : " ") + notice.fix;
+}
+
 void write_incomplete_banner(const analysis::Report& report, Page& page) {
   const bool hides_work = std::ranges::any_of(report.losses, [](const analysis::LossRow& loss) {
     const Meaning* meaning = meaning_of(loss);
@@ -65,20 +76,14 @@ void write_caveats(const std::vector<analysis::LossRow>& losses,
     page.paragraph("Losses", Tone::kHeading);
   }
   for (const analysis::LossRow& loss : losses) {
-    const Meaning* meaning = meaning_of(loss);
-    page.paragraph("- " + loss.kind + " (" +
-                       (loss.count ? grouped(*loss.count) : "number unknown") + ")" +
-                       (meaning == nullptr ? "" : ": " + std::string(meaning->text)),
-                   Tone::kWarning, 2);
+    page.paragraph("- " + describe(loss), Tone::kWarning, 2);
   }
   if (!notices.empty()) {
     page.blank_line();
     page.paragraph("Notes", Tone::kHeading);
   }
   for (const analysis::NoticeRow& notice : notices) {
-    page.paragraph("- " + (notice.device ? "GPU " + std::to_string(*notice.device) + ": " : "") +
-                       notice.message + " " + notice.fix,
-                   Tone::kPlain, 2);
+    page.paragraph("- " + describe(notice), Tone::kPlain, 2);
   }
 }
 

@@ -6,6 +6,9 @@
 
 namespace utilyze::render {
 
+std::string describe(const analysis::LossRow& loss);
+std::string describe(const analysis::NoticeRow& notice);
+
 /// Nothing, for a report of whole traces.
 void write_incomplete_banner(const analysis::Report& report, Page& page);
 

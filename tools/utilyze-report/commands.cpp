@@ -9,7 +9,9 @@
 #include "trace/text.h"
 #include "trace/vocabulary.h"
 #include "trace/writer.h"
+#include "utilyze-report/follow.h"
 #include "utilyze-report/json_report.h"
+#include "utilyze-report/memory_document.h"
 #include "utilyze-report/output.h"
 #include "utilyze-report/text_report.h"
 
@@ -71,13 +73,8 @@ Result<import::Input> open_one(const Options& options, render::OutputRules& rule
   return std::move(inputs->front());
 }
 
-}  // namespace
-
-void complain(std::string_view message) {
-  std::cerr << "utilyze-report: " << trace::printable(message) << '\n';
-}
-
-Status report(const Options& options) {
+Status analyze_and_write(const Options& options, const analysis::Options& what,
+                         const std::function<void(const analysis::Report&, std::ostream&)>& write) {
   render::OutputRules rules;
   Result<std::vector<import::Input>> inputs = open_all(options, rules);
   UTILYZE_TRY(inputs.status());
@@ -85,15 +82,54 @@ Status report(const Options& options) {
   for (import::Input& input : *inputs) {
     readers.push_back({input.path, &input.reader});
   }
-  const analysis::Report result = analysis::analyze(readers);
+  const analysis::Report result = analysis::analyze(readers, what);
   for (const std::string& path : result.incomplete_paths) {
     warn_incomplete(path);
   }
-  return render::write_output(options.output, rules, [&](std::ostream& out) {
+  return render::write_output(options.output, rules,
+                              [&](std::ostream& out) { write(result, out); });
+}
+
+}  // namespace
+
+void complain(std::string_view message) {
+  std::cerr << "utilyze-report: " << trace::printable(message) << '\n';
+}
+
+Status report(const Options& options) {
+  return analyze_and_write(options, {}, [&](const analysis::Report& result, std::ostream& out) {
     if (options.format == "json") {
       render::write_json(result, out);
     } else {
       render::write_text(result, {render::wants_colour(options.output), options.top}, out);
+    }
+  });
+}
+
+Status memory(const Options& options) {
+  if (options.follow) {
+    return options.inputs.size() == 1 && (options.format == "text" || options.format == "json")
+               ? render::follow_migrations(options.inputs.front(), options.format == "json",
+                                           options.address, std::cout)
+               : Status::error("--follow takes one trace, and writes text or json");
+  }
+  const analysis::Options detail{.memory_in_detail = true, .watched_address = options.address};
+  return analyze_and_write(options, detail, [&](const analysis::Report& result, std::ostream& out) {
+    if (options.format == "json") {
+      render::write_memory_json(result, options.address.has_value(), out);
+      return;
+    }
+    const render::Document document = render::memory_document(result, options.address);
+    const std::size_t top = options.address ? 0 : options.top;
+    if (options.format == "csv") {
+      render::write_as_csv(document, out);
+    } else if (options.format == "markdown") {
+      render::write_as_markdown(document, top, out);
+    } else if (options.format == "html") {
+      render::write_as_html(document, out);
+    } else {
+      render::Page page(out, render::wants_colour(options.output));
+      render::write_as_text(document, top, page);
     }
   });
 }

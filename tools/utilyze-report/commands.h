@@ -3,6 +3,8 @@
 
 #include <utilyze/status.h>
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,9 +16,12 @@ struct Options {
   std::string output;
   std::string format = "text";
   std::size_t top = 20;
+  std::optional<std::uint64_t> address;
+  bool follow = false;
 };
 
 Status report(const Options& options);
+Status memory(const Options& options);
 Status dump(const Options& options);
 Status convert(const Options& options);
 

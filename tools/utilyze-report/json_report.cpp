@@ -1,7 +1,7 @@
 #include "utilyze-report/json_report.h"
 
 #include "trace/vocabulary.h"
-#include "utilyze-report/json_values.h"
+#include "utilyze-report/memory_json.h"
 
 namespace utilyze::render {
 namespace {
@@ -102,47 +102,32 @@ Json notice_json(const analysis::NoticeRow& row) {
           {"fix", or_null(row.fix)}};
 }
 
-Json migration_json(const analysis::MigrationRow& row) {
-  return {{"from", name_of(row.from)},
-          {"to", name_of(row.to)},
-          {"cause", name_of(row.cause)},
-          {"count", row.count},
-          {"bytes", row.bytes}};
-}
-
-Json fault_json(const analysis::FaultRow& row) {
-  return {
-      {"processor", name_of(row.processor)}, {"access", name_of(row.access)}, {"count", row.count}};
-}
-
-Json unified_memory_json(const analysis::UnifiedMemory& memory) {
-  const auto if_recorded = [&](std::uint64_t bytes) {
-    return memory.recorded ? Json(bytes) : Json();
-  };
-  return {{"recorded", memory.recorded},
-          {"migrations", list_of(memory.migrations, migration_json)},
-          {"faults", list_of(memory.faults, fault_json)},
-          {"shared_bytes", nullptr},
-          {"evicted_bytes", if_recorded(memory.evicted_bytes)},
-          {"evicted_then_used_by_other_gpu_bytes", nullptr}};
+Json common_json(const Report& report) {
+  return {{"schema", kSchema},
+          {"complete", report.complete},
+          {"losses", list_of(report.losses, loss_json)},
+          {"notices", list_of(report.notices, notice_json)},
+          {"processes", list_of(report.processes, process_json)}};
 }
 
 }  // namespace
 
 void write_json(const Report& report, std::ostream& out) {
-  write_document({{"schema", kSchema},
-                  {"complete", report.complete},
-                  {"losses", list_of(report.losses, loss_json)},
-                  {"notices", list_of(report.notices, notice_json)},
-                  {"processes", list_of(report.processes, process_json)},
-                  {"devices", list_of(report.devices,
-                                      [&](const auto& row) { return device_json(report, row); })},
-                  {"kernels", list_of(report.kernels,
-                                      [&](const auto& row) { return kernel_json(report, row); })},
-                  {"transfers", list_of(report.transfers, transfer_json)},
-                  {"unified_memory", unified_memory_json(report.unified_memory)},
-                  {"findings", Json::array()}},
-                 out);
+  Json document = common_json(report);
+  document["devices"] =
+      list_of(report.devices, [&](const auto& row) { return device_json(report, row); });
+  document["kernels"] =
+      list_of(report.kernels, [&](const auto& row) { return kernel_json(report, row); });
+  document["transfers"] = list_of(report.transfers, transfer_json);
+  document["unified_memory"] = memory_totals_json(report.unified_memory);
+  document["findings"] = Json::array();
+  write_document(document, out);
+}
+
+void write_memory_json(const Report& report, bool with_history, std::ostream& out) {
+  Json document = common_json(report);
+  document["unified_memory"] = memory_detail_json(report.unified_memory, with_history);
+  write_document(document, out);
 }
 
 }  // namespace utilyze::render

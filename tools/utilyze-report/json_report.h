@@ -8,5 +8,6 @@
 namespace utilyze::render {
 
 void write_json(const analysis::Report& report, std::ostream& out);
+void write_memory_json(const analysis::Report& report, bool with_history, std::ostream& out);
 
 }  // namespace utilyze::render

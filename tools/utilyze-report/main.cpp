@@ -2,6 +2,7 @@
 #include <sys/resource.h>
 
 #include <CLI/CLI.hpp>
+#include <charconv>
 #include <iostream>
 
 #include "utilyze-report/commands.h"
@@ -14,11 +15,13 @@ constexpr int kFine = 0;
 constexpr int kBadUsageOrInput = 2;
 
 constexpr const char* kFooter =
-    R"(A TRACE is a binary trace, its text form (either may be gzipped), or a directory of them.
+    R"(A TRACE is a binary trace, its text form, an Nsight Systems SQLite export or a PyTorch profiler
+trace, gzipped or not, or a directory of them.
 
 Examples:
   CUDA_INJECTION64_PATH=libutilyze.so ./app && utilyze-report trace.bin
   utilyze-report traces/ --format json -o report.json
+  utilyze-report memory trace.bin --address 0x7f0000001000
   utilyze-report dump trace.bin | grep um_fault
 
 Exit status: 0 fine (also for a cut-off trace, with a warning), 2 bad usage or unreadable input.)";
@@ -29,6 +32,16 @@ void raise_open_file_limit() {
     limit.rlim_cur = limit.rlim_max;
     setrlimit(RLIMIT_NOFILE, &limit);
   }
+}
+
+std::uint64_t parse_address(const std::string& text) {
+  const std::size_t prefix = text.starts_with("0x") || text.starts_with("0X") ? 2 : 0;
+  std::uint64_t address = 0;
+  const auto [end, error] = std::from_chars(&text[prefix], text.data() + text.size(), address, 16);
+  if (error != std::errc() || *end != '\0') {
+    throw CLI::ValidationError("--address", text + " is not a hexadecimal address");
+  }
+  return address;
 }
 
 int run(int argc, char** argv) {
@@ -45,14 +58,29 @@ int run(int argc, char** argv) {
     return command.add_option("TRACE", options.inputs, "What to read")->type_name("");
   };
 
+  const auto add_layout = [&](CLI::App& command, const std::vector<std::string>& formats) {
+    command.add_option("--format", options.format, "How to write the report")
+        ->check(CLI::IsMember(formats))
+        ->capture_default_str();
+    command.add_option("--top", options.top, "Rows to list in a table; 0 for all")
+        ->check(CLI::Range(0, 1'000'000'000).description(""))
+        ->capture_default_str();
+  };
+
   add_inputs(app);
-  app.add_option("--format", options.format, "How to write the report")
-      ->check(CLI::IsMember({"text", "json"}))
-      ->capture_default_str();
-  app.add_option("--top", options.top, "Kernels to list in a text report; 0 for all")
-      ->check(CLI::Range(0, 1'000'000'000).description(""))
-      ->capture_default_str();
+  add_layout(app, {"text", "json"});
   add_output(app);
+
+  CLI::App& memory = *app.add_subcommand("memory", "Report on unified memory, page by page");
+  add_inputs(memory)->required();
+  add_layout(memory, {"text", "json", "csv", "markdown", "html"});
+  memory
+      .add_option_function<std::string>(
+          "--address", [&](const std::string& text) { options.address = parse_address(text); },
+          "Show the history of the page at this address")
+      ->type_name("HEX");
+  memory.add_flag("--follow", options.follow, "Print migrations as they reach a growing trace")
+      ->excludes(add_output(memory));
 
   CLI::App& dump = *app.add_subcommand("dump", "Print a trace's records as JSON Lines");
   add_inputs(dump)->required()->expected(1);
@@ -76,7 +104,9 @@ int run(int argc, char** argv) {
 
   raise_open_file_limit();
   auto* command = &commands::report;
-  if (dump.parsed()) {
+  if (memory.parsed()) {
+    command = commands::memory;
+  } else if (dump.parsed()) {
     command = commands::dump;
   } else if (convert.parsed()) {
     command = commands::convert;

@@ -198,6 +198,7 @@ void write_unified_memory(const analysis::UnifiedMemory& memory, Page& page) {
                     bytes(totals.bytes_out), bytes(totals.evicted)});
   }
   page.table(std::move(rows));
+  page.paragraph("utilyze-report memory says which pages, kernels and allocations.", Tone::kFaint);
 }
 
 }  // namespace

@@ -1,0 +1,40 @@
+// A report as titled tables, which can be written in any of the formats for people.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <ostream>
+#include <string>
+#include <vector>
+
+#include "utilyze-report/table.h"
+
+namespace utilyze::render {
+
+struct Entry {
+  Entry(std::string its_text) : text(std::move(its_text)) {}
+  Entry(const char* its_text) : text(its_text) {}
+  Entry(std::string its_text, std::uint64_t its_number)
+      : text(std::move(its_text)), number(its_number) {}
+
+  std::string text;
+  std::optional<std::uint64_t> number;  ///< Exact, in bytes or nanoseconds, for CSV.
+};
+
+struct Section {
+  std::string title;
+  std::vector<std::vector<Entry>> rows{};  ///< The first is the heading; none for notes alone.
+  std::vector<std::string> notes{};
+};
+
+using Document = std::vector<Section>;
+
+/// At most `top` rows a table, or all for 0.
+void write_as_text(const Document& document, std::size_t top, Page& page);
+void write_as_markdown(const Document& document, std::size_t top, std::ostream& out);
+void write_as_html(const Document& document, std::ostream& out);
+
+/// One line a cell: section, row, column, value.
+void write_as_csv(const Document& document, std::ostream& out);
+
+}  // namespace utilyze::render
