@@ -21,6 +21,8 @@ if(UTILYZE_TOOLS)
   find_package(fmt REQUIRED)
   find_package(nlohmann_json REQUIRED)
   utilyze_import_library(utilyze_iberty libiberty/demangle.h libiberty.a)
+  utilyze_import_library(utilyze_sqlite sqlite3.h libsqlite3.a sqlite3)
+  target_link_libraries(utilyze_sqlite INTERFACE Threads::Threads m)
   utilyze_import_library(utilyze_zlib zlib.h libz.a z)
   # Debian's CMake package for abseil names only the shared libraries. These archives are what the
   # hash containers need, in link order; which of them exist depends on the release.

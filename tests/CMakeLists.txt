@@ -24,7 +24,10 @@ if(UTILYZE_TOOLS)
   add_library(simulation STATIC support/simulation.cpp)
   target_link_libraries(simulation PUBLIC test_support utilyze_analysis)
 
-  utilyze_add_test(import SOURCES import/text_form_test.cpp LIBRARIES utilyze_import)
+  utilyze_add_test(import
+    SOURCES import/corpus_test.cpp import/nsys_test.cpp import/pytorch_test.cpp
+            import/text_form_test.cpp
+    LIBRARIES utilyze_import utilyze_analysis utilyze_sqlite)
   utilyze_add_test(analysis
     SOURCES analysis/analyzer_test.cpp analysis/corpus_test.cpp analysis/estimator_test.cpp
             analysis/memory_test.cpp analysis/parts_test.cpp

@@ -9,7 +9,10 @@
 #include <filesystem>
 #include <set>
 
+#include "import/importer.h"
 #include "import/input_stream.h"
+#include "import/nsys_reader.h"
+#include "import/pytorch_reader.h"
 #include "import/text_reader.h"
 #include "trace/chunk.h"
 #include "trace/writer.h"
@@ -19,12 +22,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Status::code() for a file that is no kind of trace, as opposed to a broken one.
-constexpr int kNotATrace = -1;
+/// How .nsys-rep and .qdrep files begin.
+constexpr std::string_view kNsightReportMagic = "NVIDIA Tegra Profiler Report";
 
 using Importer = Status (*)(InputStream&, Visitor&);
 
-Status convert(InputStream& in, Importer importer, const trace::File& to) {
+Status convert(const std::function<Status(Visitor&)>& read, const trace::File& to) {
   Status written;
   trace::Writer writer([&](const trace::EncodedBytes& chunk) {
     if (written.ok()) {
@@ -32,24 +35,56 @@ Status convert(InputStream& in, Importer importer, const trace::File& to) {
     }
     return std::nullopt;
   });
-  UTILYZE_TRY(importer(in, writer.records()));
+  UTILYZE_TRY(read(writer.records()));
   writer.finish();
   return written;
 }
 
-Status copy(InputStream& in, const trace::File& to) {
-  for (std::string_view block = in.peek(); !block.empty(); block = in.peek()) {
-    UTILYZE_TRY(trace::write_all(to.descriptor(), block));
-    in.consume(block.size());
-  }
-  return in.status();
+Status convert_database(Result<Database> database, const trace::File& to) {
+  UTILYZE_TRY(database.status());
+  return convert([&](Visitor& out) { return read_nsys_export(*database, out); }, to);
 }
 
 bool is_binary_trace(std::string_view head) {
   return !head.empty() && trace::kFileMagic.starts_with(head.substr(0, trace::kFileMagic.size()));
 }
 
-Result<Importer> choose_importer(InputStream& in) {
+/// Whether the first JSON object has a "type" of its own and no "traceEvents". A PyTorch trace may
+/// have that word in any deeper object, and either may have its keys in any order.
+bool is_text_form(std::string_view head) {
+  bool typed = false;
+  int depth = 0;
+  std::string_view word;
+  for (std::size_t i = 0; i < head.size() && (i == 0 || depth > 0); ++i) {
+    if (head[i] == '"') {
+      const std::size_t first = ++i;
+      while (i < head.size() && head[i] != '"') {
+        i += head[i] == '\\' ? 2 : 1;
+      }
+      word = head.substr(first, i - first);
+    } else if (head[i] == ':' && depth == 1) {
+      if (word == "traceEvents") {
+        return false;
+      }
+      typed = typed || word == "type";
+    } else if (head[i] == '{') {
+      ++depth;
+    } else if (head[i] == '}') {
+      --depth;
+    }
+  }
+  return typed;
+}
+
+std::string shell_word(const std::string& text) {
+  std::string quoted = "'";
+  for (const char letter : text) {
+    quoted += letter == '\'' ? std::string(R"('\'')") : std::string(1, letter);
+  }
+  return quoted + "'";
+}
+
+Result<Importer> choose_importer(InputStream& in, const std::string& path) {
   if (in.peek().starts_with("\xef\xbb\xbf")) {
     in.consume(3);
   }
@@ -65,14 +100,27 @@ Result<Importer> choose_importer(InputStream& in) {
     UTILYZE_TRY(in.status());
     return Status::error("the file is empty", kNotATrace);
   }
-  if (head.starts_with('{') && head.find("\"type\"") != std::string_view::npos) {
+  if (head.starts_with('{') && is_text_form(head)) {
     return Importer{read_text_form};
   }
-  return Status::error("not a utilyze trace, in binary or text form", kNotATrace);
+  if (head.starts_with('{') || head.starts_with('[')) {
+    return Importer{read_pytorch_trace};
+  }
+  if (head.starts_with(kNsightReportMagic) || path.ends_with(".nsys-rep") ||
+      path.ends_with(".qdrep")) {
+    return Status::error(
+        "an Nsight Systems report must be exported first: "
+        "nsys export --type sqlite " +
+            shell_word(path),
+        kNotATrace);
+  }
+  return Status::error(
+      "not a utilyze trace, an Nsight Systems SQLite export or a PyTorch profiler trace",
+      kNotATrace);
 }
 
 /// The file itself if it can be read in place, otherwise a binary trace of it in memory.
-Result<trace::File> as_binary_trace(trace::File file) {
+Result<trace::File> as_binary_trace(trace::File file, const std::string& path) {
   if (is_binary_trace(file.read_at(0, trace::kFileMagic.size()))) {
     return file;
   }
@@ -80,13 +128,19 @@ Result<trace::File> as_binary_trace(trace::File file) {
   if (memory.descriptor() < 0) {
     return trace::errno_status("memfd_create");
   }
+  if (file.read_at(0, kSqliteMagic.size()) == kSqliteMagic) {
+    UTILYZE_TRY(convert_database(Database::open(file), memory));
+    return memory;
+  }
   InputStream in(std::move(file));
   if (is_binary_trace(in.peek())) {
-    UTILYZE_TRY(copy(in, memory));
+    UTILYZE_TRY(in.copy_to(memory));
+  } else if (in.peek().starts_with(kSqliteMagic)) {
+    UTILYZE_TRY(convert_database(Database::open(in), memory));
   } else {
-    const Result<Importer> importer = choose_importer(in);
+    const Result<Importer> importer = choose_importer(in, path);
     UTILYZE_TRY(importer.status());
-    UTILYZE_TRY(convert(in, *importer, memory));
+    UTILYZE_TRY(convert([&](Visitor& out) { return (*importer)(in, out); }, memory));
   }
   return memory;
 }
@@ -151,7 +205,7 @@ class InputList {
 Result<TraceReader> open_input(const std::string& path) {
   Result<trace::File> file = trace::File::open(path, O_RDONLY);
   UTILYZE_TRY(file.status());
-  Result<trace::File> binary = as_binary_trace(std::move(*file));
+  Result<trace::File> binary = as_binary_trace(std::move(*file), path);
   if (!binary.ok()) {
     return Status::error(path + ": " + binary.status().message(), binary.status().code());
   }

@@ -21,6 +21,14 @@ std::string_view InputStream::peek() {
   return {gptr(), egptr()};
 }
 
+Status InputStream::copy_to(const trace::File& file) {
+  for (std::string_view block = peek(); !block.empty(); block = peek()) {
+    UTILYZE_TRY(trace::write_all(file.descriptor(), block));
+    consume(block.size());
+  }
+  return status_;
+}
+
 bool InputStream::gzipped() const { return gzdirect(file_.get()) == 0; }
 
 InputStream::int_type InputStream::underflow() {

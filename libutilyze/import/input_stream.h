@@ -23,6 +23,9 @@ class InputStream : public std::streambuf {
   std::string_view peek();
   void consume(std::size_t count) { gbump(static_cast<int>(count)); }
 
+  /// Consumes the rest of the stream.
+  Status copy_to(const trace::File& file);
+
   [[nodiscard]] bool gzipped() const;
 
   /// Once the stream has ended: whether its gzip data stopped short.

@@ -48,6 +48,11 @@ inline constexpr std::string_view kLostSamples = "lost_samples";
 inline constexpr std::string_view kLostMeasurements = "lost_measurements";
 inline constexpr std::string_view kUnpairedRanges = "unpaired_ranges";
 
+// Only imported traces have these.
+inline constexpr std::string_view kUnusableEvents = "unusable_events";
+inline constexpr std::string_view kOpaqueGraphs = "opaque_graphs";
+inline constexpr std::string_view kMigrationAddresses = "migration_addresses";
+
 constexpr bool makes_incomplete(std::string_view kind) {
   return kind == kCutOff || kind == kDamagedChunks || kind == kSizeCap || kind == kTracingStopped;
 }
