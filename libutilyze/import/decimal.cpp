@@ -9,8 +9,9 @@ namespace {
 std::optional<std::int16_t> parse_exponent(std::string_view text) {
   text.remove_prefix(text.starts_with('+') ? 1 : 0);
   std::int16_t exponent = 0;
-  const char* last = text.data() + text.size();
-  const auto [end, error] = std::from_chars(text.data(), last, exponent);
+  const char* first = text.data();
+  const char* last = first + text.size();
+  const auto [end, error] = std::from_chars(first, last, exponent);
   return error == std::errc() && end == last ? std::optional(exponent) : std::nullopt;
 }
 

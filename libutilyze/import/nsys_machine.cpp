@@ -71,7 +71,7 @@ Machine::Machine(Database& database) {
   }
   read_processes(database);
   read_gpus(database);
-  number_devices(seen);
+  number_devices(group_by_gpu(seen));
 }
 
 void Machine::read_processes(Database& database) {
@@ -110,12 +110,11 @@ void Machine::read_gpus(Database& database) {
   });
 }
 
-void Machine::number_devices(const std::set<Seen>& seen) {
+Machine::Users Machine::group_by_gpu(const std::set<Seen>& seen) {
   // What a launcher that shows each process one GPU leaves behind.
   const bool all_on_first = seen.size() > 1 && gpus_.size() > 1 &&
                             std::ranges::all_of(seen, [](Seen one) { return one.second == 0; });
-  // By gpuId and, where it is not known to be the same GPU, by pid.
-  std::map<std::pair<std::int64_t, std::uint32_t>, std::vector<Seen>> users;
+  Users users;
   for (const Seen& one : seen) {
     if (const auto stated = gpu_ids_.find(one); stated != gpu_ids_.end()) {
       users[{stated->second, 0}].push_back(one);
@@ -128,6 +127,10 @@ void Machine::number_devices(const std::set<Seen>& seen) {
     assumed_shared_ = assumed_shared_ || (!group.empty() && gpus_.size() != 1);
     group.push_back(one);
   }
+  return users;
+}
+
+void Machine::number_devices(const Users& users) {
   // Every GPU that can keep its ordinal does so before the others take the free numbers.
   for (const bool displaced : {false, true}) {
     for (const auto& [key, group] : users) {

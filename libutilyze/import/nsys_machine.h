@@ -46,6 +46,9 @@ class Machine {
  private:
   using Seen = std::pair<std::uint32_t, DeviceId>;  ///< A pid and an ordinal.
 
+  /// By gpuId and, where that may stand for several GPUs, by pid.
+  using Users = std::map<std::pair<std::int64_t, std::uint32_t>, std::vector<Seen>>;
+
   struct Gpu {
     Device limits{};
     std::string name{};
@@ -54,7 +57,8 @@ class Machine {
 
   void read_gpus(Database& database);
   void read_processes(Database& database);
-  void number_devices(const std::set<Seen>& seen);
+  Users group_by_gpu(const std::set<Seen>& seen);
+  void number_devices(const Users& users);
 
   std::string host_;
   std::map<std::uint32_t, std::string> programs_;  ///< By pid.
