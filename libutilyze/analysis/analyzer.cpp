@@ -125,6 +125,7 @@ class Analyzer::TraceFeed : public MemoryFeed {
 
   void on_loss(const Loss& record) override {
     state_.lose(record.kind, record.count);
+    unified_memory_ = unified_memory_ && record.kind != loss::kTracingStopped;
     if (loss::makes_incomplete(record.kind) && std::exchange(whole_, false)) {
       state_.report.complete = false;
       state_.report.incomplete_paths.push_back(path_);
@@ -138,6 +139,9 @@ class Analyzer::TraceFeed : public MemoryFeed {
       row.device = device(*record.device).analysis->id();
     }
     unified_memory_ = unified_memory_ && record.source != source::kUnifiedMemory;
+    if (record.code == kFaultsNotRecorded) {
+      state_.report.unified_memory.faults_recorded = false;
+    }
     std::vector<NoticeRow>& notices = state_.report.notices;
     if (notices.size() < kMostNotices && std::ranges::find(notices, row) == notices.end()) {
       notices.push_back(std::move(row));
@@ -238,7 +242,9 @@ Report Analyzer::finish() {
   std::ranges::stable_sort(memory.allocations, std::greater(), [](const AllocationRow& row) {
     return std::pair(row.migrated_bytes, row.faults);
   });
-  memory.recorded = std::ranges::any_of(state_->feeds, &TraceFeed::recorded_unified_memory);
+  memory.recorded = !memory.migrations.empty() || !memory.faults.empty() ||
+                    std::ranges::any_of(state_->feeds, &TraceFeed::recorded_unified_memory);
+  memory.faults_recorded = memory.faults_recorded && memory.recorded;
   for (const auto& [kind, count] : state_->losses) {
     report.losses.push_back({kind, count});
   }

@@ -128,6 +128,7 @@ struct PageEvent : UmEvent {
 
 struct UnifiedMemory {
   bool recorded = true;  ///< False if no trace could have held any: empty lists then mean unknown.
+  bool faults_recorded = true;  ///< If not, fault counts and stall times are unknown.
   std::vector<MigrationRow> migrations;
   std::vector<FaultRow> faults;
   std::uint64_t evicted_bytes = 0;

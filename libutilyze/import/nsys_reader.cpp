@@ -39,7 +39,7 @@ void report_unified_memory(const nsys::Export& from, Visitor& out) {
   }
   if (from.migrated_on_fault && !database.has(nsys::kGpuFaults) &&
       !database.has(nsys::kCpuFaults)) {
-    out.on_notice({source::kActivity, "faults_not_recorded",
+    out.on_notice({source::kActivity, kFaultsNotRecorded,
                    "Page faults caused migrations, but the faults themselves were not recorded.",
                    "Record with `nsys profile --cuda-um-gpu-page-faults=true "
                    "--cuda-um-cpu-page-faults=true`."});

@@ -68,6 +68,9 @@ inline constexpr std::string_view kSettings = "settings";
 inline constexpr std::string_view kRecording = "recording";
 }  // namespace source
 
+/// The Notice::code of a trace that has migrations, but not the faults behind them.
+inline constexpr std::string_view kFaultsNotRecorded = "faults_not_recorded";
+
 // Each list is in the order of its enumeration, whose numbers are what a trace stores.
 constexpr auto enum_names(CopyKind /*tag*/) {
   return std::to_array<std::string_view>({"unknown", "host_to_device", "device_to_host",

@@ -149,12 +149,12 @@ TEST(Memory, AnAddressReusedAfterAFreeStartsANewHistory) {
         out.on_um_fault({kGpu0, 60, 61, 0, Access::kRead});
       },
       kBase + 5);
-  EXPECT_EQ(shared_bytes(memory.sharing), kPageBytes);
+  EXPECT_EQ(analysis::shared_bytes(memory.sharing), kPageBytes);
   EXPECT_EQ(memory.evictions, analysis::EvictionFates{.never_seen_again = kPageBytes});
   ASSERT_EQ(memory.allocations.size(), 2U);
   EXPECT_EQ(memory.allocations[0].name, "first");
   EXPECT_EQ(memory.allocations[0].migrated_bytes, 3 * kPageBytes);
-  EXPECT_EQ(shared_bytes(memory.allocations[0].sharing), kPageBytes);
+  EXPECT_EQ(analysis::shared_bytes(memory.allocations[0].sharing), kPageBytes);
   EXPECT_EQ(memory.allocations[1].faults, 3U);
   EXPECT_EQ(memory.allocations[1].stall_ns, 7U);
   EXPECT_EQ(memory.unlocated_events, 1U);
@@ -171,7 +171,7 @@ TEST(Memory, APageOutlivesOneOfTheAllocationsOnIt) {
     out.on_um_free({4, kBase});
     out.on_um_fault({kGpu1, 5, 5, kBase});
   });
-  EXPECT_EQ(shared_bytes(memory.sharing), kPageBytes);
+  EXPECT_EQ(analysis::shared_bytes(memory.sharing), kPageBytes);
 }
 
 TEST(Memory, BouncesAreRankedByCostAndGetTheFittingRemedy) {
@@ -227,7 +227,8 @@ TEST(Memory, TheSameAddressInTwoProcessesIsNotShared) {
   const auto process = [](Processor gpu) {
     return encode([=](Visitor& out, const auto&) { out.on_um_fault({gpu, 1, 2, kBase}); });
   };
-  EXPECT_EQ(shared_bytes(report_of_bytes({process(kGpu0), process(kGpu1)}).unified_memory.sharing),
+  EXPECT_EQ(analysis::shared_bytes(
+                report_of_bytes({process(kGpu0), process(kGpu1)}).unified_memory.sharing),
             0U);
 }
 

@@ -78,6 +78,8 @@ TEST_F(MemoryTool, TheBouncingPageOfARealProgramTopsItsReport) {
       Json::parse(tool(recording + " --format json").out)["unified_memory"]["bounces"].at(0);
   EXPECT_EQ(bounce["moves"], 2 * 47);
   EXPECT_EQ(bounce["bytes"], 4096);
+  EXPECT_THAT(shell(UTILYZE_REPORT " " + recording).out, testing::ContainsRegex("\ngpu0 +- "))
+      << "its faults were not recorded";
   EXPECT_THAT(tool(recording).out, testing::ContainsRegex("^Pages that bounce\n[^\n]*\n" +
                                                           bounce["address"].get<std::string>()));
 }

@@ -11,7 +11,8 @@ namespace {
 /// The columns before the first that holds numbers.
 std::size_t word_columns(const Section& section) {
   const std::vector<Entry>& row = section.rows.back();
-  return std::ranges::find_if(row, [](const Entry& entry) { return entry.number.has_value(); }) -
+  return std::ranges::find_if(
+             row, [](const Entry& entry) { return entry.number || entry.text == "-"; }) -
          row.begin();
 }
 

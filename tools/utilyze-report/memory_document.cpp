@@ -19,6 +19,10 @@ Entry size(std::uint64_t value) { return {bytes(value), value}; }
 Entry count(std::uint64_t value) { return {grouped(value), value}; }
 Entry time(std::uint64_t value) { return {duration(value), value}; }
 
+Entry of_faults(const UnifiedMemory& memory, const Entry& entry) {
+  return memory.faults_recorded ? entry : "-";
+}
+
 template <class T>
 std::string word(T value) {
   return std::string(name_of(value));
@@ -94,7 +98,8 @@ Section sharing(const UnifiedMemory& memory) {
   for (const auto& [gpus, amount] : memory.sharing) {
     section.rows.push_back({joined(gpus), size(amount)});
   }
-  section.notes.push_back("Two or more GPUs share " + bytes(shared_bytes(memory.sharing)) + ".");
+  section.notes.push_back("Two or more GPUs share " +
+                          bytes(analysis::shared_bytes(memory.sharing)) + ".");
   return section;
 }
 
@@ -118,8 +123,9 @@ Section kernels(const UnifiedMemory& memory) {
   for (const auto& [name, traffic] : kernels_by_stall(memory)) {
     const std::string label =
         name.empty() ? "(no kernel was running)" : analysis::short_name(analysis::demangle(name));
-    section.rows.push_back({(traffic.ambiguous ? "~" : "") + label, count(traffic.faults),
-                            size(traffic.migrated_bytes), time(traffic.stall_ns)});
+    section.rows.push_back({(traffic.ambiguous ? "~" : "") + label,
+                            of_faults(memory, count(traffic.faults)), size(traffic.migrated_bytes),
+                            of_faults(memory, time(traffic.stall_ns))});
     if (traffic.ambiguous && section.notes.empty()) {
       section.notes.emplace_back(
           "~ Ambiguous: it ran beside other kernels, and the latest to start was charged.");
@@ -134,9 +140,11 @@ Section allocations(const analysis::Report& report) {
     const std::string label =
         row.bytes ? hexadecimal(row.address) + (row.name.empty() ? "" : " ") + row.name
                   : "(no known allocation)";
-    section.rows.push_back({place(report, row.pid, label), count(row.faults),
+    section.rows.push_back({place(report, row.pid, label),
+                            of_faults(report.unified_memory, count(row.faults)),
                             row.bytes ? size(*row.bytes) : Entry("-"), size(row.migrated_bytes),
-                            time(row.stall_ns), size(shared_bytes(row.sharing))});
+                            of_faults(report.unified_memory, time(row.stall_ns)),
+                            size(analysis::shared_bytes(row.sharing))});
   }
   return section;
 }

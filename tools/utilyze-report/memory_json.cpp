@@ -59,7 +59,7 @@ Json allocation_json(const analysis::AllocationRow& row) {
                        {"address", row.bytes ? Json(hexadecimal(row.address)) : Json()},
                        {"bytes", or_null(row.bytes)},
                        {"name", or_null(row.name)},
-                       {"shared_bytes", shared_bytes(row.sharing)},
+                       {"shared_bytes", analysis::shared_bytes(row.sharing)},
                        {"sharing", sharing_json(row.sharing)}},
                       row);
 }
@@ -105,9 +105,10 @@ Json if_recorded(const analysis::UnifiedMemory& memory, const Json& value) {
 
 Json memory_totals_json(const analysis::UnifiedMemory& memory) {
   return {{"recorded", memory.recorded},
+          {"faults_recorded", memory.faults_recorded},
           {"migrations", list_of(memory.migrations, migration_json)},
           {"faults", list_of(memory.faults, fault_json)},
-          {"shared_bytes", if_recorded(memory, shared_bytes(memory.sharing))},
+          {"shared_bytes", if_recorded(memory, analysis::shared_bytes(memory.sharing))},
           {"evicted_bytes", if_recorded(memory, memory.evicted_bytes)},
           {"evicted_then_used_by_other_gpu_bytes",
            if_recorded(memory, memory.evictions.used_by_other_gpu)}};
@@ -133,6 +134,13 @@ Json memory_detail_json(const analysis::UnifiedMemory& memory, bool with_history
        {"thrashing_events", if_recorded(memory, memory.thrashing_events)},
        {"throttled_ns", if_recorded(memory, memory.throttled_ns)},
        {"cannot_see", kMemoryBlindSpot}});
+  for (const char* list : {"kernels", "allocations"}) {
+    for (Json& row : object[list]) {
+      if (!memory.faults_recorded) {
+        row["faults"] = row["stall_ns"] = nullptr;
+      }
+    }
+  }
   if (with_history) {
     object["history"] = list_of(memory.history, event_json);
   }

@@ -194,8 +194,8 @@ void write_unified_memory(const analysis::UnifiedMemory& memory, Page& page) {
   std::vector<TableRow> rows{
       {"Unified memory", "Faults", "Migrated in", "Migrated out", "Of that, evicted"}};
   for (const auto& [processor, totals] : processors) {
-    rows.push_back({name_of(processor), grouped(totals.faults), bytes(totals.bytes_in),
-                    bytes(totals.bytes_out), bytes(totals.evicted)});
+    rows.push_back({name_of(processor), memory.faults_recorded ? grouped(totals.faults) : "-",
+                    bytes(totals.bytes_in), bytes(totals.bytes_out), bytes(totals.evicted)});
   }
   page.table(std::move(rows));
   page.paragraph("utilyze-report memory says which pages, kernels and allocations.", Tone::kFaint);
