@@ -4,6 +4,13 @@
 
 namespace utilyze::nvidia {
 
+namespace {
+
+constexpr int kInvalidChipName =
+    46;  // CUPTI_ERROR_INVALID_CHIP_NAME, which headers before 13.0 lack.
+
+}  // namespace
+
 Diagnosis diagnose(const Status& failure) {
   const auto because = [&](const char* code, const char* cause, const char* fix) {
     return Diagnosis{code, cause + (" (" + failure.message() + ")"), fix};
@@ -31,7 +38,7 @@ Diagnosis diagnose(const Status& failure) {
       return because("cupti_mismatch", "CUPTI could not start, as when it is newer than the driver",
                      "Set UTILYZE_CUPTI to a libcupti no newer than nvidia-smi's CUDA version.");
     case CUPTI_ERROR_NOT_SUPPORTED:
-    case CUPTI_ERROR_INVALID_CHIP_NAME:
+    case kInvalidChipName:
     case CUPTI_ERROR_UM_PROFILING_NOT_SUPPORTED:
     case CUPTI_ERROR_UM_PROFILING_NOT_SUPPORTED_ON_DEVICE:
     case CUPTI_ERROR_UM_PROFILING_NOT_SUPPORTED_WITH_MPS:
