@@ -6,8 +6,11 @@ namespace utilyze::nvidia {
 
 namespace {
 
-constexpr int kInvalidChipName =
-    46;  // CUPTI_ERROR_INVALID_CHIP_NAME, which headers before 13.0 lack.
+// Values of CUptiResult that older headers lack.
+constexpr int kMigNotSupported = 43;
+constexpr int kSliNotSupported = 44;
+constexpr int kWslNotSupported = 45;
+constexpr int kInvalidChipName = 46;
 
 }  // namespace
 
@@ -45,9 +48,9 @@ Diagnosis diagnose(const Status& failure) {
     case CUPTI_ERROR_VIRTUALIZED_DEVICE_NOT_SUPPORTED:
     case CUPTI_ERROR_CONFIDENTIAL_COMPUTING_NOT_SUPPORTED:
     case CUPTI_ERROR_CMP_DEVICE_NOT_SUPPORTED:
-    case CUPTI_ERROR_MIG_DEVICE_NOT_SUPPORTED:
-    case CUPTI_ERROR_SLI_DEVICE_NOT_SUPPORTED:
-    case CUPTI_ERROR_WSL_DEVICE_NOT_SUPPORTED:
+    case kMigNotSupported:
+    case kSliNotSupported:
+    case kWslNotSupported:
       return because("unsupported", "CUPTI does not support it on this GPU or in this set-up",
                      "Use a whole GPU of the Turing generation or later, without MPS.");
     case CUPTI_ERROR_UM_PROFILING_NOT_SUPPORTED_ON_NON_P2P_DEVICES:
