@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <ranges>
 
 #include "analysis/report.h"
 
@@ -15,6 +16,9 @@ constexpr double kClassesPerDoubling = 3;
 /// How kernels that run side by side divide the device is only modelled, so a sample of nothing but
 /// such time counts for a hundredth of one in which kernels ran alone.
 constexpr double kOverlapDiscount = 100;
+
+/// Two kernels of more demand than this cannot both be wholly resident.
+constexpr double kCrowding = 0.5;
 
 // What a sample may exceed the recorded work's bounds by: the two clocks differ by microseconds.
 constexpr double kSlackPoints = 2;
@@ -123,7 +127,8 @@ SampleMixer::Mix SampleMixer::mix(const SampleValues& sample) {
   return mixed;
 }
 
-// Kernels that fit side by side add up. Those that do not fit take turns.
+// Kernels that fit side by side add up. Of those that do not, the later gets more than its even
+// share, since it could start only once the earlier had no more blocks to place.
 void SampleMixer::share_out(double length, const std::vector<Work>& running, Mix& mix) {
   double demand = 0;
   int on_sms = 0;
@@ -135,13 +140,19 @@ void SampleMixer::share_out(double length, const std::vector<Work>& running, Mix
   const double overlapped = on_sms > 1 ? length : 0;
   mix.busy_ns += length;
   mix.overlapped_ns += overlapped;
-  for (const Work& work : running) {
+  double room = 1;
+  for (const Work& work : std::views::reverse(running)) {
+    double latest_first = 1;
+    if (const double own = subjects_[cells_[work.cell].subject].geometry.demand; own > kCrowding) {
+      latest_first = std::clamp(room / own, 0.0, 1.0);
+      room -= own;
+    }
     Share& share = shares_[work.cell];
     if (share.ns == 0) {
       touched_.push_back(work.cell);
     }
     share.ns += length;
-    share.weighted_ns += length / std::max(demand, 1.0);
+    share.weighted_ns += length * (1 / std::max(demand, 1.0) + latest_first) / 2;
     share.overlapped_ns += overlapped;
   }
 }
