@@ -26,9 +26,9 @@ void add_known(std::optional<std::uint64_t>& sum, std::optional<std::uint64_t> a
 }  // namespace
 
 struct Analyzer::State {
-  DeviceAnalysis& device(const std::string& host, const Device& record) {
+  DeviceAnalysis& device(const std::string& host, const std::string& scope, const Device& record) {
     const std::string identity =
-        record.uuid.empty() ? std::to_string(record.id) + "@" + host : std::string(record.uuid);
+        record.uuid.empty() ? std::to_string(record.id) + "@" + scope : std::string(record.uuid);
     if (const auto found = devices.find(identity); found != devices.end()) {
       return found->second;
     }
@@ -68,13 +68,17 @@ class Analyzer::TraceFeed : public MemoryFeed {
 
   void on_process(const Process& record) override {
     host_ = record.host;
-    replay.set_pid(record.pid);
+    // Every rank may call its own GPU device 0.
+    scope_ = record.rank ? host_ + " rank " + std::to_string(*record.rank) : host_;
+    scope_ = scope_.empty() ? "pid " + std::to_string(record.pid) : scope_;
+    // In an import of several processes, it is not known whose an address is.
+    replay.set_pid(std::exchange(has_process_, true) ? 0 : record.pid);
     state_.report.processes.push_back({path_, record.pid, host_, std::string(record.program),
                                        std::string(record.job), record.rank});
   }
 
   void on_device(const Device& record) override {
-    devices_.try_emplace(record.id, LocalDevice{&state_.device(host_, record)});
+    devices_.try_emplace(record.id, LocalDevice{&state_.device(host_, scope_, record)});
   }
 
   void on_kernel(const Kernel& record) override {
@@ -196,7 +200,9 @@ class Analyzer::TraceFeed : public MemoryFeed {
   State& state_;
   std::string path_;
   std::string host_;
+  std::string scope_;  // Within which device numbers mean the same GPUs.
   std::map<DeviceId, LocalDevice> devices_;
+  bool has_process_ = false;
   bool whole_ = true;
   bool unified_memory_ = true;
 };

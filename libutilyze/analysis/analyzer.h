@@ -30,7 +30,7 @@ class Analyzer {
 
   /// Where one trace's records go: its process and devices first. Their shapes must stay valid
   /// until finish(). Devices of several traces are one if they have the same UUID or, lacking that,
-  /// the same host and number.
+  /// the same number, host and rank (or pid, if neither is known).
   Visitor& add_trace(std::string path);
 
   /// No record of any trace that starts before `horizon` is still to come.

@@ -103,6 +103,10 @@ void DeviceAnalysis::add_notice(std::vector<NoticeRow>& notices, std::string cod
                      std::move(fix), row_.id});
 }
 
+bool DeviceAnalysis::has_foreign_activity() const {
+  return mixer_.totals().foreign_activity > kMostForeignShare * mixer_.totals().activity;
+}
+
 void DeviceAnalysis::solve(std::vector<NoticeRow>& notices) {
   const SampledTotals& totals = mixer_.totals();
   const double coverage = std::min(totals.busy_ns / static_cast<double>(row_.busy_ns), 1.0);
@@ -119,7 +123,7 @@ void DeviceAnalysis::solve(std::vector<NoticeRow>& notices) {
                "lack counters.",
                "Record a shorter window with UTILYZE_DURATION.");
   }
-  if (totals.foreign_activity > kMostForeignShare * totals.activity) {
+  if (has_foreign_activity()) {
     add_notice(notices, "foreign_activity",
                "At least " + whole_percent(totals.foreign_activity / totals.activity) +
                    " of the sampled activity is not from work in this trace, but probably from "
@@ -162,7 +166,11 @@ DeviceRow DeviceAnalysis::finish(KernelTable& kernels, std::vector<NoticeRow>& n
 
   const std::size_t metric_count = metrics_.keys().size();
   CounterMix of_kernels(metric_count);
+  CounterMix of_all_work(metric_count);
   for (Entry& entry : entries_) {
+    if (entry.durations.count() > 0) {
+      of_all_work.add({entry.evidence.geometry}, static_cast<double>(entry.durations.total()));
+    }
     if (entry.shape != nullptr && entry.durations.count() > 0) {
       kernels.add(*entry.shape, entry.durations, entry.evidence);
       entry.evidence.sampled = {};  // The device's own samples say more than their sum by kernel.
@@ -178,14 +186,25 @@ DeviceRow DeviceAnalysis::finish(KernelTable& kernels, std::vector<NoticeRow>& n
 
   row_.counters = of_kernels.counters();
   row_.counters.means = values_of(sample_means_);
+  const auto over_span = [&](std::optional<Value> value, const CounterMix& mix) {
+    if (value && time.span_ns > 0) {
+      value->pct = std::min(value->pct * mix.total_ns(), 100 * static_cast<double>(time.busy_ns)) /
+                   static_cast<double>(time.span_ns);
+      return value;
+    }
+    return std::optional<Value>();
+  };
   for (std::size_t metric = 0; metric < metric_count; ++metric) {
     std::optional<Value>& value = row_.counters.values[metric];
-    if (const auto sampled = sampled_value(metric); sampled || time.span_ns == 0) {
+    const std::optional<Value> ceiling = over_span(of_all_work.bound(metric), of_all_work);
+    if (const auto sampled = sampled_value(metric)) {
       value = sampled;
+      // A sample that reaches beyond the span can hold activity from outside it.
+      if (ceiling && !has_foreign_activity()) {
+        value->pct = std::min(value->pct, ceiling->pct);
+      }
     } else if (value) {
-      const double integral =
-          std::min(value->pct * of_kernels.total_ns(), 100 * static_cast<double>(time.busy_ns));
-      value->pct = integral / static_cast<double>(time.span_ns);
+      value = value->source == Source::kExact ? over_span(value, of_kernels) : ceiling;
     }
   }
   return row_;

@@ -41,6 +41,7 @@ class DeviceAnalysis {
   };
 
   std::uint32_t add_entry(const Shape* shape, const Geometry& geometry);
+  [[nodiscard]] bool has_foreign_activity() const;
   void solve(std::vector<NoticeRow>& notices);
   [[nodiscard]] std::optional<Value> sampled_value(std::size_t metric) const;
   void add_notice(std::vector<NoticeRow>& notices, std::string code, std::string message,

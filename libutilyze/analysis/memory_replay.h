@@ -18,6 +18,7 @@ class MemoryReplay {
   MemoryReplay(UnifiedMemory& out, std::optional<std::uint64_t> watched_address)
       : out_(out), watched_address_(watched_address), model_(out) {}
 
+  /// 0 if it is unknown.
   void set_pid(std::uint32_t pid) { pid_ = pid; }
 
   // In any order, but not before a horizon that was already given. The kernel's name must stay

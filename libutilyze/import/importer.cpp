@@ -84,7 +84,7 @@ Status EventSpool::deliver(std::int64_t origin, Visitor& out) {
   }
   if (any_on_gpu_) {
     out.on_notice({source::kCounters, "imported",
-                   "An imported trace has no counters, so its utilization figures are only the "
+                   "An imported trace has no counters, so its utilisation figures are only the "
                    "bounds that the launch geometry allows.",
                    "Record with libutilyze.so to measure them."});
   } else {

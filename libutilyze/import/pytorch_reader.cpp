@@ -60,7 +60,7 @@ class Collector : public chrome::Listener {
   Status deliver(Visitor& out) {
     const std::uint32_t pid = pid_.value_or(0);
     out.on_process({.pid = pid,
-                    .host = place(),
+                    .host = host_,
                     .rank = rank_,
                     .program = pid_ ? std::string_view(programs_[pid]) : "",
                     .world_size = world_size_});
@@ -74,16 +74,6 @@ class Collector : public chrome::Listener {
   }
 
  private:
-  /// Stands for the host. Without UUIDs, devices of one host and number are taken for one, but each
-  /// rank may call a different GPU device 0.
-  [[nodiscard]] std::string place() const {
-    const std::string prefix = host_.empty() ? "" : host_ + " ";
-    if (rank_) {
-      return prefix + "rank " + std::to_string(*rank_);
-    }
-    return pid_ ? prefix + "pid " + std::to_string(*pid_) : host_;
-  }
-
   void add_metadata(const Fields& event) {
     const auto pid = narrow<std::uint32_t>(event.number("pid"));
     if (pid && event.text("name") == "process_name") {

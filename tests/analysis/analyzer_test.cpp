@@ -68,6 +68,23 @@ TEST(Analyzer, WithoutCountersThereAreBoundsAndUnknownsButNoZeros) {
               FieldsAre(175 / 8.0, Source::kBound, std::nullopt));
 }
 
+TEST(Analyzer, ADevicesValueNeverExceedsWhatItsWorkAllowsAndItsBoundCoversMemsets) {
+  const std::array<MetricValue, 1> metrics{{{"sm_active", 1}}};
+  const Report sampled = report_of([&](Visitor& out) {
+    out.on_device(kTestDevice);
+    out.on_kernel(launch(kNarrow, 1000, 2000));
+    out.on_sample({0, 1000, 101'000, metrics});
+  });
+  EXPECT_EQ(sampled.devices.at(0).counters.values[kSm]->pct, 25);
+
+  const Report bound = report_of([](Visitor& out) {
+    out.on_device(kTestDevice);
+    out.on_kernel(launch(kNarrow, 1000, 2000));
+    out.on_memset({.start = 2000, .end = 3000});
+  });
+  EXPECT_EQ(bound.devices.at(0).counters.values[kSm]->pct, (25 + 100) / 2.0);
+}
+
 TEST(Analyzer, WithoutADeviceRecordEvenTheBoundIsUnknown) {
   const Report report = report_of([](Visitor& out) { out.on_kernel(launch(kWide, 1, 2)); });
   EXPECT_FALSE(report.kernels.at(0).counters.values[kSm]);

@@ -40,6 +40,7 @@ TEST_F(MemoryTool, EveryFormatKeepsNamesAsTextAndSaysWhatCannotBeSeen) {
         testing::AllOf(HasSubstr(text), HasSubstr("already resident"), Not(HasSubstr("\x1b"))));
   }
   EXPECT_THAT(tool("t --format csv").out, HasSubstr("\"Migrations\",1,\"Bytes\",8192\n"));
+  EXPECT_THAT(tool("t").out, testing::ContainsRegex("to +cpu +gpu0\ncpu +0 B +8.00 KiB\n"));
   EXPECT_THAT(tool("t --address 2abc").out, HasSubstr("cpu -> gpu0 (fault)"));
   EXPECT_THAT(tool("t --address 0x3000").out, HasSubstr("No event touches"));
   EXPECT_EQ(tool("t --address 0xzz").status, 2);

@@ -38,7 +38,8 @@ std::string joined(const std::vector<Processor>& processors) {
 
 /// Addresses belong to a process, which needs naming only if there are several.
 std::string place(const analysis::Report& report, std::uint32_t pid, const std::string& where) {
-  return report.processes.size() > 1 ? "pid " + std::to_string(pid) + " " + where : where;
+  return report.processes.size() > 1 && pid != 0 ? "pid " + std::to_string(pid) + " " + where
+                                                 : where;
 }
 
 Section bounces(const analysis::Report& report) {
@@ -59,6 +60,29 @@ Section bounces(const analysis::Report& report) {
   }
   for (const analysis::Remedy remedy : remedies) {
     section.notes.emplace_back(kAdvice.at(static_cast<std::size_t>(remedy)));
+  }
+  return section;
+}
+
+/// Left out when it would be wider than a page; the list by cause has it all.
+Section matrix(const UnifiedMemory& memory) {
+  constexpr std::size_t kMostColumns = 9;
+  std::set<Processor> processors;
+  std::map<std::pair<Processor, Processor>, std::uint64_t> moved;
+  for (const analysis::MigrationRow& row : memory.migrations) {
+    processors.insert({row.from, row.to});
+    moved[{row.from, row.to}] += row.bytes;
+  }
+  if (processors.size() > kMostColumns) {
+    return {};
+  }
+  Section section{"Bytes moved", {{"From \\ to"}}};
+  for (const Processor from : processors) {
+    section.rows.front().emplace_back(word(from));
+    std::vector<Entry>& row = section.rows.emplace_back(1, word(from));
+    for (const Processor to : processors) {
+      row.push_back(size(moved[{from, to}]));
+    }
   }
   return section;
 }
@@ -218,8 +242,9 @@ Document memory_document(const analysis::Report& report, std::optional<std::uint
   if (address) {
     document.push_back(history(report, *address));
   } else {
-    document = {bounces(report),   migrations(memory), faults(memory),  sharing(memory),
-                evictions(memory), ownership(memory),  kernels(memory), allocations(report)};
+    document = {bounces(report),   matrix(memory),  migrations(memory),
+                faults(memory),    sharing(memory), evictions(memory),
+                ownership(memory), kernels(memory), allocations(report)};
     std::erase_if(document, [](const Section& section) { return section.rows.size() < 2; });
   }
   if (document.empty()) {

@@ -20,6 +20,8 @@ Json fault_json(const analysis::FaultRow& row) {
       {"processor", name_of(row.processor)}, {"access", name_of(row.access)}, {"count", row.count}};
 }
 
+Json pid_json(std::uint32_t pid) { return pid == 0 ? Json() : Json(pid); }
+
 Json names_json(const std::vector<Processor>& processors) {
   return list_of(processors, [](Processor processor) { return name_of(processor); });
 }
@@ -38,7 +40,7 @@ Json with_traffic(Json object, const analysis::Traffic& traffic) {
 }
 
 Json bounce_json(const analysis::Bounce& row) {
-  return {{"pid", row.pid},
+  return {{"pid", pid_json(row.pid)},
           {"address", hexadecimal(row.address)},
           {"bytes", row.bytes},
           {"moves", row.moves},
@@ -55,7 +57,7 @@ Json kernel_json(const std::pair<std::string, analysis::KernelTraffic>& row) {
 }
 
 Json allocation_json(const analysis::AllocationRow& row) {
-  return with_traffic({{"pid", row.pid},
+  return with_traffic({{"pid", pid_json(row.pid)},
                        {"address", row.bytes ? Json(hexadecimal(row.address)) : Json()},
                        {"bytes", or_null(row.bytes)},
                        {"name", or_null(row.name)},
@@ -71,7 +73,7 @@ Json residency_json(const std::pair<const Processor, analysis::Residency>& row) 
 }
 
 Json event_json(const analysis::PageEvent& event) {
-  Json object{{"pid", event.pid},
+  Json object{{"pid", pid_json(event.pid)},
               {"event", name_of(event.kind)},
               {"start", event.start},
               {"end", event.end},

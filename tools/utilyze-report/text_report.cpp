@@ -181,6 +181,7 @@ void write_unified_memory(const analysis::UnifiedMemory& memory, Page& page) {
     std::uint64_t bytes_in = 0;
     std::uint64_t bytes_out = 0;
     std::uint64_t evicted = 0;
+    bool has_faulted = false;  // As its migrations tell, whether or not faults were recorded.
   };
   std::map<Processor, Totals> processors;
   for (const analysis::FaultRow& row : memory.faults) {
@@ -188,13 +189,17 @@ void write_unified_memory(const analysis::UnifiedMemory& memory, Page& page) {
   }
   for (const analysis::MigrationRow& row : memory.migrations) {
     processors[row.to].bytes_in += row.bytes;
+    processors[row.to].has_faulted |= row.cause == MigrationCause::kFault;
     processors[row.from].bytes_out += row.bytes;
     processors[row.from].evicted += row.cause == MigrationCause::kEviction ? row.bytes : 0;
   }
   std::vector<TableRow> rows{
       {"Unified memory", "Faults", "Migrated in", "Migrated out", "Of that, evicted"}};
   for (const auto& [processor, totals] : processors) {
-    rows.push_back({name_of(processor), memory.faults_recorded ? grouped(totals.faults) : "-",
+    rows.push_back({name_of(processor),
+                    memory.faults_recorded && (totals.faults > 0 || !totals.has_faulted)
+                        ? grouped(totals.faults)
+                        : "-",
                     bytes(totals.bytes_in), bytes(totals.bytes_out), bytes(totals.evicted)});
   }
   page.table(std::move(rows));
