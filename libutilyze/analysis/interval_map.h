@@ -47,7 +47,7 @@ class IntervalMap {
     std::uint64_t end = 0;
     T value;
   };
-  using Iterator = typename absl::btree_map<std::uint64_t, Run>::iterator;
+  using Iterator = absl::btree_map<std::uint64_t, Run>::iterator;
 
   /// Returns the part from `page` on.
   Iterator split(Iterator run, std::uint64_t page) {
