@@ -154,7 +154,7 @@ void ActivityCollector::run_decoder(const Signal& stop, const std::function<void
     }
     on_tick();
   }
-  decode_until(Clock::now() + kPatience);
+  decode_until(Clock::now() + std::chrono::hours(1));  // Until the queue is empty.
   recorder_.lost(loss::kQueueOverflow, overflowed_.exchange(0));
   const Time now = api_.now();
   recorder_.write([&](Visitor& out, trace::ShapeTable&) {
@@ -212,7 +212,8 @@ bool ActivityCollector::finish() {
   const bool flushed = flusher_.stop() && flushed_last_;
   decoder_.request_stop();
   pool_.interrupt();
-  return decoder_.stop() && flushed;
+  // Unlike the other waits, this one is for work of ours, which is slow if the cores are all taken.
+  return decoder_.stop(5 * kPatience) && flushed;
 }
 
 }  // namespace utilyze::capture

@@ -17,7 +17,7 @@ using nvidia::ActivityGroup;
 
 /// Each step of finishing has its own limit; this one also covers a lock that is never released, as
 /// when a signal handler calls exit().
-constexpr auto kLongestFinish = 6 * kPatience;
+constexpr auto kLongestFinish = 10 * kPatience;
 
 }  // namespace
 
