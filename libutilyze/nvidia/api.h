@@ -22,7 +22,6 @@ namespace utilyze::nvidia {
 
 // Values of cuptiGetVersion.
 inline constexpr std::uint32_t kCupti12u0 = 18;
-inline constexpr std::uint32_t kCupti12u8 = 26;
 inline constexpr std::uint32_t kCupti13u0 = 130000;
 inline constexpr std::uint32_t kCupti13u0Update1 = 130001;
 inline constexpr std::uint32_t kCupti14u0 = 140000;
