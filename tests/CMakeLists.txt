@@ -89,3 +89,11 @@ if(UTILYZE_HAVE_NVCC AND UTILYZE_CAPTURE)
   set_tests_properties(Hardware PROPERTIES LABELS gpu SKIP_RETURN_CODE 77 RUN_SERIAL ON TIMEOUT 1200
     ENVIRONMENT "UTILYZE_BUILD=${PROJECT_BINARY_DIR};UTILYZE_CUPTI=${UTILYZE_REAL_CUPTI}")
 endif()
+
+if(UTILYZE_TOOLS)
+  add_subdirectory(views)
+endif()
+if(UTILYZE_TOOLS AND UTILYZE_CAPTURE)
+  add_subdirectory(live)
+endif()
+add_subdirectory(fuzz)

@@ -45,6 +45,13 @@ class TraceReader {
   /// records come only once, when read_next() first runs out.
   void refresh();
 
+  /// Starts again from the beginning. Shapes that were delivered stay valid, and keep their ids.
+  void rewind();
+
+  /// How many records of a type, named as in the text form ("kernel"), the chunks that are still to
+  /// come claim to hold.
+  [[nodiscard]] std::uint64_t remaining(std::string_view type) const;
+
   /// Whether the writer has ended the trace.
   [[nodiscard]] bool finished() const;
 

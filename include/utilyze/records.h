@@ -149,6 +149,25 @@ struct Mark {
   std::uint64_t thread = 0;
 };
 
+/// The host's call that launched the kernels, copies or memsets of the same correlation. Recorded
+/// only while NVTX is in use, to tell which ranges they belong to.
+struct LaunchCall {
+  Time start = 0;
+  std::uint64_t correlation = 0;
+  std::uint64_t thread = 0;
+};
+
+/// A device's clocks and power at one instant.
+struct ClockReading {
+  DeviceId device = 0;
+  Time start = 0;
+  std::optional<std::uint32_t> sm_mhz{};
+  std::optional<std::uint32_t> memory_mhz{};
+  std::optional<std::uint32_t> power_mw{};
+  std::optional<std::uint32_t> power_limit_mw{};
+  std::optional<std::uint32_t> throttle{};  ///< NVML's bits for why the clocks are held down.
+};
+
 /// A time during which recording was switched off. What the GPU did then is unknown.
 struct Pause {
   Time start = 0;
@@ -292,6 +311,8 @@ class Visitor {
   virtual void on_um_free(const UmFree& /*record*/) {}
   virtual void on_loss(const Loss& /*record*/) {}
   virtual void on_notice(const Notice& /*record*/) {}
+  virtual void on_launch_call(const LaunchCall& /*record*/) {}
+  virtual void on_clock_reading(const ClockReading& /*record*/) {}
 };
 
 }  // namespace utilyze

@@ -66,6 +66,14 @@ class Analyzer::TraceFeed : public MemoryFeed {
 
   [[nodiscard]] bool recorded_unified_memory() const { return unified_memory_; }
 
+  [[nodiscard]] std::map<DeviceId, DeviceId> device_ids() const {
+    std::map<DeviceId, DeviceId> ids;
+    for (const auto& [id, local] : devices_) {
+      ids[id] = local.analysis->id();
+    }
+    return ids;
+  }
+
   void on_process(const Process& record) override {
     host_ = record.host;
     // Every rank may call its own GPU device 0.
@@ -228,6 +236,7 @@ void Analyzer::advance(Time horizon) {
 Report Analyzer::finish() {
   for (const auto& feed : state_->feeds) {
     feed->replay.finish();
+    state_->report.device_ids.push_back(feed->device_ids());
   }
   Report report = std::move(state_->report);
   report.metrics = state_->metrics.keys();

@@ -120,6 +120,8 @@ struct Report {
   UnifiedMemory unified_memory;
   std::vector<LossRow> losses;
   std::vector<NoticeRow> notices;
+  /// For each trace, in the order given: its own device numbers as the ids in `devices`.
+  std::vector<std::map<DeviceId, DeviceId>> device_ids;
 };
 
 }  // namespace utilyze::analysis

@@ -32,6 +32,7 @@ void read_migration(Export& from, const Row& row);
 /// Faults, and managed allocations and frees.
 void read_unified_memory(Export& from);
 
+/// Ranges and marks, and the launch calls that place work in them.
 /// Call it last: a range that was left open ends with the last event.
 void read_nvtx(Export& from);
 

@@ -158,6 +158,11 @@ std::optional<DeviceId> Machine::device(const Row& event, std::string_view colum
   return found == numbers_.end() ? std::nullopt : std::optional(found->second);
 }
 
+std::uint64_t Machine::correlation(const Row& event, std::string_view owner) const {
+  const auto call = narrow<std::uint32_t>(event.number("correlationId")).value_or(0);
+  return programs_.size() > 1 ? correlation_in(pid_in(event, owner), call) : call;
+}
+
 void Machine::deliver(Visitor& out) const {
   for (const auto& [pid, program] : programs_) {
     out.on_process({.pid = pid, .host = host_, .program = program});

@@ -17,6 +17,7 @@ namespace utilyze::import::nsys {
 inline constexpr const char* kKernels = "CUPTI_ACTIVITY_KIND_KERNEL";
 inline constexpr const char* kCopies = "CUPTI_ACTIVITY_KIND_MEMCPY";
 inline constexpr const char* kMemsets = "CUPTI_ACTIVITY_KIND_MEMSET";
+inline constexpr const char* kCalls = "CUPTI_ACTIVITY_KIND_RUNTIME";
 inline constexpr const char* kGpuFaults = "CUDA_UM_GPU_PAGE_FAULT_EVENTS";
 inline constexpr const char* kCpuFaults = "CUDA_UM_CPU_PAGE_FAULT_EVENTS";
 
@@ -39,6 +40,10 @@ class Machine {
   /// The trace's number for the GPU that `column` of an event names. It is the process's ordinal
   /// unless another GPU has that number too.
   [[nodiscard]] std::optional<DeviceId> device(const Row& event, std::string_view column) const;
+
+  /// The correlation of an event, made unique across processes. `owner` is its column of global
+  /// ids.
+  [[nodiscard]] std::uint64_t correlation(const Row& event, std::string_view owner) const;
 
   /// The processes, the GPUs that they used, and any doubt about which used which.
   void deliver(Visitor& out) const;

@@ -43,10 +43,25 @@ std::pair<std::uint32_t, std::int64_t> domain_key(const Row& row) {
   return {pid_in(row, "globalTid"), row.number("domainId").value_or(0)};
 }
 
+std::uint64_t thread_in(const Row& row) {
+  return static_cast<std::uint64_t>(row.number("globalTid").value_or(0) & kIdMask);
+}
+
+void read_launch_calls(Export& from) {
+  from.database.each_row(kCalls, [&](const Row& row) {
+    const std::optional<std::int64_t> start = row.number("start");
+    if (start && launches_work(from.string(row, "nameId"))) {
+      from.events.add(LaunchCall{0, from.machine.correlation(row, "globalTid"), thread_in(row)},
+                      start, start);
+    }
+  });
+}
+
 }  // namespace
 
 void read_nvtx(Export& from) {
   std::map<std::pair<std::uint32_t, std::int64_t>, std::string> domains;
+  bool has_ranges = false;
   std::int64_t last = from.events.latest();
   from.database.each_row(kTable, [&](const Row& row) {
     last = std::max({last, row.number("start").value_or(last), row.number("end").value_or(last)});
@@ -58,10 +73,11 @@ void read_nvtx(Export& from) {
     const Type type = type_of(row);
     const std::optional<std::int64_t> start = row.number("start");
     const std::optional<std::int64_t> end = row.number("end");
-    const auto thread = static_cast<std::uint64_t>(row.number("globalTid").value_or(0) & kIdMask);
+    const auto thread = thread_in(row);
     if (type == Type::kMark) {
       from.events.add(Mark{0, name_in(from, row), domains[domain_key(row)], thread}, start, start);
     } else if (type == Type::kRange) {
+      has_ranges = true;
       const bool open = !end || (end == 0 && start > 0);  // Old exports write 0 for NULL.
       from.events.add(Range{0, 0, name_in(from, row), domains[domain_key(row)], thread, open},
                       start, open ? last : end);
@@ -69,6 +85,9 @@ void read_nvtx(Export& from) {
       from.events.lose(loss::kUnpairedRanges);
     }
   });
+  if (has_ranges) {
+    read_launch_calls(from);
+  }
 }
 
 }  // namespace utilyze::import::nsys

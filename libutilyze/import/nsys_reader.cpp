@@ -10,10 +10,9 @@ namespace utilyze::import {
 namespace {
 
 bool traced_cuda(const Database& database) {
-  return std::ranges::any_of(
-      std::array{nsys::kKernels, nsys::kCopies, nsys::kMemsets, nsys::kGpuFaults, nsys::kCpuFaults,
-                 "CUPTI_ACTIVITY_KIND_RUNTIME"},
-      [&](const char* table) { return database.has(table); });
+  return std::ranges::any_of(std::array{nsys::kKernels, nsys::kCopies, nsys::kMemsets,
+                                        nsys::kGpuFaults, nsys::kCpuFaults, nsys::kCalls},
+                             [&](const char* table) { return database.has(table); });
 }
 
 /// By default Nsight Systems records a graph launch as one event, without its kernels.

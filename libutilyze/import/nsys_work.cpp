@@ -32,7 +32,7 @@ void add_work(Export& from, const Row& row, Work work) {
   }
   work.device = *device;
   work.stream = narrow<std::uint64_t>(row.number("streamId")).value_or(0);
-  work.correlation = narrow<std::uint64_t>(row.number("correlationId")).value_or(0);
+  work.correlation = from.machine.correlation(row, "globalPid");
   work.graph = narrow<std::uint32_t>(row.number("graphId")).value_or(0);
   from.events.add(work, row.number("start"), row.number("end"));
 }

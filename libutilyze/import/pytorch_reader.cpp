@@ -26,6 +26,8 @@ class Collector : public chrome::Listener {
       if (category == Category::kAnnotation && phase == "X") {
         const auto thread = narrow<std::uint64_t>(event.number("tid"));
         add(event, Range{.name = event.text("name"), .thread = thread.value_or(0)});
+      } else if (category == Category::kHost && phase == "X") {
+        add_call(event);
       }
     } else if (phase.empty() || (category != Category::kOther && phase != "X")) {
       events_.lose(loss::kUnusableEvents);
@@ -80,6 +82,15 @@ class Collector : public chrome::Listener {
       programs_[*pid] = event.text("args/name");
     } else if (!pid_ && event.text("args/labels") == "CPU") {
       pid_ = pid;
+    }
+  }
+
+  void add_call(const Fields& event) {
+    const auto correlation = narrow<std::uint64_t>(event.number("args/correlation"));
+    const std::optional<std::int64_t> start = event.nanoseconds("ts");
+    if (correlation && start && launches_work(event.text("name"))) {
+      const auto thread = narrow<std::uint64_t>(event.number("tid"));
+      events_.add(LaunchCall{0, *correlation, thread.value_or(0)}, start, start);
     }
   }
 

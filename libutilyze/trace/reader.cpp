@@ -26,7 +26,30 @@ class TraceReader::Impl {
     });
   }
 
+  void rewind() {
+    index_ = {};
+    next_ = 0;
+    unknown_records_ = 0;
+    unnamed_kernels_ = 0;
+    losses_reported_ = false;
+    refresh();
+  }
+
   [[nodiscard]] bool finished() const { return index_.finished; }
+
+  [[nodiscard]] std::uint64_t remaining(std::string_view type) const {
+    std::uint64_t count = 0;
+    trace::any_record_type([&]<class Record>(const Record&) {
+      if (trace::kSchema<Record>.name != type) {
+        return false;
+      }
+      for (const trace::ChunkLocation& chunk : std::span(index_.chunks).subspan(next_)) {
+        count += chunk.header.type == trace::kSchema<Record>.chunk_type ? chunk.header.records : 0;
+      }
+      return true;
+    });
+    return count;
+  }
 
   bool read_next(Visitor& visitor) {
     if (next_ < index_.chunks.size()) {
@@ -38,6 +61,7 @@ class TraceReader::Impl {
     if (std::exchange(losses_reported_, true)) {
       return false;
     }
+    unpacker_.reset();  // A job's thousand readers stay open for their shapes.
     report_losses(visitor);
     return true;
   }
@@ -50,8 +74,11 @@ class TraceReader::Impl {
  private:
   bool read_chunk(const trace::ChunkLocation& chunk, Visitor& visitor) {
     const trace::ChunkHeader& header = chunk.header;
+    if (!unpacker_) {
+      unpacker_.emplace();
+    }
     const auto columns =
-        unpacker_.unpack(header, file_.read_at(chunk.payload_offset, header.stored_size));
+        unpacker_->unpack(header, file_.read_at(chunk.payload_offset, header.stored_size));
     if (!columns) {
       return false;
     }
@@ -114,7 +141,7 @@ class TraceReader::Impl {
 
   trace::File file_;
   trace::ChunkIndex index_;
-  trace::ChunkUnpacker unpacker_;
+  std::optional<trace::ChunkUnpacker> unpacker_;
   trace::ShapeTable shapes_;
   std::unordered_map<std::uint64_t, const Shape*> stored_shapes_;
   std::size_t next_ = 0;
@@ -161,7 +188,11 @@ void TraceReader::read_all(Visitor& visitor) {
 
 void TraceReader::refresh() { impl_->refresh(); }
 
+void TraceReader::rewind() { impl_->rewind(); }
+
 bool TraceReader::finished() const { return impl_->finished(); }
+
+std::uint64_t TraceReader::remaining(std::string_view type) const { return impl_->remaining(type); }
 
 Time TraceReader::horizon() const { return impl_->horizon(); }
 

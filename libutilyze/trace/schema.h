@@ -205,11 +205,27 @@ inline constexpr auto kSchema<Notice> =
              required(2, "code", &Notice::code), required(3, "message", &Notice::message),
              optional(4, "fix", &Notice::fix), optional(5, "device", &Notice::device));
 
+template <>
+inline constexpr auto kSchema<LaunchCall> =
+    describe(21, "launch", &Visitor::on_launch_call, kStart<LaunchCall>,
+             required<Coding::kDelta>(3, "correlation", &LaunchCall::correlation),
+             optional(4, "thread", &LaunchCall::thread));
+
+template <>
+inline constexpr auto kSchema<ClockReading> =
+    describe(22, "clocks", &Visitor::on_clock_reading, kDevice<ClockReading>, kStart<ClockReading>,
+             optional(4, "sm_mhz", &ClockReading::sm_mhz),
+             optional(5, "memory_mhz", &ClockReading::memory_mhz),
+             optional(6, "power_mw", &ClockReading::power_mw),
+             optional(7, "power_limit_mw", &ClockReading::power_limit_mw),
+             optional(8, "throttle", &ClockReading::throttle));
+
 /// Instantiates `Target` with every record type that a Visitor receives.
 template <template <class...> class Target>
 using WithAllRecords =
     Target<Process, Device, Kernel, Copy, Memset, Sample, Measurement, Range, Mark, Pause, UmFault,
-           UmMigration, UmRemoteMap, UmThrashing, UmThrottle, UmAllocation, UmFree, Loss, Notice>;
+           UmMigration, UmRemoteMap, UmThrashing, UmThrottle, UmAllocation, UmFree, Loss, Notice,
+           LaunchCall, ClockReading>;
 
 /// Calls `action` with a default record of each type, until it returns true.
 template <class Action>
@@ -257,6 +273,8 @@ class UniformVisitor : public Visitor {
   void on_um_free(const UmFree& record) final { handler().handle(record); }
   void on_loss(const Loss& record) final { handler().handle(record); }
   void on_notice(const Notice& record) final { handler().handle(record); }
+  void on_launch_call(const LaunchCall& record) final { handler().handle(record); }
+  void on_clock_reading(const ClockReading& record) final { handler().handle(record); }
 
  private:
   friend Handler;

@@ -103,6 +103,22 @@ constexpr Enum enum_from_number(std::uint64_t number) {
   return number < enum_names(Enum{}).size() ? static_cast<Enum>(number) : Enum::kUnknown;
 }
 
+/// Whether a function of CUDA's runtime or driver puts kernels, copies or memsets on a GPU.
+constexpr bool launches_work(std::string_view function) {
+  const auto has = [&](std::string_view part) {
+    return function.find(part) != std::string_view::npos;
+  };
+  return (has("Launch") || has("Memcpy") || has("Memset")) && !has("Node") && !has("HostFunc");
+}
+
+/// Each process numbers its own calls, so a trace of several keeps the pid above that number.
+constexpr std::uint64_t correlation_in(std::uint32_t pid, std::uint32_t call) {
+  return std::uint64_t{pid} << 32U | call;
+}
+constexpr std::uint32_t pid_of_correlation(std::uint64_t correlation) {
+  return static_cast<std::uint32_t>(correlation >> 32U);
+}
+
 /// How addresses are written.
 inline std::string hexadecimal(std::uint64_t address) {
   std::array<char, 16> digits{};

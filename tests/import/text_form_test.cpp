@@ -36,6 +36,8 @@ TEST_F(TextForm, EveryFieldOfEveryRecordSurvivesTheBinaryForm) {
 // The golden file of each released format version must open, whole, for ever.
 TEST_F(TextForm, FormatVersion1StillOpens) {
   EXPECT_EQ(dump(SOURCE_DIR "/tests/data/format_1.bin"), read_file(kEveryRecord));
+  EXPECT_EQ(dump(SOURCE_DIR "/tests/data/format_1_calls_and_clocks.bin"),
+            read_file(SOURCE_DIR "/tests/data/format_1_calls_and_clocks.jsonl"));
 }
 
 TEST_F(TextForm, ContentDecidesHoweverTheFileWasSaved) {
