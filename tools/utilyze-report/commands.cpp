@@ -9,7 +9,9 @@
 #include "trace/text.h"
 #include "trace/vocabulary.h"
 #include "trace/writer.h"
+#include "utilyze-report/export/export.h"
 #include "utilyze-report/follow.h"
+#include "utilyze-report/html/html.h"
 #include "utilyze-report/json_report.h"
 #include "utilyze-report/memory_document.h"
 #include "utilyze-report/output.h"
@@ -73,21 +75,29 @@ Result<import::Input> open_one(const Options& options, render::OutputRules& rule
   return std::move(inputs->front());
 }
 
-Status analyze_and_write(const Options& options, const analysis::Options& what,
-                         const std::function<void(const analysis::Report&, std::ostream&)>& write) {
-  render::OutputRules rules;
-  Result<std::vector<import::Input>> inputs = open_all(options, rules);
-  UTILYZE_TRY(inputs.status());
+analysis::Report analyze(std::vector<import::Input>& inputs, const analysis::Options& what) {
   std::vector<analysis::NamedReader> readers;
-  for (import::Input& input : *inputs) {
+  readers.reserve(inputs.size());
+  for (import::Input& input : inputs) {
     readers.push_back({input.path, &input.reader});
   }
-  const analysis::Report result = analysis::analyze(readers, what);
+  analysis::Report result = analysis::analyze(readers, what);
   for (const std::string& path : result.incomplete_paths) {
     warn_incomplete(path);
   }
+  return result;
+}
+
+/// Calls `write(report, inputs, out)`.
+template <class Write>
+Status analyze_and_write(const Options& options, const analysis::Options& what,
+                         const Write& write) {
+  render::OutputRules rules;
+  Result<std::vector<import::Input>> inputs = open_all(options, rules);
+  UTILYZE_TRY(inputs.status());
+  const analysis::Report result = analyze(*inputs, what);
   return render::write_output(options.output, rules,
-                              [&](std::ostream& out) { write(result, out); });
+                              [&](std::ostream& out) { write(result, *inputs, out); });
 }
 
 }  // namespace
@@ -97,9 +107,11 @@ void complain(std::string_view message) {
 }
 
 Status report(const Options& options) {
-  return analyze_and_write(options, {}, [&](const analysis::Report& result, std::ostream& out) {
+  return analyze_and_write(options, {}, [&](const auto& result, auto& inputs, std::ostream& out) {
     if (options.format == "json") {
       render::write_json(result, out);
+    } else if (options.format == "html") {
+      render::write_html_report(result, inputs, {}, out);
     } else {
       render::write_text(result, {render::wants_colour(options.output), options.top}, out);
     }
@@ -114,24 +126,33 @@ Status memory(const Options& options) {
                : Status::error("--follow takes one trace, and writes text or json");
   }
   const analysis::Options detail{.memory_in_detail = true, .watched_address = options.address};
-  return analyze_and_write(options, detail, [&](const analysis::Report& result, std::ostream& out) {
-    if (options.format == "json") {
-      render::write_memory_json(result, options.address.has_value(), out);
-      return;
-    }
-    const render::Document document = render::memory_document(result, options.address);
-    const std::size_t top = options.address ? 0 : options.top;
-    if (options.format == "csv") {
-      render::write_as_csv(document, out);
-    } else if (options.format == "markdown") {
-      render::write_as_markdown(document, top, out);
-    } else if (options.format == "html") {
-      render::write_as_html(document, out);
-    } else {
-      render::Page page(out, render::wants_colour(options.output));
-      render::write_as_text(document, top, page);
-    }
-  });
+  return analyze_and_write(
+      options, detail, [&](const auto& result, auto& inputs, std::ostream& out) {
+        if (options.format == "json") {
+          render::write_memory_json(result, options.address.has_value(), out);
+          return;
+        }
+        const render::Document document = render::memory_document(result, options.address);
+        const std::size_t top = options.address ? 0 : options.top;
+        if (options.format == "csv") {
+          render::write_as_csv(document, out);
+        } else if (options.format == "markdown") {
+          render::write_as_markdown(document, top, out);
+        } else if (options.format == "html") {
+          render::write_html_memory(document, result, inputs, out);
+        } else {
+          render::Page page(out, render::wants_colour(options.output));
+          render::write_as_text(document, top, page);
+        }
+      });
+}
+
+Status export_records(const Options& options) {
+  render::OutputRules rules;
+  Result<std::vector<import::Input>> inputs = open_all(options, rules);
+  UTILYZE_TRY(inputs.status());
+  return render::write_export(options.export_format, analyze(*inputs, {}), *inputs, options.output,
+                              rules);
 }
 
 Status dump(const Options& options) {

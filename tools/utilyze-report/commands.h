@@ -15,6 +15,7 @@ struct Options {
   std::vector<std::string> inputs;
   std::string output;
   std::string format = "text";
+  std::string export_format;
   std::size_t top = 20;
   std::optional<std::uint64_t> address;
   bool follow = false;
@@ -22,6 +23,7 @@ struct Options {
 
 Status report(const Options& options);
 Status memory(const Options& options);
+Status export_records(const Options& options);
 Status dump(const Options& options);
 Status convert(const Options& options);
 

@@ -8,14 +8,6 @@
 namespace utilyze::render {
 namespace {
 
-/// The columns before the first that holds numbers.
-std::size_t word_columns(const Section& section) {
-  const std::vector<Entry>& row = section.rows.back();
-  return std::ranges::find_if(
-             row, [](const Entry& entry) { return entry.number || entry.text == "-"; }) -
-         row.begin();
-}
-
 Section shortened(Section section, std::size_t top) {
   if (top != 0 && section.rows.size() > top + 1) {
     section.notes.insert(section.notes.begin(), "and " + grouped(section.rows.size() - top - 1) +
@@ -26,7 +18,7 @@ Section shortened(Section section, std::size_t top) {
   return section;
 }
 
-/// Numeric character references are plain text in both HTML and Markdown.
+/// Numeric character references are plain text in Markdown.
 std::string escaped(std::string_view text, std::string_view special) {
   std::string out;
   for (const char letter : trace::printable(text)) {
@@ -36,7 +28,6 @@ std::string escaped(std::string_view text, std::string_view special) {
   return out;
 }
 
-std::string for_html(std::string_view text) { return escaped(text, "&<>\"'"); }
 std::string for_markdown(std::string_view text) { return escaped(text, "&<>|\\`*_[]~#@$"); }
 
 std::string for_csv(std::string_view text) {
@@ -49,6 +40,13 @@ std::string for_csv(std::string_view text) {
 }
 
 }  // namespace
+
+std::size_t word_columns(const Section& section) {
+  const std::vector<Entry>& row = section.rows.back();
+  return std::ranges::find_if(
+             row, [](const Entry& entry) { return entry.number || entry.text == "-"; }) -
+         row.begin();
+}
 
 void write_as_text(const Document& document, std::size_t top, Page& page) {
   for (const Section& whole : document) {
@@ -91,29 +89,6 @@ void write_as_markdown(const Document& document, std::size_t top, std::ostream& 
       out << for_markdown(note) << "\n\n";
     }
   }
-}
-
-void write_as_html(const Document& document, std::ostream& out) {
-  out << "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\"><title>utilyze</title>\n"
-         "<style>:root{color-scheme:light dark;font-family:system-ui}td,th{padding:.1em .7em;"
-         "text-align:left}.number{text-align:right}</style>\n";
-  for (const Section& section : document) {
-    out << "<h2>" << for_html(section.title) << "</h2>\n<table>\n";
-    for (const std::vector<Entry>& row : section.rows) {
-      const char* tag = &row == &section.rows.front() ? "th" : "td";
-      out << "<tr>";
-      for (std::size_t column = 0; column < row.size(); ++column) {
-        out << '<' << tag << (column < word_columns(section) ? ">" : " class=\"number\">")
-            << for_html(row[column].text) << "</" << tag << '>';
-      }
-      out << "</tr>\n";
-    }
-    out << "</table>\n";
-    for (const std::string& note : section.notes) {
-      out << "<p>" << for_html(note) << "</p>\n";
-    }
-  }
-  out << "</html>\n";
 }
 
 void write_as_csv(const Document& document, std::ostream& out) {

@@ -29,10 +29,12 @@ struct Section {
 
 using Document = std::vector<Section>;
 
+/// How many columns come before the first that holds numbers. The section must have rows.
+std::size_t word_columns(const Section& section);
+
 /// At most `top` rows a table, or all for 0.
 void write_as_text(const Document& document, std::size_t top, Page& page);
 void write_as_markdown(const Document& document, std::size_t top, std::ostream& out);
-void write_as_html(const Document& document, std::ostream& out);
 
 /// One line a cell: section, row, column, value.
 void write_as_csv(const Document& document, std::ostream& out);

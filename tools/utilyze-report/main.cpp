@@ -22,6 +22,7 @@ Examples:
   CUDA_INJECTION64_PATH=libutilyze.so ./app && utilyze-report trace.bin
   utilyze-report traces/ --format json -o report.json
   utilyze-report memory trace.bin --address 0x7f0000001000
+  utilyze-report export trace.bin --to perfetto -o trace.pftrace
   utilyze-report dump trace.bin | grep um_fault
 
 Exit status: 0 fine (also for a cut-off trace, with a warning), 2 bad usage or unreadable input.)";
@@ -68,7 +69,7 @@ int run(int argc, char** argv) {
   };
 
   add_inputs(app);
-  add_layout(app, {"text", "json"});
+  add_layout(app, {"text", "json", "html"});
   add_output(app);
 
   CLI::App& memory = *app.add_subcommand("memory", "Report on unified memory, page by page");
@@ -81,6 +82,13 @@ int run(int argc, char** argv) {
       ->type_name("HEX");
   memory.add_flag("--follow", options.follow, "Print migrations as they reach a growing trace")
       ->excludes(add_output(memory));
+
+  CLI::App& exporter = *app.add_subcommand("export", "Write the records for Perfetto or SQLite");
+  add_inputs(exporter)->required();
+  exporter.add_option("--to", options.export_format, "What will read the file")
+      ->check(CLI::IsMember({"perfetto", "sqlite"}))
+      ->required();
+  add_output(exporter)->required();
 
   CLI::App& dump = *app.add_subcommand("dump", "Print a trace's records as JSON Lines");
   add_inputs(dump)->required()->expected(1);
@@ -106,6 +114,8 @@ int run(int argc, char** argv) {
   auto* command = &commands::report;
   if (memory.parsed()) {
     command = commands::memory;
+  } else if (exporter.parsed()) {
+    command = commands::export_records;
   } else if (dump.parsed()) {
     command = commands::dump;
   } else if (convert.parsed()) {
