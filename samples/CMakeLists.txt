@@ -1,2 +1,3 @@
 utilyze_add_cuda_program(known_answers known_answers.cu)
 utilyze_add_cuda_program(managed_memory managed_memory.cu)
+utilyze_add_cuda_program(bottlenecks bottlenecks.cu)

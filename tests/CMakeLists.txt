@@ -48,8 +48,9 @@ if(UTILYZE_CAPTURE)
   target_link_libraries(injection_support PUBLIC test_support fake_gpu ${CMAKE_DL_LIBS})
   target_compile_definitions(injection_support PUBLIC
     LIBUTILYZE="$<TARGET_FILE:utilyze>" FAKE_DRIVER="$<TARGET_FILE:fake_driver>"
+    FAKE_CLOCKS="$<TARGET_FILE:fake_clocks>"
     FAKE_CUPTI="$<TARGET_FILE:fake_cupti>" FAKE_OLD_CUPTI="$<TARGET_FILE:fake_old_cupti>")
-  add_dependencies(injection_support utilyze fake_driver fake_cupti fake_old_cupti)
+  add_dependencies(injection_support utilyze fake_driver fake_clocks fake_cupti fake_old_cupti)
 
   utilyze_add_test(capture
     SOURCES capture/exact_test.cpp capture/hosts_test.cpp capture/parts_test.cpp
@@ -81,6 +82,7 @@ endif()
 
 if(UTILYZE_HAVE_NVCC AND UTILYZE_CAPTURE)
   utilyze_add_cuda_program(difficult_host gpu/difficult_host.cu)
+  utilyze_add_cuda_program(training_steps gpu/training_steps.cu)
   utilyze_add_cuda_program(launch_cost bench/launch_cost.cu)
   add_library(cupti_floor MODULE bench/cupti_floor.cpp)
   target_link_libraries(cupti_floor PRIVATE utilyze_nvidia)

@@ -1,6 +1,8 @@
 add_library(utilyze_capture STATIC
   activity_collector.cpp
   buffer_pool.cpp
+  call_log.cpp
+  clock_collector.cpp
   disk_writer.cpp
   exact_collector.cpp
   exit_order.cpp

@@ -30,7 +30,8 @@ Session::Collectors::Collectors(Session& session, nvidia::Api loaded)
       activity(api, session.recorder_, window,
                session.settings_.counters == CounterMode::kExact ? &join : nullptr),
       sampled(api, session.settings_, session.recorder_, window),
-      exact(api, session.settings_, session.recorder_, window, join) {}
+      exact(api, session.settings_, session.recorder_, window, join),
+      clocks(api, session.recorder_, window) {}
 
 Session::Session(Settings settings, OutputFile output)
     : settings_(std::move(settings)),
@@ -167,13 +168,35 @@ void Session::apply_window(bool open) {
 }
 
 void Session::watch_launches(bool on) {
-  if (!measuring_) {
+  const std::scoped_lock lock(watch_mutex_);
+  if (!measuring_ && !logging_calls_) {
     log(LogLevel::kDebug, on ? "pacing launches" : "no longer pacing launches");
     log(LogLevel::kDebug, collectors_->subscriber.watch_launches(on).message());
   }
 }
 
+void Session::log_calls() {
+  const std::scoped_lock lock(watch_mutex_);
+  if (logging_calls_.exchange(true)) {
+    return;
+  }
+  Status watching = collectors_->subscriber.watch_launches(true);
+  if (watching.ok()) {
+    watching = collectors_->subscriber.watch_transfers();
+  }
+  if (!watching.ok()) {
+    recorder_.failure(source::kNvtx, "Work may be missing from its NVTX ranges", watching);
+  }
+}
+
+void Session::log_call(std::uint32_t correlation) {
+  if (logging_calls_ && collectors_->window.is_open()) {
+    collectors_->calls.add(collectors_->api.now(), correlation);
+  }
+}
+
 void Session::tick() {
+  collectors_->calls.write_to(recorder_);
   if (attached_ && settings_.counters != CounterMode::kOff) {
     collectors_->pacer.update(collectors_->activity.starved());
   }
@@ -202,6 +225,9 @@ void Session::context_created(CUcontext context, DeviceId device) {
     recorder_.write([&](Visitor& out, trace::ShapeTable&) {
       nvidia::describe_device(collectors_->api, device, out);
     });
+    if (settings_.clocks) {
+      collectors_->clocks.add(device);
+    }
   }
   // Whether or not the window is open: allocations made before it opens name the addresses within
   // it.
@@ -261,6 +287,7 @@ void Session::cupti_state(CUptiResult result, std::string_view message, bool fat
 
 void Session::launch_starting(const nvidia::Launch& launch) {
   collectors_->pacer.launch_starting();
+  log_call(launch.correlation);
   if (measuring_) {
     collectors_->exact.launch_starting(launch);
   }
@@ -272,6 +299,8 @@ void Session::launch_returned(bool succeeded) {
     ExactCollector::launch_returned(succeeded);
   }
 }
+
+void Session::transfer_starting(std::uint32_t correlation) { log_call(correlation); }
 
 void Session::stream_capture_changed(bool began) {
   collectors_->exact.stream_capture_changed(began);
@@ -291,7 +320,9 @@ bool Session::attach_nvtx(void* get_export_table, bool version2, bool cuda_start
   }
   want(ActivityGroup::kMarkers);
   const Status attached = (version2 ? api.nvtx_initialize2 : api.nvtx_initialize)(get_export_table);
-  if (!attached.ok()) {
+  if (attached.ok()) {
+    log_calls();
+  } else {
     recorder_.failure(source::kNvtx, "NVTX ranges are not recorded", attached);
   }
   return attached.ok();
@@ -310,9 +341,11 @@ void Session::mark(std::string_view name, std::optional<Time> time) {
 void Session::stop_collectors() {
   collectors_->exact.finish();
   collectors_->sampled.finish();
+  collectors_->clocks.finish();
   if (!collectors_->activity.finish()) {
     whole_ = false;
   }
+  collectors_->calls.write_to(recorder_);
   std::uint64_t unmatched = 0;
   recorder_.write([&](Visitor&, trace::ShapeTable&) { unmatched = collectors_->join.unmatched(); });
   recorder_.lost(loss::kLostMeasurements, unmatched);

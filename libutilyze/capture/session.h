@@ -11,6 +11,8 @@
 #include <set>
 
 #include "capture/activity_collector.h"
+#include "capture/call_log.h"
+#include "capture/clock_collector.h"
 #include "capture/exact_collector.h"
 #include "capture/launch_pacer.h"
 #include "capture/sample_collector.h"
@@ -48,6 +50,7 @@ class Session final : public nvidia::CallbackListener {
   void cupti_state(CUptiResult result, std::string_view message, bool fatal) override;
   void launch_starting(const nvidia::Launch& launch) override;
   void launch_returned(bool succeeded) override;
+  void transfer_starting(std::uint32_t correlation) override;
   void stream_capture_changed(bool began) override;
 
  private:
@@ -63,6 +66,8 @@ class Session final : public nvidia::CallbackListener {
     ActivityCollector activity;
     SampleCollector sampled;
     ExactCollector exact;
+    ClockCollector clocks;
+    CallLog calls;
   };
 
   Session(Settings settings, OutputFile output);
@@ -73,6 +78,8 @@ class Session final : public nvidia::CallbackListener {
   void apply_window(bool open);
   void enable(nvidia::ActivityGroup group);
   void watch_launches(bool on);
+  void log_calls();
+  void log_call(std::uint32_t correlation);
   void tick();
   bool has_context_on(DeviceId device);
   void stop_collectors();
@@ -88,6 +95,9 @@ class Session final : public nvidia::CallbackListener {
   std::atomic<bool> unified_memory_tried_ = false;
   std::atomic<bool> whole_ = true;
   std::atomic<bool> finishing_ = false;
+
+  std::mutex watch_mutex_;  // Held while launch callbacks are switched.
+  std::atomic<bool> logging_calls_ = false;
 
   std::mutex groups_mutex_;  // After the window's lock; held while CUPTI switches kinds.
   std::set<nvidia::ActivityGroup> groups_;

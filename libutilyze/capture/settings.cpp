@@ -132,6 +132,14 @@ bool read_text(std::string_view text, Settings& out) {
   return true;
 }
 
+template <bool Settings::* Member>
+bool read_switch(std::string_view text, Settings& out) {
+  return choose(
+      text,
+      {{"on", true}, {"1", true}, {"true", true}, {"off", false}, {"0", false}, {"false", false}},
+      out.*Member);
+}
+
 struct Variable {
   std::string_view name;
   std::string_view expected;
@@ -163,17 +171,8 @@ constexpr std::array kVariables{
                       read_text<&Settings::kernels>(text, out);
              }},
     Variable{"UTILYZE_LAUNCHES", "all or a whole number from 1", "3", read_launches},
-    Variable{"UTILYZE_UM", "on or off", "on",
-             [](std::string_view text, Settings& out) {
-               return choose(text,
-                             {{"on", true},
-                              {"1", true},
-                              {"true", true},
-                              {"off", false},
-                              {"0", false},
-                              {"false", false}},
-                             out.unified_memory);
-             }},
+    Variable{"UTILYZE_UM", "on or off", "on", read_switch<&Settings::unified_memory>},
+    Variable{"UTILYZE_CLOCKS", "on or off", "on", read_switch<&Settings::clocks>},
     Variable{"UTILYZE_DELAY", "a time with a unit, such as 30s", "no delay",
              [](std::string_view text, Settings& out) {
                return read_time(text, 0, kYearNs, out.delay);

@@ -26,6 +26,7 @@ struct Settings {
   std::string kernels;                        ///< A valid pattern, or empty for all.
   std::optional<std::uint64_t> launches = 3;  ///< Empty for "all".
   bool unified_memory = true;
+  bool clocks = true;
   std::chrono::nanoseconds delay{0};
   std::optional<std::chrono::nanoseconds> duration;
   bool start_by_api = false;

@@ -3,6 +3,7 @@ add_library(utilyze_nvidia STATIC
   activity_records.cpp
   api.cpp
   callbacks.cpp
+  clock_reader.cpp
   device.cpp
   diagnosis.cpp
   library_search.cpp

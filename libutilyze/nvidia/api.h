@@ -108,6 +108,7 @@ struct Api {
   UTILYZE_CUPTI(cuptiUnsubscribe);
   UTILYZE_CUPTI(cuptiEnableCallback);
   UTILYZE_CUPTI(cuptiEnableDomain);
+  UTILYZE_CUPTI(cuptiGetCallbackName);
   Function<CUptiResult(void*)> nvtx_initialize{cupti, "cuptiNvtxInitialize"};
   Function<CUptiResult(void*)> nvtx_initialize2{cupti, "cuptiNvtxInitialize2"};
 

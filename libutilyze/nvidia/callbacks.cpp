@@ -6,6 +6,8 @@
 #include <array>
 #include <span>
 
+#include "trace/vocabulary.h"
+
 namespace utilyze::nvidia {
 namespace {
 
@@ -108,6 +110,8 @@ void on_driver_entry(CallbackListener& listener, CUpti_CallbackId id,
     listener.profiler_switched(id == UTILYZE_ID(cuProfilerStart));
   } else if (among(kAlwaysWatched, id)) {
     listener.teardown_requested();
+  } else if (!among(kCaptureEnds, id)) {
+    listener.transfer_starting(data.correlationId);
   }
 }
 
@@ -210,6 +214,19 @@ Status Subscriber::subscribe() {
 }
 
 Status Subscriber::watch_launches(bool on) const { return watch(api_, handle_, kLaunches, on); }
+
+// There are over a hundred, and each release adds some, so they are found by name.
+Status Subscriber::watch_transfers() const {
+  constexpr CUpti_CallbackId kMostIds = 2 * CUPTI_DRIVER_TRACE_CBID_SIZE;
+  for (CUpti_CallbackId id = 1; id < kMostIds; ++id) {
+    const char* name = nullptr;
+    if (api_.cuptiGetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, id, &name).ok() && name != nullptr &&
+        std::string_view(name).starts_with("cuMem") && launches_work(name)) {
+      UTILYZE_TRY(api_.cuptiEnableCallback(1, handle_, CUPTI_CB_DOMAIN_DRIVER_API, id));
+    }
+  }
+  return {};
+}
 
 Status Subscriber::watch_stream_capture() const {
   UTILYZE_TRY(watch(api_, handle_, kCaptureEnds, true));

@@ -47,6 +47,7 @@ class CallbackListener {
   // Only when asked for.
   virtual void launch_starting(const Launch& launch) = 0;
   virtual void launch_returned(bool succeeded) = 0;
+  virtual void transfer_starting(std::uint32_t correlation) = 0;
   virtual void stream_capture_changed(bool began) = 0;
 };
 
@@ -60,6 +61,7 @@ class Subscriber {
 
   /// Watching launches costs about 0.7 µs each. A launch under way may then report only one end.
   Status watch_launches(bool on) const;
+  Status watch_transfers() const;  ///< Copies and memsets.
   Status watch_stream_capture() const;
 
  private:

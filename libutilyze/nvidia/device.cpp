@@ -8,9 +8,11 @@ namespace {
 
 constexpr std::uint32_t kWarpSize = 32;
 
-std::string uuid_of(const Api& api, CUdevice device) {
+}  // namespace
+
+std::string uuid_of(const Api& api, DeviceId device) {
   CUuuid uuid{};
-  if (!api.device_uuid(&uuid, device).ok()) {
+  if (!api.device_uuid(&uuid, static_cast<CUdevice>(device)).ok()) {
     return {};
   }
   constexpr std::string_view kHex = "0123456789abcdef";
@@ -27,8 +29,6 @@ std::string uuid_of(const Api& api, CUdevice device) {
   return text;
 }
 
-}  // namespace
-
 std::optional<std::uint32_t> device_attribute(const Api& api, DeviceId device,
                                               CUdevice_attribute attribute) {
   int value = 0;
@@ -43,7 +43,7 @@ void describe_device(const Api& api, DeviceId device, Visitor& out) {
   std::array<char, 256> name{};
   const bool named =
       api.cuDeviceGetName(name.data(), name.size() - 1, static_cast<CUdevice>(device)).ok();
-  const std::string uuid = uuid_of(api, static_cast<CUdevice>(device));
+  const std::string uuid = uuid_of(api, device);
   const auto threads = attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
   out.on_device({
       .id = device,

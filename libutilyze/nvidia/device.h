@@ -4,6 +4,7 @@
 #include <utilyze/records.h>
 
 #include <optional>
+#include <string>
 
 #include "nvidia/api.h"
 
@@ -11,6 +12,9 @@ namespace utilyze::nvidia {
 
 /// Delivers the device's record. What the driver will not tell is left unknown.
 void describe_device(const Api& api, DeviceId device, Visitor& out);
+
+/// As nvidia-smi prints it; empty if the driver will not tell.
+std::string uuid_of(const Api& api, DeviceId device);
 
 std::optional<std::uint32_t> device_attribute(const Api& api, DeviceId device,
                                               CUdevice_attribute attribute);

@@ -46,6 +46,7 @@ inline constexpr std::string_view kQueueOverflow = "queue_overflow";
 inline constexpr std::string_view kSlowDisk = "slow_disk";
 inline constexpr std::string_view kLostSamples = "lost_samples";
 inline constexpr std::string_view kLostMeasurements = "lost_measurements";
+inline constexpr std::string_view kLostLaunches = "lost_launches";
 inline constexpr std::string_view kUnpairedRanges = "unpaired_ranges";
 
 // Only imported traces have these.
@@ -64,6 +65,7 @@ inline constexpr std::string_view kActivity = "activity";
 inline constexpr std::string_view kCounters = "counters";
 inline constexpr std::string_view kUnifiedMemory = "unified_memory";
 inline constexpr std::string_view kNvtx = "nvtx";
+inline constexpr std::string_view kClocks = "clocks";
 inline constexpr std::string_view kSettings = "settings";
 inline constexpr std::string_view kRecording = "recording";
 }  // namespace source

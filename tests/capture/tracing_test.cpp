@@ -128,6 +128,57 @@ TEST_F(Tracing, PairsNvtxRangesWhicheverEndComesFirst) {
   EXPECT_EQ(trace.losses(), (Losses{{"unpaired_ranges", 1}}));
 }
 
+TEST_F(Tracing, NotesLaunchCallsOnlyOnceNvtxIsInUse) {
+  record({}, [](CUcontext context) {
+    fake::launch(context, {.name = "before"});
+    fake::call_driver(CUPTI_DRIVER_TRACE_CBID_cuMemcpyAsync);
+    reinterpret_cast<int (*)(void*)>(entry_point("InitializeInjectionNvtx2"))(nullptr);
+    fake::launch(context, {.name = "after"});
+    std::jthread([context] { fake::launch_graph(context, {{.name = "node"}}); }).join();
+    fake::call_driver(CUPTI_DRIVER_TRACE_CBID_cuMemcpyAsync);
+    fake::call_driver(CUPTI_DRIVER_TRACE_CBID_cuMemsetD8_v2);
+    fake::call_driver(CUPTI_DRIVER_TRACE_CBID_cuMemAlloc_v2);
+    fake::call_driver(CUPTI_DRIVER_TRACE_CBID_cuGraphAddMemcpyNode);
+    fake::switch_profiler(false);
+    fake::launch(context, {.name = "paused"});
+  });
+  const Recorded trace("trace.bin");
+  const std::vector<LaunchCall>& calls = trace.all<LaunchCall>();
+  const std::vector<Kernel>& kernels = trace.all<Kernel>();
+  ASSERT_EQ(calls.size(), 4);
+  ASSERT_EQ(kernels.size(), 3);
+  EXPECT_EQ(calls[0].correlation, kernels[1].correlation);
+  EXPECT_LE(calls[0].start, kernels[1].start);
+  EXPECT_EQ(calls[0].thread, trace.all<Process>()[0].pid);
+  EXPECT_EQ(calls[1].correlation, kernels[2].correlation);
+  EXPECT_NE(calls[1].thread, calls[0].thread);
+}
+
+TEST_F(Tracing, RecordsTheClocksOfEachGpuInUse) {
+  record({}, [](CUcontext) {
+    fake::create_context(2);
+    wait_until([] {
+      return fake::machine().calls["nvmlDeviceGetHandleByUUID"] == 2 &&
+             fake::machine().calls["nvmlDeviceGetPowerUsage"] >= 3;
+    });
+  });
+  const Recorded trace("trace.bin");
+  using testing::FieldsAre;
+  using testing::Gt;
+  const auto first = FieldsAre(0, Gt(0), 1000, 2000, 300'000, 700'000, 4);
+  const auto last = FieldsAre(2, Gt(0), 1002, 2002, std::nullopt, 700'000, 4);
+  EXPECT_THAT(trace.all<ClockReading>(),
+              testing::AllOf(testing::Contains(first), testing::Contains(last),
+                             testing::Each(testing::AnyOf(first, last))));
+}
+
+TEST_F(Tracing, SaysWhyThereAreNoClocks) {
+  record({}, [](CUcontext) {}, [](fake::Machine& m) { m.failures["nvmlInit_v2"] = {}; });
+  EXPECT_THAT(Recorded("trace.bin").notices(), ElementsAre("clocks/unavailable"));
+  record({{"UTILYZE_CLOCKS", "off"}}, [](CUcontext) {});
+  EXPECT_TRUE(Recorded("trace.bin").all<ClockReading>().empty());
+}
+
 TEST_F(Tracing, KeepsEveryLaunchOfSixteenThreads) {
   record({}, [](CUcontext context) {
     std::vector<std::jthread> threads(16);

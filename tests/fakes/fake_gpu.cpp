@@ -229,6 +229,10 @@ void launch_graph(CUcontext context, const std::vector<Kernel>& nodes) {
               });
 }
 
+void call_driver(CUpti_driver_api_trace_cbid function) {
+  driver_call(function, nullptr, nullptr, nullptr, [](std::uint32_t) {});
+}
+
 void synchronize(CUcontext context) {
   std::unique_lock lock(machine().mutex);
   if (machine().open_captures > 0) {
@@ -244,8 +248,8 @@ void begin_capture() { change_captures(CUPTI_DRIVER_TRACE_CBID_cuStreamBeginCapt
 void end_capture() { change_captures(CUPTI_DRIVER_TRACE_CBID_cuStreamEndCapture, -1); }
 
 void switch_profiler(bool on) {
-  driver_call(on ? CUPTI_DRIVER_TRACE_CBID_cuProfilerStart : CUPTI_DRIVER_TRACE_CBID_cuProfilerStop,
-              nullptr, nullptr, nullptr, [](std::uint32_t) {});
+  call_driver(on ? CUPTI_DRIVER_TRACE_CBID_cuProfilerStart
+                 : CUPTI_DRIVER_TRACE_CBID_cuProfilerStop);
 }
 
 void fatal_error(const char* message) {

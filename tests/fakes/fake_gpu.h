@@ -113,6 +113,7 @@ CUcontext create_context(std::uint32_t device);
 void reset_device(CUcontext context);
 void launch(CUcontext context, const Kernel& kernel = {}, int times = 1);
 void launch_graph(CUcontext context, const std::vector<Kernel>& nodes);
+void call_driver(CUpti_driver_api_trace_cbid function);  ///< With no effect but its callbacks.
 void synchronize(CUcontext context);
 void begin_capture();
 void end_capture();

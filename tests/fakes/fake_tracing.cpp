@@ -81,6 +81,21 @@ CUptiResult cuptiEnableDomain(std::uint32_t /*enable*/, CUpti_SubscriberHandle /
   return CUPTI_SUCCESS;
 }
 
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain /*domain*/, std::uint32_t id,
+                                 const char** name) {
+  FAKE_ENTER(CUptiResult)
+  static const std::map<std::uint32_t, const char*> names{
+      {CUPTI_DRIVER_TRACE_CBID_cuMemAlloc_v2, "cuMemAlloc_v2"},
+      {CUPTI_DRIVER_TRACE_CBID_cuGraphAddMemcpyNode, "cuGraphAddMemcpyNode"},
+      {CUPTI_DRIVER_TRACE_CBID_cuMemcpyAsync, "cuMemcpyAsync"},
+      {CUPTI_DRIVER_TRACE_CBID_cuMemsetD8_v2, "cuMemsetD8_v2"}};
+  if (!names.contains(id)) {
+    return CUPTI_ERROR_INVALID_PARAMETER;
+  }
+  *name = names.at(id);
+  return CUPTI_SUCCESS;
+}
+
 CUptiResult cuptiNvtxInitialize2(void* /*get_export_table*/) {
   FAKE_ENTER(CUptiResult)
   return CUPTI_SUCCESS;

@@ -25,6 +25,7 @@ void InjectionTest::inject(const Variables& variables, const char* cupti) {
     setenv(name.c_str(), value.c_str(), 1);
   }
   load(FAKE_DRIVER);
+  load(FAKE_CLOCKS);
   if (cupti != nullptr) {
     load(cupti);
   }

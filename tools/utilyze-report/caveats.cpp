@@ -41,6 +41,7 @@ constexpr std::array kMeanings{
             false},
     Meaning{loss::kLostMeasurements, "exact measurements that could not be matched to a launch",
             false},
+    Meaning{loss::kLostLaunches, "launch calls, without which work is in no NVTX range", false},
     Meaning{loss::kUnpairedRanges, "NVTX ranges of which only one end was recorded", false},
 };
 

@@ -15,6 +15,7 @@ from pathlib import Path
 import torch
 import torch.nn.functional as F
 from torch import nn
+from torch.cuda import nvtx
 
 Step = Callable[[], torch.Tensor]
 WARM_UP_STEPS = 3
@@ -63,11 +64,13 @@ def trainer(model: nn.Module, inputs: torch.Tensor, targets: torch.Tensor) -> St
     torch.set_default_device("cpu")  # Where the optimiser keeps its step counts.
 
     def step() -> torch.Tensor:
-        with torch.autocast("cuda", torch.bfloat16):
+        with nvtx.range("forward"), torch.autocast("cuda", torch.bfloat16):
             loss = F.cross_entropy(model(inputs).flatten(0, -2), targets.flatten())
         optimiser.zero_grad()
-        loss.backward()
-        optimiser.step()
+        with nvtx.range("backward"):
+            loss.backward()
+        with nvtx.range("optimiser"):
+            optimiser.step()
         return loss.detach()
 
     return step
@@ -176,8 +179,9 @@ def run(name: str, steps: int) -> dict[str, float]:
     cpu_before = thread_seconds("utilyze")
     for _ in range(steps):
         start = time.perf_counter()
-        result = step()
-        torch.cuda.synchronize()
+        with nvtx.range("step"):
+            result = step()
+            torch.cuda.synchronize()
         times.append(time.perf_counter() - start)
     resident_pages = int(Path("/proc/self/statm").read_text().split()[1])
     return {

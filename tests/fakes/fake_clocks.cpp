@@ -1,0 +1,59 @@
+// The part of libnvidia-ml.so.1 that libutilyze uses. The last GPU does not tell its power.
+#include <array>
+#include <string_view>
+
+#include "fakes/fake_gpu.h"
+
+namespace {
+
+constexpr int kNotSupported = 3;
+constexpr int kNotFound = 6;
+
+std::array<unsigned, fake::kDevices> g_devices{0, 1, 2};
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" {
+
+int nvmlInit_v2() {
+  FAKE_ENTER(int)
+  return 0;
+}
+
+int nvmlDeviceGetHandleByUUID(const char* uuid, const unsigned** device) {
+  FAKE_ENTER(int)
+  if (!std::string_view(uuid).starts_with("GPU-a")) {
+    return kNotFound;
+  }
+  *device = &g_devices.at(uuid[5] - '0');
+  return 0;
+}
+
+int nvmlDeviceGetClockInfo(const unsigned* device, int type, unsigned* mhz) {
+  FAKE_ENTER(int)
+  *mhz = 1000 * type + *device;
+  return 0;
+}
+
+int nvmlDeviceGetPowerUsage(const unsigned* device, unsigned* milliwatts) {
+  FAKE_ENTER(int)
+  *milliwatts = 300'000;
+  return *device == fake::kDevices - 1 ? kNotSupported : 0;
+}
+
+int nvmlDeviceGetEnforcedPowerLimit(const unsigned* /*device*/, unsigned* milliwatts) {
+  FAKE_ENTER(int)
+  *milliwatts = 700'000;
+  return 0;
+}
+
+int nvmlDeviceGetCurrentClocksThrottleReasons(const unsigned* /*device*/,
+                                              unsigned long long* reasons) {
+  FAKE_ENTER(int)
+  *reasons = 4;
+  return 0;
+}
+
+}  // extern "C"
+// NOLINTEND(readability-identifier-naming)
