@@ -12,7 +12,10 @@
 namespace utilyze::capture {
 namespace {
 
-constexpr std::chrono::milliseconds kPeriod{100};
+// Often at first, for the sake of short programs. Asking NVML slows launches by over 1% at that rate.
+constexpr std::chrono::milliseconds kFirstPeriod{100};
+constexpr std::chrono::milliseconds kLaterPeriod{500};
+constexpr std::uint64_t kFirstRounds = 10;
 
 /// A child forked while we are inside NVML would inherit its locks taken, and PyTorch's loader
 /// processes do call it. So a fork waits for us to come out, though not for ever.
@@ -77,7 +80,9 @@ void ClockCollector::give_up(DeviceId device, const Status& cause) {
 void ClockCollector::run(const Signal& stop) {
   NvmlTurn::guard_forks();
   std::map<DeviceId, nvidia::ClockReader> readers;
-  for (bool last = false; !last; last = stop.wait(kPeriod)) {
+  std::uint64_t rounds = 0;
+  for (bool last = false; !last;
+       last = stop.wait(++rounds < kFirstRounds ? kFirstPeriod : kLaterPeriod)) {
     std::unique_lock lock(mutex_);
     const auto added = std::exchange(added_, {});
     lock.unlock();

@@ -1,4 +1,4 @@
-// Records each GPU's clocks and power ten times a second, on a thread of ours.
+// Records each GPU's clocks and power a few times a second, on a thread of ours.
 #pragma once
 
 #include <map>
