@@ -160,7 +160,12 @@ std::optional<DeviceId> Machine::device(const Row& event, std::string_view colum
 
 std::uint64_t Machine::correlation(const Row& event, std::string_view owner) const {
   const auto call = narrow<std::uint32_t>(event.number("correlationId")).value_or(0);
-  return programs_.size() > 1 ? correlation_in(pid_in(event, owner), call) : call;
+  const std::uint32_t pid = pid_in(event, owner);
+  // Work is under pid 0 if the export does not say whose it is.
+  if (call == 0 || (!programs_.contains(pid) && !programs_.contains(0))) {
+    return 0;
+  }
+  return programs_.size() > 1 ? correlation_in(pid, call) : call;
 }
 
 void Machine::deliver(Visitor& out) const {

@@ -42,7 +42,7 @@ class Machine {
   [[nodiscard]] std::optional<DeviceId> device(const Row& event, std::string_view column) const;
 
   /// The correlation of an event, made unique across processes. `owner` is its column of global
-  /// ids.
+  /// ids. 0 if it is unknown, or if the export has no work of that process.
   [[nodiscard]] std::uint64_t correlation(const Row& event, std::string_view owner) const;
 
   /// The processes, the GPUs that they used, and any doubt about which used which.

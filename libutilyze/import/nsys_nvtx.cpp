@@ -50,9 +50,9 @@ std::uint64_t thread_in(const Row& row) {
 void read_launch_calls(Export& from) {
   from.database.each_row(kCalls, [&](const Row& row) {
     const std::optional<std::int64_t> start = row.number("start");
-    if (start && launches_work(from.string(row, "nameId"))) {
-      from.events.add(LaunchCall{0, from.machine.correlation(row, "globalTid"), thread_in(row)},
-                      start, start);
+    const std::uint64_t correlation = from.machine.correlation(row, "globalTid");
+    if (correlation != 0 && launches_work(from.string(row, "nameId"))) {
+      from.events.add(LaunchCall{0, correlation, thread_in(row)}, start, start);
     }
   });
 }

@@ -14,6 +14,14 @@ namespace {
 using chrome::Fields;
 using pytorch::Category;
 
+std::uint64_t correlation_of(const Fields& event) {
+  return narrow<std::uint64_t>(event.number("args/correlation")).value_or(0);
+}
+
+std::uint64_t thread_of(const Fields& event) {
+  return narrow<std::uint64_t>(event.number("tid")).value_or(0);
+}
+
 class Collector : public chrome::Listener {
  public:
   void on_event(const Fields& event) override {
@@ -24,8 +32,7 @@ class Collector : public chrome::Listener {
     } else if (category == Category::kHost || category == Category::kAnnotation) {
       pid_ = pid_ ? pid_ : narrow<std::uint32_t>(event.number("pid"));
       if (category == Category::kAnnotation && phase == "X") {
-        const auto thread = narrow<std::uint64_t>(event.number("tid"));
-        add(event, Range{.name = event.text("name"), .thread = thread.value_or(0)});
+        add(event, Range{.name = event.text("name"), .thread = thread_of(event)});
       } else if (category == Category::kHost && phase == "X") {
         add_call(event);
       }
@@ -43,7 +50,7 @@ class Collector : public chrome::Listener {
   void on_element(std::string_view array, const Fields& element) override {
     const auto id = narrow<DeviceId>(element.number("id"));
     if (id && (array == "deviceProperties" || array == "computeProperties")) {
-      properties_[*id] = element;
+      gpus_[*id] = {pytorch::limits_of(element), std::string(element.text("name"))};
     }
   }
 
@@ -67,15 +74,20 @@ class Collector : public chrome::Listener {
                     .program = pid_ ? std::string_view(programs_[pid]) : "",
                     .world_size = world_size_});
     for (const DeviceId id : used_) {
-      Device device = pytorch::limits_of(properties_[id]);
+      Device device = gpus_[id].limits;
       device.id = id;
-      device.name = properties_[id].text("name");
+      device.name = gpus_[id].name;
       out.on_device(device);
     }
     return events_.deliver(origin_, out);
   }
 
  private:
+  struct Gpu {
+    Device limits;
+    std::string name;
+  };
+
   void add_metadata(const Fields& event) {
     const auto pid = narrow<std::uint32_t>(event.number("pid"));
     if (pid && event.text("name") == "process_name") {
@@ -86,11 +98,10 @@ class Collector : public chrome::Listener {
   }
 
   void add_call(const Fields& event) {
-    const auto correlation = narrow<std::uint64_t>(event.number("args/correlation"));
-    const std::optional<std::int64_t> start = event.nanoseconds("ts");
-    if (correlation && start && launches_work(event.text("name"))) {
-      const auto thread = narrow<std::uint64_t>(event.number("tid"));
-      events_.add(LaunchCall{0, *correlation, thread.value_or(0)}, start, start);
+    const std::uint64_t correlation = correlation_of(event);
+    if (correlation != 0 && launches_work(event.text("name"))) {
+      const std::optional<std::int64_t> start = event.nanoseconds("ts");
+      events_.add(LaunchCall{0, correlation, thread_of(event)}, start, start);
     }
   }
 
@@ -106,7 +117,7 @@ class Collector : public chrome::Listener {
     used_.insert(*device);
     work.device = *device;
     work.stream = pytorch::stream_of(event);
-    work.correlation = narrow<std::uint64_t>(event.number("args/correlation")).value_or(0);
+    work.correlation = correlation_of(event);
     work.graph = narrow<std::uint32_t>(event.number("args/graph id")).value_or(0);
     add(event, work);
   }
@@ -127,7 +138,7 @@ class Collector : public chrome::Listener {
   std::optional<std::uint32_t> world_size_;
   std::string host_;
   std::map<std::uint32_t, std::string> programs_;
-  std::map<DeviceId, Fields> properties_;
+  std::map<DeviceId, Gpu> gpus_;
   std::set<DeviceId> used_;
 };
 

@@ -114,6 +114,27 @@ TEST(NsysCorpus, APageBouncesOnTheGpuThatCudaCallsZero) {
   EXPECT_EQ(trace.all<Device>()[0].sm_count, 82U);
 }
 
+// The counts are those of a join in SQL, or in Python, on the original files. Not every
+// kernel's call is in its export.
+TEST(ImportCorpus, KernelsFindTheCallsThatLaunchedThem) {
+  SKIP_WITHOUT_CORPUS();
+  for (const auto& [path, expected] : {std::pair{nsys("h100_2gpu_1s"), 1632},
+                                       {nsys("mfu_2gpu_before"), 3986},
+                                       {corpus_file("kineto/bert_h100.json.gz"), 60},
+                                       {corpus_file("kineto/nccl_rank0.json.gz"), 1154}}) {
+    const Recorded trace = imported(path);
+    std::multiset<std::uint64_t> calls;
+    for (const LaunchCall& call : trace.all<LaunchCall>()) {
+      calls.insert(call.correlation);
+    }
+    int matches = 0;
+    for (const Kernel& kernel : trace.all<Kernel>()) {
+      matches += static_cast<int>(calls.count(kernel.correlation));
+    }
+    EXPECT_EQ(matches, expected) << path;
+  }
+}
+
 TEST(PytorchCorpus, TwoRanks) {
   SKIP_WITHOUT_CORPUS();
   const analysis::Report report = report_of(

@@ -108,6 +108,42 @@ TEST_F(Nsys, NvtxOnTheWallClock) {
   EXPECT_THAT(trace.notices(), ElementsAre("activity/no_gpu_events"));
 }
 
+class NsysCalls : public Nsys {
+ protected:
+  /// Process 7 launches a kernel from thread 70. Process 9 has no work in the export.
+  void SetUp() override {
+    Nsys::SetUp();
+    sql(R"(ALTER TABLE CUPTI_ACTIVITY_KIND_KERNEL ADD correlationId;
+           INSERT INTO StringIds VALUES (2,'cudaLaunchKernel_v7000'), (3,'cudaDeviceSynchronize');
+           CREATE TABLE NVTX_EVENTS AS SELECT 1 AS start, 9 AS end, 'step' AS text;
+           CREATE TABLE CUPTI_ACTIVITY_KIND_RUNTIME(start, globalTid, correlationId, nameId);
+           INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME VALUES (2,7<<24|70,5,2), (3,7<<24|70,6,3),
+               (4,7<<24|70,NULL,2), (5,9<<24|90,5,2))");
+    kernels("(10,11,0,7<<24,1,5)");
+  }
+};
+
+TEST_F(NsysCalls, OnlyThoseThatCanBeMatchedWithWorkAreKept) {
+  const Recorded trace = imported("t");
+  EXPECT_THAT(trace.all<LaunchCall>(), ElementsAre(FieldsAre(2, 5, 70)));
+  EXPECT_EQ(trace.all<Kernel>().at(0).correlation, 5U);
+}
+
+TEST_F(NsysCalls, EqualNumbersOfTwoProcessesStayApartAndUnknownOnesUnknown) {
+  kernels("(12,13,0,9<<24,1,5), (14,15,0,9<<24,1,NULL)");
+  const Recorded trace = imported("t");
+  EXPECT_THAT(trace.all<LaunchCall>(),
+              ElementsAre(FieldsAre(2, 0x7'0000'0005, 70), FieldsAre(5, 0x9'0000'0005, 90)));
+  const auto numbered = [](std::uint64_t id) { return testing::Field(&Kernel::correlation, id); };
+  EXPECT_THAT(trace.all<Kernel>(),
+              ElementsAre(numbered(0x7'0000'0005), numbered(0x9'0000'0005), numbered(0)));
+}
+
+TEST_F(NsysCalls, WithoutRangesNoneIsNeeded) {
+  sql("DELETE FROM NVTX_EVENTS");
+  EXPECT_THAT(imported("t").all<LaunchCall>(), testing::IsEmpty());
+}
+
 TEST_F(Nsys, GraphsWithoutTheirKernelsAreALoss) {
   sql("CREATE TABLE CUPTI_ACTIVITY_KIND_GRAPH_TRACE AS SELECT 1 AS start");
   EXPECT_THAT(imported("t").losses(), ElementsAre(Pair("opaque_graphs", 1)));
