@@ -21,21 +21,27 @@ constexpr std::size_t kMaxLevelsInItem = 3;
 /// nlohmann's SAX interface. An item is an element of a top-level array.
 class Walker {
  public:
-  explicit Walker(Listener& listener) : listener_(listener) {}
+  Walker(InputStream& in, Listener& listener) : in_(in), listener_(listener) { in_.expect_token(); }
 
   bool null() { return scalar({}); }
   bool boolean(bool value) { return scalar(value ? "true" : "false"); }
-  bool number_integer(std::int64_t value) { return scalar(std::to_string(value)); }
-  bool number_unsigned(std::uint64_t value) { return scalar(std::to_string(value)); }
-  bool number_float(double /*rounded*/, const std::string& text) { return scalar(text); }
-  bool string(const std::string& text) { return scalar(text); }
+  bool number_integer(std::int64_t value) { return string(std::to_string(value)); }
+  bool number_unsigned(std::uint64_t value) { return string(std::to_string(value)); }
+  bool number_float(double /*rounded*/, const std::string& text) { return string(text); }
   bool binary(const Json::binary_t& /*never*/) { return scalar({}); }
   bool start_object(std::size_t /*size*/) { return open(false); }
   bool start_array(std::size_t /*size*/) { return open(true); }
   bool end_object() { return close(); }
   bool end_array() { return close(); }
 
+  // The parser keeps every byte since the last string or number, for its error messages.
+  bool string(const std::string& text) {
+    in_.expect_token();
+    return scalar(text);
+  }
+
   bool key(const std::string& name) {
+    in_.expect_token();
     path_.resize(levels_.back().prefix);
     path_.append(name, 0, kMaxKeyBytes);
     return true;
@@ -128,6 +134,7 @@ class Walker {
     item_.clear();
   }
 
+  InputStream& in_;
   Listener& listener_;
   std::vector<Level> levels_;
   std::size_t item_depth_ = 0;  ///< The depth inside the top-level array that is open, or 0.
@@ -167,7 +174,7 @@ void Fields::add(std::string_view path, std::string_view value) {
 }
 
 Result<Ending> parse(InputStream& in, Listener& listener) {
-  Walker walker(listener);
+  Walker walker(in, listener);
   std::istream stream(&in);
   const bool whole = Json::sax_parse(stream, &walker);
   UTILYZE_TRY(in.status());

@@ -2,6 +2,8 @@
 
 #include <zlib.h>
 
+#include "trace/expansion.h"
+
 namespace utilyze::import {
 namespace {
 
@@ -31,9 +33,30 @@ Status InputStream::copy_to(const trace::File& file) {
 
 bool InputStream::gzipped() const { return gzdirect(file_.get()) == 0; }
 
+Status InputStream::check_limits() const {
+  if (delivered_ > token_deadline_) {
+    return Status::error("the value at about byte " +
+                         std::to_string(token_deadline_ - kMaxTokenBytes) +
+                         " is longer than 16 MiB");
+  }
+  // A pipe has no offset, and could as well deliver any amount without gzip.
+  if (const z_off_t stored = gzoffset(file_.get());
+      stored >= 0 && delivered_ > trace::most_expanded(stored)) {
+    return trace::expands_too_far("its gzip data");
+  }
+  return {};
+}
+
 InputStream::int_type InputStream::underflow() {
+  if (status_.ok()) {
+    status_ = check_limits();
+  }
+  if (!status_.ok()) {
+    return traits_type::eof();
+  }
   const int got = gzread(file_.get(), block_.data(), kBlockBytes);
   if (got > 0) {
+    delivered_ += got;
     setg(block_.data(), block_.data(), block_.data() + got);
     return traits_type::to_int_type(block_.front());
   }

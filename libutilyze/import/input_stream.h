@@ -3,6 +3,7 @@
 
 #include <utilyze/status.h>
 
+#include <limits>
 #include <memory>
 #include <streambuf>
 #include <string>
@@ -13,6 +14,9 @@
 struct gzFile_s;  // NOLINT(readability-identifier-naming): zlib's.
 
 namespace utilyze::import {
+
+/// The longest line of the text form, and the longest value in any other JSON.
+inline constexpr std::size_t kMaxTokenBytes = 16U << 20U;
 
 class InputStream : public std::streambuf {
  public:
@@ -28,6 +32,10 @@ class InputStream : public std::streambuf {
 
   [[nodiscard]] bool gzipped() const;
 
+  /// Ends the stream with a failure if it goes on for much more than kMaxTokenBytes without another
+  /// call. For a parser that keeps all it reads until a token is complete.
+  void expect_token() { token_deadline_ = delivered_ + kMaxTokenBytes; }
+
   /// Once the stream has ended: whether its gzip data stopped short.
   [[nodiscard]] bool cut_off() const { return cut_off_; }
 
@@ -38,8 +46,12 @@ class InputStream : public std::streambuf {
   int_type underflow() override;
 
  private:
+  [[nodiscard]] Status check_limits() const;
+
   std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
   std::string block_;
+  std::uint64_t delivered_ = 0;
+  std::uint64_t token_deadline_ = std::numeric_limits<std::uint64_t>::max();
   bool cut_off_ = false;
   Status status_;
 };

@@ -1,5 +1,7 @@
 #include "import/text_reader.h"
 
+#include <algorithm>
+
 #include "import/text_fields.h"
 #include "trace/schema.h"
 #include "trace/shape_table.h"
@@ -9,14 +11,40 @@ namespace {
 
 using text::Json;
 
-constexpr std::size_t kMaxLineBytes = 16U << 20U;
 constexpr int kMaxNesting = 32;
+/// The time to parse an object grows with the square of its size.
+constexpr int kMaxValues = 4096;
 constexpr std::size_t kShownBytes = 60;
 constexpr int kSyntaxError = 1;
 
 std::string shown(const Json& value) {
   const std::string whole = value.dump(-1, ' ', true);
   return whole.size() > kShownBytes ? whole.substr(0, kShownBytes) + "..." : whole;
+}
+
+/// A callback for the JSON parser, which can be stopped only by an exception.
+class LineLimits {
+ public:
+  bool operator()(int depth, Json::parse_event_t event, Json& /*parsed*/) {
+    using enum Json::parse_event_t;
+    if (depth > kMaxNesting) {
+      throw std::length_error("nested too deeply");
+    }
+    if ((event == value || event == object_start || event == array_start) &&
+        ++values_ > kMaxValues) {
+      throw std::length_error("more than " + std::to_string(kMaxValues) + " values");
+    }
+    return true;
+  }
+
+ private:
+  int values_ = 0;
+};
+
+Status syntax_error(std::size_t column) {
+  return Status::error("not valid JSON at column " + std::to_string(column) +
+                           "; the text form has one whole object a line",
+                       kSyntaxError);
 }
 
 class LineParser {
@@ -26,17 +54,19 @@ class LineParser {
   Status parse(std::string_view line) {
     Json object;
     try {
-      object = Json::parse(line, [](int depth, Json::parse_event_t, Json&) {
-        return depth <= kMaxNesting ? true : throw std::length_error("nested too deeply");
-      });
+      object = Json::parse(line, LineLimits());
     } catch (const Json::parse_error& error) {
-      return Status::error("not valid JSON at column " + std::to_string(error.byte) +
-                               "; the text form has one whole object a line",
-                           kSyntaxError);
+      return syntax_error(error.byte);
     } catch (const Json::out_of_range&) {
       return Status::error("a number is too large");
     } catch (const std::length_error& error) {
       return Status::error(error.what());
+    }
+    // The parser takes a zero byte for the end, and would drop a record that follows it.
+    if (const std::size_t zero = line.find('\0');
+        zero != std::string_view::npos &&
+        line.find_first_not_of('\0', zero) != std::string_view::npos) {
+      return syntax_error(zero + 1);
     }
     const auto type = object.find("type");
     if (type == object.end() || !type->is_string()) {
@@ -112,11 +142,12 @@ enum class LineEnd : std::uint8_t { kBreak, kEndOfFile, kTooLong };
 LineEnd read_line(InputStream& in, std::string& line) {
   line.clear();
   for (std::string_view block = in.peek(); !block.empty(); block = in.peek()) {
-    std::string_view part = block.substr(0, block.find('\n'));
-    part = part.substr(0, part.find('\r'));
+    const std::string_view part(block.begin(), std::ranges::find_if(block, [](char letter) {
+                                  return letter == '\n' || letter == '\r';
+                                }));
     line += part;
     in.consume(part.size());
-    if (line.size() > kMaxLineBytes) {
+    if (line.size() > kMaxTokenBytes) {
       return LineEnd::kTooLong;
     }
     if (part.size() < block.size()) {
@@ -139,7 +170,7 @@ Status read_text_form(InputStream& in, Visitor& out) {
   for (std::uint64_t number = 1; end == LineEnd::kBreak; ++number) {
     end = read_line(in, line);
     UTILYZE_TRY(in.status());
-    if (line.find_first_not_of(" \t") == std::string::npos) {
+    if (end != LineEnd::kTooLong && line.find_first_not_of(" \t") == std::string::npos) {
       continue;
     }
     const Status status =

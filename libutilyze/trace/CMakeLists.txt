@@ -1,6 +1,7 @@
 add_library(utilyze_trace STATIC
   chunk.cpp
   chunk_index.cpp
+  expansion.cpp
   file.cpp
   reader.cpp
   shape_table.cpp

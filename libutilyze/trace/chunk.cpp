@@ -4,6 +4,8 @@
 #include <xxhash.h>
 #include <zstd.h>
 
+#include <algorithm>
+
 #include "trace/bytes.h"
 
 namespace utilyze::trace {
@@ -95,12 +97,23 @@ std::optional<ChunkHeader> parse_chunk_header(std::string_view bytes) {
   header.first_time = cursor.fixed<std::uint64_t>();
   header.payload_checksum = cursor.fixed<std::uint32_t>();
   const auto expected = cursor.fixed<std::uint32_t>();
-  if (cursor.failed() || expected != checksum(bytes.substr(0, kChunkHeaderSize - 4)) ||
-      header.records > kMaxChunkRecords || header.raw_size > kMaxChunkBytes ||
-      header.stored_size > kMaxChunkBytes) {
+  if (cursor.failed() || expected != checksum(bytes.substr(0, kChunkHeaderSize - 4))) {
     return std::nullopt;
   }
   return header;
+}
+
+Status check_chunk_limits(const ChunkHeader& header) {
+  const auto refusal = [&](std::uint32_t claim, std::uint32_t limit, const char* unit) {
+    return Status::error("chunk " + std::to_string(header.sequence) + " claims " +
+                         std::to_string(claim) + unit + ", beyond the limit of " +
+                         std::to_string(limit));
+  };
+  if (header.records > kMaxChunkRecords) {
+    return refusal(header.records, kMaxChunkRecords, " records");
+  }
+  const std::uint32_t bytes = std::max(header.raw_size, header.stored_size);
+  return bytes > kMaxChunkBytes ? refusal(bytes, kMaxChunkBytes, " bytes") : Status();
 }
 
 ChunkPacker::ChunkPacker() : context_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
@@ -151,12 +164,13 @@ std::optional<std::vector<Column>> ChunkUnpacker::unpack(const ChunkHeader& head
   if (payload.size() != header.stored_size || checksum(payload) != header.payload_checksum) {
     return std::nullopt;
   }
-  raw_.resize(header.raw_size);
-  if (ZSTD_decompressDCtx(context_.get(), raw_.data(), raw_.size(), payload.data(),
-                          payload.size()) != raw_.size()) {
+  // It never shrinks: growing again would zero 32 MiB for each header that merely claims as much.
+  raw_.resize(std::max<std::size_t>(raw_.size(), header.raw_size));
+  if (ZSTD_decompressDCtx(context_.get(), raw_.data(), header.raw_size, payload.data(),
+                          payload.size()) != header.raw_size) {
     return std::nullopt;
   }
-  ByteCursor cursor(raw_);
+  ByteCursor cursor(std::string_view(raw_).substr(0, header.raw_size));
   const std::uint64_t count = cursor.varint();
   if (count > kMaxColumns) {
     return std::nullopt;

@@ -45,8 +45,11 @@ struct ChunkHeader {
   std::uint32_t payload_checksum = 0;
 };
 
-/// Empty unless the magic, the header's checksum and all limits hold.
+/// Empty unless the magic and the header's checksum hold.
 std::optional<ChunkHeader> parse_chunk_header(std::string_view bytes);
+
+/// No writer goes beyond the limits, and damage breaks the checksum: such a header was made so.
+Status check_chunk_limits(const ChunkHeader& header);
 
 struct Column {
   std::uint32_t id = 0;
@@ -70,7 +73,7 @@ class ChunkUnpacker {
  public:
   ChunkUnpacker();
 
-  /// Empty if the payload is damaged.
+  /// Empty if the payload is damaged. `header` must be within the limits.
   std::optional<std::vector<Column>> unpack(const ChunkHeader& header, std::string_view payload);
 
  private:

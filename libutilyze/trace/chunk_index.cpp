@@ -7,13 +7,15 @@
 namespace utilyze::trace {
 namespace {
 
-constexpr std::size_t kSearchBlock = 1U << 16U;
+constexpr std::size_t kSearchBlock = 1U << 12U;
 
-/// The chunk whose header is `bytes`, read at `offset`, if its payload lies within the file.
+/// The chunk whose header is `bytes`, read at `offset`, if its payload lies within the file or it
+/// is beyond the limits.
 std::optional<ChunkLocation> locate(std::string_view bytes, std::uint64_t offset,
                                     std::uint64_t file_size) {
   const std::optional<ChunkHeader> header = parse_chunk_header(bytes);
-  if (!header || offset + kChunkHeaderSize + header->stored_size > file_size) {
+  if (!header || (offset + kChunkHeaderSize + header->stored_size > file_size &&
+                  check_chunk_limits(*header).ok())) {
     return std::nullopt;
   }
   return ChunkLocation{*header, offset + kChunkHeaderSize};
@@ -47,6 +49,11 @@ void ChunkIndex::extend(const File& file, std::uint64_t file_size) {
       return;
     }
     search_from_ = chunk->payload_offset;
+    if (Status limits = check_chunk_limits(chunk->header); !limits.ok()) {
+      beyond_limits = std::move(limits);
+      offset_ = search_from_;
+      continue;
+    }
     offset_ = chunk->payload_offset + chunk->header.stored_size;
     if (chunk->header.sequence < next_sequence_) {
       ++damaged;  // A repeat: delivering it would count its records twice.

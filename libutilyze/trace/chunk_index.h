@@ -18,6 +18,7 @@ struct ChunkIndex {
   std::vector<ChunkLocation> chunks;  ///< In file order.
   std::uint64_t damaged = 0;          ///< Chunks that are missing, or whose header is unreadable.
   bool finished = false;              ///< The end chunk is there.
+  Status beyond_limits;               ///< Names a chunk that was left out for that reason.
 
   /// Adds the chunks that lie within the first `file_size` bytes and are not yet listed.
   void extend(const File& file, std::uint64_t file_size);

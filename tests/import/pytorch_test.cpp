@@ -3,6 +3,7 @@
 #include "import/decimal.h"
 #include "import/imported.h"
 #include "support/scratch.h"
+#include "trace/memory_cap.h"
 
 namespace utilyze::test {
 namespace {
@@ -81,6 +82,20 @@ TEST_F(Pytorch, EarlyEventsAreKeptAndBadOnesCounted) {
   EXPECT_EQ(report_of({"t"}).devices.at(0).busy_ns, 2000U);
 }
 
+TEST_F(Pytorch, CallsThatLaunchWorkAreKeptWithTheirThread) {
+  const Recorded trace = read(R"([
+      {"ph":"X","cat":"cuda_runtime","name":"cudaGraphLaunch","tid":4,"ts":1,"args":{"correlation":7}},
+      {"ph":"X","cat":"cuda_driver","name":"cuMemsetD8","tid":"5","ts":2,"args":{"correlation":8}},
+      {"ph":"X","cat":"cuda_runtime","name":"cudaMalloc","tid":4,"ts":3,"args":{"correlation":9}},
+      {"ph":"X","cat":"cuda_runtime","name":"cudaLaunchKernel","ts":4,"args":{"correlation":0}},
+      {"ph":"X","cat":"cuda_runtime","name":"cudaLaunchKernel","args":{"correlation":10}},
+      {"ph":"X","cat":"cpu_op","name":"MyLaunch","tid":4,"ts":5,"dur":1}])");
+  EXPECT_THAT(trace.all<LaunchCall>(),
+              ElementsAre(testing::FieldsAre(1000, 7, 4), testing::FieldsAre(2000, 8, 5)));
+  EXPECT_THAT(trace.losses(), ElementsAre(Pair("invalid_timestamps", 1)));
+  EXPECT_THAT(trace.notices(), Contains("activity/no_gpu_events"));
+}
+
 TEST_F(Pytorch, RanksThatBothSayDeviceZeroStayApart) {
   for (const std::string rank : {"0", "1"}) {
     write_file(rank, R"({"host_name":"a","distributedInfo":{"rank":)" + rank +
@@ -114,6 +129,30 @@ TEST_F(Pytorch, OtherJsonGetsItsCauseNamed) {
     write_file("t", json);
     EXPECT_THAT(error_of("t"), HasSubstr(message));
   }
+}
+
+TEST_F(Pytorch, AnEndlessValueIsRefusedUnderAMemoryCap) {
+  for (const char* start : {R"({"traceEvents":[{"name":")", R"({"traceEvents":[)"}) {
+    write_file("start", start);
+    shell("rm -f t; mkfifo t; (cat start /dev/zero | tr '\\0' ' ' >t &) >/dev/null 2>&1");
+    const Outcome outcome = in_child([] {
+      cap_memory();
+      EXPECT_THAT(error_of("t"), HasSubstr("is longer than 16 MiB"));
+    });
+    EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;
+  }
+}
+
+TEST_F(Pytorch, ALongValueOfOneDeviceIsNotKeptForEachOfTheOthers) {
+  std::string json = R"({"deviceProperties":[{"id":0,"x":")" + std::string(1U << 20U, 'x') + "\"}";
+  for (int id = 1; id < 1000; ++id) {
+    json += R"(,{"id":)" + std::to_string(id) + "}";
+  }
+  const Outcome outcome = in_child([&] {
+    cap_memory();
+    EXPECT_EQ(read(json + R"(],"traceEvents":[)" + kernel() + "]}").all<Kernel>().size(), 1U);
+  });
+  EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;
 }
 
 TEST_F(Pytorch, TheTextFormIsKnownWhateverItsKeyOrder) {

@@ -6,6 +6,7 @@
 #include "import/text_writer.h"
 #include "support/recorded.h"
 #include "support/scratch.h"
+#include "trace/memory_cap.h"
 
 namespace utilyze::test {
 namespace {
@@ -72,11 +73,40 @@ TEST_F(TextForm, AWrongLineIsNamedWithItsField) {
       {R"({"type":"sample","device":0,"start":1,"end":2,"metrics":{"a":"b"}})", R"("metrics")"},
       {R"({"type":"kernel",})", "not valid JSON at column 18"},
       {"[1]", R"(not an object with a "type")"},
+      {kProcess + std::string(1, '\0') + kProcess, "not valid JSON at column 27"},
       {std::string(100'000, '['), "nested too deeply"}};
   for (const auto& [line, message] : errors) {
     write_file("t", kProcess + ("\r\n\n" + line) + "\n");
     EXPECT_THAT(dump("t"), testing::AllOf(testing::StartsWith("t: line 3: "), HasSubstr(message)));
   }
+}
+
+TEST_F(TextForm, ALineBeyondALimitIsRefusedUnderAMemoryCap) {
+  const std::string mark = R"({"type":"mark","start":1,"name":")";
+  std::string keys = mark + "\"";
+  for (int i = 0; i < 500'000; ++i) {
+    keys += ",\"" + std::to_string(i) + "\":0";
+  }
+  const std::string next = std::string("\n") + kProcess;
+  const auto expect_refusal = [&](const std::string& line, const std::string& message) {
+    write_file("t", kProcess + ("\n" + line) + next);
+    const Outcome outcome = in_child([&] {
+      cap_memory();
+      EXPECT_THAT(dump("t"), testing::AllOf(HasSubstr("line 2: "), HasSubstr(message)));
+    });
+    EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;
+  };
+  expect_refusal(keys + "}", "more than 4096 values");
+  expect_refusal(mark + std::string((1U << 20U) + 1, 'x') + "\"}", "at most 1 MiB");
+  expect_refusal(mark + std::string(16U << 20U, 'x') + "\"}", "longer than 16 MiB");
+  expect_refusal(std::string(17U << 20U, ' '), "longer than 16 MiB");
+}
+
+TEST_F(TextForm, GzipDataThatExpandsTooFarIsRefused) {
+  // Members follow one another, so this is 2 GiB in 2 MB.
+  shell("head -c 16M /dev/zero | gzip >part; (gzip -c " SOURCE_DIR
+        "/tests/data/format_1.bin; for i in $(seq 128); do cat part; done) >t");
+  EXPECT_THAT(dump("t"), HasSubstr("its gzip data would expand beyond the limit"));
 }
 
 TEST_F(TextForm, ACutLastLineAndUnknownTypesAreLosses) {
