@@ -24,4 +24,8 @@ if(UTILYZE_SANITIZE)
   add_compile_options(-fsanitize=${UTILYZE_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${UTILYZE_SANITIZE})
+  add_compile_definitions(UTILYZE_SANITIZED)
+endif()
+if(UTILYZE_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
 endif()

@@ -15,7 +15,7 @@ endfunction()
 utilyze_import_library(utilyze_zstd zstd.h libzstd.a zstd)
 utilyze_import_library(utilyze_xxhash xxhash.h)
 
-if(UTILYZE_TOOLS)
+if(UTILYZE_TOOLS OR UTILYZE_FUZZ)
   find_package(CLI11 REQUIRED)
   find_package(Eigen3 REQUIRED NO_MODULE)
   find_package(fmt REQUIRED)

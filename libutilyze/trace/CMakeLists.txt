@@ -7,8 +7,7 @@ add_library(utilyze_trace STATIC
   shape_table.cpp
   text.cpp
   writer.cpp)
-add_library(utilyze::reader ALIAS utilyze_trace)
 target_compile_features(utilyze_trace PUBLIC cxx_std_20)
-target_include_directories(utilyze_trace PUBLIC "${PROJECT_SOURCE_DIR}/include"
-                                                "${PROJECT_SOURCE_DIR}/libutilyze")
-target_link_libraries(utilyze_trace PRIVATE utilyze_zstd utilyze_xxhash)
+target_include_directories(utilyze_trace PUBLIC
+  "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include;${PROJECT_SOURCE_DIR}/libutilyze>")
+target_link_libraries(utilyze_trace PRIVATE "$<BUILD_INTERFACE:utilyze_zstd;utilyze_xxhash>")

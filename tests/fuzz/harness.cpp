@@ -1,0 +1,62 @@
+#include "fuzz/harness.h"
+
+#include <sys/mman.h>
+
+#include <set>
+#include <sstream>
+
+#include "analysis/analyzer.h"
+#include "fuzz/require.h"
+#include "import/input.h"
+#include "import/text_writer.h"
+#include "trace/file.h"
+
+namespace utilyze::fuzz {
+
+Result<TraceReader> open_bytes(std::string_view bytes) {
+  const trace::File file(memfd_create("input", MFD_CLOEXEC));
+  require(trace::write_all(file.descriptor(), bytes).ok(), "the input can be stored");
+  const std::string path = "/proc/self/fd/" + std::to_string(file.descriptor());
+  Result<TraceReader> reader = import::open_input(path);
+  require(reader.ok() || reader.status().message().size() > (path + ": ").size(),
+          "a refusal gives its reason");
+  return reader;
+}
+
+void analyse(TraceReader& reader) {
+  for (const bool memory_in_detail : {false, true}) {
+    reader.rewind();
+    const analysis::Report report =
+        analysis::analyze({{"input", &reader}}, {.memory_in_detail = memory_in_detail});
+    std::uint64_t by_device = 0;
+    for (const analysis::DeviceRow& device : report.devices) {
+      require(device.busy_ns <= device.span_ns, "a GPU is busy for no longer than its span");
+      by_device += device.kernel_count;
+    }
+    std::uint64_t by_name = 0;
+    for (const analysis::KernelRow& kernel : report.kernels) {
+      require(kernel.timing.min_ns <= kernel.timing.max_ns &&
+                  kernel.timing.max_ns <= kernel.timing.total_ns,
+              "the shortest launch, the longest and the total are in that order");
+      by_name += kernel.timing.count;
+    }
+    require(by_name == by_device, "every kernel counts once by name and once by GPU");
+  }
+}
+
+std::string sorted_dump(TraceReader& reader) {
+  std::stringstream text;
+  reader.rewind();
+  reader.read_all(*import::make_text_writer(text));
+  std::multiset<std::string> lines;
+  for (std::string line; std::getline(text, line);) {
+    lines.insert(line);
+  }
+  std::string sorted;
+  for (const std::string& line : lines) {
+    sorted += line + '\n';
+  }
+  return sorted;
+}
+
+}  // namespace utilyze::fuzz
