@@ -56,6 +56,9 @@ class TraceReader::Impl {
       if (!read_chunk(index_.chunks[next_++], visitor)) {
         ++index_.damaged;
       }
+      if (index_.chunks[next_ - 1].header.first_time == 0) {
+        unpacker_.reset();  // A job's thousand readers all tell of their devices first.
+      }
       return true;
     }
     if (std::exchange(losses_reported_, true)) {
