@@ -1,60 +1,108 @@
 #include "utilyze-report/html/html.h"
 
 #include "trace/text.h"
-#include "utilyze-report/units.h"
+#include "utilyze-report/html/chart_data.h"
+#include "utilyze-report/html/markup.h"
+#include "utilyze-report/html/report_data.h"
 
 namespace utilyze::render {
 namespace {
 
-std::string for_html(std::string_view text) {
-  std::string out;
-  for (const char letter : trace::printable(text)) {
-    out += std::string_view("&<>\"'").find(letter) == std::string_view::npos
-               ? std::string(1, letter)
-               : "&#" + std::to_string(letter) + ";";
+// With the script and the style, no page reaches 5 MB.
+constexpr std::size_t kReportBytes = 2'000'000;
+constexpr std::size_t kTimelineBytes = 2'300'000;
+constexpr std::size_t kMemoryBytes = 500'000;
+constexpr std::size_t kDocumentBytes = 3'000'000;
+
+constexpr std::size_t kMostTimelineDevices = 32;
+
+analysis::AnalysedTraces traces_of(const analysis::Report& report,
+                                   std::vector<import::Input>& inputs) {
+  analysis::AnalysedTraces traces{{}, report.device_ids};
+  for (import::Input& input : inputs) {
+    traces.readers.push_back(&input.reader);
   }
-  return out;
+  return traces;
+}
+
+std::string file_name(const std::string& path) {
+  return trace::valid_utf8(path.substr(path.rfind('/') + 1), 80);
+}
+
+ChartFrame frame_of(const analysis::AnalysedTraces& traces,
+                    const std::vector<import::Input>& inputs, const HtmlWindow& window) {
+  ChartFrame frame{analysis::origin_of(traces), {}, {}};
+  const auto at = [&](std::uint64_t offset) {
+    return frame.origin + std::min(offset, ~frame.origin);
+  };
+  frame.period = {window.from_ns ? at(*window.from_ns) : 0,
+                  at(window.until_ns.value_or(analysis::kEndOfTime))};
+  for (const import::Input& input : inputs) {
+    frame.traces.push_back(file_name(input.path));
+  }
+  return frame;
+}
+
+std::string title_of(const analysis::Report& report, const std::vector<import::Input>& inputs) {
+  const std::string program = report.processes.empty() ? "" : report.processes.front().program;
+  return (program.empty() ? "" : program + " · ") +
+         (inputs.size() == 1 ? file_name(inputs.front().path)
+                             : std::to_string(inputs.size()) + " traces");
+}
+
+void write_memory_chart(const analysis::Report& report, const analysis::AnalysedTraces& traces,
+                        const ChartFrame& frame, std::ostream& out) {
+  const analysis::UnifiedMemory& memory = report.unified_memory;
+  if (!memory.migrations.empty() || !memory.residency.empty()) {
+    write_data("memory", "text/plain",
+               memory_data(analysis::ownership_overview(traces, frame.period), report, frame,
+                           kMemoryBytes),
+               out);
+  }
 }
 
 }  // namespace
 
+void write_html_report(const analysis::Report& report, std::vector<import::Input>& inputs,
+                       const HtmlWindow& window, std::ostream& out) {
+  const analysis::AnalysedTraces traces = traces_of(report, inputs);
+  ChartFrame frame = frame_of(traces, inputs, window);
+  begin_page(title_of(report, inputs), out);
+  write_data("report", "application/json", report_data(report, kReportBytes), out);
+  write_memory_chart(report, traces, frame, out);
+
+  std::set<DeviceId> devices;
+  for (const analysis::DeviceRow& device : report.devices) {
+    if (devices.size() < kMostTimelineDevices &&
+        (device.span_ns != 0 || device.kernel_count != 0)) {
+      devices.insert(device.id);
+    }
+  }
+  // Pages may move before the first work, but the timeline begins with it.
+  frame.period.start = std::max(frame.period.start, frame.origin);
+  write_data("timeline", "text/plain",
+             timeline_data(analysis::timeline_overview(traces, devices, frame.period), report,
+                           frame, kTimelineBytes),
+             out);
+  end_page(out);
+}
+
+void write_html_memory(const Document& document, const analysis::Report& report,
+                       std::vector<import::Input>& inputs, std::ostream& out) {
+  const analysis::AnalysedTraces traces = traces_of(report, inputs);
+  begin_page(title_of(report, inputs), out);
+  Document tables = document;
+  // The script draws the same matrix, in colour.
+  std::erase_if(tables, [](const Section& section) { return section.title == "Bytes moved"; });
+  write_sections(tables, kDocumentBytes, out);
+  write_memory_chart(report, traces, frame_of(traces, inputs, {}), out);
+  end_page(out);
+}
+
 void write_as_html(const Document& document, std::ostream& out) {
-  out << "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\"><title>utilyze</title>\n"
-         "<style>:root{color-scheme:light dark;font-family:system-ui}td,th{padding:.1em .7em;"
-         "text-align:left}.number{text-align:right}</style>\n";
-  for (const Section& section : document) {
-    out << "<h2>" << for_html(section.title) << "</h2>\n<table>\n";
-    for (const std::vector<Entry>& row : section.rows) {
-      const char* tag = &row == &section.rows.front() ? "th" : "td";
-      out << "<tr>";
-      for (std::size_t column = 0; column < row.size(); ++column) {
-        out << '<' << tag << (column < word_columns(section) ? ">" : " class=\"number\">")
-            << for_html(row[column].text) << "</" << tag << '>';
-      }
-      out << "</tr>\n";
-    }
-    out << "</table>\n";
-    for (const std::string& note : section.notes) {
-      out << "<p>" << for_html(note) << "</p>\n";
-    }
-  }
-  out << "</html>\n";
-}
-
-void write_html_report(const analysis::Report& report, std::vector<import::Input>& /*inputs*/,
-                       const HtmlWindow& /*window*/, std::ostream& out) {
-  Section kernels{"Kernels", {{"Kernel", "Total", "Count"}}};
-  for (const analysis::KernelRow& row : report.kernels) {
-    kernels.rows.push_back({row.short_name,
-                            {duration(row.timing.total_ns), row.timing.total_ns},
-                            {grouped(row.timing.count), row.timing.count}});
-  }
-  write_as_html({kernels}, out);
-}
-
-void write_html_memory(const Document& document, const analysis::Report& /*report*/,
-                       std::vector<import::Input>& /*inputs*/, std::ostream& out) {
-  write_as_html(document, out);
+  begin_page(document.empty() ? "Report" : document.front().title, out);
+  write_sections(document, kDocumentBytes, out);
+  end_page(out);
 }
 
 }  // namespace utilyze::render

@@ -1,0 +1,207 @@
+// Canvases that share a time axis, which can be zoomed and moved.
+
+const GUTTER = 150;  // For the labels, in CSS pixels.
+const FONT = '12px system-ui, sans-serif';
+
+/** Reads a data block of chart_data.h, or gives null if the page has none. */
+async function unpack(id) {
+  const text = document.getElementById(id + '-data')?.textContent;
+  if (!text) {
+    return null;
+  }
+  const packed = new Blob([Uint8Array.from(atob(text), letter => letter.charCodeAt(0))]);
+  return new Response(packed.stream().pipeThrough(new DecompressionStream('deflate'))).json();
+}
+
+/** Gives a track the `start` and `end` of each item. */
+function placeInTime(track) {
+  track.start = new Float64Array(track.gap.length);
+  track.end = new Float64Array(track.gap.length);
+  for (let item = 0, time = 0; item < track.gap.length; ++item) {
+    track.start[item] = time += track.gap[item];
+    track.end[item] = time += track.length[item];
+  }
+}
+
+/** The first item that has not ended before `time`. */
+function firstFrom(track, time) {
+  let [low, high] = [0, track.end.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    [low, high] = track.end[middle] < time ? [middle + 1, high] : [low, middle];
+  }
+  return low;
+}
+
+/** The item nearest to `time`, if it is within `reach`; else -1. */
+function itemAt(track, time, reach) {
+  const next = firstFrom(track, time);
+  const ahead = next < track.end.length ? Math.max(0, track.start[next] - time) : Infinity;
+  const behind = next > 0 ? time - track.end[next - 1] : Infinity;
+  if (Math.min(ahead, behind) > reach) {
+    return -1;
+  }
+  return ahead <= behind ? next : next - 1;
+}
+
+/** Calls `visit(item, left, right)` for each item in view, in pixels from the view's left edge. */
+function eachInView(track, {from, until, width}, visit) {
+  const scale = width / (until - from);
+  for (let item = firstFrom(track, from); track.start[item] <= until; ++item) {
+    const left = Math.max(0, (track.start[item] - from) * scale);
+    visit(item, left, Math.min(width, (track.end[item] - from) * scale));
+  }
+}
+
+/** Calls `visit(column, part)` with the part of each column of pixels that lies between the two. */
+function eachColumn(left, right, visit) {
+  for (let column = Math.floor(left); column < right; ++column) {
+    visit(column, Math.min(right, column + 1) - Math.max(left, column));
+  }
+}
+
+function drawText(context, text, x, y, room) {
+  let shown = printable(text).slice(0, room / 3);
+  while (shown && context.measureText(shown).width > room) {
+    shown = shown.slice(0, Math.min(shown.length - 1, shown.length * 0.9));
+  }
+  context.fillText(shown.length < text.length ? shown.slice(0, -1) + '…' : shown, x, y);
+}
+
+/** The pattern that stands for "unknown". */
+function hatching(context, colour) {
+  const tile = Object.assign(el('canvas'), {width: 6, height: 6});
+  const pen = tile.getContext('2d');
+  pen.fillStyle = colour;
+  for (let step = 0; step < 6; ++step) {
+    pen.fillRect(step, 5 - step, 1, 1);
+  }
+  return context.createPattern(tile, 'repeat');
+}
+
+class Chart {
+  constructor(from, until) {
+    this.whole = {from, until: Math.max(until, from + 1)};
+    this.panels = [];
+    this.readout = el('span.readout');
+    this.toolbar =
+        el('div.toolbar', el('span.note', 'Drag to move · Ctrl + scroll or double-click to zoom'),
+           this.readout, button('−', () => this.zoom(2), 'Zoom out'),
+           button('+', () => this.zoom(0.5), 'Zoom in'),
+           button('All', () => this.show(-Infinity, Infinity), 'Show everything'));
+    this.axis = this.addPanel('Time axis', () => 22, (...all) => this.drawAxis(...all), () => null);
+    this.axis.classList.add('axis');
+    theme.listeners.push(() => this.redraw());
+    this.show(-Infinity, Infinity);
+  }
+
+  /** As nearly as the recording's ends allow. */
+  show(from, until) {
+    const span = Math.min(Math.max(until - from, 20), this.whole.until - this.whole.from);
+    this.from = Math.max(this.whole.from, Math.min(from, this.whole.until - span));
+    this.until = this.from + span;
+    fill(this.readout, duration(span));
+    this.redraw();
+  }
+
+  zoom(factor, at = (this.from + this.until) / 2) {
+    if (factor > 1 || this.until - this.from > 20) {
+      this.show(at - (at - this.from) * factor, at + (this.until - at) * factor);
+    }
+  }
+
+  move(share) {
+    const by = share * (this.until - this.from);
+    this.show(this.from + by, this.until + by);
+  }
+
+  /**
+   * `draw(context, view)` has 0 at the view's left edge, with the labels' room before it.
+   * `describe(time, y, nsPerPixel)` gives the lines of a tooltip, or null.
+   */
+  addPanel(label, height, draw, describe) {
+    const canvas = Object.assign(el('canvas'), {tabIndex: 0, role: 'img', ariaLabel: label});
+    this.panels.push({canvas, height, draw});
+    new ResizeObserver(() => this.redraw()).observe(canvas);
+    this.listen(canvas, describe);
+    return canvas;
+  }
+
+  listen(canvas, describe) {
+    const width = () => canvas.clientWidth - GUTTER;
+    const step = () => (this.until - this.from) / width();
+    const timeOf = event => this.from + (event.offsetX - GUTTER) * step();
+    let draggedFrom = null;
+    canvas.onpointerdown = event => {
+      draggedFrom = event.button === 0 ? event.clientX : null;
+      canvas.setPointerCapture(event.pointerId);
+    };
+    canvas.onpointerup = canvas.onpointercancel = () => draggedFrom = null;
+    canvas.onpointerleave = event => tooltip.show(event, null);
+    canvas.onpointermove = event => {
+      if (draggedFrom != null) {
+        this.move((draggedFrom - event.clientX) / width());
+        draggedFrom = event.clientX;
+      }
+      const points = draggedFrom == null && event.offsetX >= GUTTER;
+      tooltip.show(event, points ? describe(timeOf(event), event.offsetY, step()) : null);
+    };
+    canvas.ondblclick = event => this.zoom(event.shiftKey ? 4 : 0.25, timeOf(event));
+    canvas.addEventListener('wheel', event => {
+      tooltip.show(event, null);
+      if (event.ctrlKey || event.metaKey) {
+        this.zoom(Math.exp(Math.max(-50, Math.min(50, event.deltaY)) / 100), timeOf(event));
+      } else if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) {
+        this.move(event.deltaX / width());
+      } else {
+        return;  // The page scrolls.
+      }
+      event.preventDefault();
+    }, {passive: false});
+    canvas.onkeydown = event => {
+      const factor = {'w': 0.7, '+': 0.7, 's': 1 / 0.7, '-': 1 / 0.7}[event.key];
+      const share = {a: -0.2, ArrowLeft: -0.2, d: 0.2, ArrowRight: 0.2}[event.key];
+      if ((factor || share) && !event.ctrlKey && !event.metaKey && !event.altKey) {
+        factor ? this.zoom(factor) : this.move(share);
+        event.preventDefault();
+      }
+    };
+  }
+
+  redraw() {
+    this.frame ??= requestAnimationFrame(() => {
+      this.frame = null;
+      const colours = theme.colours('text', 'faint', 'line', 'well', 'card', 'accent', 'hatch');
+      for (const {canvas, height, draw} of this.panels) {
+        const width = canvas.clientWidth - GUTTER;
+        if (width > 0 && canvas.checkVisibility?.() !== false) {
+          canvas.style.height = height() + 'px';
+          canvas.width = Math.round(canvas.clientWidth * devicePixelRatio);
+          canvas.height = Math.round(height() * devicePixelRatio);
+          const context = canvas.getContext('2d');
+          context.scale(devicePixelRatio, devicePixelRatio);
+          context.translate(GUTTER, 0);
+          Object.assign(context, {font: FONT, textBaseline: 'middle'});
+          draw(context, {from: this.from, until: this.until, width, colours});
+        }
+      }
+    });
+  }
+
+  drawAxis(context, {from, until, width, colours}) {
+    const least = Math.max(1, (until - from) * 110 / width);
+    const power = 10 ** Math.floor(Math.log10(least));
+    const step = power * [1, 2, 5, 10].find(factor => factor * power >= least);
+    const largest = Math.max(-from, until);
+    context.fillStyle = colours.faint;
+    for (let tick = Math.ceil(from / step); tick <= Math.min(until / step, from / step + 99);
+         ++tick) {
+      const x = Math.round((tick * step - from) * width / (until - from));
+      const text = instant(tick * step, step, largest);
+      context.fillRect(x, 6, 1, 16);
+      if (x + 4 + context.measureText(text).width < width) {
+        context.fillText(text, x + 4, 12);
+      }
+    }
+  }
+}
