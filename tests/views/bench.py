@@ -1,0 +1,41 @@
+"""Size, time and peak memory of the HTML report and the exports, on made-up traces."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from views import MADE_UP, REPORT
+
+COMMANDS = {
+    "json": ["--format", "json"],
+    "html": ["--format", "html"],
+    "perfetto": ["export", "--to", "perfetto"],
+    "sqlite": ["export", "--to", "sqlite"],
+}
+
+
+def main() -> None:
+    print(f"{'Kernels':>12}{'Shapes':>8}{'Output':>10}{'MB':>9}{'CPU s':>7}{'Peak MB':>9}")
+    for kernels, shapes in ((1_000_000, 300), (10_000_000, 300), (10_000_000, 10_000)):
+        with tempfile.TemporaryDirectory() as folder:
+            trace, output = Path(folder, "trace.bin"), Path(folder, "output")
+            with trace.open("wb") as file:
+                sizes = map(str, (kernels, shapes, shapes // 3))
+                subprocess.run([MADE_UP, *sizes], stdout=file, check=True)
+            for name in COMMANDS if shapes == 300 else ("json", "html"):
+                command = [str(part) for part in (REPORT, *COMMANDS[name], trace, "-o", output)]
+                _, status, usage = os.wait4(os.posix_spawn(REPORT, command, os.environ), 0)
+                size = output.stat().st_size / 1e6
+                if status != 0 or (name == "html" and size >= 5):
+                    sys.exit(f"{name} failed, or has {size} MB")
+                cpu, peak = usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6
+                print(
+                    f"{kernels:12,}{shapes:8,}{name:>10}{size:9.2f}{cpu:7.1f}{peak:9.0f}",
+                    flush=True,
+                )
+
+
+if __name__ == "__main__":
+    main()

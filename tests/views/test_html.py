@@ -1,0 +1,278 @@
+"""The HTML pages, in headless Chromium."""
+
+import base64
+import json
+import re
+import zlib
+from pathlib import Path
+from typing import Any
+
+import views
+from browser import CHROMIUM, Browser
+from views import kernel, migration, nvtx, sample
+
+GUTTER = 150  # The labels' room on the left of a chart.
+GPU = "#timeline details canvas"
+MAP = "#memory canvas:not(.axis)"
+MS = 1_000_000
+
+
+def embedded(page: Path, name: str) -> Any:
+    [text] = re.findall(f'<script id="{name}-data"[^>]*>(.*?)</script>', page.read_text())
+    return json.loads(text if name == "report" else zlib.decompress(base64.b64decode(text)))
+
+
+class Html(views.ViewTest):
+    browser: Browser
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        cls.browser = Browser()
+        cls.addClassCleanup(cls.browser.close)
+
+    def tearDown(self) -> None:
+        self.assertEqual(self.browser.problems(), [])
+        self.assertEqual(self.browser.requests(), [self.page.as_uri()])
+
+    def visit(self, page: Path, **how: Any) -> None:
+        self.page = page
+        self.browser.visit(page.as_uri(), **how)
+        self.browser.wait("document.body.dataset.state")
+        self.assertEqual(self.browser.run("document.body.dataset.state"), "ready")
+
+    def open(self, *arguments: str | Path, **how: Any) -> None:
+        self.tool(*arguments, "--format", "html", "-o", "page.html")
+        self.visit(self.folder / "page.html", **how)
+
+    def each(self, selector: str, value: str = "node.textContent") -> Any:
+        nodes = f"[...document.querySelectorAll({json.dumps(selector)})]"
+        return self.browser.run(f"{nodes}.map(node => {value})")
+
+    def text(self, selector: str) -> str:
+        return str(self.each(selector, "node.innerText")[0]).replace("\xa0", " ")
+
+    def press(self, selector: str, text: str = "") -> None:
+        pressed = self.each(selector, f"node.textContent.startsWith('{text}') && !node.click()")
+        self.assertEqual(pressed.count(True), 1)
+        self.browser.wait("true")
+
+    def point(self, canvas: str, share: float, y: int) -> tuple[float, float]:
+        """A share of the way along a chart's time axis, and `y` below its top."""
+        box = self.browser.run(f"""{{
+            const canvas = document.querySelector('{canvas}');
+            canvas.scrollIntoView({{block: 'center'}});
+            canvas.getBoundingClientRect().toJSON();
+        }}""")
+        self.browser.wait("true")
+        return box["left"] + GUTTER + share * (box["width"] - GUTTER), box["top"] + y
+
+    def hover(self, canvas: str, share: float, y: int) -> str:
+        self.browser.mouse("mouseMoved", *self.point(canvas, share, y))
+        return "" if self.each(".tooltip", "node.hidden")[0] else self.text(".tooltip")
+
+    def pixels(self, canvas: str, share: float, y: int, count: int = 1) -> list[str]:
+        at = f"{GUTTER} + {share} * (node.width - {GUTTER}), {y}, {count}, 1"
+        data = self.each(canvas, f"[...node.getContext('2d').getImageData({at}).data]")[0]
+        return [bytes(data[4 * pixel : 4 * pixel + 3]).hex() for pixel in range(count)]
+
+    def test_a_recording_is_shown_whole_in_light_and_dark(self) -> None:
+        self.open(views.RECORDING)
+        self.assertEqual(embedded(self.page, "report")["report"], self.report(views.RECORDING))
+        self.assertRegex(
+            self.text("#kernels"), r"half_the_sms\s+200 ms\s+19.8%\s+200\s+1.00 ms\s+50±2"
+        )
+        on_screen = "node.getBoundingClientRect().bottom < innerHeight"
+        self.assertEqual(self.each("#time, #findings", on_screen), [True, True])
+        empty_strip = (
+            GPU,
+            0.5,
+            100,
+        )  # The top of the tensor pipes', which this sample leaves idle.
+        self.assertEqual(self.pixels(*empty_strip), ["f1f3f6"])
+        self.press("nav button")
+        self.assertEqual(self.pixels(*empty_strip), ["20252e"])
+        self.visit(self.page, dark=True, width=420)
+        self.assertEqual(
+            self.each("body", "getComputedStyle(node).backgroundColor"), ["rgb(15, 18, 23)"]
+        )
+        self.assertEqual(self.each("html", "node.scrollWidth"), [420])
+
+    def test_the_page_forbids_requests_and_other_scripts(self) -> None:
+        self.open(self.trace(kernel("k", 1, 2)))
+        other = self.trace(name="other.png").as_uri()
+        refused = self.browser.run(f"""new Promise(resolve => {{
+            const refused = [];
+            document.onsecuritypolicyviolation = event => {{
+              if (refused.push(event.effectiveDirective) === 3) resolve(refused);
+            }};
+            fetch('{other}').catch(() => {{}});
+            new Image().src = '{other}';
+            document.body.appendChild(document.createElement('script')).text = 'ran = 1';
+        }})""")
+        self.assertCountEqual(refused, ["connect-src", "img-src", "script-src-elem"])
+        self.assertIsNone(self.browser.run("window.ran"))
+        self.browser.visit("about:blank")
+        self.visit(self.page)
+
+    def test_kernels_sort_search_and_open(self) -> None:
+        small = {"grid": [1, 1, 1], "block": [64, 1, 1]}
+        self.open(
+            self.trace(
+                {"type": "device", "id": 0, "sm_count": 4, "max_warps_per_sm": 64},
+                kernel("unknown", 1000, 10_000),
+                kernel("_ZN4deep7boundedEv", 20_000, 22_000, **small),
+                kernel("measured", 30_000, 30_900),
+                kernel("measured", 30_000, 30_900, type="measurement", metrics={"sm_active": 75}),
+            )
+        )
+        names = "#kernels td.name"
+        self.assertEqual(self.each("#kernels td:nth-child(6)"), ["–", "≤25", "=75.0"])
+        self.press("#kernels th button", "SM active")
+        self.assertEqual(self.each(names), ["measured", "bounded", "unknown"])
+        self.press("#kernels th button", "SM active")
+        self.assertEqual(self.each(names), ["bounded", "measured", "unknown"])
+        self.each("#kernels input", "node.focus()")
+        self.browser.call("Input.insertText", text="DEEP::")
+        self.assertEqual(self.each(names), ["bounded"])
+        self.press(names)
+        self.assertRegex(self.text(".expanded"), r"(?s)^deep::bounded\(\).*Block.*\b1\s+64\s")
+        before = self.pixels(GPU, 0.2, 2), self.pixels(GPU, 0.67, 2)
+        self.press(".expanded button", "Show in the timeline")
+        self.assertEqual(self.pixels(GPU, 0.67, 2), before[1])
+        self.assertNotEqual(self.pixels(GPU, 0.2, 2), before[0], "the others are dimmed")
+
+    def test_the_timeline_zooms_to_single_kernels_and_knows_what_it_does_not_know(self) -> None:
+        self.open(
+            self.trace(
+                kernel("first", MS, 4 * MS),
+                kernel("tiny", 6 * MS, 6 * MS + 1000),
+                kernel("last", 10 * MS, 11 * MS),
+                sample(MS, 3 * MS, sm_active=50),
+                sample(3 * MS, 5 * MS, sm_active=0),
+                nvtx("outer", MS, 11 * MS),
+                nvtx("inner", 2 * MS, 3 * MS),
+            )
+        )
+        self.assertRegex(self.hover(GPU, 0.1, 10), "^first\nkernel · 3.00 ms from 0")
+        self.assertEqual(self.hover(GPU, 0.4, 10), "")
+        self.assertRegex(self.hover(GPU, 0.1, 40), "^SM active: 50.0%\nsampled, mean over 2.00 ms")
+        self.assertRegex(self.hover(GPU, 0.3, 40), "^SM active: 0.0%")
+        self.assertRegex(self.hover(GPU, 0.7, 40), "^SM active: unknown")
+        self.assertEqual(len(set(self.pixels(GPU, 0.3, 40, 12))), 1, "zero is plain")
+        self.assertEqual(len(set(self.pixels(GPU, 0.7, 40, 12))), 2, "unknown is hatched")
+        self.assertNotEqual(
+            self.pixels(GPU, 0.1, 24 + 14), self.pixels(GPU, 0.1, 24 + 18), "half full"
+        )
+        self.assertRegex(
+            self.hover("#timeline details:last-child canvas", 0.15, 30), "^inner\nrange"
+        )
+
+        x, y = self.point(GPU, 0.5, 10)
+        self.browser.mouse("mouseWheel", x, y, deltaX=0, deltaY=-50, modifiers=2)
+        self.browser.wait("document.querySelector('.readout').textContent.startsWith('6.07')")
+        self.press("#timeline .toolbar button", "All")
+        for _ in range(11):
+            self.press("#timeline .toolbar button", "+")
+        self.assertEqual(self.text(".readout"), "4.88 µs")
+        self.assertRegex(self.hover(GPU, 0.6, 10), "^tiny\nkernel · 1.00 µs")
+        self.assertEqual(self.hover(GPU, 0.3, 10), "")
+        self.browser.mouse("mousePressed", *self.point(GPU, 0.6, 10), button="left", clickCount=1)
+        for action in ("mouseMoved", "mouseReleased"):
+            self.browser.mouse(action, *self.point(GPU, 0.3, 10), button="left")
+        self.assertRegex(self.hover(GPU, 0.31, 10), "^tiny")
+
+    def test_the_map_and_the_matrix_show_where_pages_went(self) -> None:
+        trace = self.trace(
+            kernel("k", MS, 11 * MS),
+            migration("cpu", "gpu0", MS, 0x1000),
+            migration("gpu0", "cpu", 6 * MS, 0x1000),
+            migration("cpu", "gpu0", 6 * MS, 0x7F0000000000),
+        )
+        for command in ([], ["memory"]):
+            self.open(*command, trace)
+            self.assertRegex(self.hover(MAP, 0.2, 50), "^0x1000 .*\ngpu0 holds 4.00 KiB\n5.00 ms")
+            self.assertRegex(self.hover(MAP, 0.8, 50), "\ncpu holds 4.00 KiB")
+            self.assertRegex(
+                self.hover(MAP, 0.2, 100), "^0x7f0000000000 .*\nThe holder is not known"
+            )
+            gpu, cpu = self.pixels(MAP, 0.2, 50), self.pixels(MAP, 0.8, 50)
+            self.assertNotEqual(gpu, cpu)
+            self.assertEqual(self.pixels(MAP, 0.8, 100), gpu)
+            self.assertEqual(self.each(".matrix td"), ["·", "8.00\xa0KiB", "4.00\xa0KiB", "·"])
+        self.assertIn("already resident", self.text("main"))
+
+    def test_names_stay_text(self) -> None:
+        name = views.HOSTILE
+        trace = self.trace(
+            {"type": "process", "pid": 1, "program": name},
+            {"type": "device", "id": 0, "name": name},
+            {"type": "notice", "source": "nvtx", "code": "x", "message": name},
+            {"type": "loss", "kind": name},
+            kernel(name, MS, 2 * MS),
+            nvtx(name, MS, 2 * MS),
+            sample(MS, 2 * MS, **{name: 1, "__proto__": 2}),
+            migration("cpu", "gpu0", MS, 0x1000),
+            name=views.NOT_UTF8,
+        )
+        self.open(trace)
+        self.press("#kernels td.name")
+        self.assertEqual(self.each("h1"), [views.HOSTILE_SHOWN + r" · bad\xff<b>.jsonl"])
+        self.assertEqual(self.each(".full"), [views.HOSTILE_SHOWN])
+        self.assertEqual(self.text("#caveats").count(views.HOSTILE_SHOWN), 2)
+        self.assertIn(
+            views.HOSTILE_SHOWN, self.hover("#timeline details:last-child canvas", 0.5, 10)
+        )
+        self.assertEqual(self.each("img"), [])
+
+    def test_what_is_missing_is_said(self) -> None:
+        cut = self.folder / "cut.bin"
+        cut.write_bytes(views.RECORDING.read_bytes()[:-60])
+        self.open(cut)
+        self.assertIn("incomplete", self.text(".banner"))
+        self.assertIn("the file ends early", self.text("#caveats"))
+        self.open(self.trace({"type": "device", "id": 0}))
+        self.assertIn("No GPU work", self.text("#time"))
+        self.open(self.every_record())
+        self.assertIn("GPU 1: No counters. Wait.", self.text("#caveats"))
+
+    def test_a_large_trace_is_cut_to_size_and_says_how(self) -> None:
+        self.open(self.made_up(450_000, 6000, 3000))
+        self.assertLess(self.page.stat().st_size, 5_000_000)
+        timeline = embedded(self.page, "timeline")
+        lanes = [
+            lane for row in timeline["rows"] if row["kind"] == "stream" for lane in row["lanes"]
+        ]
+        self.assertEqual(sum(sum(lane["count"]) for lane in lanes), 450_000)
+        page = embedded(self.page, "report")
+        kernels, left_out = page["report"]["kernels"], page["left_out"]
+        self.assertEqual(
+            sum(sum(lane["length"]) - sum(lane["empty"]) for lane in lanes), page["kernel_ns"]
+        )
+        self.assertEqual(len(kernels) + left_out["kernels"], 3000)
+        self.assertEqual(sum(len(row["shapes"]) for row in kernels) + left_out["shapes"], 6000)
+        self.assertIn(f"kernels ({left_out['kernels']:,})", self.text("#caveats"))
+        self.assertIn("are merged", self.text("#timeline"))
+
+    def test_a_comparison_has_verdicts_paired_bars_and_sorting(self) -> None:
+        self.visit(self.made_up(0, name="page.html"))
+        names = "section:first-child tbody td:first-child"
+        self.assertEqual(self.each(names), ["gemm", r"<img src=x>\xff", "copy", "slower still"])
+        self.assertEqual(
+            self.each(".verdict"), ["slower", "same", "faster", "inconclusive", "fail"]
+        )
+        self.assertEqual(len(set(self.each(".verdict", "getComputedStyle(node).color"))), 4)
+        self.assertEqual(
+            self.each(".pair i", "node.style.width")[:6],
+            ["50%", "100%", "100%", "0%", "100%", "9.5%"],
+        )
+        self.press("th button", "New")
+        self.assertEqual(self.each(names)[:3], ["gemm", "copy", "slower still"])
+        self.press("th button", "Change")
+        self.assertEqual(self.each(names)[:3], ["gemm", "slower still", "copy"])
+        long = self.made_up(100_000, name="long.html").read_text()
+        self.assertLess(len(long), 5_000_000)
+        self.assertRegex(long, "(?s)lines are left out.*<h2>Last</h2>.*>fail<")
+
+
+if __name__ == "__main__":
+    views.main(chromium=CHROMIUM)
