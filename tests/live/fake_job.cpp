@@ -1,0 +1,68 @@
+// An application on the fake GPU, which starts an injected library as CUDA would. In each round it
+// launches `light` twice and the kernel named by FAKE_KERNEL once.
+//
+// Usage: fake_job DEVICE ROUNDS [anything]. With 0 rounds it prints "ready" and runs until its
+// standard input ends. DEVICE can be "rank", for the local rank.
+#include <dlfcn.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "fakes/fake_gpu.h"
+
+namespace {
+
+const char* variable(const char* name, const char* otherwise) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : otherwise;
+}
+
+void* load(const char* path) {
+  void* library = dlopen(path, RTLD_NOW);
+  if (library == nullptr) {
+    fake::violation(dlerror());
+  }
+  return library;
+}
+
+bool input_has_ended() {
+  pollfd input{STDIN_FILENO, POLLIN, 0};
+  return poll(&input, 1, 0) > 0;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  using std::chrono::milliseconds;
+  if (argc < 3) {
+    fake::violation("usage: fake_job DEVICE ROUNDS");
+  }
+  const std::string device = argv[1];
+  const int rounds = std::stoi(argv[2]);
+  prctl(PR_SET_NAME, variable("FAKE_PROGRAM", "fake_job"));
+  load("libcuda.so.1");
+  if (const char* injection = std::getenv("CUDA_INJECTION64_PATH")) {
+    reinterpret_cast<int (*)()>(dlsym(load(injection), "InitializeInjection"))();
+  }
+  CUcontext context = fake::create_context(
+      std::stoi(device == "rank" ? variable("OMPI_COMM_WORLD_LOCAL_RANK", "0") : device) %
+      fake::kDevices);
+  if (const char* uid = std::getenv("FAKE_UID"); uid != nullptr && setuid(std::stoi(uid)) != 0) {
+    fake::violation("cannot change the user");
+  }
+  if (rounds == 0 && (std::puts("ready") < 0 || std::fflush(stdout) != 0)) {
+    return 1;
+  }
+  const fake::Kernel heavy{variable("FAKE_KERNEL", "_Z5heavyv"), milliseconds(12), fake::kSms, 90,
+                           60};
+  const fake::Kernel light{"_Z5lightv", milliseconds(3), fake::kSms, 20, 5};
+  for (int round = 0; rounds == 0 ? !input_has_ended() : round < rounds; ++round) {
+    fake::launch(context, heavy);
+    fake::launch(context, light, 2);
+    fake::synchronize(context);
+  }
+  return 0;
+}

@@ -1,0 +1,139 @@
+"""`utilyze run` around one program."""
+
+import json
+import os
+import platform
+import shutil
+import signal
+import sys
+import unittest
+
+from node import JOB, LIBRARY, PATIENCE_S, UTILYZE, Lines, NodeTest, until
+
+RUN = [UTILYZE, "run"]
+
+
+class Run(NodeTest):
+    def files(self):
+        return sorted(str(path.relative_to(self.here)) for path in self.here.rglob("*"))
+
+    def launches(self, path):
+        return {row["short_name"]: row["count"] for row in self.report(path)["kernels"]}
+
+    def test_one_process_gives_trace_bin_and_a_report_on_standard_error(self):
+        out, err = self.call([*RUN, "--", JOB, "0", "5"])
+        self.assertEqual(out, "")
+        self.assertRegex(
+            err, r"(?s)Fake GPU A.*\nheavy +60\.0ms .*utilyze: the trace is trace.bin\n$"
+        )
+        _, err = self.call([*RUN, "--no-report", "--counters", "off", "--", JOB, "0", "2"])
+        self.assertNotIn("heavy", err)
+        self.assertEqual(self.files(), ["trace.1.bin", "trace.bin"])
+        self.assertEqual(self.launches("trace.1.bin"), {"heavy": 5, "light": 10})
+        self.assertEqual([note["code"] for note in self.report("trace.bin")["notices"]], ["off"])
+
+    def test_a_live_trace_of_the_same_name_is_spared(self):
+        job = self.job(0, record=True)
+        _, err = self.call([*RUN, "--", JOB, "0", "1"])
+        self.assertRegex(err, r"the trace is trace\.pid\d+\.bin\n$")
+        self.assertEqual(self.report("trace.bin")["processes"][0]["pid"], job.pid)
+
+    def test_several_processes_give_one_directory_wherever_they_run(self):
+        self.here = self.here / "100%p"
+        self.here.mkdir()
+        _, err = self.call([*RUN, "--", "sh", "-c", f"{JOB} 0 2 & cd /; {JOB} 1 3; wait"])
+        directory, *traces = self.files()
+        self.assertEqual(len(traces), 2)
+        self.assertRegex(err, rf"(?s)\nheavy +60\.0ms .*the traces are in {directory}/\n$")
+
+    def test_older_traces_in_a_directory_stay_out_of_the_report(self):
+        self.call([*RUN, "-o", "job%j/", "--", JOB, "0", "7"], {"SLURM_JOB_ID": "9"})
+        _, err = self.call([*RUN, "--", JOB, "0", "1"], {"UTILYZE_OUTPUT": "job9"})
+        self.assertRegex(err, r"(?s)\nheavy +12\.0ms .*in job9/, beside those of earlier runs")
+        self.assertEqual(self.launches("job9")["heavy"], 8)
+
+    def test_a_program_that_never_used_cuda_is_told_so(self):
+        _, err = self.call([*RUN, "--", "sh", "-c", "exit 7"], status=7)
+        self.assertIn("sh never used CUDA", err)
+        self.assertEqual(self.files(), [])
+
+    def test_arguments_input_and_variables_reach_the_program(self):
+        script = (
+            "import json, os, sys; print(json.dumps([sys.argv[1:], input(), dict(os.environ)]))"
+        )
+        arguments = ["[1,2]", "", "--help", "--", "top", "a b"]
+        for flags, nvtx in (([], LIBRARY), (["--no-nvtx"], None)):
+            command = [*RUN, *flags, "--duration", "5s", "--", sys.executable, "-c", script]
+            out, _ = self.start([*command, *arguments]).communicate("typed\n", PATIENCE_S)
+            seen, typed, variables = json.loads(out)
+            self.assertEqual((seen, typed), (arguments, "typed"))
+            self.assertEqual(variables["CUDA_INJECTION64_PATH"], LIBRARY)
+            self.assertEqual(variables.get("NVTX_INJECTION64_PATH"), nvtx)
+            self.assertEqual(variables["UTILYZE_DURATION"], "5s")
+
+    def test_signals_are_passed_on(self):
+        names = "HUP INT QUIT USR1 USR2 TERM".split()
+        traps = "".join(f"trap 'echo {name}' {name}; " for name in names)
+        loop = "echo ready; while [ ! -e done ]; do sleep 0.02; done; exit 3"
+
+        def default_actions():  # A test runner in the background ignores some.
+            for name in names:
+                signal.signal(signal.Signals[f"SIG{name}"], signal.SIG_DFL)
+
+        process = self.start([*RUN, "--", "sh", "-c", traps + loop], preexec_fn=default_actions)
+        lines = Lines(process.stdout)
+        self.assertEqual(lines.next(), "ready\n")
+        for name in names:
+            process.send_signal(signal.Signals[f"SIG{name}"])
+            self.assertEqual(lines.next(), f"{name}\n")
+        (self.here / "done").touch()
+        self.assertEqual(process.wait(PATIENCE_S), 3)
+
+    def test_a_killed_program_is_reported_on_and_its_signal_is_ours(self):
+        process = self.start([*RUN, "-o", "out/", "--", JOB, "0", "0"])
+        self.assertEqual(process.stdout.readline(), "ready\n")
+        until(lambda: self.report("out")["kernels"])
+        process.terminate()
+        self.assertEqual(process.wait(PATIENCE_S), -signal.SIGTERM)
+        self.assertRegex(process.stderr.read(), "(?s)incomplete.*\nheavy ")
+
+    def test_sigkill_does_not_leave_the_program_behind(self):
+        process = self.start([*RUN, "--", "sh", "-c", "echo ready; exec sleep 1000"])
+        self.assertEqual(process.stdout.readline(), "ready\n")
+        process.kill()
+        # The pipes end only once the program, which shares them, has.
+        self.assertEqual(process.communicate(timeout=PATIENCE_S), ("", ""))
+
+    def test_a_closed_standard_error_does_not_change_the_status(self):
+        reading, writing = os.pipe()
+        os.close(reading)
+        self.call([*RUN, "--", "sh", "-c", "exit 4"], status=4, stderr=writing)
+        os.close(writing)
+
+    def test_what_cannot_start_has_a_status_of_its_own(self):
+        (self.here / "text").touch()
+        for arguments, variables, status, words in (
+            ("-- ./absent", {}, 127, "cannot run ./absent: No such file"),
+            ("-- ./text", {}, 126, "cannot run ./text: Permission denied"),
+            ("-o text/below/ -- true", {}, 125, "cannot write traces to text/below/"),
+            ("-o /dev/null -- true", {}, 125, "neither a file nor a directory"),
+            ("-- true", {"CUDA_INJECTION64_PATH": "/x/other.so"}, 125, "/x/other.so"),
+        ):
+            _, err = self.call([*RUN, *arguments.split()], variables, status)
+            self.assertRegex(err, f"^utilyze: .*{words}.*\n$")
+        self.assertEqual(self.files(), ["text"])
+
+    def test_the_library_is_found_wherever_the_installation_is_moved(self):
+        prefix = self.folder / "moved"
+        (prefix / "bin").mkdir(parents=True)
+        (self.here / "link").symlink_to(shutil.copy(UTILYZE, prefix / "bin"))
+        command = ["./link", "run", "--", "printenv", "CUDA_INJECTION64_PATH"]
+        self.assertIn("libutilyze.so is not in", self.call(command, status=125)[1])
+        for folder in (f"lib/{platform.machine()}-linux-gnu", "lib64", "lib"):
+            (prefix / folder).mkdir(parents=True, exist_ok=True)
+            copy = shutil.copy(LIBRARY, prefix / folder)
+            self.assertEqual(self.call(command)[0], f"{copy}\n")
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,168 @@
+"""`utilyze serve`, scraped by hand and by a real Prometheus, all on loopback."""
+
+import contextlib
+import getpass
+import json
+import re
+import resource
+import socket
+import unittest
+import urllib.error
+import urllib.parse
+import urllib.request
+
+import node
+from node import FAST, HOSTILE, PATIENCE_S, UTILYZE, Lines, NodeTest, needs, until, uuid_of
+
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def fetch(url):
+    try:
+        with DIRECT.open(url, timeout=PATIENCE_S) as response:
+            return response.status, response.read().decode()
+    except urllib.error.HTTPError as error:
+        return error.code, error.read().decode()
+    except urllib.error.URLError:
+        return None, ""
+
+
+def series(page, name):
+    return [line for line in page.splitlines() if line.startswith(name + "{")]
+
+
+class Serve(NodeTest):
+    def serve(self, *arguments, **options):
+        self.server = self.start([UTILYZE, "serve", "--port", "0", *FAST, *arguments], **options)
+        line = Lines(self.server.stderr).next()
+        self.port = int(re.fullmatch(r"utilyze: serving http://127.0.0.1:(\d+)/metrics\n", line)[1])
+        self.url = f"http://127.0.0.1:{self.port}/metrics"
+
+    def page(self, having="utilyze_gpu_info"):
+        return until(lambda: fetch(self.url)[1], lambda page: having in page)
+
+    def connect(self):
+        connection = socket.create_connection(("127.0.0.1", self.port), PATIENCE_S)
+        self.addCleanup(connection.close)
+        return connection
+
+    def answer_to(self, request):
+        connection = self.connect()
+        with contextlib.suppress(ConnectionError):
+            connection.sendall(request)
+            return connection.recv(100)
+        return b""
+
+    @needs("prometheus", "promtool")
+    def test_prometheus_scrapes_it_and_answers_queries(self):
+        names = {
+            "SLURM_JOB_ID": HOSTILE,
+            "FAKE_PROGRAM": '"\\{',
+            "FAKE_KERNEL": HOSTILE + "x" * 999,
+        }
+        job = self.job(0, "--password=secret", record=True, RANK="5", **names)
+        self.set(0, busy=100, processes={job.pid: 2}, busy_by_pid={job.pid: 99})
+        self.set(1, gpm2=0.8, nvmlDeviceGetPowerUsage=node.NOT_SUPPORTED)
+        self.serve("--dcgm-names")
+        target = {"job_name": "gpus", "static_configs": [{"targets": [f"127.0.0.1:{self.port}"]}]}
+        settings = {"global": {"scrape_interval": "1s"}, "scrape_configs": [target]}
+        (self.here / "prometheus.yml").write_text(json.dumps(settings))
+        flags = ["--config.file=prometheus.yml", "--storage.tsdb.path=data"]
+        log = Lines(self.start(["prometheus", *flags, "--web.listen-address=127.0.0.1:0"]).stderr)
+        address = until(lambda: re.search(r"Listening on.*(127\.0\.0\.1:[1-9]\d*)", log.next()))[1]
+
+        def query(text):
+            url = f"http://{address}/api/v1/query?{urllib.parse.urlencode({'query': text})}"
+            status, body = fetch(url)
+            found = json.loads(body)["data"]["result"] if status == 200 else []
+            return [(entry["metric"], float(entry["value"][1])) for entry in found]
+
+        ((labels, _),) = until(lambda: query("utilyze_kernel_sm_active_ratio > 0.85 < 0.95"))
+        self.assertRegex(labels["kernel"], r'^=a"b\\c.{20,90}…$')
+        self.assertRegex(labels["job_id"], r'^=a"b\\c\\\w+\\x1b\[2J,\{é\}$')
+        ((labels, value),) = query("utilyze_process_busy_ratio")
+        self.assertEqual(
+            [value, *(labels[key] for key in ("job", "user", "rank", "program", "gpu", "uuid"))],
+            [0.99, "gpus", getpass.getuser(), "5", '"\\{', "0", uuid_of(0)],
+        )
+        for text, expected in {
+            'up{job="gpus"}': [1],
+            'utilyze_gpu_busy_ratio{rank="5"}': [1],
+            'utilyze_gpu_sm_active_ratio{gpu="1"}': [0.008],
+            f'DCGM_FI_PROF_SM_ACTIVE{{UUID="{uuid_of(1)}"}}': [0.008],
+            'DCGM_FI_PROF_SM_OCCUPANCY{gpu="1"}': [0.03],
+            'DCGM_FI_PROF_PIPE_TENSOR_ACTIVE{gpu="1"}': [0.05],
+            'DCGM_FI_PROF_DRAM_ACTIVE{gpu="1"}': [0.1],
+            'DCGM_FI_DEV_GPU_UTIL{gpu="0"}': [100],
+            "utilyze_gpu_power_watts": [123.5, 123.5],
+        }.items():
+            self.assertEqual([value for _, value in query(text)], expected, text)
+
+        page = self.page("utilyze_kernel_sm_active_error_ratio")
+        self.assertNotIn("secret", page)
+        checker = self.start(["promtool", "check", "metrics"])
+        self.assertEqual((*checker.communicate(page, PATIENCE_S), checker.returncode), ("", "", 0))
+
+    def test_series_are_bounded_and_a_shared_gpu_has_no_owner(self):
+        job = self.job(0, record=True, SLURM_JOB_ID="7", RANK="0")
+        crowd = {4_000_000 + at: at for at in range(200)}
+        self.set(0, busy=100, processes=crowd | {job.pid: 1000})
+        self.serve("--processes", "3", "--kernels", "1")
+        page = self.page("utilyze_kernel_time_ratio")
+        kept = re.findall(r'utilyze_process_memory_bytes.*pid="(\d+)"', page)
+        self.assertEqual(kept, [str(job.pid), "4000199", "4000198"])
+        self.assertRegex(series(page, "utilyze_gpu_processes_omitted")[0], " 198$")
+        self.assertRegex(series(page, "utilyze_gpu_shared")[0], " 1$")
+        self.assertEqual(len(series(page, "utilyze_kernel_time_ratio")), 1)
+        self.assertNotRegex(page, "utilyze_gpu.*(job_id|rank|user)=|utilyze_kernel_sm|DCGM")
+
+    def test_slow_and_oversized_requests_do_not_stall_it(self):
+        self.serve()
+        self.page()
+        for _ in range(200):
+            self.connect().sendall(b"GET /metrics HTTP/1.1\r\nHost: slow")
+        deaf = self.connect()
+        deaf.setblocking(False)
+        with self.assertRaises(BlockingIOError):  # It stops reading from one who does not listen.
+            for _ in range(100_000):
+                deaf.send(b"GET /metrics HTTP/1.1\r\n\r\n" * 1000)
+        for request in (
+            b"GET /" + b"x" * 1_000_000,
+            b"GET /metrics HTTP/1.1\r\n" + b"Padding: x\r\n" * 100_000,
+            b"GET /metrics HTTP/1.1\r\nContent-Length: 999999999999\r\n\r\n",
+            b"DELETE /metrics HTTP/1.1\r\n\r\n",
+            b"\x00\xff\r\n\r\n",
+        ):
+            self.assertRegex(self.answer_to(request), rb"^(HTTP/1.\d [45]\d\d |$)", request[:40])
+        self.assertEqual(fetch(self.url)[0], 200)
+        self.assertEqual(fetch(self.url + "/../etc/passwd")[0], 404)
+        self.assertRegex(self.answer_to(b"HEAD /metrics HTTP/1.0\r\n\r\n"), b"^HTTP/1.0 200")
+        self.server.terminate()
+        self.assertEqual(self.server.wait(PATIENCE_S), 0)
+
+    def test_it_recovers_from_running_out_of_descriptors(self):
+        self.serve(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32)))
+        self.page()
+        crowd = [self.connect() for _ in range(64)]
+        crowd[-1].sendall(b"GET /metrics HTTP/1.0\r\n\r\n")
+        for connection in crowd[:-1]:
+            connection.close()
+        self.assertRegex(crowd[-1].recv(100), b"^HTTP/1.0 200")
+
+    def test_a_hung_driver_gives_an_error_and_not_old_figures(self):
+        self.serve()
+        self.page()
+        self.set(nvmlDeviceGetPowerUsage=-1)
+        self.page("stopped answering")
+        self.assertEqual(fetch(self.url)[0], 503)
+        self.set(nvmlDeviceGetPowerUsage=0)
+        self.page()
+
+    def test_a_port_in_use_is_named(self):
+        self.serve()
+        _, err = self.call([UTILYZE, "serve", "--port", str(self.port)], status=1)
+        self.assertIn(f"cannot listen on 127.0.0.1:{self.port}: Address already in use", err)
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,55 @@
+// What each command of `utilyze` is told, once its arguments are parsed. Each returns the exit
+// status.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace utilyze::live {
+
+inline constexpr int kFine = 0;
+inline constexpr int kFailed = 1;
+inline constexpr int kBadUsage = 2;
+
+/// Shared by `top` and `serve`.
+struct WatchOptions {
+  double interval_s = 1;
+  std::vector<std::string> devices;  ///< Indices, or UUIDs' beginnings. Empty for all.
+  bool mine = false;
+  std::string job;
+  std::vector<std::string> sources;  ///< The names of those that may be used. Empty for all.
+  std::size_t kernels = 10;          ///< The most to list for a GPU.
+
+  [[nodiscard]] bool selects_processes() const { return mine || !job.empty(); }
+};
+
+struct TopOptions {
+  std::string format = "text";
+  std::string table = "gpus";
+  std::uint64_t count = 0;  ///< Of readings to print; 0 for no end.
+};
+
+struct ServeOptions {
+  std::string address = "127.0.0.1";
+  std::uint16_t port = 9464;
+  bool dcgm_names = false;
+  std::size_t processes = 32;  ///< The most to export for a GPU.
+};
+
+struct RunOptions {
+  std::vector<std::string> command;
+  std::map<std::string, std::string> settings;  ///< UTILYZE_* variables.
+  bool no_nvtx = false;
+  bool no_report = false;
+  std::size_t top = 20;
+};
+
+int top(const WatchOptions& watch, const TopOptions& options);
+int serve(const WatchOptions& watch, const ServeOptions& options);
+int run(const RunOptions& options);
+int doctor(bool as_json);
+
+}  // namespace utilyze::live

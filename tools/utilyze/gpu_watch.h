@@ -1,0 +1,47 @@
+// Reads one GPU again and again, each time from the best source that it then has.
+#pragma once
+
+#include <map>
+
+#include "nvidia/nvml_rates.h"
+#include "utilyze/commands.h"
+#include "utilyze/pm_source.h"
+#include "utilyze/process_table.h"
+#include "utilyze/snapshot.h"
+
+namespace utilyze::live {
+
+bool allows(const WatchOptions& options, Source source);
+
+class GpuWatch {
+ public:
+  GpuWatch(const nvml::Gpu& gpu, const WatchOptions& options, ProcessTable& table, PmSource& pm);
+
+  /// Empty if the options select processes, and none of them is on this GPU.
+  std::optional<GpuRow> read(Time now);
+
+ private:
+  using Present = std::map<std::uint32_t, KnownProcess*>;
+
+  [[nodiscard]] bool selects(const Identity& identity) const;
+  void read_plain(const Result<nvml::GpmValues>& gpm, GpuRow& row);
+  Result<Readings> counters_from(Source source, const Result<nvml::GpmValues>& gpm,
+                                 const Present& present, Time now);
+  void read_counters(const Result<nvml::GpmValues>& gpm, const Present& present, Time now,
+                     GpuRow& row);
+  void list_processes(const nvml::Processes& listed, const Present& present, Time now,
+                      GpuRow& row) const;
+  void list_kernels(std::uint32_t pid, KnownProcess& process, Time now, GpuRow& row) const;
+
+  nvml::Gpu gpu_;
+  const WatchOptions& options_;
+  Time interval_;
+  ProcessTable& table_;
+  PmSource& pm_;
+  nvml::Gpm gpm_;
+  nvml::Rate nvlink_sent_;
+  nvml::Rate nvlink_received_;
+  Time shared_until_ = 0;  // The GPU may have had several processes up to then.
+};
+
+}  // namespace utilyze::live

@@ -1,0 +1,226 @@
+// The command line of utilyze.
+#include <CLI/CLI.hpp>
+#include <cstdlib>
+
+#include "utilyze/commands.h"
+#include "utilyze/signals.h"
+
+namespace {
+
+namespace live = utilyze::live;
+
+constexpr const char* kFooter = R"(Examples:
+  utilyze run -- python train.py                # record it, and print the report
+  srun --overlap --jobid 1234 --pty utilyze top # watch a job that is already running
+  utilyze serve --dcgm-names                    # the same for Prometheus
+  utilyze doctor                                # what works on this machine, and what to fix
+
+Exit status: 0 fine, 1 no driver or another failure, 2 bad usage. For run, the program's own.)";
+
+constexpr const char* kRunFooter =
+    R"(Every UTILYZE_* variable applies too. The report goes to standard error. One process gives
+trace.bin, and several give one directory. Started once for each rank by srun or mpirun, it prints
+no report: utilyze-report on the directory merges the ranks afterwards.
+
+Examples:
+  utilyze run -- ./app --size 4096
+  utilyze run --delay 1min --duration 10s -- torchrun --nproc-per-node 8 train.py
+  srun utilyze run --output traces/%j/ -- python train.py
+
+Exit status: the program's own, or its signal; 125 recording could not be set up, 126 the program
+cannot be run, 127 it was not found.)";
+
+constexpr const char* kTopFooter =
+    R"(Busy is the time with any kernel running, as in nvidia-smi; the other figures say how much of the
+GPU that work used. Their source is the best of: trace, a recording job's own samples, which also
+give its kernels; gpm, on Hopper and later; pm, the GPU's one sampler, taken only while no
+process on it may want it; nvml, which has no counters.
+
+Keys: q quits, c hides the charts, and the arrows scroll.
+
+Examples:
+  utilyze top --mine
+  utilyze top --once --job 1234
+  utilyze top --format csv --interval 10 > gpus.csv
+  utilyze top --format json | jq '.gpus[].sm_active_pct')";
+
+constexpr const char* kServeFooter =
+    R"(The metrics are at /metrics, with no authentication or TLS.
+
+Examples:
+  utilyze serve
+  utilyze serve --address 0.0.0.0 --dcgm-names --source trace,gpm)";
+
+constexpr const char* kDoctorFooter = R"(Examples:
+  srun --gpus 1 utilyze doctor
+  utilyze doctor --format json
+
+Exit status: 0 fine or only warnings, 1 a check failed.)";
+
+CLI::Validator between(int least, int most) { return CLI::Range(least, most).description(""); }
+
+void add_watch_options(CLI::App& command, live::WatchOptions& options) {
+  command.add_flag("--mine", options.mine, "Only your own processes, and their GPUs");
+  command.add_option("--job", options.job, "Only this job's processes, and their GPUs")
+      ->type_name("ID")
+      ->check([](const std::string& id) { return id.empty() ? "the id is empty" : ""; });
+  command
+      .add_option("--devices", options.devices, "Only these GPUs: nvidia-smi's indices, or UUIDs")
+      ->type_name("LIST")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command.add_option("--source", options.sources, "Use only these of trace, gpm, pm and nvml")
+      ->type_name("LIST")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(CLI::IsMember({"trace", "gpm", "pm", "nvml"}).description(""));
+  command.add_option("--interval", options.interval_s, "Time between readings, from 0.25 to 3600")
+      ->type_name("SECONDS")
+      ->capture_default_str()
+      ->check([](const std::string& text) {
+        char* end = nullptr;
+        const double seconds = std::strtod(text.c_str(), &end);
+        const bool valid = *end == '\0' && seconds >= 0.25 && seconds <= 3600;
+        return valid ? "" : text + " is not a number of seconds from 0.25 to 3600";
+      });
+  command
+      .add_option("--kernels", options.kernels, "The most kernels to list for a GPU; 0 for none")
+      ->type_name("N")
+      ->check(between(0, 1000))
+      ->capture_default_str();
+}
+
+CLI::App& add_run(CLI::App& app, live::RunOptions& options) {
+  CLI::App& run = *app.add_subcommand("run", "Record a program, and report on it when it ends");
+  const auto add_setting = [&](const char* flag, const char* variable, const char* type,
+                               const std::string& help) {
+    run.add_option_function<std::string>(
+           flag,
+           [&options, variable](const std::string& text) { options.settings[variable] = text; },
+           help)
+        ->type_name(type);
+  };
+  add_setting("-o,--output", "UTILYZE_OUTPUT", "PATH", "A file, or a directory if it ends in /");
+  add_setting("--counters", "UTILYZE_COUNTERS", "MODE", "sampled (the default), exact or off");
+  add_setting("--delay", "UTILYZE_DELAY", "TIME", "Start this long after CUDA does, such as 30s");
+  add_setting("--duration", "UTILYZE_DURATION", "TIME", "Record for this long only");
+  run.add_flag("--no-nvtx", options.no_nvtx, "Do not record NVTX ranges");
+  run.add_flag("--no-report", options.no_report, "Only record");
+  run.add_option("--top", options.top, "Kernels to list in the report; 0 for all")
+      ->type_name("N")
+      ->check(between(0, 1'000'000'000))
+      ->capture_default_str();
+  // Only for the help text: parse() takes the command off the line first.
+  run.add_option("COMMAND", options.command, "The program and its arguments, after --")
+      ->type_name("");
+  return *run.positionals_at_end()->footer(kRunFooter);
+}
+
+CLI::App& add_top(CLI::App& app, live::WatchOptions& watch, live::TopOptions& options) {
+  CLI::App& top = *app.add_subcommand("top", "Watch how well the GPUs are used now");
+  add_watch_options(top, watch);
+  top.add_option("--format", options.format, "json is one object a line")
+      ->check(CLI::IsMember({"text", "json", "csv"}))
+      ->capture_default_str();
+  top.add_option("--table", options.table, "What the rows of csv are")
+      ->check(CLI::IsMember({"gpus", "processes", "kernels"}))
+      ->capture_default_str();
+  CLI::Option* count = top.add_option("--count", options.count, "Print this many readings, and end")
+                           ->type_name("N")
+                           ->check(between(1, 1'000'000'000));
+  top.add_flag_callback(
+         "--once", [&options] { options.count = 1; }, "Print one reading, and end")
+      ->excludes(count);
+  return *top.footer(kTopFooter);
+}
+
+CLI::App& add_serve(CLI::App& app, live::WatchOptions& watch, live::ServeOptions& options) {
+  CLI::App& serve = *app.add_subcommand("serve", "Offer what top shows to Prometheus");
+  serve.add_option("--address", options.address, "Where to listen; 0.0.0.0 or :: for everywhere")
+      ->type_name("HOST")
+      ->capture_default_str();
+  serve.add_option("--port", options.port, "0 for any free one")
+      ->type_name("N")
+      ->check(between(0, 65535))
+      ->capture_default_str();
+  serve.add_flag("--dcgm-names", options.dcgm_names, "Export under dcgm-exporter's names too");
+  add_watch_options(serve, watch);
+  serve.add_option("--processes", options.processes, "The most processes to export for a GPU")
+      ->type_name("N")
+      ->check(between(0, 1000))
+      ->capture_default_str();
+  return *serve.footer(kServeFooter);
+}
+
+/// Returns what follows "--", untouched: CLI11 would split an argument such as "[1,2]".
+std::vector<std::string> parse(CLI::App& app, std::vector<std::string> arguments) {
+  const bool runs = !arguments.empty() && arguments.front() == "run";
+  const auto mark = runs ? std::ranges::find(arguments, "--") : arguments.end();
+  std::vector<std::string> command(mark == arguments.end() ? mark : mark + 1, arguments.end());
+  app.parse(std::vector<std::string>(std::make_reverse_iterator(mark), arguments.rend()));
+  return command;
+}
+
+int dispatch(const std::vector<std::string>& arguments) {
+  CLI::App app("Says how well GPUs are used: by a program that it runs, or live.", "utilyze");
+  app.footer(kFooter);
+  app.set_version_flag("--version", "utilyze " UTILYZE_VERSION);
+  app.require_subcommand(0, 1);
+  live::RunOptions run_options;
+  live::TopOptions top_options;
+  live::ServeOptions serve_options;
+  live::WatchOptions top_watch;
+  live::WatchOptions serve_watch;
+  serve_watch.interval_s = 5;
+  std::string doctor_format = "text";
+  const CLI::App& run = add_run(app, run_options);
+  const CLI::App& top = add_top(app, top_watch, top_options);
+  const CLI::App& serve = add_serve(app, serve_watch, serve_options);
+  app.add_subcommand("doctor", "Check this machine, and say how to fix what fails")
+      ->footer(kDoctorFooter)
+      ->add_option("--format", doctor_format, "How to write the result")
+      ->check(CLI::IsMember({"text", "json"}))
+      ->capture_default_str();
+
+  try {
+    std::vector<std::string> command = parse(app, arguments);
+    if (app.get_subcommands().empty()) {
+      throw CLI::RequiredError("One of run, top, serve and doctor");
+    }
+    if (run.parsed() && (command.empty() || !run_options.command.empty())) {
+      throw CLI::ValidationError("the program comes after --, as in: utilyze run -- ./app");
+    }
+    if (top.count("--table") != 0 && top_options.format != "csv") {
+      throw CLI::ValidationError("--table needs --format csv");
+    }
+    run_options.command = std::move(command);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    live::complain(std::string(error.what()) + "; see --help");
+    return live::kBadUsage;
+  }
+
+  if (run.parsed()) {
+    return live::run(run_options);
+  }
+  // In a job's shell these may be set, and the commands below can start CUDA themselves.
+  unsetenv("CUDA_INJECTION64_PATH");
+  unsetenv("NVTX_INJECTION64_PATH");
+  if (top.parsed()) {
+    return live::top(top_watch, top_options);
+  }
+  return serve.parsed() ? live::serve(serve_watch, serve_options)
+                        : live::doctor(doctor_format == "json");
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  try {
+    return dispatch({argv + std::min(argc, 1), argv + argc});
+  } catch (const std::exception& error) {
+    live::complain(error.what());
+    return live::kFailed;
+  }
+}

@@ -1,0 +1,40 @@
+#include "utilyze/process_table.h"
+
+#include <utility>
+
+#include "utilyze/proc.h"
+
+namespace utilyze::live {
+
+KnownProcess& ProcessTable::look_up(std::uint32_t pid, Time now) {
+  KnownProcess& process = processes_[pid];
+  if (process.seen_at == now) {
+    return process;
+  }
+  if (std::string start_time = start_time_of(pid);
+      process.seen_at == 0 || start_time != process.start_time) {
+    process = {};
+    process.start_time = std::move(start_time);
+    process.identity = identify(pid);
+    // Once is enough: recording begins with CUDA, and so before the driver lists the process.
+    process.recording = follow_traces_ && process.identity.uid && is_recording(pid);
+  }
+  process.seen_at = now;
+  if (process.recording && !process.trace) {
+    Result<TraceTail> found = TraceTail::find(pid);
+    process.no_trace = found.status().message();
+    if (found.ok()) {
+      process.trace = std::move(*found);
+    }
+  }
+  if (process.trace) {
+    process.trace->refresh(now - kOldestKernels);
+  }
+  return process;
+}
+
+void ProcessTable::forget_all_but_those_of(Time now) {
+  std::erase_if(processes_, [&](const auto& entry) { return entry.second.seen_at != now; });
+}
+
+}  // namespace utilyze::live

@@ -1,0 +1,54 @@
+#include "utilyze/sharing.h"
+
+#include <algorithm>
+
+#include "utilyze/proc.h"
+
+namespace utilyze::live {
+namespace {
+
+/// Less than any CUDA context takes, and more than the driver leaves unaccounted for.
+constexpr double kSmallestContext = 64 * 1024 * 1024;
+
+/// In a container the driver may leave other containers' processes out, but not their memory.
+bool list_may_be_partial(const nvml::Processes& listed, const Reading& used) {
+  double unaccounted = used.value.value_or(kSmallestContext);
+  for (const auto& [pid, bytes] : listed) {
+    unaccounted -= used.value ? bytes.value_or(0) : 0;
+  }
+  return in_container() && unaccounted >= kSmallestContext;
+}
+
+std::string common(const std::vector<Owner>& owners, std::string Owner::* part) {
+  const auto agrees = [&](const Owner& owner) { return owner.*part == owners.front().*part; };
+  return !owners.empty() && std::ranges::all_of(owners, agrees) ? owners.front().*part : "";
+}
+
+}  // namespace
+
+void judge_sharing(const Result<nvml::Processes>& listed, const std::vector<Owner>& owners,
+                   GpuRow& row) {
+  if (!listed.ok()) {
+    row.notes.push_back("Its processes are unknown: " + listed.status().message() + ".");
+    return;
+  }
+  const bool partial = list_may_be_partial(*listed, row.readings[kMemoryUsed]);
+  if (listed->size() > 1) {
+    row.shared = true;
+    row.notes.push_back(std::to_string(listed->size()) +
+                        " processes share it. Its figures are of all of them together, and no "
+                        "kernel gets sampled counters.");
+  } else if (!partial) {
+    row.shared = false;
+  }
+  if (partial) {
+    row.notes.emplace_back(
+        "The listed processes do not account for its memory, so others may be hidden outside this "
+        "container.");
+    return;
+  }
+  row.owner = {common(owners, &Owner::user), common(owners, &Owner::job),
+               owners.size() == 1 ? owners.front().rank : ""};
+}
+
+}  // namespace utilyze::live

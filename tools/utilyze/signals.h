@@ -1,0 +1,47 @@
+// Signals as events to wait for, so that no handler has to run and each command ends in order.
+#pragma once
+
+#include <csignal>
+#include <initializer_list>
+#include <string_view>
+
+#include "trace/file.h"
+
+namespace utilyze::live {
+
+/// One line on standard error.
+void complain(std::string_view message);
+
+struct Arrival {
+  int signal = 0;  ///< 0 if the time ran out, or the other descriptor became ready.
+  bool from_terminal = false;
+};
+
+class Signals {
+ public:
+  /// Blocks them, except those that are ignored, as under nohup. Create it before any thread.
+  Signals(std::initializer_list<int> signals);
+
+  /// Waits at most `seconds`, or for ever if that is negative.
+  Arrival wait(double seconds, int other_descriptor = -1);
+
+  [[nodiscard]] int descriptor() const { return file_.descriptor(); }
+
+  /// Restores the mask that the process had before.
+  void unblock() const;
+  void block() const;
+
+ private:
+  sigset_t wanted_{};
+  sigset_t before_{};
+  trace::File file_;
+};
+
+/// Takes the default action of a signal, such as ending or stopping, and leaves no core file. If
+/// that ends nothing, it returns the status by which a shell would report the signal.
+int act_on(int signal);
+
+/// On a clock that never steps.
+double seconds_now();
+
+}  // namespace utilyze::live
