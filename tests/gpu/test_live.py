@@ -1,4 +1,4 @@
-"""The `utilyze` command on a real GPU, which it must have to itself. Exits with 77 if there is none."""
+"""`utilyze` on a real GPU, which it must have to itself. Exits with 77 if there is none."""
 
 import importlib.util
 import json
@@ -95,7 +95,7 @@ class LiveTest(unittest.TestCase):
         self.stop(job)
         job = self.sample(kernel, injected(self.trace))
         found["trace"] = self.steady("trace")
-        found |= {"gpm, while recording": self.steady(source) for source in sources}
+        found |= {f"{source}, while recording": self.steady(source) for source in sources}
         self.stop(job)
         for source, gpu in found.items():
             keys = ["busy_pct", *COUNTERS, "compute_sol_pct"]

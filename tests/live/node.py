@@ -27,10 +27,8 @@ OLD_CUPTI = str(BUILD / "tests/fakes/fake_old_cupti/lib/libcupti.so.12")
 PATIENCE_S = 120
 FAST = ["--interval", "0.25"]
 NOBODY = 65534
-COUNTERS = [
-    f"{name}_pct"
-    for name in "sm_active warps_active tensor_active dram_active compute_sol memory_sol".split()
-]
+COUNTERS = [f"{unit}_active_pct" for unit in ("sm", "warps", "tensor", "dram")]
+COUNTERS += ["compute_sol_pct", "memory_sol_pct"]
 
 # NVML's error codes, and CUPTI's.
 NOT_SUPPORTED, NO_PERMISSION, DRIVER_NOT_LOADED, GPU_IS_LOST = 3, 4, 9, 15
@@ -156,13 +154,17 @@ class NodeTest(unittest.TestCase):
     def report(self, path):
         return json.loads(self.call([REPORT, str(path), "--format", "json"])[0])
 
+    def counter_notices(self, path):
+        notices = self.report(path)["notices"]
+        return [notice["code"] for notice in notices if notice["source"] == "counters"]
+
     def sampler_log(self):
         """Reads "+2 -2" once a command has taken the sampler of CUDA's device 2, and given it back."""
         path = self.folder / "scenario.sampler"
         return " ".join(path.read_text().split()) if path.exists() else ""
 
     def as_nobody(self):
-        """Arguments for start() that run `utilyze` as another user, who may not reach the build."""
+        """Options for start() to run `utilyze` as another user, who may not reach the build."""
         self.folder.chmod(0o755)
         shutil.copy(UTILYZE, self.folder)
         shutil.copy(f"{STAND_INS}/libnvidia-ml.so.1", self.folder)

@@ -30,7 +30,7 @@ class Run(NodeTest):
         self.assertNotIn("heavy", err)
         self.assertEqual(self.files(), ["trace.1.bin", "trace.bin"])
         self.assertEqual(self.launches("trace.1.bin"), {"heavy": 5, "light": 10})
-        self.assertEqual([note["code"] for note in self.report("trace.bin")["notices"]], ["off"])
+        self.assertEqual(self.counter_notices("trace.bin"), ["off"])
 
     def test_a_live_trace_of_the_same_name_is_spared(self):
         job = self.job(0, record=True)
@@ -72,7 +72,7 @@ class Run(NodeTest):
             self.assertEqual(variables["UTILYZE_DURATION"], "5s")
 
     def test_signals_are_passed_on(self):
-        names = "HUP INT QUIT USR1 USR2 TERM".split()
+        names = ["HUP", "INT", "QUIT", "USR1", "USR2", "TERM"]
         traps = "".join(f"trap 'echo {name}' {name}; " for name in names)
         loop = "echo ready; while [ ! -e done ]; do sleep 0.02; done; exit 3"
 

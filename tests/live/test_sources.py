@@ -49,7 +49,7 @@ class GrowingTrace(NodeTest):
         job.communicate(timeout=node.PATIENCE_S)
         self.set(2, processes={})
         self.assertEqual(top.gpu(lambda gpu: not gpu["processes"])["kernels"], [])
-        self.assertEqual(self.report(self.here / "any name")["notices"], [])
+        self.assertEqual(self.counter_notices("any name"), [])
         self.assertEqual(self.sampler_log(), "")
 
     def test_it_says_nothing_of_another_gpu(self):
