@@ -159,7 +159,7 @@ class NodeTest(unittest.TestCase):
         return [notice["code"] for notice in notices if notice["source"] == "counters"]
 
     def sampler_log(self):
-        """Reads "+2 -2" once a command has taken the sampler of CUDA's device 2, and given it back."""
+        """Reads "+2 -2" once a command has taken and given back CUDA device 2's sampler."""
         path = self.folder / "scenario.sampler"
         return " ".join(path.read_text().split()) if path.exists() else ""
 

@@ -9,10 +9,6 @@ import node
 from node import HOSTILE, UTILYZE, NodeTest, needs_root, until
 
 
-def kernels(gpu):
-    return {kernel["short_name"]: kernel for kernel in gpu["kernels"]}
-
-
 def is_sampled(gpu):
     sources = [kernel["sm_active"]["source"] for kernel in gpu["kernels"]]
     return sources == ["sampled"] * 2 and gpu["kernels"][0]["count"] > 20
@@ -161,7 +157,8 @@ class OwnSampler(NodeTest):
         job = self.job(0, record=True, UTILYZE_COUNTERS="off")
         self.set(0, busy=100, processes={job.pid: 1})
         gpu = self.top("--devices", "0").gpu(lambda gpu: gpu["source"] == "pm" and gpu["kernels"])
-        self.assertEqual(kernels(gpu)["heavy"]["sm_active"]["source"], "bound")
+        self.assertEqual(gpu["kernels"][0]["sm_active"]["source"], "bound")
+        self.assertIn(f"pid {job.pid} has no counters", gpu["notes"][0])
 
     def test_each_obstacle_is_named(self):
         for reason, obstacle in {

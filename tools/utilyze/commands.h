@@ -34,7 +34,7 @@ struct TopOptions {
 
 struct ServeOptions {
   std::string address = "127.0.0.1";
-  std::uint16_t port = 9464;
+  std::uint16_t port = 9401;
   bool dcgm_names = false;
   std::size_t processes = 32;  ///< The most to export for a GPU.
 };

@@ -11,9 +11,9 @@
 namespace utilyze::live {
 namespace {
 
-// The samples need many launches to tell kernels apart, and analysing them costs CPU time.
-constexpr Time kShortestWindow = 2 * kSecond;
-constexpr Time kLongestWindow = 10 * kSecond;
+/// Asking NVML by process costs as much CPU time as all the other calls together, and the driver
+/// samples only about once a second.
+constexpr Time kByPidPeriod = 2 * kSecond;
 
 Status mig() { return Status::error("the GPU is split by MIG, whose instances are not read"); }
 
@@ -32,18 +32,17 @@ Result<Readings> counters_of(const Result<nvml::GpmValues>& gpm) {
 /// NVML leaves idle processes out, so absence means 0, but only if its pids are those of the list.
 Reading busy_of(std::uint32_t pid, const Result<std::map<std::uint32_t, double>>& by_pid,
                 const nvml::Processes& listed, const Reading& device_busy) {
-  if (!by_pid.ok()) {
-    return device_busy.value == 0.0 ? Reading(0.0) : by_pid.status();
+  if (device_busy.value == 0.0) {
+    return 0.0;
   }
+  UTILYZE_TRY(by_pid.status());
   if (const auto found = by_pid->find(pid); found != by_pid->end()) {
     return found->second;
   }
   const bool all_listed = !by_pid->empty() && std::ranges::all_of(*by_pid, [&](const auto& entry) {
     return listed.contains(entry.first);
   });
-  return all_listed || device_busy.value == 0.0
-             ? Reading(0.0)
-             : Status::error("NVML has no recent sample of the process");
+  return all_listed ? Reading(0.0) : Status::error("NVML has no recent sample of the process");
 }
 
 }  // namespace
@@ -139,12 +138,15 @@ void GpuWatch::read_counters(const Result<nvml::GpmValues>& gpm, const Present& 
 }
 
 void GpuWatch::list_processes(const nvml::Processes& listed, const Present& present, Time now,
-                              GpuRow& row) const {
+                              GpuRow& row) {
   if (listed.empty()) {
     return;
   }
-  // The driver samples about once a second, so a shorter look would often find nothing.
-  const auto by_pid = gpu_.busy_by_pid(now - std::max(interval_, 2 * kSecond));
+  // Readings come a little early or late, which must not cost a whole interval.
+  if (now + interval_ / 2 - by_pid_at_ >= kByPidPeriod) {
+    by_pid_ = gpu_.busy_by_pid(now - std::max(interval_, kByPidPeriod));
+    by_pid_at_ = now;
+  }
   for (const auto& [pid, bytes] : listed) {
     KnownProcess& process = *present.at(pid);
     if (!selects(process.identity)) {
@@ -153,11 +155,11 @@ void GpuWatch::list_processes(const nvml::Processes& listed, const Present& pres
     row.processes.push_back(
         {pid, process.identity,
          bytes ? Reading(*bytes) : Status::error("the driver does not count it by process"),
-         busy_of(pid, by_pid, listed, row.readings[kBusy]),
+         busy_of(pid, by_pid_, listed, row.readings[kBusy]),
          process.trace ? process.trace->path() : ""});
-    if (process.trace) {
+    if (process.trace && options_.kernels != 0) {
       list_kernels(pid, process, now, row);
-    } else if (process.recording) {
+    } else if (process.recording && !process.trace) {
       row.notes.push_back("Pid " + std::to_string(pid) + " is recording, but " + process.no_trace +
                           ".");
     }
@@ -167,30 +169,25 @@ void GpuWatch::list_processes(const nvml::Processes& listed, const Present& pres
 }
 
 void GpuWatch::list_kernels(std::uint32_t pid, KnownProcess& process, Time now, GpuRow& row) const {
-  TraceTail& trace = *process.trace;
-  const std::optional<Device> device = trace.device(gpu_.uuid);
-  if (!device || options_.kernels == 0) {
+  const KernelWindow& window = process.recent_kernels(gpu_.uuid, interval_, shared_until_, now);
+  // On a busy GPU old rows are only late; on an idle one they are over.
+  if (window.rows.empty() ||
+      (row.readings[kBusy].value == 0.0 && window.end + 2 * kShortestWindow < now)) {
     return;
   }
-  KernelWindow& window = process.kernels[gpu_.uuid];
-  // Readings come a little early or late, which must not cost a whole interval.
-  if (const bool due = now + (interval_ / 2) - window.analysed_at >= kShortestWindow;
-      due && trace.end_of_kernels() != window.end) {
-    const Time to = trace.end_of_kernels();
-    const Time length = std::clamp(interval_, kShortestWindow, kLongestWindow);
-    const Time from = std::max(to - std::min(to, length), trace.start());
-    window = {now, to, kernels_between(trace, *device, from, to, from > shared_until_)};
-  }
-  if (row.readings[kBusy].value == 0.0 && window.end + 2 * kShortestWindow < now) {
-    return;  // On a busy GPU old rows are only late; on an idle one they are over.
-  }
+  bool measured = false;
   for (const KernelRow& kernel : window.rows) {
     row.kernels.push_back(kernel);
     row.kernels.back().pid = pid;
+    const auto& sm = kernel.counters.front();
+    measured = measured || (sm && sm->source != analysis::Source::kBound);
   }
-  if (trace.lost_kernels()) {
-    row.notes.push_back("The recording of pid " + std::to_string(pid) +
-                        " has dropped records, so its kernels' times may be too low.");
+  const std::string whose = "The recording of pid " + std::to_string(pid);
+  if (!measured && row.shared != true) {
+    row.notes.push_back(whose + " has no counters that are known to be its kernels' alone.");
+  }
+  if (process.trace->lost_kernels()) {
+    row.notes.push_back(whose + " has dropped records, so its kernels' times may be too low.");
   }
 }
 

@@ -29,8 +29,7 @@ class GpuWatch {
                                  const Present& present, Time now);
   void read_counters(const Result<nvml::GpmValues>& gpm, const Present& present, Time now,
                      GpuRow& row);
-  void list_processes(const nvml::Processes& listed, const Present& present, Time now,
-                      GpuRow& row) const;
+  void list_processes(const nvml::Processes& listed, const Present& present, Time now, GpuRow& row);
   void list_kernels(std::uint32_t pid, KnownProcess& process, Time now, GpuRow& row) const;
 
   nvml::Gpu gpu_;
@@ -41,6 +40,8 @@ class GpuWatch {
   nvml::Gpm gpm_;
   nvml::Rate nvlink_sent_;
   nvml::Rate nvlink_received_;
+  Result<std::map<std::uint32_t, double>> by_pid_ = Status::error("not asked");
+  Time by_pid_at_ = 0;
   Time shared_until_ = 0;  // The GPU may have had several processes up to then.
 };
 

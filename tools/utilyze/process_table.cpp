@@ -1,10 +1,32 @@
 #include "utilyze/process_table.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "utilyze/proc.h"
+#include "utilyze/trace_source.h"
 
 namespace utilyze::live {
+namespace {
+
+/// Kernels that are older than this are no longer shown.
+constexpr Time kOldestKernels = 60 * kSecond;
+
+}  // namespace
+
+const KernelWindow& KnownProcess::recent_kernels(const std::string& uuid, Time interval,
+                                                 Time shared_until, Time now) {
+  KernelWindow& window = kernels[uuid];
+  const std::optional<Device> device = trace->device(uuid);
+  const bool due = now + interval / 2 - window.analysed_at >= kShortestWindow;
+  if (device && due && trace->end_of_kernels() != window.end) {
+    const Time to = trace->end_of_kernels();
+    const Time length = std::clamp(interval, kShortestWindow, kLongestWindow);
+    const Time from = std::max(to - std::min(to, length), trace->start());
+    window = {now, to, kernels_between(*trace, *device, from, to, from > shared_until)};
+  }
+  return window;
+}
 
 KnownProcess& ProcessTable::look_up(std::uint32_t pid, Time now) {
   KnownProcess& process = processes_[pid];

@@ -11,8 +11,9 @@
 
 namespace utilyze::live {
 
-/// Kernels that are older than this are no longer shown.
-inline constexpr Time kOldestKernels = 60 * kSecond;
+// The samples need many launches to tell kernels apart, and analysing them costs CPU time.
+inline constexpr Time kShortestWindow = 2 * kSecond;
+inline constexpr Time kLongestWindow = 10 * kSecond;
 
 /// The last analysis of a process's kernels on one GPU.
 struct KernelWindow {
@@ -22,6 +23,10 @@ struct KernelWindow {
 };
 
 struct KnownProcess {
+  /// Of a process that has a trace. Its samples are used only after `shared_until`.
+  const KernelWindow& recent_kernels(const std::string& uuid, Time interval, Time shared_until,
+                                     Time now);
+
   std::string start_time;
   Identity identity;
   bool recording = false;
