@@ -64,7 +64,7 @@ Result<GpmValues> values_between(const Api& api, nvmlGpmSample_t earlier, nvmlGp
 
 Status Gpm::check_support() const {
   nvmlGpmSupport_t support{NVML_GPM_SUPPORT_VERSION, 0};
-  const Status asked = gpu_.api->nvmlGpmQueryDeviceSupport(gpu_.handle, &support);
+  Status asked = gpu_.api->nvmlGpmQueryDeviceSupport(gpu_.handle, &support);
   if (asked.code() == NVML_ERROR_NOT_SUPPORTED || (asked.ok() && support.isSupportedDevice == 0)) {
     return Status::error("it takes a data-centre GPU of the Hopper generation or later",
                          NVML_ERROR_NOT_SUPPORTED);

@@ -9,7 +9,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import termios
 import threading
 import time
 import unittest
@@ -175,8 +174,8 @@ class Commands(LiveTest):
             self.skipTest("this GPU has no GPM")
         self.sample("one_thread")
         ours, theirs = pty.openpty()
-        termios.tcsetwinsize(theirs, (40, 120))
-        top = self.start([UTILYZE, "top"], {"TERM": "xterm"}, stdin=theirs, stdout=theirs)
+        terminal = {"TERM": "xterm", "LINES": "40", "COLUMNS": "120"}
+        top = self.start([UTILYZE, "top"], terminal, stdin=theirs, stdout=theirs)
         drawn = []
         lines = iter(lambda: os.read(ours, 65536), b"")
         threading.Thread(target=lambda: drawn.extend(lines), daemon=True).start()

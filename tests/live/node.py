@@ -154,10 +154,6 @@ class NodeTest(unittest.TestCase):
     def report(self, path):
         return json.loads(self.call([REPORT, str(path), "--format", "json"])[0])
 
-    def counter_notices(self, path):
-        notices = self.report(path)["notices"]
-        return [notice["code"] for notice in notices if notice["source"] == "counters"]
-
     def sampler_log(self):
         """Reads "+2 -2" once a command has taken and given back CUDA device 2's sampler."""
         path = self.folder / "scenario.sampler"

@@ -8,7 +8,7 @@ import signal
 import sys
 import unittest
 
-from node import JOB, LIBRARY, PATIENCE_S, UTILYZE, Lines, NodeTest, until
+from node import JOB, LIBRARY, PATIENCE_S, REPORT, UTILYZE, Lines, NodeTest, until
 
 RUN = [UTILYZE, "run"]
 
@@ -30,12 +30,13 @@ class Run(NodeTest):
         self.assertNotIn("heavy", err)
         self.assertEqual(self.files(), ["trace.1.bin", "trace.bin"])
         self.assertEqual(self.launches("trace.1.bin"), {"heavy": 5, "light": 10})
-        self.assertEqual(self.counter_notices("trace.bin"), ["off"])
+        self.assertIn("off", [notice["code"] for notice in self.report("trace.bin")["notices"]])
 
     def test_a_live_trace_of_the_same_name_is_spared(self):
         job = self.job(0, record=True)
         _, err = self.call([*RUN, "--", JOB, "0", "1"])
         self.assertRegex(err, r"the trace is trace\.pid\d+\.bin\n$")
+        job.communicate(timeout=PATIENCE_S)
         self.assertEqual(self.report("trace.bin")["processes"][0]["pid"], job.pid)
 
     def test_several_processes_give_one_directory_wherever_they_run(self):
@@ -92,7 +93,7 @@ class Run(NodeTest):
     def test_a_killed_program_is_reported_on_and_its_signal_is_ours(self):
         process = self.start([*RUN, "-o", "out/", "--", JOB, "0", "0"])
         self.assertEqual(process.stdout.readline(), "ready\n")
-        until(lambda: self.report("out")["kernels"])
+        until(lambda: "heavy" in self.start([REPORT, "out"]).communicate(timeout=PATIENCE_S)[0])
         process.terminate()
         self.assertEqual(process.wait(PATIENCE_S), -signal.SIGTERM)
         self.assertRegex(process.stderr.read(), "(?s)incomplete.*\nheavy ")

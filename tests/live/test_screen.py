@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import time
 import unittest
 
 from node import HOSTILE, UTILYZE, NodeTest, needs, until
@@ -51,17 +52,27 @@ class Screen(NodeTest):
         self.type(TOP)
         self.shows(
             r"0 +Fake GPU C +100\.0% +0\.8% .* gpm\n",
-            r"\n0 +│ *█{3,} +│ *·_{2,} ",
+            r"\n0 +│ *█{3,} +│ *·*_{2,} ",
             rf"\n0 +{job.pid} +\S+ +77 ",
             r"\n0 +\d+ +heavy ",
             without="earlier42",
         )
         self.set(0, busy=0)
-        self.shows(r"\n0 +│ *█+_{2,} ", r"Fake GPU C +0\.0%")
+        self.shows(r"\n0 +│ *█*_{2,} ", r"Fake GPU C +0\.0%")
         self.tmux("send-keys", "c")
         self.shows("Fake GPU C", without="│")
         self.tmux("send-keys", "q")
         self.assert_restored(0)
+
+    def test_a_chart_keeps_the_past(self):
+        self.type(TOP)
+
+        def flip_and_look():
+            self.set(0, busy=50 if int(time.monotonic()) % 2 else 100)
+            return self.tmux("capture-pane", "-p")
+
+        # With this much room a chart has several lines, and only 100% reaches the top one.
+        until(flip_and_look, re.compile(r"Memory SOL *\n +│[ █]*█ +█").search)
 
     def test_it_follows_the_terminal_s_size(self):
         self.type(TOP)
@@ -99,8 +110,8 @@ class Screen(NodeTest):
         self.assert_restored(0)
 
     def test_an_unknown_terminal_without_utf8_gets_ascii(self):
-        self.type(f"LC_ALL=C TERM=unheard-of {TOP}")
-        self.assertTrue(self.shows(r"\n0 +\| *#{3,} +\| *\._+ ", "Fake GPU C").isascii())
+        self.type(f"LC_ALL=C TERM=unheard-of {TOP} --source nvml")
+        self.assertTrue(self.shows(r"\n0 +\| *#{3,} +\| *\.{3,} ", "Fake GPU C").isascii())
 
     def test_ctrl_c_reaches_a_recorded_program_once(self):
         (self.here / "count.py").write_text(

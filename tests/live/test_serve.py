@@ -68,8 +68,10 @@ class Serve(NodeTest):
         settings = {"global": {"scrape_interval": "1s"}, "scrape_configs": [target]}
         (self.here / "prometheus.yml").write_text(json.dumps(settings))
         flags = ["--config.file=prometheus.yml", "--storage.tsdb.path=data"]
-        log = Lines(self.start(["prometheus", *flags, "--web.listen-address=127.0.0.1:0"]).stderr)
-        address = until(lambda: re.search(r"Listening on.*(127\.0\.0\.1:[1-9]\d*)", log.next()))[1]
+        with socket.create_server(("127.0.0.1", 0)) as unused:
+            address = f"127.0.0.1:{unused.getsockname()[1]}"
+        flags += [f"--web.listen-address={address}", "--log.level=error"]
+        self.start(["prometheus", *flags], stderr=None)
 
         def query(text):
             url = f"http://{address}/api/v1/query?{urllib.parse.urlencode({'query': text})}"
@@ -80,7 +82,7 @@ class Serve(NodeTest):
         ((labels, _),) = until(lambda: query("utilyze_kernel_sm_active_ratio > 0.85 < 0.95"))
         self.assertRegex(labels["kernel"], r'^=a"b\\c.{20,90}…$')
         self.assertRegex(labels["job_id"], r'^=a"b\\c\\\w+\\x1b\[2J,\{é\}$')
-        ((labels, value),) = query("utilyze_process_busy_ratio")
+        ((labels, value),) = until(lambda: query("utilyze_process_busy_ratio"))
         self.assertEqual(
             [value, *(labels[key] for key in ("job", "user", "rank", "program", "gpu", "uuid"))],
             [0.99, "gpus", getpass.getuser(), "5", '"\\{', "0", uuid_of(0)],
@@ -96,7 +98,8 @@ class Serve(NodeTest):
             'DCGM_FI_DEV_GPU_UTIL{gpu="0"}': [100],
             "utilyze_gpu_power_watts": [123.5, 123.5],
         }.items():
-            self.assertEqual([value for _, value in query(text)], expected, text)
+            # A scrape can time out on a busy machine, which empties the answers for a moment.
+            until(lambda text=text: [value for _, value in query(text)], expected.__eq__)
 
         page = self.page("utilyze_kernel_sm_active_error_ratio")
         self.assertNotIn("secret", page)
@@ -122,10 +125,10 @@ class Serve(NodeTest):
         for _ in range(200):
             self.connect().sendall(b"GET /metrics HTTP/1.1\r\nHost: slow")
         deaf = self.connect()
-        deaf.setblocking(False)
-        with self.assertRaises(BlockingIOError):  # It stops reading from one who does not listen.
-            for _ in range(100_000):
-                deaf.send(b"GET /metrics HTTP/1.1\r\n\r\n" * 1000)
+        deaf.settimeout(1)
+        with self.assertRaises(TimeoutError):  # It stops reading from one who does not listen.
+            for _ in range(10_000):
+                deaf.sendall(b"GET /metrics HTTP/1.1\r\n\r\n" * 1000)
         for request in (
             b"GET /" + b"x" * 1_000_000,
             b"GET /metrics HTTP/1.1\r\n" + b"Padding: x\r\n" * 100_000,

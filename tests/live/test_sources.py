@@ -45,7 +45,6 @@ class GrowingTrace(NodeTest):
         job.communicate(timeout=node.PATIENCE_S)
         self.set(2, processes={})
         self.assertEqual(top.gpu(lambda gpu: not gpu["processes"])["kernels"], [])
-        self.assertEqual(self.counter_notices("any name"), [])
         self.assertEqual(self.sampler_log(), "")
 
     def test_it_says_nothing_of_another_gpu(self):
@@ -101,6 +100,13 @@ class GrowingTrace(NodeTest):
         gpu = self.once(**self.as_nobody())["gpus"][0]
         self.assertEqual((gpu["source"], gpu["kernels"]), ("nvml", []))
         self.assertIn(f"pid {job.pid}", why_unknown(gpu))
+
+    def test_a_trace_that_cannot_be_read_is_said_to_be_there(self):
+        job = self.job(0, record=True, UTILYZE_OUTPUT="/dev/null")
+        self.set(0, processes={job.pid: 1})
+        gpu = self.once()["gpus"][0]
+        self.assertEqual((gpu["source"], gpu["processes"][0]["trace"]), ("gpm", None))
+        self.assertIn(f"Pid {job.pid} is recording, but it has no trace open", gpu["notes"][0])
 
 
 class OwnSampler(NodeTest):

@@ -35,7 +35,9 @@ Reading busy_of(std::uint32_t pid, const Result<std::map<std::uint32_t, double>>
   if (device_busy.value == 0.0) {
     return 0.0;
   }
-  UTILYZE_TRY(by_pid.status());
+  if (!by_pid.ok()) {
+    return by_pid.status();
+  }
   if (const auto found = by_pid->find(pid); found != by_pid->end()) {
     return found->second;
   }

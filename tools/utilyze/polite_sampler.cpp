@@ -143,7 +143,7 @@ Result<SampleMeans> PoliteSampler::step() {
   if (Clock::now() - decoded_at_ < kDecodePeriod) {
     return SampleMeans();
   }
-  Result<SampleMeans> means = decode();
+  const Result<SampleMeans> means = decode();
   return means.ok() ? means : give_up(diagnosed(means.status()), kRightOfWay);
 }
 

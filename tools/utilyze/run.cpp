@@ -90,7 +90,7 @@ Result<Child> start(const std::vector<std::string>& command, const Signals& sign
 }
 
 /// Passes signals on until the child ends, and returns its status as waitpid gives it.
-int await(pid_t child, Signals& signals) {
+int await(pid_t child, const Signals& signals) {
   int status = 0;
   while (waitpid(child, &status, WNOHANG) == 0) {
     const auto [signal, from_terminal] = signals.wait(-1);
@@ -154,7 +154,8 @@ int run_and_report(const RunOptions& options, const std::string& output) {
   }
   setenv("UTILYZE_OUTPUT", directory->pattern().c_str(), 1);
   static_cast<void>(std::signal(SIGCHLD, SIG_DFL));  // If ignored, it would take the status along.
-  Signals signals{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGURG};
+  const Signals signals{SIGCHLD, SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
+                        SIGUSR1, SIGUSR2, SIGALRM, SIGURG};
   const Result<Child> child = start(options.command, signals);
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
   const int status = child.ok() ? await(child->pid, signals) : 0;

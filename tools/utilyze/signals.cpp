@@ -30,7 +30,7 @@ Signals::Signals(std::initializer_list<int> signals) {
   pthread_sigmask(SIG_BLOCK, file_.descriptor() >= 0 ? &wanted_ : nullptr, &before_);
 }
 
-Arrival Signals::wait(double seconds, int other_descriptor) {
+Arrival Signals::wait(double seconds, int other_descriptor) const {
   std::array<pollfd, 2> watched{{{descriptor(), POLLIN, 0}, {other_descriptor, POLLIN, 0}}};
   poll(watched.data(), watched.size(),
        seconds < 0 ? -1 : static_cast<int>(std::ceil(seconds * 1000)));

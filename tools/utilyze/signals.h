@@ -23,7 +23,7 @@ class Signals {
   Signals(std::initializer_list<int> signals);
 
   /// Waits at most `seconds`, or for ever if that is negative.
-  Arrival wait(double seconds, int other_descriptor = -1);
+  [[nodiscard]] Arrival wait(double seconds, int other_descriptor = -1) const;
 
   [[nodiscard]] int descriptor() const { return file_.descriptor(); }
 

@@ -37,7 +37,7 @@ void stop_process(Monitor& monitor) {
 }
 
 /// Returns the signal that is to end the command, or 0 once `deadline` has come.
-int sleep_until(double deadline, Signals& signals, Monitor& monitor) {
+int sleep_until(double deadline, const Signals& signals, Monitor& monitor) {
   do {
     const int signal = signals.wait(std::max(deadline - seconds_now(), 0.0)).signal;
     if (signal == SIGTSTP) {
@@ -63,7 +63,8 @@ std::string formatted(const Snapshot& snapshot, const TopOptions& options, bool 
   return (first ? "" : "\n") + as_text(layout.gpus, colour) + as_text(layout.details, colour);
 }
 
-Ending stream(Monitor& monitor, Signals& signals, double interval, const TopOptions& options) {
+Ending stream(Monitor& monitor, const Signals& signals, double interval,
+              const TopOptions& options) {
   monitor.read();
   for (const double limit = seconds_now() + kLongestStart;
        monitor.starting() && seconds_now() < limit;) {
@@ -90,7 +91,7 @@ Ending stream(Monitor& monitor, Signals& signals, double interval, const TopOpti
   return {};
 }
 
-Ending full_screen(Monitor& monitor, Signals& signals, double interval) {
+Ending full_screen(Monitor& monitor, const Signals& signals, double interval) {
   Result<std::unique_ptr<Screen>> opened = Screen::open();
   if (!opened.ok()) {
     complain(opened.status().message());
@@ -122,7 +123,7 @@ bool has_terminal() {
 }
 
 Ending watch_gpus(const WatchOptions& watch, const TopOptions& options) {
-  Signals signals{SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGWINCH};
+  const Signals signals{SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGWINCH};
   Result<Monitor> monitor = Monitor::open(watch);
   if (!monitor.ok()) {
     complain(monitor.status().message());
