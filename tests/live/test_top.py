@@ -83,6 +83,7 @@ class Devices(NodeTest):
         self.set(0, mig=1, processes={job.pid: 100})
         snapshot = self.once("--devices", "0")
         self.assertEqual(pids(snapshot), {0: [job.pid]})
+        self.assertEqual([snapshot["gpus"][0][key] for key in ("shared", "user")], [None, None])
         for key in ["busy_pct", *COUNTERS]:
             self.assertIsNone(snapshot["gpus"][0][key])
             self.assertIn("MIG", snapshot["gpus"][0]["unknown"][key])
@@ -113,7 +114,10 @@ class Processes(NodeTest):
         }
         self.assertEqual(gpu["processes"], [process | owner])
         self.assertEqual({key: gpu[key] for key in [*owner, "shared"]}, owner | {"shared": False})
-        self.assertRegex(self.once(form="text"), rf"\n2 +{job.pid} +\S+ +77 +3 +500 MiB +88\.0% +/")
+        self.assertRegex(
+            self.once(form="text"),
+            rf"\n2 +{job.pid} +\S+ +77 +3 +500 MiB +88\.0% +fake_job 0 0 --size a b\n",
+        )
 
     def test_a_shared_gpu_is_no_one_process_s_even_when_the_other_is_not_shown(self):
         ours, theirs, sibling = (self.job(0, SLURM_JOB_ID=job, RANK="0") for job in "121")

@@ -104,7 +104,7 @@ Check check_counters(const nvml::Gpu& gpu, const Result<Api>& api, const Result<
   }
   if (const std::string users = counter_users_among(pids); !users.empty()) {
     return {"counters", Verdict::kWarning, "held by " + users + ", and so not tried",
-            "Another recording on this GPU gets no counters until that one ends."};
+            "Wait for it to end: until then, another recording on this GPU gets no counters."};
   }
   if (!api.ok() || !cuda.ok()) {
     const bool restricted =

@@ -214,7 +214,7 @@ std::optional<GpuRow> GpuWatch::read(Time now) {
 
   GpuRow row{.index = gpu_.index, .uuid = gpu_.uuid, .name = gpu_.name};
   read_plain(gpm, row);
-  judge_sharing(listed, owners, row);
+  judge_sharing(listed, owners, split, row);
   if (row.shared != false) {
     shared_until_ = now + interval_;
   }

@@ -103,6 +103,11 @@ void add_gpus(const Snapshot& snapshot, std::size_t width, Lines& out) {
   add_table(with_resources(indices, snapshot), width, out);
 }
 
+/// The path to an environment's interpreter can fill the whole column.
+std::string without_folder(const std::string& command) {
+  return command.substr(command.starts_with('/') ? command.rfind('/', command.find(' ')) + 1 : 0);
+}
+
 Table process_table(const Snapshot& snapshot) {
   Table table{{{"GPU", true},
                {"PID"},
@@ -115,10 +120,11 @@ Table process_table(const Snapshot& snapshot) {
   for (const GpuRow& gpu : snapshot.gpus) {
     for (const ProcessRow& process : gpu.processes) {
       const Owner& owner = process.identity.owner;
-      table.rows.push_back(
-          {std::to_string(gpu.index), std::to_string(process.pid), text_cell(owner.user),
-           text_cell(owner.job), text_cell(owner.rank), cell_of(process.memory_bytes, Unit::kBytes),
-           cell_of(process.busy_pct, Unit::kPercent), text_cell(process.identity.command)});
+      table.rows.push_back({std::to_string(gpu.index), std::to_string(process.pid),
+                            text_cell(owner.user), text_cell(owner.job), text_cell(owner.rank),
+                            cell_of(process.memory_bytes, Unit::kBytes),
+                            cell_of(process.busy_pct, Unit::kPercent),
+                            text_cell(without_folder(process.identity.command))});
     }
   }
   return table;

@@ -27,12 +27,12 @@ std::string common(const std::vector<Owner>& owners, std::string Owner::* part) 
 }  // namespace
 
 void judge_sharing(const Result<nvml::Processes>& listed, const std::vector<Owner>& owners,
-                   GpuRow& row) {
+                   bool split_by_mig, GpuRow& row) {
   if (!listed.ok()) {
     row.notes.push_back("Its processes are unknown: " + listed.status().message() + ".");
     return;
   }
-  const bool partial = list_may_be_partial(*listed, row.readings[kMemoryUsed]);
+  const bool partial = split_by_mig || list_may_be_partial(*listed, row.readings[kMemoryUsed]);
   if (listed->size() > 1) {
     row.shared = true;
     row.notes.push_back(std::to_string(listed->size()) +
@@ -43,8 +43,10 @@ void judge_sharing(const Result<nvml::Processes>& listed, const std::vector<Owne
   }
   if (partial) {
     row.notes.emplace_back(
-        "The listed processes do not account for its memory, so others may be hidden outside this "
-        "container.");
+        split_by_mig ? "The processes of MIG instances that this user cannot open are hidden."
+                     : "The listed processes do not account for its memory, so others may be "
+                       "hidden outside this "
+                       "container.");
     return;
   }
   row.owner = {common(owners, &Owner::user), common(owners, &Owner::job),

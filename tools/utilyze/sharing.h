@@ -11,6 +11,6 @@ namespace utilyze::live {
 /// Sets the row's `shared` and `owner`, with a note where there is more to say. It takes all the
 /// GPU's processes, selected or not, and a row that has its memory.
 void judge_sharing(const Result<nvml::Processes>& listed, const std::vector<Owner>& owners,
-                   GpuRow& row);
+                   bool split_by_mig, GpuRow& row);
 
 }  // namespace utilyze::live
