@@ -1,19 +1,32 @@
 add_library(utilyze_analysis STATIC
   analyzer.cpp
+  assessment.cpp
   box_solver.cpp
+  clock_summary.cpp
   counter_values.cpp
   demangle.cpp
   device_analysis.cpp
   durations.cpp
   estimator.cpp
+  findings.cpp
   geometry.cpp
+  headroom.cpp
+  kernel_findings.cpp
   kernel_table.cpp
   memory_replay.cpp
   normal_equations.cpp
   page_model.cpp
   priors.cpp
+  range_table.cpp
+  range_tracker.cpp
   sample_mixer.cpp
+  selection.cpp
   short_name.cpp
-  timeline.cpp)
+  straggler.cpp
+  time_ledger.cpp
+  timeline.cpp
+  trace_feed.cpp
+  units.cpp
+  work_selector.cpp)
 target_link_libraries(utilyze_analysis PUBLIC utilyze_trace utilyze_absl
-                                       PRIVATE Eigen3::Eigen utilyze_iberty)
+                                       PRIVATE Eigen3::Eigen fmt::fmt-header-only utilyze_iberty)

@@ -1,287 +1,247 @@
 #include "analysis/analyzer.h"
 
-#include <algorithm>
-#include <queue>
-#include <set>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
-#include "analysis/device_analysis.h"
-#include "analysis/memory_feed.h"
+#include <algorithm>
+#include <numeric>
+#include <queue>
+
+#include "analysis/findings.h"
+#include "analysis/trace_feed.h"
 
 namespace utilyze::analysis {
 namespace {
 
-bool valid(Time start, Time end) {
-  return start != 0 && end >= start && end <= Time{std::numeric_limits<std::int64_t>::max()};
+constexpr std::uint32_t kMostRanks = 1U << 20U;
+constexpr std::size_t kSuggestedRanges = 8;
+
+template <class Feeds>
+void advance_together(const Feeds& feeds, Time horizon) {
+  Time released = horizon;
+  for (const auto& feed : feeds) {
+    released = std::min(released, feed->release(horizon));
+  }
+  for (const auto& feed : feeds) {
+    feed->advance_devices(released);
+  }
 }
 
-/// Once any part of a sum is unknown, so is the sum.
-void add_known(std::optional<std::uint64_t>& sum, std::optional<std::uint64_t> amount) {
-  if (sum && amount) {
-    add_to(*sum, *amount);
-  } else {
-    sum.reset();
+Time first_work_of(TraceReader& reader) {
+  struct Earliest : Visitor {
+    void on_kernel(const Kernel& record) override { note(record.start); }
+    void on_copy(const Copy& record) override { note(record.start); }
+    void on_memset(const Memset& record) override { note(record.start); }
+    void note(Time start) { time = start == 0 ? time : std::min(time, start); }
+    Time time = kNever;
+  } earliest;
+  while (reader.horizon() < earliest.time && reader.read_next(earliest)) {
   }
+  reader.rewind();
+  return earliest.time;
+}
+
+std::vector<TraceFacts> facts_of(const std::vector<NamedReader>& traces,
+                                 const Selection& selection) {
+  std::vector<TraceFacts> all;
+  Time first = kNever;
+  for (const NamedReader& trace : traces) {
+    all.push_back({trace.reader->remaining("launch") > 0,
+                   selection.cuts_by_time() ? first_work_of(*trace.reader) : 0});
+    first = std::min(first, all.back().first_work);
+  }
+  for (TraceFacts& facts : all) {
+    facts.first_of_all = first;
+  }
+  return all;
+}
+
+/// The indices of traces that are tied, directly or through others, by the first of each group.
+std::map<std::size_t, std::vector<std::size_t>> groups_of(
+    const std::vector<std::unique_ptr<TraceFeed>>& feeds) {
+  std::vector<std::size_t> parents(feeds.size());
+  std::iota(parents.begin(), parents.end(), 0);
+  const auto root_of = [&](std::size_t index) {
+    for (; parents[index] != index; index = parents[index]) {
+      parents[index] = parents[parents[index]];
+    }
+    return index;
+  };
+  std::map<std::string, std::size_t> first_with;
+  for (std::size_t index = 0; index < feeds.size(); ++index) {
+    for (const std::string& tie : feeds[index]->ties()) {
+      const std::size_t one = root_of(index);
+      const std::size_t other = root_of(first_with.try_emplace(tie, index).first->second);
+      parents[std::max(one, other)] = std::min(one, other);
+    }
+  }
+  std::map<std::size_t, std::vector<std::size_t>> groups;
+  for (std::size_t index = 0; index < feeds.size(); ++index) {
+    groups[root_of(index)].push_back(index);
+  }
+  return groups;
+}
+
+/// Without a world size, only gaps between the ranks that are there can be told.
+std::vector<std::uint32_t> missing_ranks(const std::vector<ProcessRow>& processes,
+                                         std::uint32_t world_size) {
+  std::set<std::uint32_t> present;
+  for (const ProcessRow& process : processes) {
+    if (process.rank) {
+      present.insert(*process.rank);
+    }
+  }
+  const std::uint32_t end = std::max(world_size, present.size() > 1 ? *present.rbegin() : 0);
+  std::vector<std::uint32_t> missing;
+  for (std::uint32_t rank = 0; rank < std::min(end, kMostRanks); ++rank) {
+    if (!present.contains(rank)) {
+      missing.push_back(rank);
+    }
+  }
+  return missing;
+}
+
+/// The report still has all its processes and range names.
+std::string why_empty(const Report& report, const Selection& selection) {
+  const auto selected = [&](const ProcessRow& row) {
+    return selection.has_process(row.pid, row.rank);
+  };
+  if (!report.processes.empty() && std::ranges::none_of(report.processes, selected)) {
+    return "no process has that pid or rank";
+  }
+  if (report.devices.empty() && !selection.devices.empty()) {
+    return "there is no GPU of that number";
+  }
+  if (!selection.range.empty()) {
+    if (report.ranges.empty()) {
+      return "no NVTX ranges were recorded; utilyze run records them, as does setting "
+             "NVTX_INJECTION64_PATH to libutilyze.so";
+    }
+    if (std::ranges::none_of(report.ranges, &RangeRow::has_launches)) {
+      return "the trace lacks the launch calls that tie work to NVTX ranges";
+    }
+    std::vector<std::string> names;
+    for (const RangeRow& row : report.ranges) {
+      if (matches(selection.range, row.name)) {
+        return "no work that was launched in that range is left";
+      }
+      names.push_back(row.name);
+    }
+    const bool more = names.size() > kSuggestedRanges;
+    names.resize(std::min(names.size(), kSuggestedRanges));
+    return fmt::format("no NVTX range has that name; the trace has: {}{}", fmt::join(names, ", "),
+                       more ? ", ..." : "");
+  }
+  return "no work is left";
+}
+
+void apply_selection(Report& report, const Selection& selection) {
+  report.selection = selection.words();
+  report.cut_by_time = selection.cuts_by_time();
+  if (!report.selection.empty() && report.kernels.empty() && report.transfers.empty()) {
+    report.why_empty = why_empty(report, selection);
+  }
+  std::erase_if(report.processes, [&](const ProcessRow& row) {
+    return !selection.has_process(row.pid, row.rank) ||
+           (!selection.devices.empty() && row.gpus.empty());
+  });
+  std::erase_if(report.ranges, [](const RangeRow& row) {
+    return row.count + row.kernel_count + row.transfer_ns == 0;
+  });
+  std::erase_if(report.notices, [&](const NoticeRow& row) {
+    return row.device && !selection.has_device(*row.device);
+  });
 }
 
 }  // namespace
 
-struct Analyzer::State {
-  DeviceAnalysis& device(const std::string& host, const std::string& scope, const Device& record) {
-    const std::string identity =
-        record.uuid.empty() ? std::to_string(record.id) + "@" + scope : std::string(record.uuid);
-    if (const auto found = devices.find(identity); found != devices.end()) {
-      return found->second;
-    }
-    DeviceId id = record.id;
-    while (!device_ids.insert(id).second) {
-      ++id;
-    }
-    return devices.try_emplace(identity, id, host, record, metrics).first->second;
-  }
-
-  void lose(std::string_view kind, std::optional<std::uint64_t> count) {
-    if (count != 0U) {
-      add_known(losses.try_emplace(std::string(kind), 0).first->second, count);
-    }
-  }
-
-  Options options;
-  Report report;
-  MetricTable metrics;
-  std::map<std::string, DeviceAnalysis> devices;
-  std::set<DeviceId> device_ids;
-  std::map<std::string_view, TransferRow> transfers;
-  MemoryTotals memory;
-  std::map<std::string, std::optional<std::uint64_t>> losses;
-  std::vector<std::unique_ptr<TraceFeed>> feeds;
-};
-
-/// Translates one trace's device numbers and shapes into the report's.
-class Analyzer::TraceFeed : public MemoryFeed {
- public:
-  TraceFeed(State& state, std::string path)
-      : MemoryFeed(state.memory, state.report.unified_memory, state.options.watched_address),
-        state_(state),
-        path_(std::move(path)) {}
-
-  [[nodiscard]] bool recorded_unified_memory() const { return unified_memory_; }
-
-  [[nodiscard]] std::map<DeviceId, DeviceId> device_ids() const {
-    std::map<DeviceId, DeviceId> ids;
-    for (const auto& [id, local] : devices_) {
-      ids[id] = local.analysis->id();
-    }
-    return ids;
-  }
-
-  void on_process(const Process& record) override {
-    host_ = record.host;
-    // Every rank may call its own GPU device 0.
-    scope_ = record.rank ? host_ + " rank " + std::to_string(*record.rank) : host_;
-    scope_ = scope_.empty() ? "pid " + std::to_string(record.pid) : scope_;
-    // In an import of several processes, it is not known whose an address is.
-    replay.set_pid(std::exchange(has_process_, true) ? 0 : record.pid);
-    state_.report.processes.push_back({path_, record.pid, host_, std::string(record.program),
-                                       std::string(record.job), record.rank});
-  }
-
-  void on_device(const Device& record) override {
-    devices_.try_emplace(record.id, LocalDevice{&state_.device(host_, scope_, record)});
-  }
-
-  void on_kernel(const Kernel& record) override {
-    if (check(record.start, record.end)) {
-      LocalDevice& local = device(record.device);
-      local.analysis->add_kernel(local.handle(*record.shape), record.start, record.end);
-      if (state_.options.memory_in_detail) {
-        replay.add_kernel(local.analysis->id(), record.start, record.end, record.shape->name);
-      }
-    }
-  }
-
-  void on_copy(const Copy& record) override {
-    add_transfer(record, record.kind, name_of(record.kind));
-  }
-  void on_memset(const Memset& record) override {
-    add_transfer(record, CopyKind::kUnknown, "memset");
-  }
-
-  void on_sample(const Sample& record) override {
-    if (state_.options.memory_in_detail) {
-      return;
-    }
-    // A made-up trace may begin at 0, and a sample's start is never "not measured".
-    if (record.end > record.start && valid(record.end, record.end)) {
-      device(record.device).analysis->add_sample(record);
-    } else {
-      state_.lose(loss::kLostSamples, 1);
-    }
-  }
-
-  void on_measurement(const Measurement& record) override {
-    if (valid(record.start, record.end)) {
-      LocalDevice& local = device(record.device);
-      local.analysis->add_measurement(local.handle(*record.shape), record);
-    } else {
-      state_.lose(loss::kLostMeasurements, 1);
-    }
-  }
-
-  void on_pause(const Pause& record) override {
-    if (check(record.start, record.end)) {
-      for (auto& [id, local] : devices_) {
-        local.analysis->add_pause(record.start, record.end);
-      }
-    }
-  }
-
-  void on_loss(const Loss& record) override {
-    state_.lose(record.kind, record.count);
-    unified_memory_ = unified_memory_ && record.kind != loss::kTracingStopped;
-    if (loss::makes_incomplete(record.kind) && std::exchange(whole_, false)) {
-      state_.report.complete = false;
-      state_.report.incomplete_paths.push_back(path_);
-    }
-  }
-
-  void on_notice(const Notice& record) override {
-    NoticeRow row{std::string(record.source), std::string(record.code), std::string(record.message),
-                  std::string(record.fix), std::nullopt};
-    if (record.device) {
-      row.device = device(*record.device).analysis->id();
-    }
-    unified_memory_ = unified_memory_ && record.source != source::kUnifiedMemory;
-    if (record.code == kFaultsNotRecorded) {
-      state_.report.unified_memory.faults_recorded = false;
-    }
-    std::vector<NoticeRow>& notices = state_.report.notices;
-    if (notices.size() < kMostNotices && std::ranges::find(notices, row) == notices.end()) {
-      notices.push_back(std::move(row));
-    }
-  }
-
- protected:
-  DeviceId report_id(DeviceId local) override { return device(local).analysis->id(); }
-
- private:
-  static constexpr std::size_t kMostNotices = 10'000;
-
-  struct LocalDevice {
-    DeviceAnalysis* analysis = nullptr;
-    absl::flat_hash_map<const Shape*, std::uint32_t> handles{};
-
-    std::uint32_t handle(const Shape& shape) {
-      const auto [entry, is_new] = handles.try_emplace(&shape);
-      if (is_new) {
-        entry->second = analysis->add_shape(shape);
-      }
-      return entry->second;
-    }
-  };
-
-  LocalDevice& device(DeviceId id) {
-    if (const auto found = devices_.find(id); found != devices_.end()) {
-      return found->second;
-    }
-    on_device({.id = id});
-    return devices_.at(id);
-  }
-
-  bool check(Time start, Time end) {
-    if (!valid(start, end)) {
-      state_.lose(loss::kInvalidTimestamps, 1);
-    }
-    return valid(start, end);
-  }
-
-  template <class Transfer>
-  void add_transfer(const Transfer& record, CopyKind kind, std::string_view label) {
-    if (check(record.start, record.end)) {
-      device(record.device).analysis->add_transfer(kind, record.start, record.end);
-      TransferRow& row = state_.transfers[label];
-      ++row.count;
-      add_known(row.bytes, record.bytes);
-      add_to(row.total_ns, record.end - record.start);
-    }
-  }
-
-  State& state_;
-  std::string path_;
-  std::string host_;
-  std::string scope_;  // Within which device numbers mean the same GPUs.
-  std::map<DeviceId, LocalDevice> devices_;
-  bool has_process_ = false;
-  bool whole_ = true;
-  bool unified_memory_ = true;
-};
-
-Analyzer::Analyzer(const Options& options) : state_(std::make_unique<State>()) {
-  state_->options = options;
+Analyzer::Analyzer(const Options& options) : shared_(std::make_unique<Shared>()) {
+  shared_->options = options;
 }
 Analyzer::~Analyzer() = default;
 
-Visitor& Analyzer::add_trace(std::string path) {
-  return *state_->feeds.emplace_back(std::make_unique<TraceFeed>(*state_, std::move(path)));
+Visitor& Analyzer::add_trace(std::string path, const TraceFacts& facts) {
+  return *feeds_.emplace_back(std::make_unique<TraceFeed>(*shared_, std::move(path), facts));
 }
 
-void Analyzer::advance(Time horizon) {
-  for (auto& [identity, device] : state_->devices) {
-    device.advance(horizon);
-  }
-  for (const auto& feed : state_->feeds) {
-    feed->replay.advance(horizon);
-  }
-}
+void Analyzer::advance(Time horizon) { advance_together(feeds_, horizon); }
 
 Report Analyzer::finish() {
-  for (const auto& feed : state_->feeds) {
-    feed->replay.finish();
-    state_->report.device_ids.push_back(feed->device_ids());
+  advance(kNever);
+  for (const auto& feed : feeds_) {
+    feed->finish();
+    shared_->report.device_ids.push_back(feed->device_ids());
   }
-  Report report = std::move(state_->report);
-  report.metrics = state_->metrics.keys();
-  KernelTable kernels(report.metrics.size());
-  for (auto& [identity, device] : state_->devices) {
-    report.devices.push_back(device.finish(kernels, report.notices));
-  }
+  Report report = std::move(shared_->report);
+  report.metrics = shared_->metrics.keys();
   std::ranges::sort(report.devices, {}, &DeviceRow::id);
-  report.kernels = kernels.rows();
-  for (const auto& [kind, row] : state_->transfers) {
+  for (DeviceRow& device : report.devices) {
+    device.counters.values.resize(report.metrics.size());
+  }
+  report.kernels = shared_->kernels.rows(report.metrics.size());
+  for (const KernelRow& kernel : report.kernels) {
+    add_to(report.kernel_ns, kernel.timing.total_ns);
+  }
+  report.ranges = shared_->ranges.rows(report.metrics.size());
+  if (shared_->ranges.overflowed()) {
+    report.notices.push_back({std::string(source::kNvtx), "too_many_ranges",
+                              "There are too many different NVTX ranges to list them all.",
+                              "Select some with --range and a pattern.", std::nullopt});
+  }
+  for (const auto& [kind, row] : shared_->transfers) {
     report.transfers.push_back(row);
     report.transfers.back().kind = kind;
   }
   std::ranges::stable_sort(report.transfers, std::greater(), &TransferRow::total_ns);
 
   UnifiedMemory& memory = report.unified_memory;
-  state_->memory.write_to(memory);
+  shared_->memory.write_to(memory);
   std::ranges::stable_sort(memory.allocations, std::greater(), [](const AllocationRow& row) {
     return std::pair(row.migrated_bytes, row.faults);
   });
   memory.recorded = !memory.migrations.empty() || !memory.faults.empty() ||
-                    std::ranges::any_of(state_->feeds, &TraceFeed::recorded_unified_memory);
+                    std::ranges::any_of(feeds_, &TraceFeed::recorded_unified_memory);
   memory.faults_recorded = memory.faults_recorded && memory.recorded;
-  for (const auto& [kind, count] : state_->losses) {
+  for (const auto& [kind, count] : shared_->losses) {
     report.losses.push_back({kind, count});
   }
+  report.missing_ranks = missing_ranks(report.processes, shared_->world_size);
+  apply_selection(report, shared_->options.selection);
+  add_findings(report);
   return report;
 }
 
 Report analyze(const std::vector<NamedReader>& traces, const Options& options) {
   Analyzer analyzer(options);
-  std::vector<Visitor*> feeds;
-  using Next = std::pair<Time, std::size_t>;
-  std::priority_queue<Next, std::vector<Next>, std::greater<>> queue;
-  for (const NamedReader& trace : traces) {
-    queue.emplace(trace.reader->horizon(), feeds.size());
-    feeds.push_back(&analyzer.add_trace(trace.path));
-  }
-  while (!queue.empty()) {
-    const auto [horizon, index] = queue.top();
-    queue.pop();
-    analyzer.advance(horizon);
-    if (TraceReader& reader = *traces[index].reader; reader.read_next(*feeds[index])) {
-      queue.emplace(reader.horizon(), index);
+  const std::vector<TraceFacts> facts = facts_of(traces, options.selection);
+  double kernels = 1;
+  for (std::size_t index = 0; index < traces.size(); ++index) {
+    TraceReader& reader = *traces[index].reader;
+    kernels += static_cast<double>(reader.remaining("kernel"));
+    Visitor& feed = analyzer.add_trace(traces[index].path, facts[index]);
+    while (reader.horizon() == 0 && reader.read_next(feed)) {
     }
+  }
+  for (const auto& [first, members] : groups_of(analyzer.feeds_)) {
+    using Next = std::pair<Time, std::size_t>;
+    std::priority_queue<Next, std::vector<Next>, std::greater<>> queue;
+    std::vector<TraceFeed*> feeds;
+    for (const std::size_t index : members) {
+      queue.emplace(traces[index].reader->horizon(), index);
+      feeds.push_back(analyzer.feeds_[index].get());
+    }
+    while (!queue.empty()) {
+      const auto [horizon, index] = queue.top();
+      queue.pop();
+      advance_together(feeds, horizon);
+      if (TraceReader& reader = *traces[index].reader; reader.read_next(*analyzer.feeds_[index])) {
+        queue.emplace(reader.horizon(), index);
+      }
+      if (options.progress) {
+        options.progress(static_cast<double>(analyzer.shared_->kernels_read) / kernels);
+      }
+    }
+    std::ranges::for_each(feeds, &TraceFeed::finish);
   }
   return analyzer.finish();
 }

@@ -3,11 +3,13 @@
 
 #include <utilyze/reader.h>
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "analysis/report.h"
+#include "analysis/selection.h"
 
 namespace utilyze::analysis {
 
@@ -15,7 +17,26 @@ struct Options {
   /// Charges unified-memory traffic to kernels, and skips the counters.
   bool memory_in_detail = false;
   std::optional<std::uint64_t> watched_address{};  ///< Whose page's history is wanted.
+  Selection selection{};
+  /// analyze() calls it after each chunk, with the share of the kernels that it has read.
+  std::function<void(double)> progress{};
 };
+
+/// What must be known of a trace before it is read.
+struct TraceFacts {
+  bool has_launches = false;
+  // Only for a selection that cuts by time.
+  Time first_work = 0;
+  Time first_of_all = 0;
+};
+
+struct NamedReader {
+  std::string path;
+  TraceReader* reader = nullptr;
+};
+
+struct Shared;
+class TraceFeed;
 
 /// Memory follows the number of distinct shapes and page runs, provided that advance() is called
 /// along the way.
@@ -31,7 +52,7 @@ class Analyzer {
   /// Where one trace's records go: its process and devices first. Their shapes must stay valid
   /// until finish(). Devices of several traces are one if they have the same UUID or, lacking that,
   /// the same number, host and rank (or pid, if neither is known).
-  Visitor& add_trace(std::string path);
+  Visitor& add_trace(std::string path, const TraceFacts& facts = {});
 
   /// No record of any trace that starts before `horizon` is still to come.
   void advance(Time horizon);
@@ -39,17 +60,14 @@ class Analyzer {
   Report finish();
 
  private:
-  struct State;
-  class TraceFeed;
-  std::unique_ptr<State> state_;
+  friend Report analyze(const std::vector<NamedReader>& traces, const Options& options);
+
+  std::unique_ptr<Shared> shared_;
+  std::vector<std::unique_ptr<TraceFeed>> feeds_;
 };
 
-struct NamedReader {
-  std::string path;
-  TraceReader* reader = nullptr;
-};
-
-/// Reads the traces side by side, in time order.
+/// Reads traces that have a device in common side by side, in time order, and such groups one after
+/// another, so that a job's memory does not follow its number of GPUs.
 Report analyze(const std::vector<NamedReader>& traces, const Options& options = {});
 
 }  // namespace utilyze::analysis

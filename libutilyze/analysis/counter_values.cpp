@@ -27,6 +27,8 @@ void CounterMix::add(const Evidence& evidence, double total_ns) {
   for (const auto& [name, mean] : evidence.exact_means) {
     means_[name].add(mean.sum / mean.weight, mean.weight);
   }
+  metrics_.resize(
+      std::max({metrics_.size(), evidence.exact.size(), evidence.sampled.metrics.size()}));
   for (std::size_t metric = 0; metric < metrics_.size(); ++metric) {
     Sums& sums = metrics_[metric];
     if (const auto exact =
@@ -46,10 +48,10 @@ void CounterMix::add(const Evidence& evidence, double total_ns) {
 }
 
 std::optional<Value> CounterMix::bound(std::size_t metric) const {
-  const Mean& known = metrics_[metric].bound;
-  if (known.weight == 0) {
+  if (metric > kWarps || metrics_[metric].bound.weight == 0) {
     return std::nullopt;
   }
+  const Mean& known = metrics_[metric].bound;
   return Value{(known.sum + 100 * std::max(total_ns_ - known.weight, 0.0)) / total_ns_,
                Source::kBound};
 }
@@ -72,10 +74,10 @@ std::optional<Value> CounterMix::best(std::size_t metric) const {
   return bound(metric);
 }
 
-Counters CounterMix::counters() const {
+Counters CounterMix::counters(std::size_t metric_count) const {
   Counters counters{.values = {}, .means = values_of(means_)};
-  for (std::size_t metric = 0; metric < metrics_.size(); ++metric) {
-    counters.values.push_back(best(metric));
+  for (std::size_t metric = 0; metric < metric_count; ++metric) {
+    counters.values.push_back(metric < metrics_.size() ? best(metric) : std::nullopt);
   }
   return counters;
 }

@@ -41,13 +41,11 @@ struct Evidence {
 
 class CounterMix {
  public:
-  explicit CounterMix(std::size_t metric_count) : metrics_(metric_count) {}
-
   void add(const Evidence& evidence, double total_ns);
 
   /// Exact if 99% of the time was measured; else sampled, if 90% of it was and the interval is
   /// within ±25 points; else the bound, for the metrics that have one; else unknown.
-  [[nodiscard]] Counters counters() const;
+  [[nodiscard]] Counters counters(std::size_t metric_count = kBuiltInMetrics) const;
 
   /// The geometry's ceiling alone.
   [[nodiscard]] std::optional<Value> bound(std::size_t metric) const;
@@ -66,7 +64,7 @@ class CounterMix {
 
   [[nodiscard]] std::optional<Value> best(std::size_t metric) const;
 
-  std::vector<Sums> metrics_;
+  std::vector<Sums> metrics_ = std::vector<Sums>(kBuiltInMetrics);
   NamedMeans means_;
   double total_ns_ = 0;
   double inseparable_ns_ = 0;

@@ -1,61 +1,86 @@
 // All that is worked out about one GPU, whichever traces tell of it.
 #pragma once
 
-#include <array>
-#include <deque>
+#include <absl/container/flat_hash_map.h>
+
 #include <optional>
+#include <vector>
 
 #include "analysis/kernel_table.h"
 #include "analysis/metric_table.h"
+#include "analysis/range_table.h"
+#include "analysis/selection.h"
 #include "analysis/timeline.h"
 
 namespace utilyze::analysis {
 
+/// Where devices leave their results.
+struct Tables {
+  Report report;
+  MetricTable metrics;
+  KernelTable kernels;
+  RangeTable ranges;
+};
+
 class DeviceAnalysis {
  public:
-  DeviceAnalysis(DeviceId id, std::string host, const Device& record, MetricTable& metrics);
+  DeviceAnalysis(DeviceId id, std::string host, const Device& record, const Selection& selection,
+                 Tables& tables);
 
   [[nodiscard]] DeviceId id() const { return row_.id; }
 
-  /// A handle for add_kernel and add_measurement. `shape` must outlive this object.
-  std::uint32_t add_shape(const Shape& shape);
+  // These give a subject for add_work and add_measurement. `process` is an index in the report's.
+  // Work that is not selected serves only to solve the samples.
+  /// `shape` must outlive the tables.
+  std::uint32_t add_shape(const Shape& shape, std::size_t process, bool selected);
+  /// A memset is of kind kUnknown.
+  std::uint32_t add_transfer(CopyKind kind, std::size_t process, bool selected);
 
   // All times are valid, and none lies before a horizon that was already given.
-  void add_kernel(std::uint32_t shape, Time start, Time end);
-  void add_transfer(CopyKind kind, Time start, Time end);  ///< A memset is of kind kUnknown.
+  void add_work(std::uint32_t subject, Time start, Time end, Nest nest, bool continues);
   void add_sample(const Sample& sample);
-  void add_measurement(std::uint32_t shape, const Measurement& measurement);
-  void add_pause(Time start, Time end) { timeline_.add_pause(start, end); }
+  void add_measurement(std::uint32_t subject, const Measurement& measurement);
+  Timeline& timeline() { return timeline_; }
 
-  /// Nothing that starts before `horizon` is still to come.
-  void advance(Time horizon) { timeline_.advance(horizon, mixer_); }
-
-  DeviceRow finish(KernelTable& kernels, std::vector<NoticeRow>& notices);
+  /// Adds the device, its kernels and its part of the processes and ranges to the tables. Only the
+  /// first call does anything.
+  void finish();
 
  private:
-  /// One for each of the mixer's subjects.
+  /// One for each subject.
   struct Entry {
     const Shape* shape = nullptr;  // Null for transfers.
+    CopyKind copy_kind = CopyKind::kUnknown;
+    Role role;
     Durations durations{};
     Evidence evidence;
   };
+  struct Sum {
+    std::uint64_t count = 0;
+    std::uint64_t total_ns = 0;
+  };
 
-  std::uint32_t add_entry(const Shape* shape, const Geometry& geometry);
+  std::uint32_t add_entry(Entry entry, std::size_t process);
+  void take_time();
   [[nodiscard]] bool has_foreign_activity() const;
-  void solve(std::vector<NoticeRow>& notices);
+  void solve();
   [[nodiscard]] std::optional<Value> sampled_value(std::size_t metric) const;
-  void add_notice(std::vector<NoticeRow>& notices, std::string code, std::string message,
-                  std::string fix) const;
+  void take_counters();
+  void take_kernels();
+  void add_notice(std::string code, std::string message, std::string fix);
 
   DeviceRow row_;
   Device limits_;  // Without its strings.
-  MetricTable& metrics_;
+  const Selection& selection_;
+  Tables& tables_;
   Timeline timeline_;
-  SampleMixer mixer_;
-  std::deque<Entry> entries_;
-  std::array<std::optional<std::uint32_t>, enum_names(CopyKind{}).size()> transfer_entries_;
+  std::vector<Entry> entries_;
+  std::vector<std::size_t> owners_;
+  absl::flat_hash_map<std::string_view, std::uint32_t> names_;
+  absl::flat_hash_map<std::pair<Nest, std::uint32_t>, Sum> in_ranges_;
   NamedMeans sample_means_;
   bool has_samples_ = false;
+  bool finished_ = false;
 };
 
 }  // namespace utilyze::analysis

@@ -20,6 +20,7 @@ class Durations {
   [[nodiscard]] std::uint64_t count() const { return count_; }
   [[nodiscard]] std::uint64_t total() const { return total_; }
   [[nodiscard]] Timing timing() const;
+  [[nodiscard]] Trimmed trimmed() const;
 
  private:
   struct Bin {

@@ -9,7 +9,7 @@ namespace {
 constexpr double kWarpSize = 32;
 constexpr double kRegisterGranule = 256;  // Per warp.
 constexpr double kPartitionsPerSm = 4;    // Each has a quarter of the register file.
-constexpr double kSharedGranule = 128;
+constexpr double kSharedGranule = 128;    // Twice that before Ampere.
 
 constexpr std::uint32_t kMostBlocksPerSm = 32;
 constexpr std::uint32_t kMostRegistersPerSm = 65536;
@@ -19,23 +19,33 @@ double volume(Dim3 size) { return 1.0 * size.x * size.y * size.z; }
 
 double round_up(double value, double granule) { return std::ceil(value / granule) * granule; }
 
-double blocks_per_sm(const Shape& shape, const Device& device, double warps, double warp_slots) {
+Occupancy occupancy_of(const Shape& shape, const Device& device, double warps, double warp_slots) {
   double blocks = std::min<double>(device.max_blocks_per_sm.value_or(kMostBlocksPerSm),
                                    std::floor(warp_slots / warps));
+  Limiter limiter = blocks * warps < warp_slots ? Limiter::kBlockSize : Limiter::kNone;
+  const auto allow = [&](double most, Limiter by) {
+    limiter = most < blocks ? by : limiter;
+    blocks = std::min(blocks, most);
+  };
+  const double shared =
+      1.0 * shape.shared_bytes.value_or(0) + device.reserved_shared_bytes_per_block.value_or(0);
+  if (shared > 0) {
+    const double granule =
+        device.compute_major.value_or(8) < 8 ? 2 * kSharedGranule : kSharedGranule;
+    allow(std::floor(device.shared_bytes_per_sm.value_or(kMostSharedPerSm) /
+                     round_up(shared, granule)),
+          Limiter::kSharedMemory);
+  }
   if (const double registers = shape.registers.value_or(0); registers > 0) {
     const double partition =
         device.registers_per_sm.value_or(kMostRegistersPerSm) / kPartitionsPerSm;
     const double fitting =
         std::floor(partition / round_up(registers * kWarpSize, kRegisterGranule));
-    blocks = std::min(blocks, std::floor(fitting * kPartitionsPerSm / warps));
+    allow(std::floor(fitting * kPartitionsPerSm / warps), Limiter::kRegisters);
   }
-  const double shared =
-      1.0 * shape.shared_bytes.value_or(0) + device.reserved_shared_bytes_per_block.value_or(0);
-  if (shared > 0) {
-    blocks = std::min(blocks, std::floor(device.shared_bytes_per_sm.value_or(kMostSharedPerSm) /
-                                         round_up(shared, kSharedGranule)));
-  }
-  return std::max(blocks, 1.0);  // It ran, so one fits.
+  blocks = std::max(blocks, 1.0);  // It ran, so one fits.
+  return {static_cast<std::uint32_t>(blocks), limiter,
+          std::min(100 * blocks * warps / warp_slots, 100.0)};
 }
 
 }  // namespace
@@ -55,7 +65,8 @@ Geometry geometry_of(const Shape& shape, const Device& device) {
   const double warps = std::ceil(volume(shape.block) / kWarpSize);
   const double warp_slots = device.max_warps_per_sm.value_or(0);
   if (warps > 0 && warp_slots > 0) {
-    const double block_slots = sms * blocks_per_sm(shape, device, warps, warp_slots);
+    geometry.occupancy = occupancy_of(shape, device, warps, warp_slots);
+    const double block_slots = sms * geometry.occupancy->blocks_per_sm;
     const double resident = std::min(blocks, block_slots);
     geometry.warps_pct = std::min(100 * resident * warps / (sms * warp_slots), 100.0);
     geometry.demand = resident / block_slots;

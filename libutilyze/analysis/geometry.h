@@ -5,6 +5,8 @@
 
 #include <optional>
 
+#include "analysis/diagnosis_report.h"
+
 namespace utilyze::analysis {
 
 struct Geometry {
@@ -14,6 +16,7 @@ struct Geometry {
   double demand = 1;
   /// Kernels that use tensor cores stage tiles in shared memory or hold them in many registers.
   bool may_use_tensor_cores = true;
+  std::optional<Occupancy> occupancy{};  ///< Empty if the block or the warps per SM are unknown.
 };
 
 /// Limits that `device` does not give are taken at the highest of any GPU, so a bound stays a

@@ -16,42 +16,59 @@ void sort_by_total(std::vector<Row>& rows) {
 
 }  // namespace
 
-void KernelTable::Launches::add(const Durations& more, const Evidence& evidence) {
+void KernelTable::Launches::add(const Durations& more, const Evidence& evidence,
+                                const Assessment& assessment) {
   durations.merge(more);
   counters.add(evidence, static_cast<double>(more.total()));
+  add_to(ns_by_limit[assessment.limit], more.total());
+  stakes.add(assessment.stakes);
 }
 
-void KernelTable::Launches::summarise(LaunchSummary& out) const {
-  out = {durations.timing(), counters.counters(), counters.measured_launches(),
-         counters.inseparable()};
+LaunchSummary KernelTable::Launches::summary(std::size_t metric_count) const {
+  const auto longest =
+      std::ranges::max_element(ns_by_limit, {}, [](const auto& entry) { return entry.second; });
+  return {durations.timing(),
+          counters.counters(metric_count),
+          counters.measured_launches(),
+          counters.inseparable(),
+          {},
+          longest->first,
+          stakes};
 }
 
-void KernelTable::add(const Shape& shape, const Durations& durations, const Evidence& evidence) {
-  NameEntry& name =
-      names_.try_emplace(shape.name, NameEntry{Launches(metric_count_)}).first->second;
-  name.launches.add(durations, evidence);
+void KernelTable::add(const Shape& shape, const Durations& durations, const Evidence& evidence,
+                      const Assessment& assessment) {
+  NameEntry& name = names_[shape.name];
+  name.launches.add(durations, evidence, assessment);
   const ShapeKey key{
       {shape.grid.x, shape.grid.y, shape.grid.z, shape.block.x, shape.block.y, shape.block.z},
       shape.shared_bytes};
-  ShapeEntry& entry =
-      name.shapes.try_emplace(key, ShapeEntry{shape, Launches(metric_count_)}).first->second;
-  entry.launches.add(durations, evidence);
+  const std::optional<Occupancy>& occupancy = evidence.geometry.occupancy;
+  ShapeEntry& entry = name.shapes.try_emplace(key, ShapeEntry{shape, occupancy}).first->second;
+  entry.launches.add(durations, evidence, assessment);
+  // Builds for different GPUs.
   if (entry.shape.registers != shape.registers) {
-    entry.shape.registers.reset();  // Builds for different GPUs.
+    entry.shape.registers.reset();
+  }
+  if (entry.occupancy != occupancy) {
+    entry.occupancy.reset();
   }
 }
 
-std::vector<KernelRow> KernelTable::rows() const {
+std::vector<KernelRow> KernelTable::rows(std::size_t metric_count) const {
   std::vector<KernelRow> rows;
   for (const auto& [name, entry] : names_) {
     KernelRow& row = rows.emplace_back();
-    entry.launches.summarise(row);
+    static_cast<LaunchSummary&>(row) = entry.launches.summary(metric_count);
     row.mangled_name = name;
     row.name = demangle(row.mangled_name);
     row.short_name = short_name(row.name);
     for (const auto& [key, shape] : entry.shapes) {
       ShapeRow& part = row.shapes.emplace_back();
-      shape.launches.summarise(part);
+      static_cast<LaunchSummary&>(part) = shape.launches.summary(metric_count);
+      part.trimmed = shape.launches.durations.trimmed();
+      row.trimmed.add(part.trimmed);
+      part.occupancy = shape.occupancy;
       part.grid = shape.shape.grid;
       part.block = shape.shape.block;
       part.registers = shape.shape.registers;

@@ -4,9 +4,9 @@
 #include <array>
 #include <map>
 #include <string_view>
-
 #include <vector>
 
+#include "analysis/assessment.h"
 #include "analysis/counter_values.h"
 #include "analysis/durations.h"
 
@@ -14,26 +14,27 @@ namespace utilyze::analysis {
 
 class KernelTable {
  public:
-  explicit KernelTable(std::size_t metric_count) : metric_count_(metric_count) {}
-
   /// The shape's name must outlive the table.
-  void add(const Shape& shape, const Durations& durations, const Evidence& evidence);
+  void add(const Shape& shape, const Durations& durations, const Evidence& evidence,
+           const Assessment& assessment);
 
   /// Kernels, and each one's shapes, by falling total time.
-  [[nodiscard]] std::vector<KernelRow> rows() const;
+  [[nodiscard]] std::vector<KernelRow> rows(std::size_t metric_count) const;
 
  private:
   struct Launches {
-    explicit Launches(std::size_t metric_count) : counters(metric_count) {}
-    void add(const Durations& more, const Evidence& evidence);
-    void summarise(LaunchSummary& out) const;
+    void add(const Durations& more, const Evidence& evidence, const Assessment& assessment);
+    [[nodiscard]] LaunchSummary summary(std::size_t metric_count) const;
 
     Durations durations;
     CounterMix counters;
+    std::map<std::optional<Limit>, std::uint64_t> ns_by_limit;
+    Stakes stakes;
   };
   struct ShapeEntry {
     Shape shape;
-    Launches launches;
+    std::optional<Occupancy> occupancy;
+    Launches launches{};
   };
   /// Grid, block and shared memory.
   using ShapeKey = std::pair<std::array<std::uint32_t, 6>, std::optional<std::uint32_t>>;
@@ -42,7 +43,6 @@ class KernelTable {
     std::map<ShapeKey, ShapeEntry> shapes{};
   };
 
-  std::size_t metric_count_;
   std::map<std::string_view, NameEntry> names_;
 };
 

@@ -91,13 +91,24 @@ class MemoryFeed : public Visitor {
   /// The report's number for one of the trace's GPUs.
   virtual DeviceId report_id(DeviceId local) = 0;
 
+  /// Decides whether and when to count() the event.
+  virtual void consider(const UmEvent& event) = 0;
+
+  void count(const UmEvent& event) {
+    totals_.add(event);
+    replay.add(event);
+  }
+
  private:
   void add(UmEvent event) {
     for (Processor* processor : {&event.processor, &event.other}) {
       processor->device = processor->is_gpu() ? report_id(processor->device) : 0;
     }
-    totals_.add(event);
-    replay.add(event);
+    if (event.kind == UmEventKind::kFree) {
+      count(event);
+    } else {
+      consider(event);
+    }
   }
 
   MemoryTotals& totals_;

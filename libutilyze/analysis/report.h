@@ -10,15 +10,10 @@
 #include <string>
 #include <vector>
 
+#include "analysis/diagnosis_report.h"
 #include "analysis/memory_report.h"
 
 namespace utilyze::analysis {
-
-enum class Source : std::uint8_t { kExact, kSampled, kBound };
-
-constexpr auto enum_names(Source /*tag*/) {
-  return std::to_array<std::string_view>({"exact", "sampled", "bound"});
-}
 
 struct Value {
   double pct = 0;
@@ -33,6 +28,14 @@ struct Counters {
   std::vector<std::optional<Value>> values;  ///< By index in Report::metrics; empty means unknown.
   /// Means of the user's metrics that are no percentage of time: per sample or per measured launch.
   std::map<std::string, double> means;
+
+  /// The busier of the tensor pipes and instruction issue, of those that are known.
+  [[nodiscard]] std::optional<Value> compute_sol() const {
+    const std::optional<Value>& tensor = values.at(kTensor);
+    const std::optional<Value>& issue = values.at(kIssue);
+    return !tensor || (issue && issue->pct > tensor->pct) ? issue : tensor;
+  }
+  [[nodiscard]] std::optional<Value> memory_sol() const { return values.at(kDram); }
 };
 
 struct Timing {
@@ -43,11 +46,25 @@ struct Timing {
   std::uint64_t median_ns = 0;
 };
 
+/// What launches would take in all if each took the mean of the middle 80% of its shape's.
+struct Trimmed {
+  double total_ns = 0;
+  double variance = 0;  ///< Of that total, from the spread within the run.
+
+  void add(const Trimmed& more) {
+    total_ns += more.total_ns;
+    variance += more.variance;
+  }
+};
+
 struct LaunchSummary {
   Timing timing;
   Counters counters;
   std::uint64_t measured_launches = 0;  ///< By the Range Profiler.
   bool inseparable = false;             ///< The samples cannot tell it from its neighbours.
+  Trimmed trimmed{};
+  std::optional<Limit> limit{};  ///< The one that holds for most of its time.
+  Stakes stakes{};
 };
 
 struct ShapeRow : LaunchSummary {
@@ -55,6 +72,7 @@ struct ShapeRow : LaunchSummary {
   Dim3 block;
   std::optional<std::uint32_t> registers;
   std::optional<std::uint32_t> shared_bytes;
+  std::optional<Occupancy> occupancy{};
 };
 
 struct KernelRow : LaunchSummary {
@@ -76,6 +94,14 @@ struct DeviceRow {
   std::uint64_t kernel_count = 0;
   std::optional<double> sampled_pct;  ///< The share of the busy time that samples cover.
   Counters counters;
+  std::optional<std::uint32_t> sm_count{};
+  TimeSplit time{};
+  Gaps gaps{};
+  std::optional<Ceiling> ceiling{};
+  std::optional<Clocks> clocks{};
+  bool stalled = false;  ///< By exact measurement, so that its gaps are not the program's own.
+
+  [[nodiscard]] std::uint64_t steady_span_ns() const { return span_ns - time.startup_idle_ns; }
 };
 
 struct ProcessRow {
@@ -85,6 +111,20 @@ struct ProcessRow {
   std::string program;
   std::string job;
   std::optional<std::uint32_t> rank;
+  std::vector<WorkerTime> gpus{};  ///< Those on which it had work.
+};
+
+struct RangeRow {
+  std::string name;
+  std::string domain;
+  std::uint64_t count = 0;
+  std::uint64_t host_ns = 0;
+  /// The rest is unknown unless this is set: it takes launch calls to tie work to a range.
+  bool has_launches = false;
+  std::uint64_t kernel_count = 0;
+  std::uint64_t kernel_ns = 0;
+  std::uint64_t transfer_ns = 0;
+  Counters counters{};
 };
 
 struct TransferRow {
@@ -92,6 +132,8 @@ struct TransferRow {
   std::uint64_t count = 0;
   std::optional<std::uint64_t> bytes = 0;
   std::uint64_t total_ns = 0;
+  std::uint64_t pageable_count = 0;  ///< Known to be from or to pageable memory.
+  std::uint64_t pageable_ns = 0;
 };
 
 struct LossRow {
@@ -116,10 +158,18 @@ struct Report {
   std::vector<ProcessRow> processes;
   std::vector<DeviceRow> devices;
   std::vector<KernelRow> kernels;  ///< Largest total first.
+  std::uint64_t kernel_ns = 0;     ///< Their sum, whichever of them a view leaves.
+  std::vector<RangeRow> ranges;    ///< Most GPU time first.
   std::vector<TransferRow> transfers;
   UnifiedMemory unified_memory;
   std::vector<LossRow> losses;
   std::vector<NoticeRow> notices;
+  std::vector<Finding> findings;  ///< Most time at stake first.
+  std::vector<Unchecked> unchecked;
+  std::vector<std::uint32_t> missing_ranks;
+  std::string selection;     ///< In words; empty if the report is of everything.
+  bool cut_by_time = false;  ///< Then how many launches it holds depends on their speed.
+  std::string why_empty;     ///< Set if the selection leaves no work.
   /// For each trace, in the order given: its own device numbers as the ids in `devices`.
   std::vector<std::map<DeviceId, DeviceId>> device_ids;
 };

@@ -28,8 +28,8 @@ constexpr std::size_t kMostMetricSets = 64;
 
 }  // namespace
 
-std::uint32_t SampleMixer::add_subject(const Geometry& geometry, bool is_kernel) {
-  subjects_.push_back({geometry, is_kernel});
+std::uint32_t SampleMixer::add_subject(const Geometry& geometry, bool is_kernel, bool selected) {
+  subjects_.push_back({geometry, is_kernel, selected});
   return static_cast<std::uint32_t>(subjects_.size() - 1);
 }
 
@@ -183,15 +183,18 @@ void SampleMixer::count(const SampleValues& sample, const Mix& mix, double forei
   const double most =
       100 * static_cast<double>(
                 sample.end - std::max(sample.start, std::min(first_work_.value_or(0), sample.end)));
+  const bool selected = std::ranges::all_of(
+      touched_, [this](std::uint32_t cell) { return subjects_[cells_[cell].subject].selected; });
+  const double busy_ns = selected ? mix.busy_ns : 0;
   std::size_t position = 0;
   for (MetricMask rest = sample.mask; rest != 0; rest &= rest - 1) {
     const auto metric = static_cast<std::size_t>(std::countr_zero(rest));
     const double integral = std::min(sample.values[position++] * length, most);
-    running_.metrics[metric].integral += integral;
-    running_.metrics[metric].busy_ns += mix.busy_ns;
+    running_.metrics[metric].integral += selected ? integral : 0;
+    running_.metrics[metric].busy_ns += busy_ns;
     running_.activity += metric <= kWarps ? integral : 0;
   }
-  running_.busy_ns += mix.busy_ns;
+  running_.busy_ns += busy_ns;
   running_.foreign_activity += foreign;
   if (last_work_end_ > sample.start) {
     totals_ = running_;

@@ -30,6 +30,7 @@ struct SampleValues {
 struct Subject {
   Geometry geometry;
   bool is_kernel = true;
+  bool selected = true;
   std::vector<std::pair<int, std::uint32_t>> cells{};  ///< Duration class and cell, ascending.
 };
 
@@ -43,7 +44,8 @@ struct Cell {
   double overlapped_ns = 0;  ///< Of sampled_ns, while other work ran on the SMs.
 };
 
-/// Sums over the samples between the device's first work and its last.
+/// Sums over the samples between the device's first work and its last. Those that hold work which
+/// is not selected count only towards the activity.
 struct SampledTotals {
   struct PerMetric {
     double integral = 0;  ///< Percent times nanoseconds.
@@ -58,7 +60,7 @@ struct SampledTotals {
 /// Feed it work, samples and pauses together in order of their starts.
 class SampleMixer {
  public:
-  std::uint32_t add_subject(const Geometry& geometry, bool is_kernel);
+  std::uint32_t add_subject(const Geometry& geometry, bool is_kernel, bool selected = true);
 
   void add_work(Time start, Time end, std::uint32_t subject);
   void add_sample(SampleValues sample);

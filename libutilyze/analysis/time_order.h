@@ -1,4 +1,7 @@
+// Bringing records, which chunks deliver nearly in order, into order.
 #pragma once
+
+#include <utilyze/records.h>
 
 #include <algorithm>
 #include <functional>
@@ -18,5 +21,39 @@ void restore_order(std::vector<Item>& items, std::size_t sorted, const Key& key)
     std::ranges::inplace_merge(items, middle, {}, key);
   }
 }
+
+/// Items go in in any order, and come out by `start`.
+template <class Item>
+class TimeQueue {
+ public:
+  void push(Item item) { items_.push_back(std::move(item)); }
+
+  /// The earliest item, if it starts before `horizon`. It is valid until the next push().
+  Item* next_before(Time horizon) {
+    if (sorted_ != items_.size()) {
+      items_.erase(items_.begin(), items_.begin() + static_cast<std::ptrdiff_t>(head_));
+      restore_order(items_, sorted_ - head_, &Item::start);
+      head_ = 0;
+      sorted_ = items_.size();
+    }
+    return head_ != sorted_ && items_[head_].start < horizon ? &items_[head_] : nullptr;
+  }
+
+  /// Only after next_before() has given an item.
+  void pop() { ++head_; }
+
+  template <class Action>
+  void take_before(Time horizon, const Action& action) {
+    while (Item* item = next_before(horizon)) {
+      pop();
+      action(*item);
+    }
+  }
+
+ private:
+  std::vector<Item> items_;
+  std::size_t head_ = 0;
+  std::size_t sorted_ = 0;
+};
 
 }  // namespace utilyze::analysis

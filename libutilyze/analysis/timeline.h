@@ -1,55 +1,50 @@
-// Puts one device's work, samples and pauses into time order, and measures how busy it was.
+// Puts all that is recorded of one device into time order, for those who need it so.
 #pragma once
 
 #include <cstdint>
-#include <limits>
-#include <vector>
 
+#include "analysis/clock_summary.h"
 #include "analysis/sample_mixer.h"
+#include "analysis/time_ledger.h"
+#include "analysis/time_order.h"
 
 namespace utilyze::analysis {
 
-struct BusyTime {
-  std::uint64_t span_ns = 0;
-  std::uint64_t busy_ns = 0;
-  std::uint64_t paused_ns = 0;
-};
-
 class Timeline {
  public:
+  explicit Timeline(bool windowed) : ledger(windowed) {}
+
   // In any order, but not before a horizon that was already given.
-  void add_work(Time start, Time end, std::uint32_t subject) {
-    events_.push_back({start, end, subject});
+  void add_work(Time start, Time end, std::uint32_t subject, bool continues) {
+    events_.push({start, end, subject, continues ? Kind::kContinuingWork : Kind::kWork});
   }
-  void add_pause(Time start, Time end) { events_.push_back({start, end, kPause}); }
-  void add_sample(SampleValues sample) { samples_.push_back(std::move(sample)); }
+  void add_pause(Time start, Time end) { events_.push({start, end, 0, Kind::kPause}); }
+  void add_window(Time start, Time end) { events_.push({start, end, 0, Kind::kWindow}); }
+  void add_sample(SampleValues sample) { samples_.push(std::move(sample)); }
+  void add_reading(const ClockReading& reading) { readings_.push(reading); }
 
-  /// Passes all that starts before `horizon` to the mixer, and forgets it.
-  void advance(Time horizon, SampleMixer& mixer);
+  /// Passes on all that starts before `horizon`, and forgets it.
+  void advance(Time horizon);
 
-  /// Of the work passed so far. Idle time within a pause is unknown, and is left out of the span.
-  [[nodiscard]] const BusyTime& busy_time() const { return time_; }
+  SampleMixer mixer;
+  TimeLedger ledger;
+  ClockSummary clocks;
 
  private:
-  static constexpr std::uint32_t kPause = std::numeric_limits<std::uint32_t>::max();
-
+  enum class Kind : std::uint8_t { kWork, kContinuingWork, kPause, kWindow };
   struct Event {
     Time start = 0;
     Time end = 0;
     std::uint32_t subject = 0;
+    Kind kind = Kind::kWork;
   };
 
-  void pass(const Event& event, SampleMixer& mixer);
+  void pass_samples(Time until);
+  void pass_events(Time until);
 
-  std::vector<Event> events_;
-  std::vector<SampleValues> samples_;
-  std::size_t sorted_events_ = 0;
-  std::size_t sorted_samples_ = 0;
-
-  BusyTime time_;
-  bool started_ = false;
-  Time busy_until_ = 0;
-  std::vector<Event> pauses_;  // Those that may reach into a gap that is not yet counted.
+  TimeQueue<Event> events_;
+  TimeQueue<SampleValues> samples_;
+  TimeQueue<ClockReading> readings_;
 };
 
 }  // namespace utilyze::analysis

@@ -1,11 +1,12 @@
-#include "utilyze-report/units.h"
+#include "analysis/units.h"
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <initializer_list>
 
-namespace utilyze::render {
+namespace utilyze::analysis {
 namespace {
 
 std::string scaled(std::uint64_t count, double step, std::initializer_list<const char*> units) {
@@ -31,6 +32,20 @@ std::string bytes(std::uint64_t count) {
 
 std::string grouped(std::uint64_t count) { return fmt::format("{}", fmt::group_digits(count)); }
 
+std::string counted(std::uint64_t count, const std::string& noun) {
+  return grouped(count) + " " + noun + (count == 1 ? "" : "s");
+}
+
+std::string spaced(std::string_view name) {
+  std::string words(name);
+  std::ranges::replace(words, '_', ' ');
+  return words;
+}
+
+std::uint64_t whole(double value) {
+  return value > 0 ? static_cast<std::uint64_t>(std::min(std::round(value), 0x1p63)) : 0;
+}
+
 std::string percent(double pct) {
   if (pct > 0 && pct < 0.005) {
     return "<0.01";
@@ -38,19 +53,19 @@ std::string percent(double pct) {
   return pct > 0 && pct < 0.05 ? fmt::format("{:.2f}", pct) : fmt::format("{:.1f}", pct);
 }
 
-std::string marked(const std::optional<analysis::Value>& value) {
+std::string marked(const std::optional<Value>& value) {
   if (!value) {
     return "-";
   }
   // Intervals and bounds are rounded outwards.
   const auto up = [](double number, double step) { return std::ceil(number / step - 1e-9) * step; };
   switch (value->source) {
-    case analysis::Source::kExact:
+    case Source::kExact:
       return "=" + percent(std::round(value->pct * 100) / 100);
-    case analysis::Source::kBound:
+    case Source::kBound:
       return value->pct < 9.9 ? fmt::format("≤{:.1f}", up(value->pct, 0.1))
                               : fmt::format("≤{:.0f}", up(value->pct, 1));
-    case analysis::Source::kSampled:
+    case Source::kSampled:
       break;
   }
   const double error = value->error.value_or(0);
@@ -59,4 +74,4 @@ std::string marked(const std::optional<analysis::Value>& value) {
              : fmt::format("{:.0f}±{:.0f}", value->pct, up(error, 1));
 }
 
-}  // namespace utilyze::render
+}  // namespace utilyze::analysis

@@ -57,6 +57,13 @@ inline constexpr std::string_view kMigrationAddresses = "migration_addresses";
 constexpr bool makes_incomplete(std::string_view kind) {
   return kind == kCutOff || kind == kDamagedChunks || kind == kSizeCap || kind == kTracingStopped;
 }
+
+/// Whether kernels or copies may be missing for it.
+constexpr bool hides_work(std::string_view kind) {
+  return makes_incomplete(kind) || kind == kInvalidTimestamps || kind == kDroppedRecords ||
+         kind == kIncompleteRecords || kind == kQueueOverflow || kind == kSlowDisk ||
+         kind == kUnusableEvents || kind == kOpaqueGraphs;
+}
 }  // namespace loss
 
 /// The values of Notice::source.

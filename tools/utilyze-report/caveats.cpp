@@ -12,37 +12,30 @@ namespace {
 struct Meaning {
   std::string_view kind;
   std::string_view text;
-  bool hides_work;
 };
 
 constexpr std::array kMeanings{
     Meaning{loss::kCutOff,
-            "the file ends early: the program was killed or still runs, or the copy is partial",
-            true},
-    Meaning{loss::kDamagedChunks, "parts of the file are damaged or missing, and were skipped",
-            true},
-    Meaning{loss::kSizeCap, "recording ended at UTILYZE_MAX_SIZE", true},
-    Meaning{loss::kTracingStopped, "tracing failed or could not be finished", true},
+            "the file ends early: the program was killed or still runs, or the copy is partial"},
+    Meaning{loss::kDamagedChunks, "parts of the file are damaged or missing, and were skipped"},
+    Meaning{loss::kSizeCap, "recording ended at UTILYZE_MAX_SIZE"},
+    Meaning{loss::kTracingStopped, "tracing failed or could not be finished"},
     Meaning{loss::kInvalidTimestamps,
-            "kernels or copies with zero or reversed times, which are left out", true},
-    Meaning{loss::kDroppedRecords, "records that CUPTI dropped", true},
-    Meaning{loss::kIncompleteRecords, "records that CUPTI never finished", true},
-    Meaning{loss::kQueueOverflow, "records that came faster than they could be encoded", true},
-    Meaning{loss::kSlowDisk, "records that the disk was too slow to take", true},
-    Meaning{loss::kUnusableEvents, "events that lack a device, a size or the like", true},
-    Meaning{loss::kOpaqueGraphs, "CUDA graph launches that were recorded without their kernels",
-            true},
-    Meaning{loss::kMigrationAddresses, "migrations that were recorded without their address",
-            false},
-    Meaning{loss::kUnknownRecords, "records of a type that this release does not know", false},
+            "kernels or copies with zero or reversed times, which are left out"},
+    Meaning{loss::kDroppedRecords, "records that CUPTI dropped"},
+    Meaning{loss::kIncompleteRecords, "records that CUPTI never finished"},
+    Meaning{loss::kQueueOverflow, "records that came faster than they could be encoded"},
+    Meaning{loss::kSlowDisk, "records that the disk was too slow to take"},
+    Meaning{loss::kUnusableEvents, "events that lack a device, a size or the like"},
+    Meaning{loss::kOpaqueGraphs, "CUDA graph launches that were recorded without their kernels"},
+    Meaning{loss::kMigrationAddresses, "migrations that were recorded without their address"},
+    Meaning{loss::kUnknownRecords, "records of a type that this release does not know"},
     Meaning{loss::kUnnamedKernels,
-            "launches whose name is missing or was in a damaged part of the file", false},
-    Meaning{loss::kLostSamples, "counter samples; their time counts as unknown, not as idle",
-            false},
-    Meaning{loss::kLostMeasurements, "exact measurements that could not be matched to a launch",
-            false},
-    Meaning{loss::kLostLaunches, "launch calls, without which work is in no NVTX range", false},
-    Meaning{loss::kUnpairedRanges, "NVTX ranges of which only one end was recorded", false},
+            "launches whose name is missing or was in a damaged part of the file"},
+    Meaning{loss::kLostSamples, "counter samples; their time counts as unknown, not as idle"},
+    Meaning{loss::kLostMeasurements, "exact measurements that could not be matched to a launch"},
+    Meaning{loss::kLostLaunches, "launch calls, without which work is in no NVTX range"},
+    Meaning{loss::kUnpairedRanges, "NVTX ranges of which only one end was recorded"},
 };
 
 const Meaning* meaning_of(const analysis::LossRow& loss) {
@@ -64,11 +57,7 @@ std::string describe(const analysis::NoticeRow& notice) {
 }
 
 void write_incomplete_banner(const analysis::Report& report, Page& page) {
-  const bool hides_work = std::ranges::any_of(report.losses, [](const analysis::LossRow& loss) {
-    const Meaning* meaning = meaning_of(loss);
-    return meaning != nullptr && meaning->hides_work;
-  });
-  if (hides_work) {
+  if (std::ranges::any_of(report.losses, loss::hides_work, &analysis::LossRow::kind)) {
     page.paragraph(
         std::string(report.complete ? "Some records were lost" : "The trace is incomplete") +
             ", so counts and busy time may be too low. See Losses below.",
@@ -83,14 +72,14 @@ void write_caveats(const std::vector<analysis::LossRow>& losses,
     page.paragraph("Losses", Tone::kHeading);
   }
   for (const analysis::LossRow& loss : losses) {
-    page.paragraph("- " + describe(loss), Tone::kWarning, 2);
+    page.item(describe(loss), Tone::kWarning);
   }
   if (!notices.empty()) {
     page.blank_line();
     page.paragraph("Notes", Tone::kHeading);
   }
   for (const analysis::NoticeRow& notice : notices) {
-    page.paragraph("- " + describe(notice), Tone::kPlain, 2);
+    page.item(describe(notice));
   }
 }
 

@@ -9,21 +9,19 @@
 #include "trace/text.h"
 #include "trace/vocabulary.h"
 #include "trace/writer.h"
+#include "utilyze-report/csv_report.h"
 #include "utilyze-report/export/export.h"
 #include "utilyze-report/follow.h"
 #include "utilyze-report/html/html.h"
 #include "utilyze-report/json_report.h"
 #include "utilyze-report/memory_document.h"
 #include "utilyze-report/output.h"
+#include "utilyze-report/reading.h"
 #include "utilyze-report/text_report.h"
+#include "utilyze-report/view.h"
 
 namespace utilyze::commands {
 namespace {
-
-void warn_incomplete(const std::string& path) {
-  complain("warning: " + path +
-           " is incomplete (cut off, damaged or stopped early); using what is intact");
-}
 
 /// Passes every record on, and notices whether they amount to a whole trace.
 class Relay : public trace::UniformVisitor<Relay> {
@@ -52,21 +50,8 @@ void copy_records(import::Input& from, Visitor& to) {
   }
 }
 
-Result<std::vector<import::Input>> open_all(const Options& options, render::OutputRules& rules) {
-  std::vector<std::string> warnings;
-  Result<std::vector<import::Input>> inputs = import::open_inputs(options.inputs, warnings);
-  for (const std::string& warning : warnings) {
-    complain("warning: " + warning);
-  }
-  UTILYZE_TRY(inputs.status());
-  for (const import::Input& input : *inputs) {
-    rules.inputs.push_back(input.path);
-  }
-  return inputs;
-}
-
 Result<import::Input> open_one(const Options& options, render::OutputRules& rules) {
-  Result<std::vector<import::Input>> inputs = open_all(options, rules);
+  Result<std::vector<import::Input>> inputs = open_all(options.inputs, rules.inputs);
   UTILYZE_TRY(inputs.status());
   if (inputs->size() != 1) {
     return Status::error(options.inputs.front() + " holds " + std::to_string(inputs->size()) +
@@ -75,27 +60,18 @@ Result<import::Input> open_one(const Options& options, render::OutputRules& rule
   return std::move(inputs->front());
 }
 
-analysis::Report analyze(std::vector<import::Input>& inputs, const analysis::Options& what) {
-  std::vector<analysis::NamedReader> readers;
-  readers.reserve(inputs.size());
-  for (import::Input& input : inputs) {
-    readers.push_back({input.path, &input.reader});
-  }
-  analysis::Report result = analysis::analyze(readers, what);
-  for (const std::string& path : result.incomplete_paths) {
-    warn_incomplete(path);
-  }
-  return result;
-}
-
 /// Calls `write(report, inputs, out)`.
 template <class Write>
 Status analyze_and_write(const Options& options, const analysis::Options& what,
                          const Write& write) {
   render::OutputRules rules;
-  Result<std::vector<import::Input>> inputs = open_all(options, rules);
+  Result<std::vector<import::Input>> inputs = open_all(options.inputs, rules.inputs);
   UTILYZE_TRY(inputs.status());
-  const analysis::Report result = analyze(*inputs, what);
+  analysis::Report result = analyze(*inputs, what);
+  if (!result.why_empty.empty()) {
+    return Status::error("nothing is selected by \"" + result.selection +
+                         "\": " + result.why_empty);
+  }
   return render::write_output(options.output, rules,
                               [&](std::ostream& out) { write(result, *inputs, out); });
 }
@@ -106,16 +82,41 @@ void complain(std::string_view message) {
   std::cerr << "utilyze-report: " << trace::printable(message) << '\n';
 }
 
+void write_document(const render::Document& document, std::size_t top, const Options& options,
+                    std::ostream& out) {
+  if (options.format == "csv") {
+    render::write_as_csv(document, out);
+  } else if (options.format == "markdown") {
+    render::write_as_markdown(document, top, out);
+  } else if (options.format == "html") {
+    render::write_as_html(document, out);
+  } else {
+    render::Page page(out, render::wants_colour(options.output));
+    render::write_as_text(document, top, page);
+  }
+}
+
 Status report(const Options& options) {
-  return analyze_and_write(options, {}, [&](const auto& result, auto& inputs, std::ostream& out) {
-    if (options.format == "json") {
-      render::write_json(result, out);
-    } else if (options.format == "html") {
-      render::write_html_report(result, inputs, {}, out);
-    } else {
-      render::write_text(result, {render::wants_colour(options.output), options.top}, out);
-    }
-  });
+  const analysis::Selection& selection = options.selection;
+  return analyze_and_write(
+      options, {.selection = selection}, [&](auto& result, auto& inputs, std::ostream& out) {
+        if (!options.name.empty()) {
+          render::filter_kernels(result, options.name);
+        }
+        render::sort_rows(result, options.sort);
+        if (options.format == "json") {
+          render::write_json(result, out);
+        } else if (options.format == "csv") {
+          render::write_csv(result, options.by, options.top.value_or(0), out);
+        } else if (options.format == "html") {
+          render::write_html_report(result, inputs, {selection.from_ns, selection.until_ns}, out);
+        } else {
+          render::write_text(result,
+                             {render::wants_colour(options.output), options.top.value_or(kUsualTop),
+                              options.by, options.format == "markdown"},
+                             out);
+        }
+      });
 }
 
 Status memory(const Options& options) {
@@ -133,23 +134,18 @@ Status memory(const Options& options) {
           return;
         }
         const render::Document document = render::memory_document(result, options.address);
-        const std::size_t top = options.address ? 0 : options.top;
-        if (options.format == "csv") {
-          render::write_as_csv(document, out);
-        } else if (options.format == "markdown") {
-          render::write_as_markdown(document, top, out);
-        } else if (options.format == "html") {
+        if (options.format == "html") {
           render::write_html_memory(document, result, inputs, out);
         } else {
-          render::Page page(out, render::wants_colour(options.output));
-          render::write_as_text(document, top, page);
+          write_document(document, options.address ? 0 : options.top.value_or(kUsualTop), options,
+                         out);
         }
       });
 }
 
 Status export_records(const Options& options) {
   render::OutputRules rules;
-  Result<std::vector<import::Input>> inputs = open_all(options, rules);
+  Result<std::vector<import::Input>> inputs = open_all(options.inputs, rules.inputs);
   UTILYZE_TRY(inputs.status());
   return render::write_export(options.export_format, analyze(*inputs, {}), *inputs, options.output,
                               rules);

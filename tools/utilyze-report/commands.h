@@ -9,16 +9,35 @@
 #include <string_view>
 #include <vector>
 
+#include "analysis/selection.h"
+#include "utilyze-report/document.h"
+
 namespace utilyze::commands {
+
+inline constexpr std::size_t kUsualTop = 20;
+
+/// The Status::code() of a failure that is to end in exit status 3. No library's code is like it.
+inline constexpr int kNotComparable = -3003;
 
 struct Options {
   std::vector<std::string> inputs;
   std::string output;
   std::string format = "text";
-  std::string export_format;
-  std::size_t top = 20;
+  std::optional<std::size_t> top;
+  analysis::Selection selection;
+  std::string by = "kernel";
+  std::string sort = "total";
+  std::string name;
   std::optional<std::uint64_t> address;
   bool follow = false;
+  std::string export_format;
+
+  std::string base;
+  std::optional<std::string> budget;
+  std::optional<double> threshold_pct;
+  std::optional<double> min_share_pct;
+  std::string junit;
+  bool force = false;
 };
 
 Status report(const Options& options);
@@ -26,6 +45,15 @@ Status memory(const Options& options);
 Status export_records(const Options& options);
 Status dump(const Options& options);
 Status convert(const Options& options);
+Status baseline(const Options& options);
+
+// These give the exit status.
+Result<int> diff(const Options& options);
+Result<int> check(const Options& options);
+
+/// As text, CSV, Markdown or HTML, whichever the options say.
+void write_document(const render::Document& document, std::size_t top, const Options& options,
+                    std::ostream& out);
 
 /// One line on standard error.
 void complain(std::string_view message);

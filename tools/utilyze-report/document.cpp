@@ -2,41 +2,20 @@
 
 #include <algorithm>
 
-#include "trace/text.h"
+#include "utilyze-report/escapes.h"
 #include "utilyze-report/units.h"
 
 namespace utilyze::render {
 namespace {
 
 Section shortened(Section section, std::size_t top) {
-  if (top != 0 && section.rows.size() > top + 1) {
+  if (top != 0 && !section.always_whole && section.rows.size() > top + 1) {
     section.notes.insert(section.notes.begin(), "and " + grouped(section.rows.size() - top - 1) +
                                                     " more; --top 0 lists all");
     section.rows.erase(section.rows.begin() + static_cast<std::ptrdiff_t>(top) + 1,
                        section.rows.end());
   }
   return section;
-}
-
-/// Numeric character references are plain text in Markdown.
-std::string escaped(std::string_view text, std::string_view special) {
-  std::string out;
-  for (const char letter : trace::printable(text)) {
-    out += special.find(letter) == std::string_view::npos ? std::string(1, letter)
-                                                          : "&#" + std::to_string(letter) + ";";
-  }
-  return out;
-}
-
-std::string for_markdown(std::string_view text) { return escaped(text, "&<>|\\`*_[]~#@$"); }
-
-std::string for_csv(std::string_view text) {
-  // A spreadsheet would run a cell that begins like a formula.
-  std::string out = text.find_first_of("=+-@") == 0 && text != "-" ? "\"'" : "\"";
-  for (const char letter : trace::printable(text)) {
-    out.append(letter == '"' ? 2 : 1, letter);
-  }
-  return out + '"';
 }
 
 }  // namespace
@@ -70,25 +49,8 @@ void write_as_text(const Document& document, std::size_t top, Page& page) {
 }
 
 void write_as_markdown(const Document& document, std::size_t top, std::ostream& out) {
-  for (const Section& whole : document) {
-    const Section section = shortened(whole, top);
-    out << "### " << for_markdown(section.title) << "\n\n";
-    for (const std::vector<Entry>& row : section.rows) {
-      for (const Entry& entry : row) {
-        out << "| " << for_markdown(entry.text) << ' ';
-      }
-      if (&row == &section.rows.front()) {
-        out << "|\n";
-        for (std::size_t column = 0; column < row.size(); ++column) {
-          out << (column < word_columns(section) ? "|---" : "|--:");
-        }
-      }
-      out << (&row == &section.rows.back() ? "|\n\n" : "|\n");
-    }
-    for (const std::string& note : section.notes) {
-      out << for_markdown(note) << "\n\n";
-    }
-  }
+  Page page = Page::markdown(out);
+  write_as_text(document, top, page);
 }
 
 void write_as_csv(const Document& document, std::ostream& out) {

@@ -25,6 +25,7 @@ struct Section {
   std::string title;
   std::vector<std::vector<Entry>> rows{};  ///< The first is the heading; none for notes alone.
   std::vector<std::string> notes{};
+  bool always_whole = false;  ///< However few rows are asked for.
 };
 
 using Document = std::vector<Section>;

@@ -1,6 +1,8 @@
 #include "utilyze-report/json_report.h"
 
+#include "analysis/units.h"
 #include "trace/vocabulary.h"
+#include "utilyze-report/diagnosis_json.h"
 #include "utilyze-report/memory_json.h"
 
 namespace utilyze::render {
@@ -10,20 +12,13 @@ using analysis::Report;
 
 constexpr int kSchema = 1;
 
-Json value_json(const std::optional<analysis::Value>& value) {
-  if (!value) {
-    return {};
-  }
-  return {{"pct", rounded(value->pct)},
-          {"source", name_of(value->source)},
-          {"error", value->error ? Json(rounded(*value->error)) : Json()}};
-}
-
 void add_counters(const Report& report, const analysis::Counters& counters, Json& object) {
   for (std::size_t metric = 0; metric < report.metrics.size(); ++metric) {
     (metric < analysis::kBuiltInMetrics ? object : object["metrics"])[report.metrics[metric]] =
         value_json(counters.values.at(metric));
   }
+  object["compute_sol"] = value_json(counters.compute_sol());
+  object["memory_sol"] = value_json(counters.memory_sol());
   for (const auto& [name, mean] : counters.means) {
     object["metric_means"][name] = mean;
   }
@@ -36,6 +31,9 @@ void add_summary(const Report& report, const analysis::LaunchSummary& summary, J
                  {"min_ns", timing.min_ns},
                  {"max_ns", timing.max_ns},
                  {"median_ns", timing.median_ns},
+                 {"trimmed_total_ns", analysis::whole(summary.trimmed.total_ns)},
+                 {"trimmed_error_ns", analysis::whole(std::sqrt(summary.trimmed.variance))},
+                 {"limit", summary.limit ? Json(name_of(*summary.limit)) : Json()},
                  {"measured_launches", summary.measured_launches},
                  {"inseparable", summary.inseparable}});
   add_counters(report, summary.counters, object);
@@ -52,7 +50,8 @@ Json kernel_json(const Report& report, const analysis::KernelRow& kernel) {
     Json part{{"grid", size_json(shape.grid)},
               {"block", size_json(shape.block)},
               {"registers", or_null(shape.registers)},
-              {"shared_bytes", or_null(shape.shared_bytes)}};
+              {"shared_bytes", or_null(shape.shared_bytes)},
+              {"occupancy", occupancy_json(shape.occupancy)}};
     add_summary(report, shape, part);
     return part;
   });
@@ -74,20 +73,40 @@ Json device_json(const Report& report, const analysis::DeviceRow& device) {
               {"sampled_pct", device.sampled_pct ? Json(rounded(*device.sampled_pct)) : Json()},
               {"kernel_count", device.kernel_count}};
   add_counters(report, device.counters, object);
+  object.update(diagnosis_json(device));
+  return object;
+}
+
+Json range_json(const Report& report, const analysis::RangeRow& range) {
+  const auto if_known = [&](std::uint64_t number) {
+    return range.has_launches ? Json(number) : Json();
+  };
+  Json object{{"name", range.name},
+              {"domain", or_null(range.domain)},
+              {"count", range.count},
+              {"host_ns", range.host_ns},
+              {"kernel_count", if_known(range.kernel_count)},
+              {"kernel_ns", if_known(range.kernel_ns)},
+              {"gpu_ns", if_known(range.kernel_ns + range.transfer_ns)}};
+  add_counters(report, range.counters, object);
   return object;
 }
 
 Json process_json(const analysis::ProcessRow& row) {
-  return {{"path", row.path},          {"pid", row.pid},
-          {"host", or_null(row.host)}, {"program", or_null(row.program)},
-          {"rank", or_null(row.rank)}, {"job", or_null(row.job)}};
+  Json object{{"path", row.path},          {"pid", row.pid},
+              {"host", or_null(row.host)}, {"program", or_null(row.program)},
+              {"rank", or_null(row.rank)}, {"job", or_null(row.job)}};
+  object.update(work_json(row.gpus));
+  return object;
 }
 
 Json transfer_json(const analysis::TransferRow& row) {
   return {{"kind", row.kind},
           {"count", row.count},
           {"bytes", or_null(row.bytes)},
-          {"total_ns", row.total_ns}};
+          {"total_ns", row.total_ns},
+          {"pageable_count", row.pageable_count},
+          {"pageable_ns", row.pageable_ns}};
 }
 
 Json loss_json(const analysis::LossRow& row) {
@@ -107,7 +126,10 @@ Json common_json(const Report& report) {
           {"complete", report.complete},
           {"losses", list_of(report.losses, loss_json)},
           {"notices", list_of(report.notices, notice_json)},
-          {"processes", list_of(report.processes, process_json)}};
+          {"selection", or_null(report.selection)},
+          {"cut_by_time", report.cut_by_time},
+          {"processes", list_of(report.processes, process_json)},
+          {"missing_ranks", report.missing_ranks}};
 }
 
 }  // namespace
@@ -118,9 +140,14 @@ void write_json(const Report& report, std::ostream& out) {
       list_of(report.devices, [&](const auto& row) { return device_json(report, row); });
   document["kernels"] =
       list_of(report.kernels, [&](const auto& row) { return kernel_json(report, row); });
+  document["ranges"] =
+      list_of(report.ranges, [&](const auto& row) { return range_json(report, row); });
   document["transfers"] = list_of(report.transfers, transfer_json);
   document["unified_memory"] = memory_totals_json(report.unified_memory);
-  document["findings"] = Json::array();
+  document["findings"] = list_of(report.findings, finding_json);
+  document["unchecked"] = list_of(report.unchecked, [](const analysis::Unchecked& row) {
+    return Json{{"id", row.id}, {"reason", row.reason}};
+  });
   write_document(document, out);
 }
 

@@ -6,6 +6,9 @@
 #include <optional>
 #include <ostream>
 
+#include "analysis/report.h"
+#include "trace/vocabulary.h"
+
 namespace utilyze::render {
 
 using Json = nlohmann::ordered_json;
@@ -18,6 +21,19 @@ Json or_null(const std::optional<T>& value) {
 inline Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 inline double rounded(double value) { return std::round(value * 1000) / 1000; }
+
+inline Json rounded_or_null(std::optional<double> value) {
+  return value ? Json(rounded(*value)) : Json();
+}
+
+inline Json value_json(const std::optional<analysis::Value>& value) {
+  if (!value) {
+    return {};
+  }
+  return {{"pct", rounded(value->pct)},
+          {"source", name_of(value->source)},
+          {"error", rounded_or_null(value->error)}};
+}
 
 template <class Rows, class ToJson>
 Json list_of(const Rows& rows, const ToJson& to_json) {

@@ -2,17 +2,20 @@
 #include <sys/resource.h>
 
 #include <CLI/CLI.hpp>
-#include <charconv>
 #include <iostream>
 
+#include "utilyze-report/arguments.h"
 #include "utilyze-report/commands.h"
+#include "utilyze-report/view.h"
 
 namespace {
 
 namespace commands = utilyze::commands;
+using commands::Options;
 
 constexpr int kFine = 0;
 constexpr int kBadUsageOrInput = 2;
+constexpr int kNotComparable = 3;
 
 constexpr const char* kFooter =
     R"(A TRACE is a binary trace, its text form, an Nsight Systems SQLite export or a PyTorch profiler
@@ -20,12 +23,27 @@ trace, gzipped or not, or a directory of them.
 
 Examples:
   CUDA_INJECTION64_PATH=libutilyze.so ./app && utilyze-report trace.bin
-  utilyze-report traces/ --format json -o report.json
+  utilyze-report traces/ --format html -o report.html
+  utilyze-report trace.bin --range step --warm-up 3 --sort sm_active
+  utilyze-report diff baseline.json trace.bin --budget budget.json
   utilyze-report memory trace.bin --address 0x7f0000001000
   utilyze-report export trace.bin --to perfetto -o trace.pftrace
   utilyze-report dump trace.bin | grep um_fault
 
-Exit status: 0 fine (also for a cut-off trace, with a warning), 2 bad usage or unreadable input.)";
+Exit status: 0 fine (also for a report on a cut-off trace, with a warning), 1 a regression or a
+broken limit, 2 bad usage or unreadable input, 3 runs that cannot be compared or checked.)";
+
+constexpr const char* kGateFooter =
+    R"(Runs are a trace, a saved JSON report or baseline, or a directory. In a directory, the ranks of a
+job are one run, each subdirectory is one, and any other file is one of its own.
+
+Examples:
+  utilyze-report baseline runs/ --range step --warm-up 3 -o baseline.json
+  utilyze-report diff baseline.json new/ --range step --warm-up 3 --junit gpu.xml
+  utilyze-report check trace.bin --budget budget.json
+
+Exit status: 0 fine, 1 a regression or a broken limit, 2 bad usage or unreadable input, 3 runs that
+cannot be compared or checked.)";
 
 /// A job's directory can hold more traces than the default limit of 1024 open files.
 void raise_open_file_limit() {
@@ -35,73 +53,195 @@ void raise_open_file_limit() {
   }
 }
 
-std::uint64_t parse_address(const std::string& text) {
-  const std::size_t prefix = text.starts_with("0x") || text.starts_with("0X") ? 2 : 0;
-  std::uint64_t address = 0;
-  const auto [end, error] = std::from_chars(&text[prefix], text.data() + text.size(), address, 16);
-  if (error != std::errc() || *end != '\0') {
-    throw CLI::ValidationError("--address", text + " is not a hexadecimal address");
+/// `take` says whether the text was `expected`.
+CLI::Option* add_value(CLI::App& command, const std::string& name, const char* type,
+                       const char* help, const char* expected,
+                       const std::function<bool(const std::string&)>& take) {
+  const auto checked = [=](const std::string& text) {
+    if (!take(text)) {
+      throw CLI::ValidationError(name, text + " is not " + expected);
+    }
+  };
+  return command.add_option_function<std::string>(name, checked, help)->type_name(type);
+}
+
+CLI::Option* add_inputs(CLI::App& command, Options& options, const char* name = "TRACE") {
+  return command.add_option(name, options.inputs, "What to read")->type_name("");
+}
+
+CLI::Option* add_output(CLI::App& command, Options& options) {
+  return command.add_option("-o,--output", options.output, "Write to this file")->type_name("FILE");
+}
+
+void add_choice(CLI::App& command, const char* name, std::string& value, const char* help,
+                const std::vector<std::string>& choices) {
+  command.add_option(name, value, help)->check(CLI::IsMember(choices))->capture_default_str();
+}
+
+void add_layout(CLI::App& command, Options& options, const std::vector<std::string>& formats) {
+  add_choice(command, "--format", options.format, "How to write the result", formats);
+  command.add_option("--top", options.top, "Rows to list in a table; 0 for all, 20 by default")
+      ->check(CLI::Range(0, 1'000'000'000).description(""));
+}
+
+void add_selection(CLI::App& command, utilyze::analysis::Selection& selection) {
+  constexpr const char* kTime = "a time with a unit, such as 1.5s";
+  const auto time_into = [](std::optional<std::uint64_t>& out) {
+    return [&out](const std::string& text) {
+      return (out = commands::parse_nanoseconds(text)).has_value();
+    };
+  };
+  const auto add_numbers = [&](const char* name, std::vector<std::uint32_t>& numbers,
+                               const char* help) {
+    command.add_option(name, numbers, help)
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->type_name("N,N");
+  };
+  add_value(command, "--range", "NAME", "Only work launched in this NVTX range; * is any text",
+            "a name", [&](const std::string& text) { return !(selection.range = text).empty(); });
+  add_numbers("--device", selection.devices, "Only these GPUs, as the report numbers them");
+  add_numbers("--process", selection.pids, "Only the processes with these pids");
+  add_numbers("--rank", selection.ranks, "Only these ranks");
+  add_value(command, "--from", "TIME", "Only from this long after the first GPU work", kTime,
+            time_into(selection.from_ns));
+  add_value(command, "--until", "TIME", "Only until then", kTime, time_into(selection.until_ns));
+  add_value(command, "--warm-up", "N|TIME",
+            "Leave out the first N ranges (with --range) or N launches of each kernel, or a time",
+            "a count, or a time with a unit", [&](const std::string& text) {
+              const auto count = commands::parse_whole(text);
+              const auto time = commands::parse_nanoseconds(text);
+              selection.warm_up_count = count.value_or(0);
+              selection.warm_up_ns = time.value_or(0);
+              return count || time;
+            });
+}
+
+void add_report(CLI::App& app, Options& options) {
+  add_inputs(app, options);
+  add_layout(app, options, {"text", "json", "csv", "markdown", "html"});
+  add_output(app, options);
+  add_choice(app, "--by", options.by, "The main table",
+             {"kernel", "shape", "range", "device", "process"});
+  add_choice(app, "--sort", options.sort, "The order of kernels and ranges",
+             utilyze::render::sort_keys());
+  app.add_option("--name", options.name, "List only the kernels with this in their name");
+  add_selection(app, options.selection);
+}
+
+void add_gate(CLI::App& app, Options& options) {
+  CLI::App& diff = *app.add_subcommand("diff", "Fail if the GPU work got worse");
+  diff.add_option("BASE", options.base, "The runs to compare with")->type_name("")->required();
+  add_inputs(diff, options, "NEW")->required()->expected(1);
+  const auto percent_into = [](std::optional<double>& out) {
+    return [&out](const std::string& text) {
+      return (out = commands::parse_percent(text)).has_value();
+    };
+  };
+  add_value(diff, "--threshold", "PCT", "The least change that counts; 5 by default",
+            "a percentage", percent_into(options.threshold_pct));
+  add_value(diff, "--min-share", "PCT",
+            "The least share of the time for a kernel to be judged; 1 by default",
+            "a percentage up to 100",
+            [&, take = percent_into(options.min_share_pct)](const std::string& text) {
+              return take(text) && options.min_share_pct <= 100.0;
+            });
+  CLI::App& check = *app.add_subcommand("check", "Fail if a run breaks the limits of a budget");
+  CLI::App& baseline = *app.add_subcommand("baseline", "Save runs as a small file to compare with");
+  for (CLI::App* command : {&diff, &check}) {
+    command->add_option("--budget", options.budget, "Thresholds and limits, in JSON")
+        ->type_name("FILE")
+        ->required(command == &check);
+    add_layout(*command, options, {"text", "json", "markdown", "junit", "csv", "html"});
+    command->add_option("--junit", options.junit, "Write JUnit XML to this file as well")
+        ->type_name("FILE");
   }
-  return address;
+  for (CLI::App* command : {&diff, &check, &baseline}) {
+    if (command != &diff) {
+      add_inputs(*command, options, "RUNS")->required();
+    }
+    add_output(*command, options);
+    command->add_flag("--force", options.force, "Take runs that differ in kind or are incomplete");
+    add_selection(*command, options.selection);
+    command->footer(kGateFooter);
+  }
+}
+
+void add_others(CLI::App& app, Options& options) {
+  CLI::App& memory = *app.add_subcommand("memory", "Report on unified memory, page by page");
+  add_inputs(memory, options)->required();
+  add_layout(memory, options, {"text", "json", "csv", "markdown", "html"});
+  add_value(memory, "--address", "HEX", "Show the history of the page at this address",
+            "a hexadecimal address", [&](const std::string& text) {
+              return (options.address = commands::parse_whole(text, 16)).has_value();
+            });
+  memory.add_flag("--follow", options.follow, "Print migrations as they reach a growing trace")
+      ->excludes(add_output(memory, options));
+
+  CLI::App& exporter = *app.add_subcommand("export", "Write the records for Perfetto or SQLite");
+  add_inputs(exporter, options)->required();
+  exporter.add_option("--to", options.export_format, "What will read the file")
+      ->check(CLI::IsMember({"perfetto", "sqlite"}))
+      ->required();
+  add_output(exporter, options)->required();
+
+  CLI::App& dump = *app.add_subcommand("dump", "Print a trace's records as JSON Lines");
+  add_inputs(dump, options)->required()->expected(1);
+  add_output(dump, options);
+
+  CLI::App& convert = *app.add_subcommand("convert", "Write any TRACE as a binary trace");
+  add_inputs(convert, options)->required()->expected(1);
+  add_output(convert, options)->required();
+}
+
+/// The report's options are parsed in front of a command too, where most would do nothing.
+void refuse_misplaced_options(const CLI::App& app, const CLI::App& command) {
+  for (const CLI::Option* option : app.get_options()) {
+    const std::string name = option->get_name();
+    if (option->count() > 0 && name != "TRACE" && name != "--format" && name != "--top" &&
+        name != "--output" && command.get_option_no_throw(name) == nullptr) {
+      throw CLI::ValidationError(name, command.get_name() + " does not take it");
+    }
+  }
+}
+
+utilyze::Result<int> dispatch(const std::string& name, const Options& options) {
+  if (name == "diff" || name == "check") {
+    return name == "diff" ? commands::diff(options) : commands::check(options);
+  }
+  const std::map<std::string, utilyze::Status (*)(const Options&)> others{
+      {"", commands::report},
+      {"memory", commands::memory},
+      {"export", commands::export_records},
+      {"dump", commands::dump},
+      {"convert", commands::convert},
+      {"baseline", commands::baseline}};
+  UTILYZE_TRY(others.at(name)(options));
+  return kFine;
 }
 
 int run(int argc, char** argv) {
-  commands::Options options;
+  Options options;
   CLI::App app("Says how much of the GPU each kernel really used.", "utilyze-report");
   app.footer(kFooter);
   app.set_version_flag("--version", "utilyze-report " UTILYZE_VERSION);
   app.require_subcommand(0, 1);
-  const auto add_output = [&](CLI::App& command) {
-    return command.add_option("-o,--output", options.output, "Write to this file")
-        ->type_name("FILE");
-  };
-  const auto add_inputs = [&](CLI::App& command) {
-    return command.add_option("TRACE", options.inputs, "What to read")->type_name("");
-  };
-
-  const auto add_layout = [&](CLI::App& command, const std::vector<std::string>& formats) {
-    command.add_option("--format", options.format, "How to write the report")
-        ->check(CLI::IsMember(formats))
-        ->capture_default_str();
-    command.add_option("--top", options.top, "Rows to list in a table; 0 for all")
-        ->check(CLI::Range(0, 1'000'000'000).description(""))
-        ->capture_default_str();
-  };
-
-  add_inputs(app);
-  add_layout(app, {"text", "json", "html"});
-  add_output(app);
-
-  CLI::App& memory = *app.add_subcommand("memory", "Report on unified memory, page by page");
-  add_inputs(memory)->required();
-  add_layout(memory, {"text", "json", "csv", "markdown", "html"});
-  memory
-      .add_option_function<std::string>(
-          "--address", [&](const std::string& text) { options.address = parse_address(text); },
-          "Show the history of the page at this address")
-      ->type_name("HEX");
-  memory.add_flag("--follow", options.follow, "Print migrations as they reach a growing trace")
-      ->excludes(add_output(memory));
-
-  CLI::App& exporter = *app.add_subcommand("export", "Write the records for Perfetto or SQLite");
-  add_inputs(exporter)->required();
-  exporter.add_option("--to", options.export_format, "What will read the file")
-      ->check(CLI::IsMember({"perfetto", "sqlite"}))
-      ->required();
-  add_output(exporter)->required();
-
-  CLI::App& dump = *app.add_subcommand("dump", "Print a trace's records as JSON Lines");
-  add_inputs(dump)->required()->expected(1);
-  add_output(dump);
-
-  CLI::App& convert = *app.add_subcommand("convert", "Write any TRACE as a binary trace");
-  add_inputs(convert)->required()->expected(1);
-  add_output(convert)->required();
-
+  add_report(app, options);
+  add_gate(app, options);
+  add_others(app, options);
+  std::string command;
   try {
     app.parse(argc, argv);
+    for (const CLI::App* parsed : app.get_subcommands()) {
+      command = parsed->get_name();
+      refuse_misplaced_options(app, *parsed);
+    }
     if (options.inputs.empty()) {
       throw CLI::RequiredError("A TRACE");
+    }
+    if (options.selection.until_ns &&
+        options.selection.until_ns <= options.selection.from_ns.value_or(0)) {
+      throw CLI::ValidationError("--until", "it must be later than --from");
     }
   } catch (const CLI::Success& request) {
     return app.exit(request);
@@ -111,21 +251,12 @@ int run(int argc, char** argv) {
   }
 
   raise_open_file_limit();
-  auto* command = &commands::report;
-  if (memory.parsed()) {
-    command = commands::memory;
-  } else if (exporter.parsed()) {
-    command = commands::export_records;
-  } else if (dump.parsed()) {
-    command = commands::dump;
-  } else if (convert.parsed()) {
-    command = commands::convert;
+  const utilyze::Result<int> status = dispatch(command, options);
+  if (status.ok()) {
+    return *status;
   }
-  const utilyze::Status status = command(options);
-  if (!status.ok()) {
-    commands::complain(status.message());
-  }
-  return status.ok() ? kFine : kBadUsageOrInput;
+  commands::complain(status.status().message());
+  return status.status().code() == commands::kNotComparable ? kNotComparable : kBadUsageOrInput;
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "trace/text.h"
+#include "utilyze-report/escapes.h"
 
 namespace utilyze::render {
 namespace {
@@ -52,9 +53,53 @@ void Page::write(std::string_view text, Tone tone) {
   }
 }
 
+Page Page::markdown(std::ostream& out) {
+  Page page(out, false);
+  page.markdown_ = true;
+  return page;
+}
+
+// In Markdown, every block ends in one.
+void Page::blank_line() { out_ << (markdown_ ? "" : "\n"); }
+
+void Page::end_list() { out_ << (std::exchange(in_list_, false) ? "\n" : ""); }
+
+void Page::item(std::string_view text, Tone tone, std::size_t depth) {
+  if (markdown_) {
+    const char* stress = tone == Tone::kHeading ? "**" : "";
+    out_ << std::string(2 * depth, ' ') << "- " << stress << for_markdown(text) << stress << '\n';
+    in_list_ = true;
+  } else {
+    wrap((depth == 0 ? "- " : "") + std::string(text), tone, 4 * depth, 4 * depth + 2);
+  }
+}
+
 void Page::paragraph(std::string_view text, Tone tone, std::size_t hanging) {
+  if (markdown_) {
+    end_list();
+    out_ << (tone == Tone::kHeading ? "### " : "") << for_markdown(text) << "\n\n";
+  } else {
+    wrap(text, tone, 0, hanging);
+  }
+}
+
+void Page::markdown_table(const std::vector<TableRow>& rows, std::size_t left_aligned) {
+  end_list();
+  const std::size_t columns = rows.front().size();
+  for (const TableRow& row : rows) {
+    for (std::size_t column = 0; column < columns; ++column) {
+      out_ << "| " << (column < row.size() ? for_markdown(row[column].text) : "") << ' ';
+    }
+    for (std::size_t column = 0; &row == &rows.front() && column < columns; ++column) {
+      out_ << (column == 0 ? "|\n" : "") << (column < left_aligned ? "|---" : "|--:");
+    }
+    out_ << "|\n";
+  }
+  out_ << '\n';
+}
+
+void Page::wrap(std::string_view text, Tone tone, std::size_t indent, std::size_t hanging) {
   const std::string safe = trace::printable(text);
-  std::size_t indent = 0;
   for (std::string_view rest = safe; !rest.empty(); indent = hanging) {
     std::string_view line = first_columns(rest, kPageWidth - indent);
     if (const std::size_t space = rest.rfind(' ', line.size());
@@ -69,6 +114,10 @@ void Page::paragraph(std::string_view text, Tone tone, std::size_t hanging) {
 }
 
 void Page::table(std::vector<TableRow> rows, std::size_t left_aligned) {
+  if (markdown_) {
+    markdown_table(rows, left_aligned);
+    return;
+  }
   std::vector<std::size_t> widths(rows.front().size());
   for (TableRow& row : rows) {
     for (std::size_t column = 0; column < row.size(); ++column) {

@@ -1,5 +1,5 @@
-// Lays text out for a terminal of 100 columns. Every string passes through trace::printable here,
-// so callers can hand over names from a trace as they are.
+// Lays text out for a terminal of 100 columns, or as Markdown. Every string passes through
+// trace::printable here, so callers can hand over names from a trace as they are.
 #pragma once
 
 #include <cstddef>
@@ -32,7 +32,13 @@ class Page {
  public:
   Page(std::ostream& out, bool colour) : out_(out), colour_(colour) {}
 
-  void blank_line() { out_ << '\n'; }
+  /// The same calls then give Markdown, in which nothing is wrapped or shortened.
+  static Page markdown(std::ostream& out);
+
+  void blank_line();
+
+  /// An item of a list, `depth` levels in.
+  void item(std::string_view text, Tone tone = Tone::kPlain, std::size_t depth = 0);
 
   /// Wrapped at spaces; later lines are indented by `hanging`.
   void paragraph(std::string_view text, Tone tone = Tone::kPlain, std::size_t hanging = 0);
@@ -43,9 +49,14 @@ class Page {
 
  private:
   void write(std::string_view text, Tone tone);
+  void wrap(std::string_view text, Tone tone, std::size_t indent, std::size_t hanging);
+  void markdown_table(const std::vector<TableRow>& rows, std::size_t left_aligned);
+  void end_list();
 
   std::ostream& out_;
   bool colour_;
+  bool markdown_ = false;
+  bool in_list_ = false;
 };
 
 }  // namespace utilyze::render

@@ -1,14 +1,14 @@
 #include "utilyze-report/text_report.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
 #include <span>
 
 #include "trace/vocabulary.h"
 #include "utilyze-report/caveats.h"
-#include "utilyze-report/table.h"
+#include "utilyze-report/text_parts.h"
 #include "utilyze-report/units.h"
 
 namespace utilyze::render {
@@ -17,39 +17,28 @@ namespace {
 using analysis::Report;
 
 constexpr std::size_t kListedProcesses = 4;
+constexpr std::size_t kRowsOfASideTable = 8;
 
-double share(std::uint64_t part, double whole) {
-  return whole > 0 ? 100 * static_cast<double>(part) / whole : 0;
-}
-
-std::string spaced(std::string_view name) {
-  std::string words(name);
-  std::ranges::replace(words, '_', ' ');
-  return words;
-}
-
-/// The issue rate gets a column only if it was collected.
-std::size_t metric_columns(const Report& report) {
-  const auto has_issue = [](const auto& row) {
-    return row.counters.values.at(analysis::kIssue).has_value();
-  };
-  return std::ranges::any_of(report.devices, has_issue) ||
-                 std::ranges::any_of(report.kernels, has_issue)
-             ? analysis::kBuiltInMetrics
-             : analysis::kIssue;
-}
-
-TableCell kernel_cell(const std::optional<analysis::Value>& value) {
-  return {marked(value),
-          value && value->source != analysis::Source::kBound ? Tone::kPlain : Tone::kFaint};
+/// "1, 4-7".
+std::string runs_of(const std::vector<std::uint32_t>& ascending) {
+  std::vector<std::string> runs;
+  for (std::size_t first = 0, last = 0; first < ascending.size(); first = ++last) {
+    while (last + 1 < ascending.size() && ascending[last + 1] == ascending[last] + 1) {
+      ++last;
+    }
+    runs.push_back(first == last ? std::to_string(ascending[first])
+                                 : fmt::format("{}-{}", ascending[first], ascending[last]));
+  }
+  return fmt::to_string(fmt::join(runs, ", "));
 }
 
 void write_processes(const Report& report, Page& page) {
   if (report.processes.size() > kListedProcesses) {
     page.paragraph(grouped(report.processes.size()) + " processes");
-    return;
   }
-  for (const analysis::ProcessRow& process : report.processes) {
+  for (const analysis::ProcessRow& process :
+       std::span(report.processes)
+           .first(report.processes.size() > kListedProcesses ? 0 : report.processes.size())) {
     page.paragraph(fmt::format("{}: {}pid {}{}{}{}", process.path,
                                process.program.empty() ? "" : process.program + ", ", process.pid,
                                process.host.empty() ? "" : " on " + process.host,
@@ -57,108 +46,11 @@ void write_processes(const Report& report, Page& page) {
                                process.job.empty() ? "" : ", job " + process.job),
                    Tone::kPlain, 2);
   }
-}
-
-void write_devices(const Report& report, std::size_t metrics, Page& page) {
-  constexpr std::array kHeadings{"SM active", "Warps active", "Tensor", "DRAM", "Issue"};
-  std::vector<TableRow> rows{{"GPU", "Span", "Busy"}};
-  rows[0].insert(rows[0].end(), kHeadings.begin(), kHeadings.begin() + metrics);
-  rows[0].emplace_back("Source");
-  for (const analysis::DeviceRow& device : report.devices) {
-    TableRow& row = rows.emplace_back(TableRow{fmt::format("{} {}", device.id, device.name)});
-    if (device.span_ns == 0) {
-      row.emplace_back("no work", Tone::kFaint);
-      continue;
-    }
-    const double busy = share(device.busy_ns, static_cast<double>(device.span_ns));
-    row.insert(row.end(), {duration(device.span_ns), percent(busy) + "%"});
-    for (const auto& value : std::span(device.counters.values).first(metrics)) {
-      if (!value || value->source == analysis::Source::kBound || value->error > 1) {
-        row.emplace_back(marked(value) + (value ? "%" : ""), Tone::kFaint);
-      } else {
-        row.emplace_back(percent(value->pct) + "%");
-      }
-    }
-    const auto& sm = device.counters.values.at(analysis::kSm);
-    row.emplace_back(sm ? std::string(name_of(sm->source)) : "-");
-    if (sm && sm->pct < busy / 2) {
-      row.at(3).tone = Tone::kWarning;
-    }
+  if (!report.missing_ranks.empty()) {
+    page.paragraph("Missing ranks: " + runs_of(report.missing_ranks), Tone::kWarning, 2);
   }
-  page.table(std::move(rows));
-  page.paragraph(
-      "Busy is the time with any work running, as in nvidia-smi; the rest is how much of the GPU "
-      "it used.",
-      Tone::kFaint);
-}
-
-std::string label_of(const analysis::KernelRow& kernel) {
-  return (kernel.inseparable ? "~" : "") +
-         (kernel.short_name.empty() ? "(unnamed)" : kernel.short_name);
-}
-
-void write_kernels(const Report& report, std::span<const analysis::KernelRow> listed,
-                   std::size_t metrics, Page& page) {
-  constexpr std::array kHeadings{"SM", "Warps", "Tensor", "DRAM", "Issue"};
-  double total = 0;
-  for (const analysis::KernelRow& kernel : report.kernels) {
-    total += static_cast<double>(kernel.timing.total_ns);
-  }
-  std::vector<TableRow> rows{{"Kernel", "Total", "%", "Count", "Median"}};
-  rows[0].insert(rows[0].end(), kHeadings.begin(), kHeadings.begin() + metrics);
-  for (const analysis::KernelRow& kernel : listed) {
-    const analysis::Timing& timing = kernel.timing;
-    TableRow& row = rows.emplace_back(TableRow{label_of(kernel), duration(timing.total_ns),
-                                               fmt::format("{:.1f}", share(timing.total_ns, total)),
-                                               grouped(timing.count), duration(timing.median_ns)});
-    for (const auto& value : std::span(kernel.counters.values).first(metrics)) {
-      row.push_back(kernel_cell(value));
-    }
-  }
-  page.table(std::move(rows));
-
-  std::uint64_t rest_ns = 0;
-  for (const analysis::KernelRow& kernel : std::span(report.kernels).subspan(listed.size())) {
-    rest_ns += kernel.timing.total_ns;
-  }
-  if (listed.size() < report.kernels.size()) {
-    page.paragraph(fmt::format("and {} more, {} in all ({:.1f}%); --top 0 lists every kernel",
-                               grouped(report.kernels.size() - listed.size()), duration(rest_ns),
-                               share(rest_ns, total)));
-  }
-  page.paragraph(
-      "Percent of peak while the kernel runs:  50±2 sampled (95%)   =49.9 exact   ≤50 bound   - "
-      "unknown",
-      Tone::kFaint);
-  if (std::ranges::any_of(listed, &analysis::KernelRow::inseparable)) {
-    page.paragraph("~ The samples cannot tell it from its neighbours; UTILYZE_COUNTERS=exact can.",
-                   Tone::kFaint);
-  }
-}
-
-/// A table for each of the user's own metrics, whose names are too long for a column.
-void write_further_metrics(const Report& report, std::span<const analysis::KernelRow> listed,
-                           Page& page) {
-  std::map<std::string, std::vector<TableRow>> tables;
-  const auto add = [&](const std::string& label, const analysis::Counters& counters,
-                       const char* per) {
-    for (std::size_t metric = analysis::kBuiltInMetrics; metric < report.metrics.size(); ++metric) {
-      tables[report.metrics[metric]].push_back({label, kernel_cell(counters.values.at(metric))});
-    }
-    for (const auto& [name, mean] : counters.means) {
-      tables[name].push_back({label, fmt::format("{:.6g} per {}", mean, per)});
-    }
-  };
-  for (const analysis::DeviceRow& device : report.devices) {
-    add(fmt::format("GPU {}", device.id), device.counters, "sample");
-  }
-  for (const analysis::KernelRow& kernel : listed) {
-    add(label_of(kernel), kernel.counters, "launch");
-  }
-  for (auto& [name, rows] : tables) {
-    rows.insert(rows.begin(), {name, ""});
-    page.blank_line();
-    page.table(std::move(rows));
+  if (!report.selection.empty()) {
+    page.paragraph("Only: " + report.selection, Tone::kPlain, 2);
   }
 }
 
@@ -166,8 +58,8 @@ void write_transfers(const Report& report, Page& page) {
   std::vector<TableRow> rows{{"Copies and memsets", "Total", "Count", "Bytes", "GB/s"}};
   for (const analysis::TransferRow& transfer : report.transfers) {
     const std::optional<std::uint64_t> size = transfer.bytes;
-    rows.push_back({spaced(transfer.kind), duration(transfer.total_ns), grouped(transfer.count),
-                    size ? bytes(*size) : "-",
+    rows.push_back({analysis::spaced(transfer.kind), duration(transfer.total_ns),
+                    grouped(transfer.count), size ? bytes(*size) : "-",
                     size && transfer.total_ns > 0 ? percent(static_cast<double>(*size) /
                                                             static_cast<double>(transfer.total_ns))
                                                   : "-"});
@@ -208,25 +100,39 @@ void write_unified_memory(const analysis::UnifiedMemory& memory, Page& page) {
 
 }  // namespace
 
+std::size_t metric_columns(const Report& report) {
+  const auto has_issue = [](const auto& row) {
+    return row.counters.values.at(analysis::kIssue).has_value();
+  };
+  return std::ranges::any_of(report.devices, has_issue) ||
+                 std::ranges::any_of(report.kernels, has_issue)
+             ? analysis::kBuiltInMetrics
+             : analysis::kIssue;
+}
+
 void write_text(const Report& report, const TextOptions& options, std::ostream& out) {
-  Page page(out, options.colour);
+  Page page = options.markdown ? Page::markdown(out) : Page(out, options.colour);
+  const auto rows_of = [&](const char* table) {
+    return options.by == table || options.top == 0 ? options.top
+                                                   : std::min(options.top, kRowsOfASideTable);
+  };
   write_processes(report, page);
   write_incomplete_banner(report, page);
-  const std::size_t metrics = metric_columns(report);
-  page.blank_line();
-  if (!report.devices.empty()) {
-    write_devices(report, metrics, page);
-    page.blank_line();
+  write_devices(report, rows_of("device"), page);
+  write_time(report, rows_of("device"), page);
+  write_findings(report, page);
+  if (options.by == "shape") {
+    write_shapes(report, options.top, page);
+  } else if (options.by == "kernel") {
+    write_kernels(report, options.top, page);
+    write_further_metrics(report, options.top, page);
   }
-  const auto listed = std::span(report.kernels)
-                          .first(options.top == 0 ? report.kernels.size()
-                                                  : std::min(options.top, report.kernels.size()));
-  if (listed.empty()) {
-    page.paragraph("No kernels were recorded.");
-  } else {
-    write_kernels(report, listed, metrics, page);
+  if (!report.ranges.empty() || options.by == "range") {
+    write_ranges(report, rows_of("range"), page);
   }
-  write_further_metrics(report, listed, page);
+  if (report.processes.size() > 1 || options.by == "process") {
+    write_process_table(report, rows_of("process"), page);
+  }
   if (!report.transfers.empty()) {
     page.blank_line();
     write_transfers(report, page);

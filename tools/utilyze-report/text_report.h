@@ -1,7 +1,8 @@
-// The report for a terminal.
+// The report for people: on a terminal, or as Markdown.
 #pragma once
 
 #include <ostream>
+#include <string>
 
 #include "analysis/report.h"
 
@@ -9,7 +10,9 @@ namespace utilyze::render {
 
 struct TextOptions {
   bool colour = false;
-  std::size_t top = 20;  ///< The number of kernels to list; 0 for all.
+  std::size_t top = 20;       ///< The number of rows in a table; 0 for all.
+  std::string by = "kernel";  ///< The main table: kernel, shape, range, device or process.
+  bool markdown = false;
 };
 
 void write_text(const analysis::Report& report, const TextOptions& options, std::ostream& out);

@@ -1,0 +1,15 @@
+add_library(utilyze_gate STATIC
+  baseline.cpp
+  budget.cpp
+  comparison.cpp
+  explanation.cpp
+  gate.cpp
+  json_text.cpp
+  other_totals.cpp
+  quantities.cpp
+  run.cpp
+  saved_runs.cpp
+  stable_name.cpp
+  verdict.cpp)
+target_link_libraries(utilyze_gate PUBLIC utilyze_analysis
+                                   PRIVATE fmt::fmt-header-only nlohmann_json::nlohmann_json)

@@ -1,0 +1,76 @@
+// Cuts JSON reports down to a baseline.
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "gate/json_text.h"
+#include "gate/saved_runs.h"
+#include "trace/vocabulary.h"
+
+namespace utilyze::gate {
+namespace {
+
+constexpr std::size_t kMostShapes = 3;
+
+using Keys = std::vector<std::string_view>;
+
+Json only(const Json& object, const Keys& keys) {
+  Json kept = Json::object();
+  for (const std::string_view key : keys) {
+    if (const auto found = object.find(key); found != object.end() && !found->is_null()) {
+      kept[std::string(key)] = *found;
+    }
+  }
+  return kept;
+}
+
+Json with_counters(const Json& object, Keys keys) {
+  keys.insert(keys.end(), metric::kBuiltIn.begin(), metric::kBuiltIn.end());
+  return only(object, keys);
+}
+
+std::string on_one_line(const Json& value) {
+  return value.dump(-1, ' ', true, Json::error_handler_t::replace);
+}
+
+std::string kernel_line(const Json& row) {
+  Json kernel = with_counters(row, {"name", "short_name", "count", "total_ns", "median_ns",
+                                    "trimmed_total_ns", "trimmed_error_ns", "measured_launches"});
+  for (const Json& shape : row.value("shapes", Json())) {
+    if (Json& shapes = kernel["shapes"]; shapes.size() < kMostShapes) {
+      shapes.push_back(only(shape, {"grid", "block", "registers", "shared_bytes"}));
+    }
+  }
+  return on_one_line(kernel);
+}
+
+std::string run_lines(const Json& report) {
+  Json run = only(
+      report, {"complete", "losses", "selection", "cut_by_time", "transfers", "unified_memory"});
+  run["devices"] = Json::array();
+  for (const Json& device : report.at("devices")) {
+    run["devices"].push_back(
+        with_counters(device, {"name", "busy_ns", "idle_ns", "time", "clocks"}));
+  }
+  std::vector<std::string> kernels;
+  std::ranges::transform(report.at("kernels"), std::back_inserter(kernels), kernel_line);
+  std::string head = on_one_line(run);
+  head.pop_back();
+  return fmt::format("{},\"kernels\":[\n{}\n]}}", head, fmt::join(kernels, ",\n"));
+}
+
+}  // namespace
+
+std::string baseline_of(const std::vector<std::string>& texts) {
+  std::vector<std::string> runs;
+  for (const std::string& text : texts) {
+    const Result<Json> document = parse_json(text);
+    if (document->contains("runs")) {
+      std::ranges::transform(document->at("runs"), std::back_inserter(runs), run_lines);
+    } else {
+      runs.push_back(run_lines(*document));
+    }
+  }
+  return fmt::format("{{\"schema\":1,\"runs\":[\n{}\n]}}\n", fmt::join(runs, ",\n"));
+}
+
+}  // namespace utilyze::gate

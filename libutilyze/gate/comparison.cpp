@@ -1,0 +1,290 @@
+#include "gate/comparison.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <cmath>
+#include <ranges>
+#include <set>
+
+#include "analysis/assessment.h"
+#include "analysis/units.h"
+#include "gate/explanation.h"
+
+namespace utilyze::gate {
+namespace {
+
+constexpr double kKernelDrift = 0.01;
+constexpr double kCommunicationDrift = 0.1;  // Its time includes waiting for the others.
+/// What a launch takes varies by this much from run to run, however short it is.
+constexpr double kLaunchDriftNs = 50;
+/// For reports that do not give the spread.
+constexpr double kUsualSpread = 0.03;
+constexpr double kLeastClockChange = 0.02;
+constexpr std::size_t kMostCulprits = 3;
+
+double drift_of(const KernelFigures& kernel) {
+  return analysis::is_communication(kernel.name) ? kCommunicationDrift : kKernelDrift;
+}
+
+Observation time_of(const KernelFigures& kernel) {
+  const analysis::Trimmed trimmed = kernel.trimmed.value_or(analysis::Trimmed{
+      kernel.total_ns, std::pow(kUsualSpread * kernel.total_ns, 2) / std::max(kernel.count, 1.0)});
+  return {kernel.total_ns, trimmed.total_ns,
+          trimmed.variance + std::pow(kLaunchDriftNs * kernel.count, 2)};
+}
+
+std::vector<const KernelFigures*> runs_of(const Side& side, const std::string& name) {
+  std::vector<const KernelFigures*> found;
+  for (const Run& run : side) {
+    if (const auto kernel = run.kernels.find(name); kernel != run.kernels.end()) {
+      found.push_back(&kernel->second);
+    }
+  }
+  std::ranges::sort(found, {}, &KernelFigures::total_ns);
+  return found;
+}
+
+template <class Owners, class Get>
+std::vector<Counters> counters_of(const Owners& owners, const Get& get) {
+  std::vector<Counters> all;
+  std::ranges::transform(owners, std::back_inserter(all), get);
+  return all;
+}
+
+double difference(const Change& change) {
+  return change.next.value_or(0) - change.base.value_or(0);
+}
+
+Verdict overall(const Outcome& outcome) {
+  std::set<std::optional<Verdict>> verdicts;
+  for (const Change& change : outcome.totals) {
+    verdicts.insert(change.verdict);
+  }
+  for (const Change& change : outcome.kernels) {
+    verdicts.insert(change.verdict);
+  }
+  if (verdicts.contains(Verdict::kSlower)) {
+    return Verdict::kSlower;
+  }
+  if (outcome.totals.front().verdict == Verdict::kFaster) {
+    return Verdict::kFaster;
+  }
+  if (verdicts.contains(Verdict::kInconclusive)) {
+    return Verdict::kInconclusive;
+  }
+  return verdicts.contains(Verdict::kFaster) ? Verdict::kFaster : Verdict::kSame;
+}
+
+}  // namespace
+
+Comparison::Comparison(Side base, Side next, const Budget& budget)
+    : base_(std::move(base)), next_(std::move(next)), budget_(budget) {
+  // What one report lacks, none may use.
+  bool all_trimmed = true;
+  bool all_know_startup = true;
+  for_each_run([&](const Run& run) {
+    known_.insert(run.kernels.begin(), run.kernels.end());
+    cut_by_time_ = cut_by_time_ || run.cut_by_time;
+    all_know_startup = all_know_startup && run.startup_idle_ns;
+    all_trimmed = all_trimmed && std::ranges::all_of(run.kernels, [](const auto& entry) {
+                    return entry.second.trimmed.has_value();
+                  });
+  });
+  for_each_run([&](Run& run) {
+    run.startup_idle_ns = all_know_startup ? run.startup_idle_ns : std::nullopt;
+    run.longest_gaps_ns = all_know_startup ? run.longest_gaps_ns : 0;
+    for (auto& [name, kernel] : run.kernels) {
+      kernel.trimmed = all_trimmed ? kernel.trimmed : std::nullopt;
+    }
+  });
+  if (cut_by_time_) {
+    const Run reference = base_.front();
+    for_each_run([&](Run& run) { stretch_to(reference, run); });
+  }
+  const auto total = [](const Run& run) { return run.sum(&KernelFigures::total_ns); };
+  base_ns_ = middle(base_, total);
+  next_ns_ = middle(next_, total);
+  compare_clocks();
+}
+
+void Comparison::for_each_run(const std::function<void(Run&)>& action) {
+  std::ranges::for_each(base_, action);
+  std::ranges::for_each(next_, action);
+}
+
+double Comparison::middle(const Side& side, const std::function<double(const Run&)>& value) {
+  std::vector<double> values;
+  std::ranges::transform(side, std::back_inserter(values), value);
+  return median_of(values);
+}
+
+void Comparison::compare_clocks() {
+  std::vector<std::string> words;
+  for (const auto& [label, clock] :
+       {std::pair("SM", &Run::sm_mhz), std::pair("memory", &Run::memory_mhz)}) {
+    const auto mhz = [part = clock](const Run& run) { return (run.*part).value_or(0); };
+    const double was = middle(base_, mhz);
+    const double now = middle(next_, mhz);
+    if (was > 0 && now > 0 && std::abs(now / was - 1) >= kLeastClockChange) {
+      slowest_clock_ = std::min(slowest_clock_, now / was);
+      fastest_clock_ = std::max(fastest_clock_, now / was);
+      words.push_back(fmt::format("{} clock {:.0f} → {:.0f} MHz", label, was, now));
+    }
+  }
+  std::set<std::string> reasons;
+  for (const Run& run : slowest_clock_ < 1 ? next_ : base_) {
+    std::ranges::transform(run.throttling, std::inserter(reasons, reasons.end()), analysis::spaced);
+  }
+  clock_words_ = fmt::to_string(fmt::join(words, ", "));
+  if (!words.empty() && !reasons.empty()) {
+    clock_words_ += fmt::format(" (throttled: {})", fmt::join(reasons, ", "));
+  }
+}
+
+void Comparison::measure(Change& change, const Observe& observe,
+                         const std::optional<Rule>& rule) const {
+  const auto observe_all = [&](const Side& side, std::optional<double>& plain) {
+    std::vector<Observation> observations;
+    std::vector<double> plains;
+    for (const Run& run : side) {
+      if (const std::optional<Observation> observation = observe(run)) {
+        observations.push_back(*observation);
+        plains.push_back(observation->plain);
+      }
+    }
+    plain = plains.empty() ? std::nullopt : std::optional(median_of(plains));
+    return observations;
+  };
+  const std::vector<Observation> base = observe_all(base_, change.base);
+  const std::vector<Observation> next = observe_all(next_, change.next);
+  if (base.empty() || next.empty()) {
+    return;
+  }
+  const Judgement judgement = judge(base, next, rule.value_or(Rule{}));
+  if (judgement.base > 0) {
+    change.change_pct = analysis::share(judgement.next - judgement.base, judgement.base);
+    change.noise_pct =
+        rule ? std::optional(analysis::share(judgement.noise, judgement.base)) : std::nullopt;
+  }
+  if (rule) {
+    change.verdict = judgement.verdict;
+    change.explanation = describe(judgement, change.unit);
+  }
+}
+
+void Comparison::excuse_by_clocks(Change& change, double threshold_pct) const {
+  const double ratio = 1 + change.change_pct.value_or(0) / 100;
+  if ((change.verdict == Verdict::kSlower && ratio * slowest_clock_ <= 1 + threshold_pct / 100) ||
+      (change.verdict == Verdict::kFaster && ratio * fastest_clock_ >= 1 - threshold_pct / 100)) {
+    if (!clock_words_.empty() && change.change_pct) {
+      change.verdict = Verdict::kInconclusive;
+      change.explanation += ", which the clocks can explain: " + clock_words_;
+    }
+  }
+}
+
+KernelChange Comparison::kernel(const std::string& name) const {
+  const KernelFigures& any = known_.at(name);
+  const std::vector<const KernelFigures*> base = runs_of(base_, name);
+  const std::vector<const KernelFigures*> next = runs_of(next_, name);
+  const auto time = [&](const Run& run) {
+    return run.kernels.contains(name) ? time_of(run.kernels.at(name)) : Observation{};
+  };
+  const auto count = [&](const Run& run) {
+    return run.kernels.contains(name) ? run.kernels.at(name).count : 0;
+  };
+  const auto plain = [&](const Run& run) { return time(run).plain; };
+  KernelChange change{{next.empty() ? any.name : next.front()->name, any.short_name}};
+  change.base_count = middle(base_, count);
+  change.next_count = middle(next_, count);
+  change.share_pct = std::max(analysis::share(middle(base_, plain), base_ns_),
+                              analysis::share(middle(next_, plain), next_ns_));
+  change.below_floor = change.share_pct < budget_.min_share_pct;
+  const auto counters = [](const KernelFigures* kernel) { return kernel->counters; };
+  change.counters = compare_counters(counters_of(base, counters), counters_of(next, counters));
+  if (base.empty() || next.empty()) {
+    change.presence = base.empty() ? Presence::kAppeared : Presence::kVanished;
+    measure(change, time, std::nullopt);
+    return change;
+  }
+  const double threshold = budget_.threshold_for(any);
+  measure(change, time, Rule{threshold / 100, drift_of(any)});
+  if (change.below_floor) {
+    change.verdict = Verdict::kSame;
+    change.explanation.clear();
+    return change;
+  }
+  if (std::abs(analysis::share(change.next_count - change.base_count, change.base_count)) <=
+      threshold) {
+    excuse_by_clocks(change, threshold);
+  }
+  add_causes(change.explanation, causes_of(change, *base[base.size() / 2], *next[next.size() / 2]));
+  return change;
+}
+
+// It tolerates what its kernels' own thresholds and drifts add up to.
+Change Comparison::gpu_time(const std::vector<KernelChange>& kernels) const {
+  analysis::Mean threshold;
+  analysis::Mean drift;
+  for (const auto& [name, kernel] : base_.front().kernels) {
+    threshold.add(budget_.threshold_for(kernel), kernel.total_ns);
+    drift.add(drift_of(kernel), kernel.total_ns);
+  }
+  const double threshold_pct = std::max(threshold.value().value_or(0), budget_.threshold_pct);
+  Change change{"gpu_time", "GPU time"};
+  const auto time = [](const Run& run) {
+    Observation sum;
+    for (const auto& [name, kernel] : run.kernels) {
+      const Observation part = time_of(kernel);
+      sum = {sum.plain + part.plain, sum.robust + part.robust, sum.variance + part.variance};
+    }
+    return sum;
+  };
+  measure(change, time, Rule{threshold_pct / 100, drift.value().value_or(kKernelDrift)});
+  excuse_by_clocks(change, threshold_pct);
+
+  std::vector<const KernelChange*> culprits;
+  for (const KernelChange& kernel : kernels) {
+    if (change.verdict != Verdict::kSame && difference(kernel) / difference(change) >= 0.1) {
+      culprits.push_back(&kernel);
+    }
+  }
+  std::ranges::sort(culprits, std::greater(),
+                    [](const KernelChange* kernel) { return std::abs(difference(*kernel)); });
+  std::vector<std::string> causes;
+  for (const KernelChange* kernel : culprits | std::views::take(kMostCulprits)) {
+    causes.push_back(fmt::format("{} {}{}{}", kernel->label, difference(*kernel) > 0 ? "+" : "-",
+                                 in_unit(std::abs(difference(*kernel)), Unit::kNanoseconds),
+                                 kernel->presence == Presence::kAppeared ? " (appeared)" : ""));
+  }
+  add_causes(change.explanation, causes);
+  return change;
+}
+
+void Comparison::write_to(Outcome& outcome) const {
+  for (const auto& [name, any] : known_) {
+    outcome.kernels.push_back(kernel(name));
+  }
+  std::ranges::stable_sort(outcome.kernels, std::greater(), [](const KernelChange& change) {
+    return std::tuple(
+        change.verdict == Verdict::kSlower, change.verdict != Verdict::kSame,
+        change.verdict == Verdict::kSame ? change.share_pct : std::abs(difference(change)));
+  });
+  outcome.totals.push_back(gpu_time(outcome.kernels));
+  add_other_totals(outcome.totals);
+  const auto counters = [](const Run& run) { return run.counters; };
+  outcome.counters = compare_counters(counters_of(base_, counters), counters_of(next_, counters));
+  outcome.verdict = overall(outcome);
+  if (!clock_words_.empty()) {
+    outcome.notes.push_back("The clocks differ: " + clock_words_ + ".");
+  }
+  if (cut_by_time_) {
+    outcome.notes.emplace_back(
+        "A cut by time leaves each run another number of launches, so all are scaled to the "
+        "base's. "
+        "A change in that number goes unseen; a --warm-up count keeps it.");
+  }
+}
+
+}  // namespace utilyze::gate

@@ -1,0 +1,49 @@
+// Compares two sides that may be compared, figure by figure. docs/ci.md has the rules.
+#pragma once
+
+#include <functional>
+
+#include "gate/budget.h"
+#include "gate/outcome.h"
+
+namespace utilyze::gate {
+
+class Comparison {
+ public:
+  Comparison(Side base, Side next, const Budget& budget);
+
+  void write_to(Outcome& outcome) const;
+
+ private:
+  /// Nothing if the run does not tell.
+  using Observe = std::function<std::optional<Observation>(const Run&)>;
+
+  void for_each_run(const std::function<void(Run&)>& action);
+  void compare_clocks();
+
+  /// Fills in all but the change's names. Without a rule, it gets no verdict.
+  void measure(Change& change, const Observe& observe, const std::optional<Rule>& rule) const;
+  void excuse_by_clocks(Change& change, double threshold_pct) const;
+  static double middle(const Side& side, const std::function<double(const Run&)>& value);
+
+  [[nodiscard]] KernelChange kernel(const std::string& name) const;
+  [[nodiscard]] Change gpu_time(const std::vector<KernelChange>& kernels) const;
+
+  // other_totals.cpp
+  [[nodiscard]] Change idle() const;
+  void add_transfers(const std::string& kind, std::vector<Change>& totals) const;
+  void add_other_totals(std::vector<Change>& totals) const;
+
+  Side base_;
+  Side next_;
+  const Budget& budget_;
+  std::map<std::string, KernelFigures> known_;  // Each kernel of any run, as the first has it.
+  bool cut_by_time_ = false;
+  double base_ns_ = 0;
+  double next_ns_ = 0;
+  double slowest_clock_ = 1;  // New over base, of the SM's and the memory's.
+  double fastest_clock_ = 1;
+  std::string clock_words_;
+};
+
+}  // namespace utilyze::gate

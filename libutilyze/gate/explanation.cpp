@@ -1,0 +1,157 @@
+#include "gate/explanation.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <cmath>
+
+#include "analysis/units.h"
+
+namespace utilyze::gate {
+namespace {
+
+using analysis::Source;
+using analysis::Value;
+
+/// In points: what even exact counters differ by from run to run.
+constexpr double kLeastCounterChange = 3;
+
+/// Of the surest source that any run has.
+std::optional<Value> middle_of(const std::vector<Counters>& runs, std::size_t metric) {
+  std::vector<Value> values;
+  for (const Counters& counters : runs) {
+    if (const std::optional<Value>& value = counters.at(metric)) {
+      values.push_back(*value);
+    }
+  }
+  if (values.empty()) {
+    return std::nullopt;
+  }
+  const Source surest = std::ranges::min(values, {}, &Value::source).source;
+  std::erase_if(values, [surest](const Value& value) { return value.source != surest; });
+  std::ranges::sort(values, {}, &Value::pct);
+  Value middle = values[values.size() / 2];
+  if (surest == Source::kSampled) {
+    middle.error = std::max(middle.error.value_or(0), (values.back().pct - values.front().pct) / 2);
+  }
+  return middle;
+}
+
+std::string sizes_of(const std::array<double, 3>& size) {
+  const std::size_t used = size[2] > 1 ? 3 : 1 + (size[1] > 1 ? 1 : 0);
+  return fmt::format("{:.0f}", fmt::join(size.begin(), size.begin() + used, "x"));
+}
+
+// Which of a kernel's shapes takes longest can change by chance.
+void add_launch_changes(const KernelFigures& base, const KernelFigures& next,
+                        std::vector<std::string>& causes) {
+  const auto has = [](const KernelFigures& kernel, const Launch& shape) {
+    return std::ranges::find(kernel.shapes, shape) != kernel.shapes.end();
+  };
+  if (base.shapes.empty() || next.shapes.empty() || has(base, next.shapes.front()) ||
+      has(next, base.shapes.front())) {
+    return;
+  }
+  const auto add = [&](const char* label, auto part, const auto& words) {
+    const auto& was = base.shapes.front().*part;
+    const auto& now = next.shapes.front().*part;
+    if (was && now && *was != *now) {
+      causes.push_back(fmt::format("{} {} → {}", label, words(*was), words(*now)));
+    }
+  };
+  add("grid", &Launch::grid, sizes_of);
+  add("block", &Launch::block, sizes_of);
+  add("registers", &Launch::registers, [](double value) { return in_unit(value, Unit::kCount); });
+  add("shared memory", &Launch::shared_bytes,
+      [](double value) { return in_unit(value, Unit::kBytes); });
+}
+
+}  // namespace
+
+std::string in_unit(double value, Unit unit) {
+  switch (unit) {
+    case Unit::kNanoseconds:
+      return analysis::duration(analysis::whole(value));
+    case Unit::kBytes:
+      return analysis::bytes(analysis::whole(value));
+    case Unit::kCount:
+      return analysis::grouped(analysis::whole(value));
+    case Unit::kPercent:
+      break;
+  }
+  return analysis::percent(value) + "%";
+}
+
+std::string from_to(double base, double next, Unit unit) {
+  return in_unit(base, unit) + " → " + in_unit(next, unit);
+}
+
+void add_causes(std::string& explanation, const std::vector<std::string>& causes) {
+  if (!causes.empty()) {
+    explanation += fmt::format("{}{}", explanation.empty() ? "" : "; ", fmt::join(causes, ", "));
+  }
+}
+
+CounterChanges compare_counters(const std::vector<Counters>& base,
+                                const std::vector<Counters>& next) {
+  CounterChanges changes;
+  for (std::size_t metric = 0; metric < changes.size(); ++metric) {
+    const std::optional<Value> was = middle_of(base, metric);
+    const std::optional<Value> now = middle_of(next, metric);
+    changes.at(metric) = {
+        was, now,
+        was && now && (was->source == Source::kBound) == (now->source == Source::kBound) &&
+            std::abs(now->pct - was->pct) >
+                std::max(was->error.value_or(0) + now->error.value_or(0), kLeastCounterChange)};
+  }
+  return changes;
+}
+
+std::string describe(const Judgement& judgement, Unit unit) {
+  const double noise = analysis::share(judgement.noise, judgement.base);
+  if (judgement.verdict == Verdict::kSame) {
+    return "";
+  }
+  if (judgement.doubt == Doubt::kRepeatsDisagree) {
+    return fmt::format("the repeats differ so much that {:.0f}% would go unnoticed", noise);
+  }
+  const bool rose = judgement.next > judgement.base;
+  constexpr std::array<std::array<const char*, 2>, 2> kWords{
+      {{"less", "more"}, {"faster", "slower"}}};
+  const double change = std::abs(analysis::share(judgement.next - judgement.base, judgement.base));
+  std::string words =
+      judgement.base == 0
+          ? "new"
+          : fmt::format("{:.{}f}% {}", change, change < 9.5 ? 1 : 0,
+                        kWords.at(unit == Unit::kNanoseconds ? 1 : 0).at(rose ? 1 : 0));
+  if (judgement.doubt == Doubt::kWithinNoise) {
+    words += judgement.base == 0 ? ", but within the noise"
+                                 : fmt::format(", but the noise is {:.0f}%", noise);
+  } else if (judgement.doubt == Doubt::kOnlyOutliers) {
+    words += ", but only through outliers; three runs a side would settle it";
+  }
+  return words;
+}
+
+std::vector<std::string> causes_of(const KernelChange& change, const KernelFigures& base,
+                                   const KernelFigures& next) {
+  constexpr std::array kLabels{"SM active", "warps active", "tensor", "DRAM", "issue"};
+  std::vector<std::string> causes;
+  if (change.base_count != change.next_count) {
+    causes.push_back("launches " + from_to(change.base_count, change.next_count, Unit::kCount));
+  }
+  add_launch_changes(base, next, causes);
+  for (std::size_t metric = 0; metric < kLabels.size(); ++metric) {
+    if (const auto& [was, now, changed] = change.counters.at(metric); changed && was && now) {
+      causes.push_back(fmt::format("{0} {1}{2:.0f}% → {1}{3:.0f}%", kLabels.at(metric),
+                                   was->source == Source::kBound ? "≤" : "", was->pct, now->pct));
+    }
+  }
+  if (causes.empty() && change.verdict == Verdict::kSlower) {
+    causes.push_back("the same launches take " +
+                     from_to(base.median_ns, next.median_ns, Unit::kNanoseconds));
+  }
+  return causes;
+}
+
+}  // namespace utilyze::gate

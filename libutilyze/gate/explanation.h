@@ -1,0 +1,29 @@
+// Puts what changed into words.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "gate/outcome.h"
+
+namespace utilyze::gate {
+
+/// Each side's middle value, widened by how far its runs lie apart. Neither side may be empty.
+CounterChanges compare_counters(const std::vector<Counters>& base,
+                                const std::vector<Counters>& next);
+
+/// "12% slower", "3.0x as many", or why that is in doubt.
+std::string describe(const Judgement& judgement, Unit unit);
+
+/// "registers 64 → 96", "warps active 50% → 31%" and so on.
+std::vector<std::string> causes_of(const KernelChange& change, const KernelFigures& base,
+                                   const KernelFigures& next);
+
+/// Appends "; a, b", if there are any.
+void add_causes(std::string& explanation, const std::vector<std::string>& causes);
+
+/// "a → b".
+std::string from_to(double base, double next, Unit unit);
+std::string in_unit(double value, Unit unit);
+
+}  // namespace utilyze::gate

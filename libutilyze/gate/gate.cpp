@@ -1,0 +1,152 @@
+#include "gate/gate.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <set>
+
+#include "analysis/units.h"
+#include "gate/comparison.h"
+
+namespace utilyze::gate {
+namespace {
+
+std::string models_of(const Run& run) {
+  return fmt::format("{} x {}", run.gpus.size(),
+                     fmt::join(std::set(run.gpus.begin(), run.gpus.end()), ", "));
+}
+
+void add_differences(const Run& first, const Run& run, std::vector<std::string>& obstacles) {
+  const auto differ = [&](const char* what, const std::string& one, const std::string& other) {
+    obstacles.push_back(
+        fmt::format("{}: {} in {}, {} in {}", what, one, first.label, other, run.label));
+  };
+  const auto alike = [](const std::string& one, const std::string& other) {
+    return one == other || one.empty() || other.empty();
+  };
+  if (!std::ranges::equal(first.gpus, run.gpus, alike)) {
+    differ("other GPUs", models_of(first), models_of(run));
+  }
+  if (first.exact != run.exact) {
+    differ("other timing", first.exact ? "exact counters" : "free running",
+           run.exact ? "exact counters" : "free running");
+  }
+  if (first.selection != run.selection) {
+    const auto words = [](const Run& of) {
+      return of.selection.empty() ? "everything" : of.selection;
+    };
+    differ("another selection", words(first), words(run));
+  }
+}
+
+Outcome admit(const std::vector<const Side*>& sides, bool force) {
+  Outcome outcome;
+  const Run& first = sides.front()->front();
+  bool any_empty = false;
+  for (const Side* side : sides) {
+    for (const Run& run : *side) {
+      if (run.kernels.empty()) {
+        any_empty = true;
+        outcome.obstacles.push_back(run.label + " has no kernels");
+      } else if (!first.kernels.empty()) {
+        add_differences(first, run, outcome.obstacles);
+      }
+      for (const std::string& defect : run.defects) {
+        outcome.obstacles.push_back(run.label + " " + defect);
+      }
+    }
+  }
+  outcome.judged = outcome.obstacles.empty() || (force && !any_empty);
+  outcome.next_runs = sides.back()->size();
+  outcome.selection = sides.back()->front().selection;
+  return outcome;
+}
+
+/// By the middle run. An interval that reaches the limit passes; a bound proves only what it rules
+/// out.
+LimitResult check_limit(const Limit& limit, std::string kernel,
+                        const std::vector<std::optional<Reading>>& of_runs) {
+  LimitResult result{std::move(kernel), limit.key(), limit.value, std::nullopt, "not recorded"};
+  std::vector<Reading> known;
+  for (const std::optional<Reading>& reading : of_runs) {
+    if (reading) {
+      known.push_back(*reading);
+    }
+  }
+  if (known.empty() || 2 * known.size() < of_runs.size()) {
+    return result;
+  }
+  std::ranges::sort(known, {}, &Reading::value);
+  const Reading& middle = known[(known.size() - (limit.is_least ? 1 : 0)) / 2];
+  const bool is_bound = middle.counter && middle.counter->source == analysis::Source::kBound;
+  result.value = middle.value;
+  result.shown = middle.counter ? analysis::marked(middle.counter)
+                                : fmt::format("{:.15g}", std::round(middle.value * 1000) / 1000);
+  if (limit.is_least ? middle.high < limit.value : middle.low > limit.value) {
+    result.check = Check::kFail;
+  } else if (!is_bound ||
+             (limit.is_least ? middle.low >= limit.value : middle.high <= limit.value)) {
+    result.check = Check::kPass;
+  }
+  return result;
+}
+
+void check_kernels(const KernelBudget& entry, const Side& runs, std::vector<LimitResult>& results) {
+  std::map<std::string, std::vector<const KernelFigures*>> matching;
+  for (const Run& run : runs) {
+    for (const auto& [name, kernel] : run.kernels) {
+      if (entry.matches(kernel)) {
+        matching[name].push_back(&kernel);
+      }
+    }
+  }
+  for (const Limit& limit : entry.limits) {
+    if (matching.empty()) {
+      results.push_back({entry.match, limit.key(), limit.value, std::nullopt, "no longer runs"});
+    }
+    for (const auto& [name, kernels] : matching) {
+      std::vector<std::optional<Reading>> readings;
+      for (const KernelFigures* kernel : kernels) {
+        readings.push_back(limit.quantity->of_kernel(*kernel));
+      }
+      results.push_back(check_limit(limit, kernels.front()->short_name, readings));
+    }
+  }
+}
+
+std::vector<LimitResult> check_limits(const Side& runs, const Budget& budget) {
+  std::vector<LimitResult> results;
+  for (const Limit& limit : budget.limits) {
+    std::vector<std::optional<Reading>> readings;
+    std::ranges::transform(runs, std::back_inserter(readings), limit.quantity->of_run);
+    results.push_back(check_limit(limit, "", readings));
+  }
+  for (const KernelBudget& entry : budget.kernels) {
+    check_kernels(entry, runs, results);
+  }
+  std::ranges::stable_partition(
+      results, [](const LimitResult& result) { return result.check != Check::kPass; });
+  return results;
+}
+
+}  // namespace
+
+Outcome compare(const Side& base, const Side& next, const Budget& budget, bool force) {
+  Outcome outcome = admit({&base, &next}, force);
+  outcome.base_runs = base.size();
+  if (outcome.judged) {
+    Comparison(base, next, budget).write_to(outcome);
+    outcome.limits = check_limits(next, budget);
+  }
+  return outcome;
+}
+
+Outcome check(const Side& runs, const Budget& budget, bool force) {
+  Outcome outcome = admit({&runs}, force);
+  if (outcome.judged) {
+    outcome.limits = check_limits(runs, budget);
+  }
+  return outcome;
+}
+
+}  // namespace utilyze::gate

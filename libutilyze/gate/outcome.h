@@ -1,0 +1,99 @@
+// What the gate finds, ready for any renderer.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "gate/run.h"
+#include "gate/verdict.h"
+
+namespace utilyze::gate {
+
+enum class Unit : std::uint8_t { kNanoseconds, kBytes, kCount, kPercent };
+
+constexpr auto enum_names(Unit /*tag*/) {
+  return std::to_array<std::string_view>({"ns", "bytes", "count", "pct"});
+}
+
+/// Values are medians over each side's runs.
+struct Change {
+  std::string id;
+  std::string label;
+  Unit unit = Unit::kNanoseconds;
+  std::optional<double> base{};
+  std::optional<double> next{};
+  std::optional<Verdict> verdict{};    ///< Empty for what is only shown.
+  std::optional<double> change_pct{};  ///< As it was judged, so mostly without outliers.
+  std::optional<double> noise_pct{};
+  std::string explanation{};
+};
+
+struct CounterChange {
+  std::optional<analysis::Value> base;
+  std::optional<analysis::Value> next;
+  bool changed = false;  ///< By more than their intervals.
+};
+
+using CounterChanges = std::array<CounterChange, analysis::kBuiltInMetrics>;
+
+enum class Presence : std::uint8_t { kBoth, kAppeared, kVanished };
+
+constexpr auto enum_names(Presence /*tag*/) {
+  return std::to_array<std::string_view>({"both", "appeared", "vanished"});
+}
+
+/// Its id is the name, and its label the short name.
+struct KernelChange : Change {
+  Presence presence = Presence::kBoth;
+  double base_count = 0;
+  double next_count = 0;
+  double share_pct = 0;  ///< Of the kernels' time, on the side where it is larger.
+  bool below_floor = false;
+  CounterChanges counters{};
+};
+
+enum class Check : std::uint8_t { kPass, kFail, kUnknown };
+
+constexpr auto enum_names(Check /*tag*/) {
+  return std::to_array<std::string_view>({"pass", "fail", "unknown"});
+}
+
+struct LimitResult {
+  std::string kernel;  ///< Its short name; empty for the whole run.
+  std::string key;
+  double limit = 0;
+  std::optional<double> value;
+  std::string shown;  ///< The value with its source's mark, or why it is unknown.
+  Check check = Check::kUnknown;
+};
+
+enum class ExitStatus : std::uint8_t { kFine = 0, kRegression = 1, kNotComparable = 3 };
+
+struct Outcome {
+  std::size_t base_runs = 0;  ///< 0 if there is only a budget to check against.
+  std::size_t next_runs = 0;
+  std::string selection;
+  std::vector<std::string> obstacles;  ///< Why the runs cannot be judged.
+  bool judged = false;                 ///< There were none, or they were overridden.
+  std::optional<Verdict> verdict;
+  std::vector<Change> totals;
+  CounterChanges counters{};
+  std::vector<KernelChange> kernels;  ///< Regressions first, then by the size of the change.
+  std::vector<LimitResult> limits;
+  std::vector<std::string> notes;
+
+  [[nodiscard]] bool has(Check check) const {
+    return std::ranges::find(limits, check, &LimitResult::check) != limits.end();
+  }
+  [[nodiscard]] ExitStatus exit_status() const {
+    if (verdict == Verdict::kSlower || has(Check::kFail)) {
+      return ExitStatus::kRegression;
+    }
+    return judged && !has(Check::kUnknown) ? ExitStatus::kFine : ExitStatus::kNotComparable;
+  }
+};
+
+}  // namespace utilyze::gate

@@ -1,0 +1,78 @@
+#include "gate/quantities.h"
+
+#include "analysis/units.h"
+#include "trace/vocabulary.h"
+
+namespace utilyze::gate {
+namespace {
+
+std::optional<Reading> exactly(std::optional<double> value) {
+  return value ? std::optional(Reading{*value, *value, *value}) : std::nullopt;
+}
+
+template <analysis::MetricIndex Metric, class Owner>
+std::optional<Reading> counter_of(const Owner& owner) {
+  const std::optional<analysis::Value>& value = owner.counters[Metric];
+  if (!value) {
+    return std::nullopt;
+  }
+  const double error = value->error.value_or(0);
+  return Reading{value->pct, value->source == analysis::Source::kBound ? 0 : value->pct - error,
+                 value->pct + error, value};
+}
+
+template <analysis::MetricIndex Metric>
+constexpr Quantity kCounter{metric::kBuiltIn[Metric], true, counter_of<Metric, Run>,
+                            counter_of<Metric, KernelFigures>};
+
+std::optional<Reading> copied_bytes(const Run& run) {
+  double sum = 0;
+  for (const auto& [kind, transfer] : run.transfers) {
+    if (kind != "memset" && !transfer.bytes) {
+      return std::nullopt;
+    }
+    sum += kind == "memset" ? 0 : transfer.bytes.value_or(0);
+  }
+  return exactly(sum);
+}
+
+std::optional<Reading> idle_share(const Run& run) {
+  const double idle = run.steady_idle_ns();
+  return run.exact ? std::nullopt : exactly(analysis::share(idle, idle + run.busy_ns));
+}
+
+std::optional<Reading> most_registers(const KernelFigures& kernel) {
+  std::optional<double> most;
+  for (const Launch& shape : kernel.shapes) {
+    most = std::max(most, shape.registers);
+  }
+  return exactly(most);
+}
+
+constexpr std::array kQuantities{
+    kCounter<analysis::kSm>,
+    kCounter<analysis::kWarps>,
+    kCounter<analysis::kTensor>,
+    kCounter<analysis::kDram>,
+    kCounter<analysis::kIssue>,
+    Quantity{"gpu_time_ms", false,
+             [](const Run& run) { return exactly(run.sum(&KernelFigures::total_ns) / 1e6); },
+             [](const KernelFigures& kernel) { return exactly(kernel.total_ns / 1e6); }},
+    Quantity{"launches", false,
+             [](const Run& run) { return exactly(run.sum(&KernelFigures::count)); },
+             [](const KernelFigures& kernel) { return exactly(kernel.count); }},
+    Quantity{"median_us", false, nullptr,
+             [](const KernelFigures& kernel) { return exactly(kernel.median_ns / 1e3); }},
+    Quantity{"registers", false, nullptr, most_registers},
+    Quantity{"idle_pct", true, idle_share},
+    Quantity{"copied_bytes", false, copied_bytes},
+    Quantity{"gpu_faults", false, [](const Run& run) { return exactly(run.gpu_faults); }},
+    Quantity{"cpu_faults", false, [](const Run& run) { return exactly(run.cpu_faults); }},
+    Quantity{"migrated_bytes", false, [](const Run& run) { return exactly(run.migrated_bytes); }},
+};
+
+}  // namespace
+
+std::span<const Quantity> quantities() { return kQuantities; }
+
+}  // namespace utilyze::gate

@@ -1,0 +1,30 @@
+// What a budget can set limits on.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "gate/run.h"
+
+namespace utilyze::gate {
+
+/// The truth lies between `low` and `high`.
+struct Reading {
+  double value = 0;
+  double low = 0;
+  double high = 0;
+  std::optional<analysis::Value> counter{};
+};
+
+struct Quantity {
+  std::string_view name;
+  bool is_percentage = false;
+  // Null where it does not apply; they give nothing where it is unknown.
+  std::optional<Reading> (*of_run)(const Run&) = nullptr;
+  std::optional<Reading> (*of_kernel)(const KernelFigures&) = nullptr;
+};
+
+std::span<const Quantity> quantities();
+
+}  // namespace utilyze::gate

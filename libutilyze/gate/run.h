@@ -1,0 +1,84 @@
+// What the gate needs to know of one run of a program.
+#pragma once
+
+#include <array>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/report.h"
+
+namespace utilyze::gate {
+
+using Counters = std::array<std::optional<analysis::Value>, analysis::kBuiltInMetrics>;
+
+struct Launch {
+  std::optional<std::array<double, 3>> grid;
+  std::optional<std::array<double, 3>> block;
+  std::optional<double> registers;
+  std::optional<double> shared_bytes;
+
+  friend bool operator==(const Launch&, const Launch&) = default;
+};
+
+struct KernelFigures {
+  std::string name;
+  std::string mangled_name;
+  std::string short_name;
+  double count = 0;
+  double total_ns = 0;
+  double median_ns = 0;
+  std::optional<analysis::Trimmed> trimmed{};  ///< The first saved reports lack it.
+  Counters counters{};
+  std::vector<Launch> shapes{};  ///< The largest total first.
+};
+
+struct TransferFigures {
+  double count = 0;
+  std::optional<double> bytes = 0;
+  double total_ns = 0;
+  double pageable_count = 0;
+};
+
+/// Sums over its GPUs, but for counters and clocks, which are means.
+struct Run {
+  std::string label;
+  std::vector<std::string> gpus;  ///< The models of those with work, sorted; empty where unknown.
+  bool exact = false;
+  std::string selection;
+  bool cut_by_time = false;
+  std::vector<std::string> defects;  ///< Why it lacks too much to be judged.
+
+  std::map<std::string, KernelFigures> kernels;  ///< By stable_name().
+  std::map<std::string, TransferFigures> transfers;
+  double busy_ns = 0;
+  double idle_ns = 0;
+  std::optional<double> startup_idle_ns;
+  double longest_gaps_ns = 0;  ///< Each GPU's longest.
+  Counters counters{};
+  std::optional<double> gpu_faults;
+  std::optional<double> cpu_faults;
+  std::optional<double> migrated_bytes;
+  std::optional<double> sm_mhz;
+  std::optional<double> memory_mhz;
+  std::vector<std::string> throttling;
+
+  [[nodiscard]] double sum(double KernelFigures::* part) const {
+    double all = 0;
+    for (const auto& [name, kernel] : kernels) {
+      all += kernel.*part;
+    }
+    return all;
+  }
+  [[nodiscard]] double steady_idle_ns() const { return idle_ns - startup_idle_ns.value_or(0); }
+};
+
+/// Scales `run` to the length of `reference`: each kernel that both have to the same number of
+/// launches, and all else by the mean of those factors.
+void stretch_to(const Run& reference, Run& run);
+
+/// Repeats of one program. Never empty.
+using Side = std::vector<Run>;
+
+}  // namespace utilyze::gate

@@ -1,0 +1,265 @@
+#include "gate/saved_runs.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "analysis/counter_values.h"
+#include "analysis/units.h"
+#include "gate/json_text.h"
+#include "gate/stable_name.h"
+#include "trace/vocabulary.h"
+
+namespace utilyze::gate {
+namespace {
+
+using analysis::Source;
+using analysis::Value;
+
+constexpr int kSchema = 1;
+/// Of the launches. Above it, totals are too low by more than a threshold's worth of noise.
+constexpr double kMostLostShare = 0.01;
+
+/// Null if it is not there.
+const Json& field(const Json& object, const std::string& key) {
+  static const Json kNull;
+  if (!object.is_object() && !object.is_null()) {
+    throw std::invalid_argument("an object with \"" + key + "\" is expected");
+  }
+  return object.contains(key) ? object.at(key) : kNull;
+}
+
+std::optional<double> maybe(const Json& object, const std::string& key) {
+  const Json& value = field(object, key);
+  if (value.is_null()) {
+    return std::nullopt;
+  }
+  if (!value.is_number() || value < 0 || value.get<double>() > 0x1p64) {
+    throw std::invalid_argument("\"" + key + "\" is not a number from 0 to 2^64");
+  }
+  return value.get<double>();
+}
+
+double number(const Json& object, const std::string& key) {
+  if (const std::optional<double> value = maybe(object, key)) {
+    return *value;
+  }
+  throw std::invalid_argument("\"" + key + "\" is missing");
+}
+
+std::string text(const Json& object, const std::string& key) {
+  const Json& value = field(object, key);
+  if (!value.is_null() && !value.is_string()) {
+    throw std::invalid_argument("\"" + key + "\" is not a string");
+  }
+  return value.is_null() ? "" : value.get<std::string>();
+}
+
+const Json& list(const Json& object, const std::string& key, bool required = false) {
+  const Json& value = field(object, key);
+  if (!value.is_array() && (required || !value.is_null())) {
+    throw std::invalid_argument("\"" + key + "\" is " +
+                                (value.is_null() ? "missing" : "not a list"));
+  }
+  return value;
+}
+
+Counters counters_of(const Json& object) {
+  Counters counters;
+  for (std::size_t metric = 0; metric < counters.size(); ++metric) {
+    const Json& value = field(object, std::string(metric::kBuiltIn.at(metric)));
+    const auto names = enum_names(Source{});
+    if (const auto* source = std::ranges::find(names, text(value, "source"));
+        source != names.end()) {
+      counters.at(metric) = Value{number(value, "pct"), static_cast<Source>(source - names.begin()),
+                                  maybe(value, "error")};
+    }
+  }
+  return counters;
+}
+
+/// Weighted means. What is unknown for either is unknown; with a bound in it, a mean is a bound.
+void blend(Counters& mean, double weight, const Counters& more, double its_weight) {
+  for (std::size_t metric = 0; metric < mean.size(); ++metric) {
+    std::optional<Value>& one = mean.at(metric);
+    const std::optional<Value>& other = more.at(metric);
+    if (weight == 0 || !other) {
+      one = other;
+    } else if (one) {
+      const auto mix = [&](double a, double b) {
+        return (a * weight + b * its_weight) / (weight + its_weight);
+      };
+      one = Value{mix(one->pct, other->pct), std::max(one->source, other->source),
+                  mix(one->error.value_or(0), other->error.value_or(0))};
+    }
+  }
+}
+
+Launch launch_of(const Json& shape) {
+  const auto sizes = [&](const char* key) {
+    const Json& value = list(shape, key);
+    return value.is_null() ? std::nullopt : std::optional(value.get<std::array<double, 3>>());
+  };
+  return {sizes("grid"), sizes("block"), maybe(shape, "registers"), maybe(shape, "shared_bytes")};
+}
+
+void add_kernel(const Json& row, Run& run) {
+  const std::string name = text(row, "name");
+  const auto [entry, is_new] = run.kernels.try_emplace(
+      stable_name(name), KernelFigures{name, text(row, "mangled_name"), text(row, "short_name")});
+  KernelFigures& kernel = entry->second;
+  const double total = number(row, "total_ns");
+  if (is_new) {
+    kernel.short_name = kernel.short_name.empty() ? name : kernel.short_name;
+    kernel.median_ns =
+        maybe(row, "median_ns").value_or(total / std::max(number(row, "count"), 1.0));
+    kernel.trimmed.emplace();
+  }
+  blend(kernel.counters, kernel.total_ns, counters_of(row), total);
+  kernel.count += number(row, "count");
+  kernel.total_ns += total;
+  if (const auto trimmed = maybe(row, "trimmed_total_ns"); trimmed && kernel.trimmed) {
+    const double error = number(row, "trimmed_error_ns");
+    kernel.trimmed->add({*trimmed, error * error});
+  } else {
+    kernel.trimmed.reset();
+  }
+  std::ranges::transform(list(row, "shapes"), std::back_inserter(kernel.shapes), launch_of);
+  run.exact = run.exact || maybe(row, "measured_launches") > 0.0;
+}
+
+void add_devices(const Json& devices, Run& run) {
+  analysis::Mean sm_mhz;
+  analysis::Mean memory_mhz;
+  for (const Json& device : devices) {
+    const double busy = number(device, "busy_ns");
+    const double idle = number(device, "idle_ns");
+    if (busy == 0) {
+      continue;
+    }
+    run.gpus.push_back(text(device, "name"));
+    blend(run.counters, run.busy_ns + run.idle_ns, counters_of(device), busy + idle);
+    run.busy_ns += busy;
+    run.idle_ns += idle;
+    const Json& time = field(device, "time");
+    if (const auto startup = maybe(time, "startup_idle_ns")) {
+      run.startup_idle_ns = run.startup_idle_ns.value_or(0) + std::min(*startup, idle);
+    }
+    run.longest_gaps_ns += maybe(time, "longest_gap_ns").value_or(0);
+    const Json& clocks = field(device, "clocks");
+    for (const auto& [key, mean] :
+         {std::pair("sm_mhz", &sm_mhz), std::pair("memory_mhz", &memory_mhz)}) {
+      const double mhz = maybe(clocks, key).value_or(0);
+      mean->add(mhz, mhz > 0 ? busy : 0);
+    }
+    for (const Json& reason : list(clocks, "throttle_reasons")) {
+      run.throttling.push_back(reason.get<std::string>());
+    }
+  }
+  std::ranges::sort(run.gpus);
+  run.sm_mhz = sm_mhz.value();
+  run.memory_mhz = memory_mhz.value();
+}
+
+void add_unified_memory(const Json& memory, Run& run) {
+  if (memory.is_null() || field(memory, "recorded") == false) {
+    return;
+  }
+  double migrated = 0;
+  for (const Json& row : list(memory, "migrations")) {
+    migrated += number(row, "bytes");
+  }
+  run.migrated_bytes = migrated;
+  double on_cpu = 0;
+  double on_gpus = 0;
+  for (const Json& row : list(memory, "faults")) {
+    (text(row, "processor") == "cpu" ? on_cpu : on_gpus) += number(row, "count");
+  }
+  if (field(memory, "faults_recorded") != false) {
+    run.cpu_faults = on_cpu;
+    run.gpu_faults = on_gpus;
+  }
+}
+
+void add_defects(const Json& report, Run& run) {
+  double launches = run.sum(&KernelFigures::count);
+  for (const auto& [kind, transfer] : run.transfers) {
+    launches += transfer.count;
+  }
+  for (const Json& row : list(report, "losses")) {
+    const std::string kind = text(row, "kind");
+    const std::optional<double> count = maybe(row, "count");
+    const bool matters =
+        loss::hides_work(kind) || (kind == loss::kLostLaunches && !run.selection.empty());
+    if (loss::makes_incomplete(kind)) {
+      run.defects.push_back("is incomplete (" + kind + ")");
+    } else if (matters && (!count || *count > kMostLostShare * launches)) {
+      run.defects.push_back(
+          "lost " + (count ? analysis::grouped(analysis::whole(*count)) : "an unknown number of") +
+          " records (" + kind + ")");
+    }
+  }
+  if (run.defects.empty() && field(report, "complete") == false) {
+    run.defects.emplace_back("is incomplete");
+  }
+}
+
+Run run_of(const Json& report) {
+  Run run;
+  run.selection = text(report, "selection");
+  run.cut_by_time = field(report, "cut_by_time") == true;
+  for (const Json& row : list(report, "kernels", true)) {
+    add_kernel(row, run);
+  }
+  add_devices(list(report, "devices", true), run);
+  for (const Json& row : list(report, "transfers")) {
+    run.transfers[text(row, "kind")] = {number(row, "count"), maybe(row, "bytes"),
+                                        number(row, "total_ns"),
+                                        maybe(row, "pageable_count").value_or(0)};
+  }
+  add_unified_memory(field(report, "unified_memory"), run);
+  add_defects(report, run);
+  return run;
+}
+
+}  // namespace
+
+// By its first key, which a tool that sorts keys may have changed.
+bool is_saved_report(std::string_view head) {
+  constexpr std::array kKeys{"\"schema\"", "\"runs\"", "\"complete\"", "\"devices\"",
+                             "\"kernels\""};
+  constexpr std::string_view kSpace = " \t\r\n\xef\xbb\xbf";
+  head.remove_prefix(std::min(head.find_first_not_of(kSpace), head.size()));
+  if (!head.starts_with('{')) {
+    return false;
+  }
+  head.remove_prefix(std::min(head.find_first_not_of(kSpace, 1), head.size()));
+  return std::ranges::any_of(kKeys, [&](const char* key) { return head.starts_with(key); });
+}
+
+Result<Side> read_runs(std::string_view text) {
+  const Result<Json> document = parse_json(text);
+  UTILYZE_TRY(document.status());
+  Side runs;
+  std::string problem = "it holds no run";
+  try {
+    if (const double schema = number(*document, "schema"); schema != kSchema) {
+      return Status::error("the report has schema " + std::to_string(analysis::whole(schema)) +
+                           ", and this release reads schema 1");
+    }
+    if (document->contains("runs")) {
+      std::ranges::transform(list(*document, "runs"), std::back_inserter(runs), run_of);
+    } else {
+      runs.push_back(run_of(*document));
+    }
+    if (!runs.empty()) {
+      return runs;
+    }
+  } catch (const Json::exception& error) {
+    problem = cause_of(error);
+  } catch (const std::invalid_argument& error) {
+    problem = error.what();
+  }
+  return Status::error("not a report or baseline of utilyze-report: " + problem);
+}
+
+}  // namespace utilyze::gate

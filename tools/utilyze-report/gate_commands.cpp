@@ -1,0 +1,114 @@
+// diff, check and baseline.
+#include "gate/gate.h"
+#include "gate/saved_runs.h"
+#include "utilyze-report/commands.h"
+#include "utilyze-report/gate_report.h"
+#include "utilyze-report/output.h"
+#include "utilyze-report/sides.h"
+
+namespace utilyze::commands {
+namespace {
+
+Result<gate::Budget> load_budget(const Options& options, render::OutputRules& rules) {
+  Result<gate::Budget> budget = gate::Budget{};
+  if (options.budget) {
+    rules.inputs.push_back(*options.budget);
+    const Result<std::string> text = read_text(*options.budget, gate::kLargestBudgetBytes);
+    UTILYZE_TRY(text.status());
+    budget = gate::parse_budget(*text);
+    if (!budget.ok()) {
+      return Status::error(*options.budget + ": " + budget.status().message());
+    }
+  }
+  budget->threshold_pct = options.threshold_pct.value_or(budget->threshold_pct);
+  budget->min_share_pct = options.min_share_pct.value_or(budget->min_share_pct);
+  return budget;
+}
+
+Result<LoadedSide> load(const std::vector<std::string>& paths, const Options& options,
+                        render::OutputRules& rules) {
+  Result<LoadedSide> side = load_side(paths, options.selection);
+  UTILYZE_TRY(side.status());
+  rules.inputs.insert(rules.inputs.end(), side->files.begin(), side->files.end());
+  const std::string wanted = options.selection.words();
+  for (const gate::Run& run : side->runs) {
+    if (!wanted.empty() && run.selection != wanted) {
+      return Status::error(
+          run.label + " was saved with " +
+              (run.selection.empty() ? "no selection" : "the selection \"" + run.selection + "\"") +
+              ", so \"" + wanted + "\" cannot be applied; save it again with these options",
+          kNotComparable);
+    }
+  }
+  return side;
+}
+
+Result<int> conclude(const gate::Outcome& outcome, const gate::Budget& budget,
+                     const std::vector<const gate::Side*>& sides, const Options& options,
+                     const render::OutputRules& rules) {
+  if (const Status matched = budget.check_patterns(sides); outcome.judged && !matched.ok()) {
+    return Status::error(options.budget.value_or("") + ": " + matched.message());
+  }
+  const auto write_junit = [&](std::ostream& out) { render::write_junit(outcome, out); };
+  if (!options.junit.empty()) {
+    UTILYZE_TRY(render::write_output(options.junit, rules, write_junit));
+  }
+  UTILYZE_TRY(render::write_output(options.output, rules, [&](std::ostream& out) {
+    if (options.format == "json") {
+      render::write_gate_json(outcome, out);
+    } else if (options.format == "junit") {
+      write_junit(out);
+    } else {
+      write_document(render::gate_document(outcome), options.top.value_or(kUsualTop), options, out);
+    }
+  }));
+  // A job's log should say why it failed, wherever the result went.
+  if (outcome.exit_status() != gate::ExitStatus::kFine &&
+      (options.format != "text" || !options.output.empty())) {
+    const std::vector<std::string> reasons = render::gate_document(outcome).front().notes;
+    complain(render::headline(outcome) + (reasons.empty() ? "" : ". " + reasons.front()));
+  }
+  return static_cast<int>(outcome.exit_status());
+}
+
+}  // namespace
+
+Result<int> diff(const Options& options) {
+  render::OutputRules rules;
+  const Result<gate::Budget> budget = load_budget(options, rules);
+  UTILYZE_TRY(budget.status());
+  const Result<LoadedSide> base = load({options.base}, options, rules);
+  UTILYZE_TRY(base.status());
+  const Result<LoadedSide> next = load(options.inputs, options, rules);
+  UTILYZE_TRY(next.status());
+  return conclude(gate::compare(base->runs, next->runs, *budget, options.force), *budget,
+                  {&base->runs, &next->runs}, options, rules);
+}
+
+Result<int> check(const Options& options) {
+  render::OutputRules rules;
+  const Result<gate::Budget> budget = load_budget(options, rules);
+  UTILYZE_TRY(budget.status());
+  if (!budget->has_limits()) {
+    return Status::error(options.budget.value_or("") +
+                         " sets no limit, so there is nothing to check");
+  }
+  const Result<LoadedSide> side = load(options.inputs, options, rules);
+  UTILYZE_TRY(side.status());
+  return conclude(gate::check(side->runs, *budget, options.force), *budget, {&side->runs}, options,
+                  rules);
+}
+
+Status baseline(const Options& options) {
+  render::OutputRules rules;
+  const Result<LoadedSide> side = load(options.inputs, options, rules);
+  UTILYZE_TRY(side.status());
+  if (const gate::Outcome outcome = gate::check(side->runs, {}, options.force); !outcome.judged) {
+    return Status::error("this would be no use as a baseline: " + outcome.obstacles.front(),
+                         kNotComparable);
+  }
+  return render::write_output(options.output, rules,
+                              [&](std::ostream& out) { out << gate::baseline_of(side->reports); });
+}
+
+}  // namespace utilyze::commands

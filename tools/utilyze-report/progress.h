@@ -1,0 +1,30 @@
+// A line on standard error that says how far a long read has got.
+#pragma once
+
+#include <chrono>
+#include <ostream>
+
+namespace utilyze::render {
+
+/// Says nothing for the first moments, and wipes its line when it is destroyed.
+class Progress {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  /// `terminal` is null if there is none to write to.
+  explicit Progress(std::ostream* terminal, Clock::time_point now = Clock::now());
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  Progress(Progress&&) = delete;
+  Progress& operator=(Progress&&) = delete;
+  ~Progress();
+
+  void update(double share, Clock::time_point now = Clock::now());
+
+ private:
+  std::ostream* terminal_;
+  Clock::time_point next_;
+  bool shown_ = false;
+};
+
+}  // namespace utilyze::render

@@ -1,0 +1,203 @@
+#include "utilyze-report/sides.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+#include <sstream>
+
+#include "gate/saved_runs.h"
+#include "import/importer.h"
+#include "import/input_stream.h"
+#include "trace/vocabulary.h"
+#include "utilyze-report/commands.h"
+#include "utilyze-report/json_report.h"
+#include "utilyze-report/reading.h"
+
+namespace utilyze::commands {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t kLargestReportBytes = 1U << 30U;
+
+struct Identity : Visitor {
+  void on_process(const Process& record) override {
+    rank = record.rank;
+    job = record.job;
+  }
+
+  std::optional<std::uint32_t> rank;
+  std::string job;
+  Time began = 0;
+};
+
+Identity identify(TraceReader& reader) {
+  Identity identity;
+  while (reader.horizon() == 0 && reader.read_next(identity)) {
+  }
+  identity.began = reader.horizon();
+  reader.rewind();
+  return identity;
+}
+
+Result<std::string> read_rest(import::InputStream& in, std::size_t most) {
+  std::string text;
+  for (std::string_view part = in.peek(); !part.empty() && text.size() <= most; part = in.peek()) {
+    text += part;
+    in.consume(part.size());
+  }
+  UTILYZE_TRY(in.status());
+  if (text.size() > most) {
+    return Status::error("the file is larger than " + std::to_string(most >> 20U) + " MiB");
+  }
+  return text;
+}
+
+Status of_path(const std::string& path, const Status& status) {
+  return status.ok() ? status : Status::error(path + ": " + status.message(), status.code());
+}
+
+class Loader {
+ public:
+  explicit Loader(const analysis::Selection& selection) : selection_(selection) {}
+
+  Status add(const std::string& path) {
+    std::error_code error;
+    if (!fs::is_directory(path, error)) {
+      return add_file(path);
+    }
+    std::vector<fs::path> entries;
+    for (fs::directory_iterator entry(path, error), end; !error && entry != end;
+         entry.increment(error)) {
+      entries.push_back(entry->path());
+    }
+    if (error) {
+      return Status::error(path + ": " + error.message());
+    }
+    std::ranges::sort(entries);
+    const std::size_t before = side.files.size();
+    for (const fs::path& entry : entries) {
+      if (fs::is_directory(entry, error) && !entry.filename().string().starts_with('.')) {
+        UTILYZE_TRY(add_folder(entry));
+      } else if (const Status added =
+                     fs::is_regular_file(entry, error) ? add_file(entry) : Status();
+                 added.code() == import::kNotATrace) {
+        complain("warning: passed over " + added.message());
+      } else {
+        UTILYZE_TRY(added);
+      }
+    }
+    return side.files.size() > before ? Status()
+                                      : Status::error(path + ": the directory holds no trace");
+  }
+
+  /// A rank that comes again begins the job's next run.
+  Status finish() {
+    std::ranges::stable_sort(traces_, {}, [](const auto& trace) { return trace.second.began; });
+    const bool has_ranks = std::ranges::any_of(
+        traces_, [](const auto& trace) { return trace.second.rank.has_value(); });
+    std::map<std::pair<std::string, std::uint32_t>, std::size_t> seen;
+    std::map<std::pair<std::string, std::size_t>, std::vector<import::Input>> jobs;
+    std::vector<std::vector<import::Input>> runs;
+    for (auto& [input, identity] : traces_) {
+      if (identity.rank) {
+        jobs[{identity.job, seen[{identity.job, *identity.rank}]++}].push_back(std::move(input));
+      } else if (!has_ranks || input.reader.remaining("kernel") > 0) {  // Not a job's launcher.
+        runs.emplace_back().push_back(std::move(input));
+      }
+    }
+    for (auto& [key, ranks] : jobs) {
+      runs.push_back(std::move(ranks));
+    }
+    for (std::vector<import::Input>& inputs : runs) {
+      UTILYZE_TRY(
+          add_run(inputs.front().path + (inputs.size() > 1 ? " and its other ranks" : ""), inputs));
+    }
+    return {};
+  }
+
+  LoadedSide side;
+
+ private:
+  Status add_file(const std::string& path) {
+    Result<trace::File> file = trace::File::open(path, O_RDONLY);
+    UTILYZE_TRY(file.status());
+    import::InputStream in(std::move(*file));
+    if (gate::is_saved_report(in.peek())) {
+      side.files.push_back(path);
+      Result<std::string> text = read_rest(in, kLargestReportBytes);
+      UTILYZE_TRY(of_path(path, text.status()));
+      return add_report(path, std::move(*text));
+    }
+    // What was peeked at in a pipe is gone from it.
+    std::error_code unknown;
+    trace::File copy(fs::is_regular_file(path, unknown) ? -1
+                                                        : memfd_create("utilyze", MFD_CLOEXEC));
+    if (copy.descriptor() >= 0) {
+      UTILYZE_TRY(of_path(path, in.copy_to(copy)));
+    }
+    Result<TraceReader> reader = import::open_input(
+        copy.descriptor() >= 0 ? "/proc/self/fd/" + std::to_string(copy.descriptor()) : path);
+    UTILYZE_TRY(reader.status());
+    side.files.push_back(path);
+    Identity identity = identify(*reader);
+    traces_.emplace_back(import::Input{path, std::move(*reader)}, std::move(identity));
+    return {};
+  }
+
+  Status add_folder(const std::string& path) {
+    Result<std::vector<import::Input>> inputs = open_all({path}, side.files);
+    UTILYZE_TRY(inputs.status());
+    return add_run(path, *inputs);
+  }
+
+  Status add_run(const std::string& label, std::vector<import::Input>& inputs) {
+    const analysis::Report report = analyze(inputs, {.selection = selection_});
+    std::ostringstream json;
+    render::write_json(report, json);
+    if (!report.why_empty.empty()) {
+      complain(label + ": nothing is selected: " + report.why_empty);
+    }
+    return add_report(label, std::move(json).str());
+  }
+
+  Status add_report(const std::string& label, std::string text) {
+    Result<gate::Side> runs = gate::read_runs(text);
+    UTILYZE_TRY(of_path(label, runs.status()));
+    for (gate::Run& run : *runs) {
+      run.label = label;
+      side.runs.push_back(std::move(run));
+    }
+    side.reports.push_back(std::move(text));
+    return {};
+  }
+
+  const analysis::Selection& selection_;
+  std::vector<std::pair<import::Input, Identity>> traces_;
+};
+
+}  // namespace
+
+Result<LoadedSide> load_side(const std::vector<std::string>& paths,
+                             const analysis::Selection& selection) {
+  Loader loader(selection);
+  for (const std::string& path : paths) {
+    UTILYZE_TRY(loader.add(path));
+  }
+  UTILYZE_TRY(loader.finish());
+  return std::move(loader.side);
+}
+
+Result<std::string> read_text(const std::string& path, std::size_t most) {
+  Result<trace::File> file = trace::File::open(path, O_RDONLY);
+  UTILYZE_TRY(file.status());
+  import::InputStream in(std::move(*file));
+  Result<std::string> text = read_rest(in, most);
+  UTILYZE_TRY(of_path(path, text.status()));
+  return text;
+}
+
+}  // namespace utilyze::commands
