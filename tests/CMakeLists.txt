@@ -30,16 +30,24 @@ if(UTILYZE_TOOLS)
     LIBRARIES utilyze_import utilyze_analysis utilyze_sqlite)
   utilyze_add_test(analysis
     SOURCES analysis/analyzer_test.cpp analysis/corpus_test.cpp analysis/estimator_test.cpp
-            analysis/memory_test.cpp analysis/parts_test.cpp
-    LIBRARIES simulation utilyze_import Eigen3::Eigen)
+            analysis/memory_test.cpp analysis/parts_test.cpp analysis/time_test.cpp
+    LIBRARIES simulation utilyze_import Eigen3::Eigen $<TARGET_NAME_IF_EXISTS:utilyze_cuda_headers>)
+  utilyze_add_test(gate SOURCES gate/simulation_test.cpp LIBRARIES utilyze_gate)
   utilyze_add_test(tools SOURCES tools/memory_test.cpp tools/report_test.cpp
     LIBRARIES utilyze_render nlohmann_json::nlohmann_json)
   target_compile_definitions(tools_test PRIVATE UTILYZE_REPORT="$<TARGET_FILE:utilyze-report>")
   add_dependencies(tools_test utilyze-report)
+  foreach(topic findings gate selection)
+    add_test(NAME ReportTool.${topic} COMMAND python3 "${CMAKE_CURRENT_SOURCE_DIR}/tools/test_${topic}.py")
+    set_tests_properties(ReportTool.${topic} PROPERTIES LABELS tools TIMEOUT 300
+                         ENVIRONMENT "UTILYZE_BUILD=${PROJECT_BINARY_DIR}")
+  endforeach()
 
   find_package(benchmark REQUIRED)
   add_executable(reading_bench bench/reading_bench.cpp)
   target_link_libraries(reading_bench PRIVATE simulation benchmark::benchmark_main)
+  add_executable(make_job bench/make_job.cpp)
+  target_link_libraries(make_job PRIVATE utilyze_trace)
 endif()
 
 if(UTILYZE_CAPTURE)

@@ -2,6 +2,7 @@
 
 import csv
 import importlib.util
+import itertools
 import json
 import os
 import re
@@ -270,6 +271,51 @@ class Frameworks(HardwareTest):
     @needs("triton")
     def test_triton(self):
         self.same_result("triton")
+
+
+class Diagnosis(HardwareTest):
+    def test_each_planted_cause_comes_first_and_its_fix_gains_what_was_predicted(self):
+        causes = "gpu_idle launch_bound small_grid low_occupancy bandwidth_bound transfer_bound"
+        for cause in causes.split():
+            before = self.record([program("bottlenecks"), cause])
+            after = self.record([program("bottlenecks"), cause, "fixed"])
+            gain = before["devices"][0]["span_ns"] - after["devices"][0]["span_ns"]
+            first = before["findings"][0]
+            print(f"\n{cause}: {first['cost_ns'] / 1e6:.1f} ms predicted, {gain / 1e6:.1f} gained")
+            with self.subTest(cause):
+                self.assertEqual(first["id"], cause)
+                self.assertAlmostEqual(first["cost_ns"] / gain, 1, delta=0.15)
+        self.assertEqual(self.record([program("bottlenecks"), "healthy"])["findings"], [])
+
+
+class Gate(HardwareTest):
+    def steps(self, name, *planted):
+        self.trace = self.folder / name
+        self.record(
+            [program("training_steps"), *planted], {"NVTX_INJECTION64_PATH": harness.LIBRARY}
+        )
+        return str(self.trace)
+
+    def slower(self, base, new, *options):
+        done = run([program("utilyze-report"), "diff", base, new, "--format", "json", *options])
+        result = json.loads(done.out)
+        rows = [row for row in result["totals"] + result["kernels"] if row["verdict"] == "slower"]
+        self.assertEqual(done.status, 1 if rows else 0, done.err)
+        return {row.get("id") or row["short_name"] for row in rows}
+
+    def test_no_false_alarm_in_any_pair_of_twenty_and_each_regression_named(self):
+        runs = [self.steps(str(number)) for number in range(20)]
+        for base, new in itertools.permutations(runs, 2):
+            self.assertEqual(self.slower(base, new), set(), (base, new))
+        for planted, culprit in (
+            ("more_work", "forward"),
+            ("half_occupancy", "backward"),
+            ("extra_copy", "host_to_device_bytes"),
+        ):
+            new = self.steps(planted, planted)
+            for base in runs:
+                self.assertIn(culprit, self.slower(base, new))
+                self.assertIn(culprit, self.slower(base, new, "--range", "step", "--warm-up", "3"))
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "support/scratch.h"
+#include "utilyze-report/progress.h"
 #include "utilyze-report/table.h"
 #include "utilyze-report/units.h"
 
@@ -45,6 +46,20 @@ TEST_F(ReportTool, TheRealRecordingGivesTheKnownAnswers) {
   }
   EXPECT_THAT(tool(kKnownAnswers).out,
               ContainsRegex("\none_thread +200ms +19.. +200 +1.00ms +0.8±0.5 "));
+}
+
+TEST(Progress, ShowsOnlyForALongReadAndWipesItself) {
+  using namespace std::chrono_literals;
+  const render::Progress::Clock::time_point start;
+  std::ostringstream terminal;
+  render::Progress(&terminal, start).update(0.9, start + 100ms);
+  EXPECT_EQ(terminal.str(), "");
+  {
+    render::Progress progress(&terminal, start);
+    progress.update(0.25, start + 1000ms);
+    progress.update(0.26, start + 1001ms);
+  }
+  EXPECT_EQ(terminal.str(), "\rutilyze-report: reading, 25%\r\x1b[K");
 }
 
 TEST_F(ReportTool, JsonHasTheDocumentedFieldsAndNullForTheUnknown) {

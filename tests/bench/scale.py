@@ -1,0 +1,50 @@
+"""The default report's time and memory on long traces and on a large job. It needs no GPU."""
+
+import argparse
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from harness import program
+
+JOBS = ((1, 10_000_000), (1, 100_000_000), (1024, 100_000))
+
+
+def measure(command: list[str]) -> tuple[float, float, float]:
+    """Seconds on the clock, seconds of CPU, and the peak resident megabytes."""
+    start = time.perf_counter()
+    _, status, usage = os.wait4(os.posix_spawn(command[0], command, os.environ), 0)
+    if status != 0:
+        raise RuntimeError(f"{command} failed")
+    cpu = usage.ru_utime + usage.ru_stime
+    return time.perf_counter() - start, cpu, usage.ru_maxrss * 1024 / 1e6
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=5)
+    rounds = parser.parse_args().rounds
+    with tempfile.TemporaryDirectory() as scratch:
+        folders = [Path(scratch, str(number)) for number in range(len(JOBS))]
+        for folder, job in zip(folders, JOBS, strict=True):
+            folder.mkdir()
+            subprocess.run([program("make_job"), folder, *map(str, job)], check=True)
+        report = [program("utilyze-report"), "-o", f"{scratch}/report"]
+        runs = [[measure([*report, str(folder)]) for folder in folders] for _ in range(rounds)]
+    print("| Traces | Kernels each | Seconds | CPU seconds | Million kernels a second | Peak MB |")
+    print("|--:|--:|--:|--:|--:|--:|")
+    for (ranks, kernels), results in zip(JOBS, zip(*runs, strict=True), strict=True):
+        seconds, cpu, peak = zip(*results, strict=True)
+        middle = statistics.median(seconds)
+        print(
+            f"| {ranks:,} | {kernels:,} | {middle:.2f} ({min(seconds):.2f} to {max(seconds):.2f}) "
+            f"| {statistics.median(cpu):.2f} | {ranks * kernels / middle / 1e6:.1f} "
+            f"| {max(peak):.0f} |"
+        )
+
+
+if __name__ == "__main__":
+    main()
