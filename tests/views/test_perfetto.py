@@ -82,8 +82,8 @@ class Perfetto(views.ViewTest):
         )
         self.expect(
             "SELECT name, value FROM counter JOIN process_counter_track t ON track_id = t.id"
-            " WHERE name GLOB '[ps]*' ORDER BY 1",
-            ("power_w", 412.5),
+            " WHERE name GLOB '[gs]*' ORDER BY 1",
+            ("gpu_power_w", 412.5),
             ("sm_active", 0.76),
             ("sm_mhz", 1980),
         )

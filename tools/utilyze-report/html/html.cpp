@@ -1,5 +1,7 @@
 #include "utilyze-report/html/html.h"
 
+#include <algorithm>
+
 #include "trace/text.h"
 #include "utilyze-report/html/chart_data.h"
 #include "utilyze-report/html/markup.h"
@@ -50,6 +52,20 @@ std::string title_of(const analysis::Report& report, const std::vector<import::I
                              : std::to_string(inputs.size()) + " traces");
 }
 
+std::set<DeviceId> devices_to_draw(const analysis::Report& report) {
+  std::set<DeviceId> devices;
+  for (const analysis::DeviceRow& device : report.devices) {
+    const Processor gpu = Processor::gpu(device.id);
+    const auto involves_it = [&](const auto& row) { return row.from == gpu || row.to == gpu; };
+    if (devices.size() < kMostTimelineDevices &&
+        (device.span_ns != 0 ||
+         std::ranges::any_of(report.unified_memory.migrations, involves_it))) {
+      devices.insert(device.id);
+    }
+  }
+  return devices;
+}
+
 void write_memory_chart(const analysis::Report& report, const analysis::AnalysedTraces& traces,
                         const ChartFrame& frame, std::ostream& out) {
   const analysis::UnifiedMemory& memory = report.unified_memory;
@@ -71,19 +87,13 @@ void write_html_report(const analysis::Report& report, std::vector<import::Input
   write_data("report", "application/json", report_data(report, kReportBytes), out);
   write_memory_chart(report, traces, frame, out);
 
-  std::set<DeviceId> devices;
-  for (const analysis::DeviceRow& device : report.devices) {
-    if (devices.size() < kMostTimelineDevices &&
-        (device.span_ns != 0 || device.kernel_count != 0)) {
-      devices.insert(device.id);
-    }
-  }
   // Pages may move before the first work, but the timeline begins with it.
   frame.period.start = std::max(frame.period.start, frame.origin);
-  write_data("timeline", "text/plain",
-             timeline_data(analysis::timeline_overview(traces, devices, frame.period), report,
-                           frame, kTimelineBytes),
-             out);
+  write_data(
+      "timeline", "text/plain",
+      timeline_data(analysis::timeline_overview(traces, devices_to_draw(report), frame.period),
+                    report, frame, kTimelineBytes),
+      out);
   end_page(out);
 }
 

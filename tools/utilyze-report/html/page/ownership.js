@@ -84,6 +84,9 @@ class OwnershipMap {
       const here = shares.map(share => share[left]);
       if (this.bandHeight < 6) {
         const most = Math.max(...here);
+        context.globalAlpha = Math.min(1, here.reduce((sum, share) => sum + share, 0));
+        context.fillStyle = view.colours.card;  // Over the hatching, as far as it is known.
+        context.fillRect(left, top, right - left, this.bandHeight);
         context.globalAlpha = most > 0 ? 0.25 + 0.75 * Math.min(1, most) : 0;
         context.fillStyle = this.colours[here.indexOf(most)];
         context.fillRect(left, top, right - left, this.bandHeight);
@@ -172,7 +175,9 @@ function memorySection(data) {
     const canvas = chart.addPanel(
         'Who held each address, over time', () => map.height, map.draw.bind(map),
         map.describe.bind(map));
-    const key = data.processors.map(name => el('span', swatch(processorColour(name)), name));
+    const key = [...data.processors]
+                    .sort(COLLATOR.compare)
+                    .map(name => el('span', swatch(processorColour(name)), name));
     node.append(chart.toolbar, el('div.chart', chart.axis, canvas), el('p.key', 'Held by', key));
   }
   node.append(el('p.note', ownershipNotes(data)));

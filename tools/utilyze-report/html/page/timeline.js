@@ -106,7 +106,8 @@ function timelineSection(data, report) {
     return timelineGroup(chart, title, strips, [], position < 2);
   });
   const gpuRows = data.rows.filter(isOnGpu);
-  const gpus = owners(gpuRows).map((id, position) => {
+  const shown = owners(gpuRows);
+  const gpus = shown.map((id, position) => {
     const counters = data.series.filter(series => series.device === id)
                          .map(series => new CounterStrip(series))
                          .sort((a, b) => a.order - b.order);
@@ -126,7 +127,8 @@ function timelineSection(data, report) {
     chart.redraw();
   };
   chart.readout.before(chosen);
-  const leftOut = report.devices.filter(device => device.span_ns > 0).length - gpus.length;
+  const leftOut =
+      report.devices.filter(({id, span_ns: span}) => span > 0 && !shown.includes(id)).length;
   const node = section(
       'timeline', 'Timeline', chart.toolbar, el('div.chart', chart.axis, gpus, hosts),
       el('p.note', timelineNotes(data, report, leftOut)));

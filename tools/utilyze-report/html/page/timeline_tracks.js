@@ -22,17 +22,17 @@ class EventStrip {
     });
   }
 
-  // What is merged, or narrower than a pixel, is as high as the share of the time that it fills.
+  // What is merged, or narrower than a few pixels, is as high as the share of the time it fills.
   drawLane(context, view, lane, top) {
     const height = LANE_HEIGHT - 1;
     const filled = new Float32Array(view.width + 1);
     const largest = new Float32Array(view.width + 1).fill(-1);
     const labelAt = [];
-    const named = [];
+    const wide = [];
     eachInView(lane, view, (item, left, right) => {
       const label = this.labels[lane.label[item]];
-      if (lane.count[item] === 1 && right - left >= 3) {
-        named.push([label, left, right]);
+      if (right - left >= 3) {
+        wide.push([item, left, right]);
         return;
       }
       const share = 1 - lane.empty[item] / (lane.length[item] || 1);
@@ -46,21 +46,23 @@ class EventStrip {
         }
       });
     });
-    labelAt.forEach((label, column) => {
-      const bar = Math.max(2, Math.min(1, filled[column]) * height);
+    const drawBar = (label, left, width, share) => {
+      const bar = Math.max(2, Math.min(1, share) * height);
       context.fillStyle = label.colour;
       context.globalAlpha = label.isDim ? 0.04 : 0.22;
-      context.fillRect(column, top, 1, height - bar);
+      context.fillRect(left, top, width, height - bar);
       context.globalAlpha = label.isDim ? 0.15 : 1;
-      context.fillRect(column, top + height - bar, 1, bar);
-    });
-    for (const [label, left, right] of named) {
-      context.globalAlpha = label.isDim ? 0.15 : 1;
-      context.fillStyle = label.colour;
-      context.fillRect(left, top, right - left - (right - left > 8 ? 0.5 : 0), height);
-      if (right - left > 34) {
-        context.fillStyle = '#fff';
-        drawText(context, label.text, left + 4, top + height / 2 + 1, right - left - 8);
+      context.fillRect(left, top + height - bar, width, bar);
+    };
+    labelAt.forEach((label, column) => drawBar(label, column, 1, filled[column]));
+    for (const [item, left, right] of wide) {
+      const [label, count, width] = [this.labels[lane.label[item]], lane.count[item], right - left];
+      drawBar(
+          label, left, width > 8 ? width - 0.5 : width, 1 - lane.empty[item] / lane.length[item]);
+      if (width > 34) {
+        context.fillStyle = count === 1 ? '#fff' : view.colours.text;
+        const text = count === 1 ? label.text : '×' + grouped(count);
+        drawText(context, text, left + 4, top + height / 2 + 1, width - 8);
       }
     }
     context.globalAlpha = 1;
