@@ -14,17 +14,23 @@ COMMANDS = {
     "perfetto": ["export", "--to", "perfetto"],
     "sqlite": ["export", "--to", "sqlite"],
 }
+CASES = [
+    (1_000_000, 30, list(COMMANDS)),
+    (10_000_000, 30, list(COMMANDS)),
+    (50_000_000, 30, ["json", "html"]),
+    (10_000_000, 10_000, ["json", "html"]),
+]
 
 
 def main() -> None:
     print(f"{'Kernels':>12}{'Shapes':>8}{'Output':>10}{'MB':>9}{'CPU s':>7}{'Peak MB':>9}")
-    for kernels, shapes in ((1_000_000, 300), (10_000_000, 300), (10_000_000, 10_000)):
+    for kernels, shapes, outputs in CASES:
         with tempfile.TemporaryDirectory() as folder:
             trace, output = Path(folder, "trace.bin"), Path(folder, "output")
             with trace.open("wb") as file:
                 sizes = map(str, (kernels, shapes, shapes // 3))
                 subprocess.run([MADE_UP, *sizes], stdout=file, check=True)
-            for name in COMMANDS if shapes == 300 else ("json", "html"):
+            for name in outputs:
                 command = [str(part) for part in (REPORT, *COMMANDS[name], trace, "-o", output)]
                 _, status, usage = os.wait4(os.posix_spawn(REPORT, command, os.environ), 0)
                 size = output.stat().st_size / 1e6

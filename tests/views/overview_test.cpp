@@ -151,6 +151,18 @@ TEST_F(Overview, TracesOfOneDeviceAreMergedInTimeOrder) {
             "cpu → gpu1 (unknown)");
 }
 
+std::map<Processor, double> page_ns_by_holder(const analysis::OwnershipOverview& overview) {
+  std::map<Processor, double> found;
+  for (std::size_t band = 0; band < overview.bands.size(); ++band) {
+    for (const analysis::Holding& holding : overview.holdings[band]) {
+      for (std::size_t holder = 0; const double page_ns : holding.page_ns) {
+        found[overview.processors.at(holder++)] += page_ns;
+      }
+    }
+  }
+  return found;
+}
+
 TEST_F(Overview, OwnershipAgreesWithAModelOfEachPageHoweverCoarseItIs) {
   constexpr std::uint64_t kBase = 0x7f0000000000;
   constexpr std::uint64_t kPages = 600;
@@ -186,15 +198,7 @@ TEST_F(Overview, OwnershipAgreesWithAModelOfEachPageHoweverCoarseItIs) {
     const auto overview = analysis::ownership_overview(traces, {}, limits);
     EXPECT_EQ(overview.pages_per_band, limits.bands == 16 ? 64 : 1);
     EXPECT_LE(overview.holdings.size(), limits.holdings);
-    std::map<Processor, double> found;
-    for (std::size_t band = 0; band < overview.bands.size(); ++band) {
-      for (const analysis::Holding& holding : overview.holdings[band]) {
-        for (std::size_t holder = 0; const double page_ns : holding.page_ns) {
-          found[overview.processors.at(holder++)] += page_ns;
-        }
-      }
-    }
-    EXPECT_TRUE(found == expected);
+    EXPECT_TRUE(page_ns_by_holder(overview) == expected);
   }
 }
 
