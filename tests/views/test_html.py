@@ -114,6 +114,61 @@ class Html(views.ViewTest):
         self.browser.visit("about:blank")
         self.visit(self.page)
 
+    def test_the_first_screen_has_the_time_split_and_the_findings(self) -> None:
+        one_sm = {"grid": [1, 1, 1], "block": [1024, 1, 1]}
+        starts = range(MS, 201 * MS, 10 * MS)
+        self.open(
+            trace := self.trace(
+                {"type": "device", "id": 0, "sm_count": 3, "max_warps_per_sm": 64},
+                *(kernel("narrow", start, start + 6 * MS, **one_sm) for start in starts),
+                {"type": "memset", "device": 0, "start": 200 * MS, "end": 201 * MS},
+            )
+        )
+        legend = self.each(
+            ".legend tr", "node.cells[0].textContent + ' ' + node.cells[2].textContent"
+        )
+        self.assertEqual(
+            legend[:3],
+            ["SMs at work ≤20.0%", "SMs empty during kernels ≥40.0%", "Copies only 0.5%"],
+        )
+        self.assertAlmostEqual(
+            sum(self.each(".split div", "parseFloat(node.style.width)")), 100, delta=0.01
+        )
+        findings = self.report(trace)["findings"]
+        self.assertEqual(self.each(".finding code"), [finding["id"] for finding in findings])
+        self.assertRegex(self.text("#findings"), r"small_grid\s+bound\s+up to ")
+        for line in (findings[0]["message"], findings[0]["next_step"], *findings[0]["evidence"]):
+            self.assertIn(line, self.text(".finding"))
+
+    def test_the_timeline_keeps_to_the_window_and_the_devices(self) -> None:
+        trace = self.trace(
+            *(
+                kernel(f"k{step}", step * MS, step * MS + 1000, device=device)
+                for step in range(1, 10)
+                for device in range(2)
+            )
+        )
+        self.open(trace, "--from", "2.5ms", "--until", "4.5ms", "--device", "1")
+        self.assertEqual(
+            [label[1] for label in embedded(self.page, "timeline")["labels"]], ["k4", "k5"]
+        )
+        self.assertEqual(self.each("#timeline summary"), ["GPU 1"])
+        self.assertEqual(
+            self.text(".banner"),
+            "Selection: " + embedded(self.page, "report")["report"]["selection"],
+        )
+
+    def test_a_diff_leads_with_its_verdict(self) -> None:
+        base, new = (
+            self.trace(
+                *(kernel("k", at * MS, at * MS + length) for at in range(1, 40)), name=str(length)
+            )
+            for length in (900_000, 450_000)
+        )
+        self.open("diff", base, new)
+        self.assertEqual(len(self.each(".headline.faster")), 1)
+        self.assertEqual(self.each(".pair i", "node.style.width")[:2], ["100%", "50%"])
+
     def test_kernels_sort_search_and_open(self) -> None:
         small = {"grid": [1, 1, 1], "block": [64, 1, 1]}
         self.open(

@@ -40,7 +40,8 @@ std::string row_markup(const std::vector<Entry>& row, const std::string& tag, st
 }
 
 std::string section_markup(const Section& section, std::size_t most_bytes) {
-  std::string out = "<section class=\"compact\"><h2>" + escaped(section.title) + "</h2>\n";
+  std::string out = section.rows.empty() ? "<section>" : "<section class=\"compact\">";
+  out += "<h2>" + escaped(section.title) + "</h2>\n";
   std::size_t row = 0;
   if (!section.rows.empty()) {
     const std::size_t words = word_columns(section);

@@ -130,13 +130,9 @@ std::string report_data(const analysis::Report& report, std::size_t most_bytes) 
   std::ostringstream warning;
   Page banner(warning, false);
   write_incomplete_banner(report, banner);
-  double kernel_ns = 0;
-  for (const analysis::KernelRow& kernel : report.kernels) {
-    kernel_ns += static_cast<double>(kernel.timing.total_ns);
-  }
   Json page{{"warning", warning.str()},
             {"losses", list_of(report.losses, [](const auto& loss) { return describe(loss); })},
-            {"kernel_ns", kernel_ns},
+            {"kernel_ns", report.kernel_ns},
             {"left_out", Json::object()}};
   page["report"] = Json::parse(json);
   if (std::string whole = embedded(page); whole.size() <= most_bytes) {

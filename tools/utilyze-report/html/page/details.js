@@ -1,7 +1,7 @@
 // The report's other tables, and what it does not know.
 
 function tableSection(id, title, rows, columns) {
-  if (!rows?.length) {
+  if (rows.length === 0) {
     return null;
   }
   const node = section(id, title, new Table(columns, rows).node);
@@ -16,7 +16,7 @@ function rangesSection({ranges}) {
     numberColumn('On the host', row => row.host_ns, duration),
     numberColumn('Kernels', row => row.kernel_count),
     numberColumn('GPU time', row => row.gpu_ns, duration, 'Of the work launched within it'),
-    ...counterColumns(ranges ?? []),
+    ...counterColumns(ranges),
   ]);
 }
 

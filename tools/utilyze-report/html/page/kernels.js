@@ -96,6 +96,8 @@ function kernelsSection({report: {kernels}, kernel_ns: total}, highlight) {
       return terms.every(term => text.includes(term));
     });
   };
+  const hasCounters =
+      counterColumns(kernels).some(column => kernels.some(row => column.key(row) != null));
   const key = [
     ['50±2', 'sampled, with its 95% interval'], ['=49.9', 'exact'],
     ['≤50', 'the most that the launch allows'], [UNKNOWN, 'unknown'],
@@ -103,5 +105,6 @@ function kernelsSection({report: {kernels}, kernel_ns: total}, highlight) {
   ].map(([mark, meaning]) => el('span', el('b', mark), ' ' + meaning));
   return section(
       'kernels', 'Kernels', el('div.toolbar', search), table.node,
-      el('p.key', 'Counters are percent of peak:', key));
+      hasCounters ? el('p.key', 'Counters are percent of peak:', key) :
+                    el('p.note', 'No counters are known for these kernels.'));
 }

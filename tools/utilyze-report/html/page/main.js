@@ -24,11 +24,22 @@ function fillNavigation() {
   fill(document.querySelector('nav'), links, button('◐', () => theme.toggle(), 'Light or dark'));
 }
 
+/** A comparison's first title begins with its verdict. */
+function colourHeadline() {
+  const title = document.querySelector('h2');
+  const verdict =
+      title?.textContent.toLowerCase().match(/^(slower|faster|same|inconclusive|pass|fail)/);
+  if (verdict) {
+    title.classList.add('headline', verdict[1]);
+  }
+}
+
 async function start() {
   theme.set(theme.system.matches);
   theme.system.onchange = event => theme.set(event.matches);
   document.body.append(tooltip.node);
   document.querySelectorAll('table.given').forEach(adoptTable);
+  colourHeadline();
   const page = JSON.parse(document.getElementById('report-data')?.textContent ?? 'null');
   const [timeline, memoryData] = await Promise.all([unpack('timeline'), unpack('memory')]);
   const memory = memoryData && memorySection(memoryData);

@@ -64,6 +64,7 @@ class OwnershipMap {
     }
     context.fillStyle = view.colours.faint;
     context.fillText('Migrations', -GUTTER, 10);
+    context.fillStyle = labelColour('migration');
     isMarked.forEach((mark, column) => context.fillRect(column, 4, mark, 12));
   }
 

@@ -1,32 +1,37 @@
 // The first screen: where each GPU's time went, and the findings.
 
-/** The parts of a device's span, each as [class, title, nanoseconds, mark]. */
-function timeParts({time, busy_ns: busy, idle_ns: idle}) {
-  if (!time) {
-    return [['kernels', 'Busy', busy, ''], ['idle', 'Idle', idle, '']];
-  }
-  const isBound = time.source === 'bound';
-  const kernels = time.sms_at_work_ns == null ? [['kernels', 'Kernels', time.kernels_ns, '']] : [
-    [isBound ? 'work.bound' : 'work', 'SMs at work', time.sms_at_work_ns, isBound ? '≤' : ''],
-    ['empty', 'SMs empty during kernels', time.sms_empty_ns, isBound ? '≥' : ''],
-  ];
+/**
+ * The parts of a device's span that are not empty, each with its `text(digits)` as a percentage.
+ */
+function timeParts({time, span_ns: span}) {
+  const part = (kind, title, ns, mark = '') => {
+    const share = 100 * ns / span;
+    // Bounds are rounded outwards.
+    const round = {'≤': Math.ceil, '≥': Math.floor}[mark] ?? Math.round;
+    const rounded = digits => (round(share * 10 ** digits) / 10 ** digits).toFixed(digits);
+    const text = digits => digits > 0 && !mark ? percent(share) : `${mark}${rounded(digits)}%`;
+    return {kind, title, ns, mark, share, text};
+  };
+  const [work, atMost, atLeast] = time.source === 'bound' ? ['work.bound', '≤', '≥'] : ['work'];
   return [
-    ...kernels,
-    ['communication', 'Communication only', time.communication_only_ns, ''],
-    ['copies', 'Copies only', time.copies_only_ns, ''],
-    ['idle', 'Idle', time.idle_ns, ''],
-  ];
+    part(work, 'SMs at work', time.sms_at_work_ns, atMost),
+    part('empty', 'SMs empty during kernels', time.sms_empty_ns, atLeast),
+    part(
+        'kernels', 'Kernels, with unknown use of the SMs',
+        time.sms_at_work_ns == null ? time.kernels_ns : 0),
+    part('communication', 'Communication only', time.communication_only_ns),
+    part('copies', 'Copies only', time.copies_only_ns),
+    part('idle', 'Idle', time.idle_ns - time.startup_idle_ns),
+    part('idle.startup', 'Idle during start-up', time.startup_idle_ns),
+  ].filter(({ns}) => ns > 0);
 }
 
 function timeBar(device) {
-  return el(
-      'div.split', timeParts(device).filter(([, , ns]) => ns > 0).map(([kind, title, ns, mark]) => {
-        const share = 100 * ns / device.span_ns;
-        const part = el('div.' + kind, share >= 9 && mark + share.toFixed(0) + '%');
-        return titled(
-            styled(part, {width: share + '%'}),
-            `${title}: ${mark}${percent(share)}, ${duration(ns)}`);
-      }));
+  const parts = timeParts(device).map(({kind, title, ns, share, text}) => {
+    const part = styled(el('div.' + kind, share >= 7 && text(0)), {width: share + '%'});
+    return titled(part, `${title}: ${text(1)}, ${duration(ns)}`);
+  });
+  return el('div.split', parts);
 }
 
 function tile(value, title, hint) {
@@ -59,12 +64,12 @@ function sourceWords(source) {
 }
 
 function deviceSummary(device) {
-  const legend = timeParts(device).filter(([, , ns]) => ns > 0).map(([kind, title, ns, mark]) => {
+  const legend = timeParts(device).map(({kind, title, ns, mark, text}) => {
     return el(
         'tr', el('td', el('i.swatch.' + kind), title), el('td.number', mark + duration(ns)),
-        el('td.number', el('b', mark + percent(100 * ns / device.span_ns))));
+        el('td.number', el('b', text(1))));
   });
-  const source = device.time?.source;
+  const {source} = device.time;
   return [
     el('h3', deviceName(device),
        el('span.note', ` ${duration(device.span_ns)} · ${counted(device.kernel_count, 'kernel')}`,
@@ -79,8 +84,8 @@ function deviceSummary(device) {
 /** A bar each, under one key. */
 function devicesSummary(devices) {
   const MOST_BARS = 16;
-  const parts = devices.flatMap(timeParts).filter(([, , ns]) => ns > 0);
-  const key = new Map(parts.map(([kind, title, , mark]) => {
+
+  const key = new Map(devices.flatMap(timeParts).map(({kind, title, mark}) => {
     return [kind, title + ({'≤': ', at most', '≥': ', at least'}[mark] ?? '')];
   }));
   return [
@@ -89,7 +94,8 @@ function devicesSummary(devices) {
            .map(
                device =>
                    [titled(el('span', `GPU ${device.id}`), deviceName(device)), timeBar(device),
-                    el('span.note', duration(device.span_ns))])),
+                    el('span.note', duration(device.span_ns),
+                       device.ceiling && ` · ceiling ${device.ceiling.speedup.toFixed(2)}×`)])),
     el('p.key', [...key].map(([kind, title]) => el('span', el('i.swatch.' + kind), title))),
     devices.length > MOST_BARS && el('p.note', 'The rest are under Devices.'),
   ];
@@ -105,32 +111,38 @@ function timeSection(report) {
 }
 
 function findingItem(finding, position) {
-  const stake =
-      [duration(finding.cost_ns), finding.share_pct != null && ' · ' + percent(finding.share_pct)];
+  const stake = [
+    finding.source === 'bound' && 'up to ', duration(finding.cost_ns), ' · ',
+    percent(finding.share_pct)
+  ];
   const item =
       el('details.finding',
          el('summary',
             el('span.head', el('code', finding.id), el('span.note', finding.source),
-               titled(el('b', stake), 'Time at stake'), meter(finding.share_pct ?? 0, 'stake')),
+               titled(el('b', stake), 'Time at stake'), meter(finding.share_pct, 'stake')),
             finding.message),
-         el('ul', (finding.evidence ?? []).map(line => el('li', line))),
+         el('ul', finding.evidence.map(line => el('li', line))),
          finding.next_step && el('p.next', el('b', 'Next: '), finding.next_step));
   return Object.assign(item, {open: position === 0});
 }
 
-function findingsSection({findings, unchecked = []}) {
+function findingsSection({findings, unchecked, devices}) {
+  const doubts = unchecked.filter(({reason}) => reason !== 'not applicable');
+  const startsSlowly = devices.some(({time, span_ns: span}) => time.startup_idle_ns > 0.01 * span);
+  const unknown =
+      el('details.note', el('summary', 'Not checked: ' + doubts.map(({id}) => id).join(', ')),
+         el('ul', doubts.map(({id, reason}) => el('li', `${id}: ${reason}`))));
   return section(
       'findings', 'Findings',
       findings.length > 0 ? findings.map(findingItem) :
                             el('p', 'Nothing that was checked stands out.'),
-      unchecked.length > 0 &&
-          el('details.note',
-             el('summary', 'Not checked: ' + unchecked.map(({id}) => id).join(', ')),
-             el('ul', unchecked.map(({id, reason}) => el('li', `${id}: ${reason}`)))));
+      doubts.length > 0 && unknown,
+      startsSlowly &&
+          el('p.note', 'The findings and the ceiling leave out idle time during start-up.'));
 }
 
 function banners({report, warning}) {
-  const ranks = report.missing_ranks ?? [];
+  const ranks = report.missing_ranks;
   return [
     warning && el('p.banner.warning', warning.replaceAll('\n', ' ')),
     ranks.length > 0 &&

@@ -153,6 +153,7 @@ function addPairedBars(table) {
   if (columns.includes(-1) || !pairs.flat().some(isNumber)) {
     return;
   }
+  table.closest('section').classList.remove('compact');
   headings[columns[1]].after(el('td'));
   rows.forEach((row, index) => {
     const largest = Math.max(...pairs[index].filter(isNumber));

@@ -3,15 +3,19 @@
 const STRIP_GAP = 4;
 const FIRST_STRIPS = 5;  // Streams or threads; the less busy ones wait behind a button.
 
+const rangeHues = new Map();
+
 function labelColour(activity, text, kernel) {
   if (activity === 'kernel' && kernel != null) {
     return kernelColour(kernel);
   }
   if (activity === 'range') {
     // Numbers are left out, so that "step 1" and "step 2" look alike.
-    const hash =
-        [...text.replace(/\d/g, '')].reduce((sum, l) => (sum * 31 + l.charCodeAt(0)) % 997, 7);
-    return `hsl(${hash * 137 % 360} 24% 47%)`;
+    const family = text.replace(/\d/g, '');
+    if (!rangeHues.has(family)) {
+      rangeHues.set(family, (215 + 137 * rangeHues.size) % 360);
+    }
+    return `hsl(${rangeHues.get(family)} 24% 47%)`;
   }
   return {migration: '#c9569d', pause: '#a33f3f', mark: '#d9772b'}[activity] ?? '#77808c';
 }
@@ -33,9 +37,10 @@ function rowTitle(row, data) {
 
 function timelineGroup(chart, title, events, counters, isOpen) {
   const isMany = strip => strip.kind === 'stream' || strip.kind === 'thread';
-  const many = events.filter(isMany).sort((a, b) => b.busy - a.busy);
+  const many = events.filter(isMany);
+  const busiest = [...many].sort((a, b) => b.busy - a.busy).slice(0, FIRST_STRIPS);
   const rest = [...events.filter(strip => !isMany(strip)), ...counters];
-  let strips = [...many.slice(0, FIRST_STRIPS), ...rest];
+  let strips = [...many.filter(strip => busiest.includes(strip)), ...rest];
   const draw = (context, view) => {
     for (const strip of strips) {
       context.fillStyle = view.colours.faint;
@@ -67,8 +72,8 @@ function timelineGroup(chart, title, events, counters, isOpen) {
 
 function timelineNotes(data, report, devicesLeftOut) {
   return [
-    'Time counts from the first work. A bar that is not full height stands for several events, ' +
-        'and is as high as the share of the time that they fill.',
+    'Time counts from the first work. Where events are too close to draw, a bar is as high as ' +
+        'the share of the time that they fill.',
     data.series.some(series => series.is_share) &&
         'Counters run from 0 to 100% of peak; hatching means not measured.',
     data.grain > 0 &&
