@@ -24,13 +24,18 @@ function fillNavigation() {
   fill(document.querySelector('nav'), links, button('◐', () => theme.toggle(), 'Light or dark'));
 }
 
-/** A comparison's first title begins with its verdict. */
+/** The first title of a diff or a check gives its verdict. If it gives two, the worse counts. */
 function colourHeadline() {
   const title = document.querySelector('h2');
-  const verdict =
-      title?.textContent.toLowerCase().match(/^(slower|faster|same|inconclusive|pass|fail)/);
+  const patterns = {
+    slower: /^Slower|Over budget/,
+    inconclusive: /^Inconclusive|^Not comparable|annot be checked/,
+    faster: /^Faster|^Within budget/,
+    same: /^Same/,
+  };
+  const verdict = Object.keys(patterns).find(key => patterns[key].test(title?.textContent));
   if (verdict) {
-    title.classList.add('headline', verdict[1]);
+    title.classList.add('headline', verdict);
   }
 }
 
