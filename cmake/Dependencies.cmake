@@ -2,13 +2,20 @@
 # node may lack are linked statically or used as headers, so the binaries can be copied there.
 find_package(Threads REQUIRED)
 
+if(UTILYZE_GLIBC)
+  add_library(utilyze_backports STATIC "${CMAKE_CURRENT_LIST_DIR}/glibc_backports.c")
+  add_compile_options(
+    "$<$<COMPILE_LANGUAGE:CXX>:-include${CMAKE_CURRENT_LIST_DIR}/glibc_backports.h>")
+endif()
+
 function(utilyze_import_library target header)
   find_path(${target}_INCLUDE_DIR ${header} REQUIRED)
   add_library(${target} INTERFACE IMPORTED)
   target_include_directories(${target} INTERFACE "${${target}_INCLUDE_DIR}")
   if(ARGN)
     find_library(${target}_LIBRARY NAMES ${ARGN} REQUIRED)
-    target_link_libraries(${target} INTERFACE "${${target}_LIBRARY}" ${CMAKE_DL_LIBS})
+    target_link_libraries(${target} INTERFACE "${${target}_LIBRARY}" ${CMAKE_DL_LIBS}
+                                              $<TARGET_NAME_IF_EXISTS:utilyze_backports>)
   endif()
 endfunction()
 

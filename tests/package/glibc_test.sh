@@ -18,9 +18,9 @@ if [[ -z $glibc ]]; then
   for archive in libstdc++.a libgcc_eh.a; do
     symbols --undefined-only "$("$CXX" -print-file-name=$archive)"
   done >>allowed
-  # The stat family was linked in before 2.33. The other two come from the archives of libevent.
+  # The stat family was linked in before 2.33. cmake/glibc_backports.c has those after it.
   printf '%s\n' pthread_{cond_clockwait,mutex_clocklock,rwlock_clock{rd,wr}lock} {,f,l}stat{,64} \
-    fstatat{,64} arc4random_buf epoll_pwait2 >>allowed
+    fstatat{,64} gettid arc4random{,_buf} >>allowed
 fi
 
 for binary in "$build"/{lib/libutilyze.so,bin/utilyze,bin/utilyze-report}; do
