@@ -24,10 +24,12 @@ Result<TraceReader> open_bytes(std::string_view bytes) {
 }
 
 void analyse(TraceReader& reader) {
-  for (const bool memory_in_detail : {false, true}) {
+  for (const analysis::Options& options :
+       {analysis::Options{}, analysis::Options{.memory_in_detail = true},
+        analysis::Options{.selection = {.range = "s*", .from_ns = 1000}}}) {
     reader.rewind();
     const analysis::Report report =
-        analysis::analyze({{"input", &reader}}, {.memory_in_detail = memory_in_detail});
+        analysis::analyze({{"input", &reader}}, options);
     std::uint64_t by_device = 0;
     for (const analysis::DeviceRow& device : report.devices) {
       require(device.busy_ns <= device.span_ns, "a GPU is busy for no longer than its span");

@@ -11,7 +11,8 @@ namespace utilyze::fuzz {
 /// As import::open_input, for a file in memory. A refusal must give a reason.
 Result<TraceReader> open_bytes(std::string_view bytes);
 
-/// Runs the analyses of the default and of the memory report, whose sums must agree.
+/// Runs the analyses of the default report, of the memory report and of a selection. In each, the
+/// sums must agree.
 void analyse(TraceReader& reader);
 
 /// The text form, with its lines sorted.

@@ -33,7 +33,10 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
 
   // A pattern that was accepted is compiled again, and searched for, inside the application.
   capture::LaunchSelector selector(settings.kernels, settings.launches);
-  selector.judge({.name = "_ZN2at6native29vectorized_elementwise_kernelILi4EEEviPf"}, 0);
+  const capture::Verdict verdict =
+      selector.judge({.name = "_ZN2at6native29vectorized_elementwise_kernelILi4EEEviPf"}, 0);
+  require(verdict == capture::Verdict::kMeasure || !settings.kernels.empty(),
+          "without a pattern every kernel is chosen");
   const capture::ProcessInfo process = capture::describe_process(environment);
   require(process.rank || !process.world_size, "there is no world size without a rank");
   return 0;
