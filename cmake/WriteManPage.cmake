@@ -27,7 +27,7 @@ endfunction()
 
 # Appends CLI11's help to `page`, with `macro` before its headings, and lists its `subcommands`.
 function(append_help help macro)
-  string(REGEX REPLACE "(^|\n)(Usage|Exit status): ([^\n]*)" "\n\\2:\n\\3\n" help "${help}")
+  string(REGEX REPLACE "(^|\n)(Usage|Exit status): " "\n\\2:\n" help "${help}")
   string(REPLACE "\n" ";" lines "${help}")
   set(heading "")
   set(subcommands)
@@ -42,7 +42,8 @@ function(append_help help macro)
     elseif(line MATCHES "^          +(.*)")
       string(APPEND page "${CMAKE_MATCH_1}\n")
     elseif(line MATCHES "^  +([^ ]+( [^ ]+)*) *(.*)")
-      string(APPEND page ".TP\n\\fB${CMAKE_MATCH_1}\\fR\n${CMAKE_MATCH_3}\n")
+      string(REPLACE "," ",\\:" term "${CMAKE_MATCH_1}")  # A list of choices may need two lines.
+      string(APPEND page ".TP\n\\fB${term}\\fR\n${CMAKE_MATCH_3}\n")
       if(heading STREQUAL "SUBCOMMANDS")
         string(REPLACE "\\" "" subcommand "${CMAKE_MATCH_1}")
         list(APPEND subcommands "${subcommand}")

@@ -4,6 +4,7 @@
 set -euo pipefail
 export LC_ALL=C
 build=$(realpath "$1")
+# shellcheck disable=SC2034
 source_dir='' version='' glibc='' pretend_cuda=''
 # shellcheck source=/dev/null
 source "$build/package_test.env"

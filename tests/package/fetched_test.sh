@@ -16,7 +16,7 @@ for name in utilyze_zstd_INCLUDE_DIR utilyze_zstd_LIBRARY utilyze_xxhash_INCLUDE
   options+=("-D$name=$(cached $name)")
 done
 bare=("${options[@]}" -DCMAKE_FIND_ROOT_PATH="$scratch/nothing"
-  -DCMAKE_FIND_ROOT_PATH_MODE_{INCLUDE,LIBRARY,PACKAGE}=ONLY -DCMAKE_FIND_ROOT_PATH_MODE_PROGRAM=NEVER)
+  -DCMAKE_FIND_ROOT_PATH_MODE_{INCLUDE,LIBRARY,PACKAGE}"=ONLY" -DCMAKE_FIND_ROOT_PATH_MODE_PROGRAM=NEVER)
 # ccache can reuse the objects of build/ only from the same place beside the sources, so this step
 # fetches them and the others build in there.
 quietly cmake -S consumer -B fetching "${bare[@]}"

@@ -30,7 +30,11 @@ while read -ra command; do
 done <<'END'
 input
 input --format json
+input --format html
 memory input
+baseline input
+export input --to perfetto
+export input --to sqlite
 dump input
 convert input
 END

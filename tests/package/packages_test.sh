@@ -21,7 +21,7 @@ for file in share/man/man1/utilyze{,-report}.1 share/man/man7/libutilyze.7 \
   [[ -s tarball/$file ]] || fail "the packages lack $file"
 done
 # Whatever is installed to build the product ends up inside it, the test frameworks apart.
-for package in $(sed -n '/^libraries=(/,/)/p' "$source_dir/scripts/setup" | grep -oP '[\w-]+(?=-dev)'); do
+sed -n '/^libraries=(/,/)/p' "$source_dir/scripts/setup" | grep -oP '[\w-]+(?=-dev)' | while read -r package; do
   [[ $package == libgtest || $package == libgmock ]] ||
     grep -qi copyright "tarball/share/doc/utilyze/third-party/$package.txt" ||
     fail "the packages lack the licence notice of $package"
