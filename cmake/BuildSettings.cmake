@@ -25,6 +25,8 @@ if(UTILYZE_SANITIZE)
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${UTILYZE_SANITIZE})
   add_compile_definitions(UTILYZE_SANITIZED)
+  # We declare CUPTI's newer functions ourselves, with types that match in layout but not in name.
+  add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,Clang>:-fno-sanitize=function>")
 endif()
 if(UTILYZE_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)

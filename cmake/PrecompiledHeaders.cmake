@@ -1,0 +1,25 @@
+# An unoptimised build spends half of its time on the same library headers, so those of the
+# sanitizers precompile them. Other builds do not, and so still notice a missing #include.
+function(utilyze_precompile_headers folder)
+  get_directory_property(targets DIRECTORY "${folder}" BUILDSYSTEM_TARGETS)
+  foreach(target IN LISTS targets)
+    get_target_property(sources ${target} SOURCES)
+    list(LENGTH sources count)
+    if(count LESS 5)
+      continue()
+    endif()
+    set(headers algorithm array chrono cmath deque functional map memory mutex optional set span
+                string thread unordered_map vector)
+    if(target MATCHES "_test$")
+      list(APPEND headers gmock/gmock.h filesystem)
+    endif()
+    list(TRANSFORM headers REPLACE ".+" "<\\0>")
+    target_precompile_headers(${target} PRIVATE ${headers})
+  endforeach()
+  get_directory_property(folders DIRECTORY "${folder}" SUBDIRECTORIES)
+  foreach(inner IN LISTS folders)
+    utilyze_precompile_headers("${inner}")
+  endforeach()
+endfunction()
+
+utilyze_precompile_headers("${PROJECT_SOURCE_DIR}")
