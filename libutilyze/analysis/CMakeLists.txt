@@ -29,4 +29,4 @@ add_library(utilyze_analysis STATIC
   units.cpp
   work_selector.cpp)
 target_link_libraries(utilyze_analysis PUBLIC utilyze_trace utilyze_absl
-                                       PRIVATE Eigen3::Eigen fmt::fmt-header-only utilyze_iberty)
+                                       PRIVATE Eigen3::Eigen Threads::Threads fmt::fmt-header-only utilyze_iberty)

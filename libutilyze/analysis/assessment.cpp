@@ -36,6 +36,11 @@ bool looks_like_matrix_work(const Shape& shape) {
 
 double pct_of(const std::optional<Value>& value) { return value ? value->pct : 0; }
 
+/// At least.
+double compute_of(const Counters& counters) {
+  return std::max(pct_of(counters.values[kTensor]), pct_of(counters.values[kIssue]));
+}
+
 /// The most that the value may be.
 double top_of(const std::optional<Value>& value) {
   return value ? value->pct + value->error.value_or(0) : 100;
@@ -45,7 +50,7 @@ std::optional<Limit> limit_of(const Shape& shape, const Geometry& geometry,
                               const Counters& counters) {
   const auto& values = counters.values;
   const double tensor = pct_of(values[kTensor]);
-  const double compute = pct_of(counters.compute_sol());
+  const double compute = compute_of(counters);
   const double dram = pct_of(values[kDram]);
   if (dram >= kDramBound && dram >= compute) {
     return Limit::kBandwidth;  // Half the SMs can be enough to saturate it.
@@ -54,7 +59,7 @@ std::optional<Limit> limit_of(const Shape& shape, const Geometry& geometry,
     return Limit::kGrid;
   }
   if (compute >= kPipeBound) {
-    return tensor >= kPipeBound || tensor == compute ? Limit::kTensor : Limit::kIssue;
+    return tensor >= kPipeBound ? Limit::kTensor : Limit::kIssue;
   }
   // Tensor-core kernels keep few warps by design.
   const bool on_tensor_cores =
@@ -97,8 +102,7 @@ Assessment assess(const Shape& shape, const Evidence& evidence, double total_ns)
   }
   out.least_ns = total_ns * std::min(needed, 1.0);
 
-  const double in_use =
-      std::max(pct_of(counters.compute_sol()), pct_of(values[kDram])) / kAttainable;
+  const double in_use = std::max(compute_of(counters), pct_of(values[kDram])) / kAttainable;
   if (out.limit == Limit::kGrid) {
     const double memory = pct_of(values[kDram]) / kAttainable;
     out.stakes.grid = total_ns * (1 - std::max(geometry.sm_pct.value_or(100) / 100, memory));

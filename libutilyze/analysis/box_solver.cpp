@@ -16,12 +16,15 @@ constexpr Index kBlockCore = 96;
 constexpr Index kBlockMargin = 24;
 constexpr double kSettled = 1e-3;
 constexpr Index kSweepBudget = 100'000'000;  // Matrix entries visited.
+constexpr Index kFewSweeps = 10;
+constexpr Index kManySweeps = 300;
 constexpr int kMostActiveSets = 24;
 
 /// Projected coordinate descent: cheap, and it finds most of the bounds that will be active.
-void descend(const BoxProblem& problem, VectorXd& x) {
+void descend(const BoxProblem& problem, Index most_sweeps, VectorXd& x) {
   const VectorXd diagonal = problem.hessian.diagonal();
-  const Index sweeps = std::clamp<Index>(kSweepBudget / (problem.hessian.nonZeros() + 1), 10, 300);
+  const Index sweeps =
+      std::clamp<Index>(kSweepBudget / (problem.hessian.nonZeros() + 1), 10, most_sweeps);
   for (Index sweep = 0; sweep < sweeps; ++sweep) {
     double largest_step = 0;
     for (Index i = 0; i < x.size(); ++i) {
@@ -54,9 +57,10 @@ class Block {
     }
   }
 
-  /// Primal-dual active sets. They can cycle, so the best point seen is what counts.
-  [[nodiscard]] VectorXd solve(VectorXd x) const {
-    VectorXd best = x;
+  /// Primal-dual active sets. They can cycle, so `best` is left at the best point seen. False if
+  /// they did not settle.
+  bool solve(Eigen::Ref<VectorXd> best) const {
+    VectorXd x = best;
     std::vector<Index> previous;
     for (int round = 0; round < kMostActiveSets; ++round) {
       const VectorXd target = x - (hessian_ * x - side_).cwiseQuotient(hessian_.diagonal());
@@ -68,7 +72,7 @@ class Block {
         }
       }
       if (round > 0 && free == previous) {
-        break;
+        return true;
       }
       const VectorXd slope = hessian_ * x - side_;
       const MatrixXd reduced = hessian_(free, free);
@@ -79,7 +83,7 @@ class Block {
       }
       previous = std::move(free);
     }
-    return best;
+    return false;
   }
 
   /// wᵀH⁻¹w for each column w; infinite if H is numerically singular.
@@ -106,9 +110,15 @@ class Block {
 }  // namespace
 
 void minimise(const BoxProblem& problem, VectorXd& x) {
-  descend(problem, x);
-  if (x.size() <= kLargestExactProblem) {
-    x = Block(problem, x, 0, x.size()).solve(x);
+  if (x.size() > kLargestExactProblem) {
+    descend(problem, kManySweeps, x);
+    return;
+  }
+  const Block whole(problem, x, 0, x.size());
+  descend(problem, kFewSweeps, x);
+  if (!whole.solve(x)) {
+    descend(problem, kManySweeps, x);
+    whole.solve(x);
   }
 }
 
@@ -126,7 +136,7 @@ std::vector<double> refine_with_variances(const BoxProblem& problem,
         (end == groups.end() ? x.size() : std::min(end->first + kBlockMargin, x.size())) - first;
     const Block block(problem, x, first, size);
     if (!whole) {
-      x.segment(first, size) = block.solve(x.segment(first, size));
+      block.solve(x.segment(first, size));
     }
     MatrixXd columns = MatrixXd::Zero(size, end - begin);
     for (auto group = begin; group != end; ++group) {

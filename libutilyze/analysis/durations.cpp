@@ -11,6 +11,9 @@ namespace utilyze::analysis {
 namespace {
 
 constexpr int kSignificantBits = 9;
+constexpr std::uint64_t kBinsPerDoubling = 256;
+constexpr std::uint64_t kUsualBins = 64;
+constexpr std::uint64_t kLaunchesUntilUsual = 32;
 
 /// With few launches to judge by, they are taken to vary by this much, as if two had shown it.
 constexpr double kUsualSpread = 0.03;
@@ -42,7 +45,13 @@ void Durations::add(std::uint64_t nanoseconds) {
   const auto shift = static_cast<unsigned>(
       std::max(static_cast<int>(std::bit_width(nanoseconds)) - kSignificantBits, 0));
   const std::uint64_t floor = nanoseconds >> shift << shift;
-  Bin& bin = bins_[floor];
+  const std::uint64_t number = shift * kBinsPerDoubling + (nanoseconds >> shift);
+  if (count_ == kLaunchesUntilUsual) {
+    usual_.resize(kUsualBins);
+    first_usual_ = number - std::min(number, kUsualBins / 2);
+  }
+  Bin& bin =
+      number - first_usual_ < usual_.size() ? usual_[number - first_usual_] : others_[number];
   ++bin.count;
   bin.excess += nanoseconds - floor;
   ++count_;
@@ -51,11 +60,17 @@ void Durations::add(std::uint64_t nanoseconds) {
   max_ = std::max(max_, nanoseconds);
 }
 
+std::map<std::uint64_t, Durations::Bin> Durations::sorted_bins() const {
+  std::map<std::uint64_t, Bin> sorted;
+  for_each_bin([&](std::uint64_t number, const Bin& bin) {
+    const std::uint64_t shift = std::max<std::uint64_t>(number / kBinsPerDoubling, 1) - 1;
+    sorted[(number - shift * kBinsPerDoubling) << shift].add(bin);
+  });
+  return sorted;
+}
+
 void Durations::merge(const Durations& other) {
-  for (const auto& [floor, bin] : other.bins_) {
-    bins_[floor].count += bin.count;
-    bins_[floor].excess += bin.excess;
-  }
+  other.for_each_bin([this](std::uint64_t number, const Bin& bin) { others_[number].add(bin); });
   count_ += other.count_;
   add_to(total_, other.total_);
   min_ = std::min(min_, other.min_);
@@ -66,7 +81,7 @@ Timing Durations::timing() const {
   if (count_ == 0) {
     return {};
   }
-  const std::map<std::uint64_t, Bin> sorted(bins_.begin(), bins_.end());
+  const std::map<std::uint64_t, Bin> sorted = sorted_bins();
   const auto at_rank = [&](std::uint64_t rank) {
     for (const auto& [floor, bin] : sorted) {
       if (rank < bin.count) {
@@ -86,7 +101,7 @@ Trimmed Durations::trimmed() const {
   std::vector<std::pair<double, double>> kept;  // A duration, and how many had it.
   Moments all;
   std::uint64_t rank = 0;
-  for (const auto& [floor, bin] : std::map<std::uint64_t, Bin>(bins_.begin(), bins_.end())) {
+  for (const auto& [floor, bin] : sorted_bins()) {
     const std::uint64_t first = std::max(rank, cut);
     rank += bin.count;
     if (const std::uint64_t end = std::min(rank, count_ - cut); end > first) {

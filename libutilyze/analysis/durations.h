@@ -5,6 +5,8 @@
 
 #include <cstdint>
 #include <limits>
+#include <map>
+#include <vector>
 
 #include "analysis/report.h"
 
@@ -26,9 +28,33 @@ class Durations {
   struct Bin {
     std::uint64_t count = 0;
     std::uint64_t excess = 0;  // The sum of what its durations lie above the bin's floor.
+
+    void add(const Bin& more) {
+      count += more.count;
+      excess += more.excess;
+    }
   };
 
-  absl::flat_hash_map<std::uint64_t, Bin> bins_;  // By floor.
+  /// Calls `action(number, bin)`, for some numbers twice.
+  template <class Action>
+  void for_each_bin(const Action& action) const {
+    for (const auto& [number, bin] : others_) {
+      action(number, bin);
+    }
+    for (std::size_t i = 0; i < usual_.size(); ++i) {
+      if (usual_[i].count > 0) {
+        action(first_usual_ + i, usual_[i]);
+      }
+    }
+  }
+  /// By floor.
+  [[nodiscard]] std::map<std::uint64_t, Bin> sorted_bins() const;
+
+  // Bins are numbered in ascending order. Most launches fall in a few that lie together, and those
+  // are reached without hashing.
+  std::vector<Bin> usual_;
+  std::uint64_t first_usual_ = 0;
+  absl::flat_hash_map<std::uint64_t, Bin> others_;
   std::uint64_t count_ = 0;
   std::uint64_t total_ = 0;
   std::uint64_t min_ = std::numeric_limits<std::uint64_t>::max();

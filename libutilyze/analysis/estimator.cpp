@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <future>
 
 #include "analysis/box_solver.h"
 #include "analysis/priors.h"
@@ -34,6 +35,10 @@ constexpr double kZ95 = 1.96;
 constexpr double kLeastLearned = 0.05;
 constexpr double kSeparatedLearned = 0.6;
 constexpr double kHarmlessError = 5;
+
+/// From this many cells, each metric gets a thread. Those of a large problem take turns, as each
+/// holds copies of its matrix.
+constexpr Index kWorthThreads = 32;
 
 /// The sampled cells, numbered so that each subject's are consecutive and by duration, and subjects
 /// are in order of first launch.
@@ -240,16 +245,29 @@ std::vector<SubjectEstimate> estimate(const SampleMixer& mixer, std::size_t metr
   for (const auto& [mask, equations] : mixer.equations()) {
     grams[mask] = gram_of(equations, layout);
   }
-  std::vector<double> learned(estimates.size());
-  for (std::size_t metric = 0; metric < metric_count; ++metric) {
+  const auto fit_metric = [&](std::size_t metric) {
     const MetricMask bit = 1U << metric;
     Fit fit(mixer, layout, metric);
     for (const auto& [mask, equations] : mixer.equations()) {
       if ((mask & bit) != 0) {
-        fit.add(grams[mask], equations.side(std::popcount(mask & (bit - 1))), equations.rows());
+        fit.add(grams.at(mask), equations.side(std::popcount(mask & (bit - 1))), equations.rows());
       }
     }
+    std::vector<double> learned(estimates.size());
     fit.solve(estimates, learned);
+    return learned;
+  };
+  const bool side_by_side =
+      layout.weights.size() >= kWorthThreads && layout.weights.size() <= kLargestExactProblem;
+  std::vector<std::future<std::vector<double>>> fits;
+  for (std::size_t metric = 0; metric < metric_count; ++metric) {
+    fits.push_back(std::async(
+        side_by_side ? std::launch::async | std::launch::deferred : std::launch::deferred,
+        fit_metric, metric));
+  }
+  std::vector<double> learned(estimates.size());
+  for (auto& fit : fits) {
+    std::ranges::transform(learned, fit.get(), learned.begin(), std::ranges::max);
   }
 
   for (std::size_t subject = 0; subject < estimates.size(); ++subject) {

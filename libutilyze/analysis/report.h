@@ -29,11 +29,15 @@ struct Counters {
   /// Means of the user's metrics that are no percentage of time: per sample or per measured launch.
   std::map<std::string, double> means;
 
-  /// The busier of the tensor pipes and instruction issue, of those that are known.
+  /// The busier of the tensor pipes and instruction issue. Either alone could make a busy kernel
+  /// look idle.
   [[nodiscard]] std::optional<Value> compute_sol() const {
     const std::optional<Value>& tensor = values.at(kTensor);
     const std::optional<Value>& issue = values.at(kIssue);
-    return !tensor || (issue && issue->pct > tensor->pct) ? issue : tensor;
+    if (!tensor || !issue) {
+      return std::nullopt;
+    }
+    return issue->pct > tensor->pct ? issue : tensor;
   }
   [[nodiscard]] std::optional<Value> memory_sol() const { return values.at(kDram); }
 };

@@ -30,10 +30,11 @@ constexpr std::size_t kMostMetricSets = 64;
 
 std::uint32_t SampleMixer::add_subject(const Geometry& geometry, bool is_kernel, bool selected) {
   subjects_.push_back({geometry, is_kernel, selected});
+  latest_.emplace_back();
   return static_cast<std::uint32_t>(subjects_.size() - 1);
 }
 
-std::uint32_t SampleMixer::cell_for(std::uint32_t subject, Time duration) {
+void SampleMixer::find_cell(std::uint32_t subject, Time duration) {
   const auto length = static_cast<double>(duration);
   const auto duration_class =
       static_cast<int>(kClassesPerDoubling * std::log2(std::max(length, kShortestClassNs)));
@@ -44,10 +45,23 @@ std::uint32_t SampleMixer::cell_for(std::uint32_t subject, Time duration) {
     cells_.push_back({subject});
     shares_.emplace_back();
   }
-  Cell& cell = cells_[found->second];
+  const auto edge = [](int of_class) {
+    return std::min(std::exp2(of_class / kClassesPerDoubling), 0x1p63);
+  };
+  const double shortest = edge(duration_class);
+  latest_[subject] = {shortest <= kShortestClassNs ? 0 : static_cast<Time>(shortest) + 1,
+                      static_cast<Time>(edge(duration_class + 1)) - 1, found->second};
+}
+
+std::uint32_t SampleMixer::cell_for(std::uint32_t subject, Time duration) {
+  const Latest& latest = latest_[subject];
+  if (duration < latest.shortest || duration > latest.longest) {
+    find_cell(subject, duration);
+  }
+  Cell& cell = cells_[latest.cell];
   ++cell.launches;
-  cell.total_ns += length;
-  return found->second;
+  cell.total_ns += static_cast<double>(duration);
+  return latest.cell;
 }
 
 void SampleMixer::add_work(Time start, Time end, std::uint32_t subject) {
@@ -106,11 +120,33 @@ void SampleMixer::settle(const SampleValues& sample) {
   touched_.clear();
 }
 
+inline SampleMixer::Share& SampleMixer::share_of(std::uint32_t cell) {
+  if (shares_[cell].ns == 0) {
+    touched_.push_back(cell);
+  }
+  return shares_[cell];
+}
+
 SampleMixer::Mix SampleMixer::mix(const SampleValues& sample) {
   Mix mixed;
-  std::vector<Work> running;
+  std::vector<Work>& running = running_work_;
+  running.clear();
   auto next = recent_.begin();
   for (Time now = sample.start; now < sample.end;) {
+    // Most work runs alone.
+    for (; running.empty() && next != recent_.end() && next->start < sample.end &&
+           (next + 1 == recent_.end() || next[1].start >= next->end);
+         ++next) {
+      const Time end = std::min(next->end, sample.end);
+      if (const Time start = std::max(next->start, now); start < end) {
+        const auto length = static_cast<double>(end - start);
+        Share& share = share_of(next->cell);
+        share.ns += length;
+        share.weighted_ns += length;
+        mixed.busy_ns += length;
+        now = end;
+      }
+    }
     for (; next != recent_.end() && next->start <= now; ++next) {
       running.push_back(*next);
     }
@@ -119,7 +155,7 @@ SampleMixer::Mix SampleMixer::mix(const SampleValues& sample) {
     for (const Work& work : running) {
       until = std::min(until, work.end);
     }
-    if (!running.empty()) {
+    if (!running.empty() && until > now) {
       share_out(static_cast<double>(until - now), running, mixed);
     }
     now = until;
@@ -147,10 +183,7 @@ void SampleMixer::share_out(double length, const std::vector<Work>& running, Mix
       latest_first = std::clamp(room / own, 0.0, 1.0);
       room -= own;
     }
-    Share& share = shares_[work.cell];
-    if (share.ns == 0) {
-      touched_.push_back(work.cell);
-    }
+    Share& share = share_of(work.cell);
     share.ns += length;
     share.weighted_ns += length * (1 / std::max(demand, 1.0) + latest_first) / 2;
     share.overlapped_ns += overlapped;

@@ -94,16 +94,26 @@ class SampleMixer {
     double overlapped_ns = 0;
   };
 
+  /// The durations that fall in a subject's latest cell, which saves taking a logarithm.
+  struct Latest {
+    Time shortest = 1;
+    Time longest = 0;
+    std::uint32_t cell = 0;
+  };
+
+  void find_cell(std::uint32_t subject, Time duration);
   std::uint32_t cell_for(std::uint32_t subject, Time duration);
   void advance(Time now);
   void settle(const SampleValues& sample);
   Mix mix(const SampleValues& sample);
+  Share& share_of(std::uint32_t cell);
   void share_out(double length, const std::vector<Work>& running, Mix& mix);
   [[nodiscard]] double foreign_activity(const SampleValues& sample) const;
   void count(const SampleValues& sample, const Mix& mix, double foreign);
   void add_equation(const SampleValues& sample, const Mix& mix);
 
   std::vector<Subject> subjects_;
+  std::vector<Latest> latest_;
   std::vector<Cell> cells_;
   std::map<MetricMask, NormalEquations> equations_;
   bool overflowed_ = false;
@@ -118,6 +128,7 @@ class SampleMixer {
 
   std::vector<Share> shares_;  // By cell; zero outside settle().
   std::vector<std::uint32_t> touched_;
+  std::vector<Work> running_work_;
   std::vector<Term> terms_;
   SampledTotals
       running_;  // Includes idle samples that may yet turn out to lie after the last work.

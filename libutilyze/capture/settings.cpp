@@ -165,7 +165,7 @@ constexpr std::array kVariables{
                return lowered(text) == "auto" || read_time(text, 1e4, 1e9, out.interval);
              }},
     Variable{"UTILYZE_METRICS", "a list of at most 16 metrics", "none", read_metrics},
-    Variable{"UTILYZE_KERNELS", "a POSIX extended regular expression", "all kernels",
+    Variable{"UTILYZE_KERNELS", "a POSIX extended regular expression of modest size", "all kernels",
              [](std::string_view text, Settings& out) {
                return NamePattern::compile(std::string(text)).ok() &&
                       read_text<&Settings::kernels>(text, out);

@@ -88,6 +88,11 @@ class TraceReader::Impl {
     if (header.type == trace::kSchema<Shape>.chunk_type) {
       return read_rows<Shape>(header, *columns, [this](const Shape& shape) {
         stored_shapes_[shape.id] = shapes_.intern(shape);
+        // Writers number them from 0, and an array is faster to look in.
+        if (shape.id <= first_shapes_.size()) {
+          first_shapes_.resize(std::max<std::size_t>(first_shapes_.size(), shape.id + 1));
+          first_shapes_[shape.id] = stored_shapes_[shape.id];
+        }
       });
     }
     bool whole = true;
@@ -108,7 +113,9 @@ class TraceReader::Impl {
   template <class Record, class Action>
   bool read_rows(const trace::ChunkHeader& header, const std::vector<trace::Column>& columns,
                  const Action& action) {
-    const auto find = [this](std::uint64_t id) { return find_shape(id); };
+    const auto find = [this](std::uint64_t id) {
+      return id < first_shapes_.size() ? first_shapes_[id] : find_shape(id);
+    };
     trace::RowDecoder<Record, decltype(find)> decoder(columns, find);
     for (std::uint32_t row = 0; row < header.records; ++row) {
       const Record* record = decoder.next();
@@ -147,6 +154,7 @@ class TraceReader::Impl {
   std::optional<trace::ChunkUnpacker> unpacker_;
   trace::ShapeTable shapes_;
   std::unordered_map<std::uint64_t, const Shape*> stored_shapes_;
+  std::vector<const Shape*> first_shapes_;
   std::size_t next_ = 0;
   std::uint64_t unknown_records_ = 0;
   std::uint64_t unnamed_kernels_ = 0;

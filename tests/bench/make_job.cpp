@@ -81,7 +81,7 @@ bool write_rank(const std::string& path, std::uint32_t rank, std::uint32_t ranks
   });
   Visitor& out = writer.records();
   out.on_process({1000 + rank, "node" + std::to_string(rank / 8), rank, "1", "train", ranks});
-  out.on_device({rank % 8, "Made-up GPU", "GPU-" + std::to_string(rank), 132, 64});
+  out.on_device({0, "Made-up GPU", "GPU-" + std::to_string(rank), 132, 64});
   const bool slow = ranks > 1 && rank == ranks - 1;
   Rank gpu(out, rank);
   for (std::uint64_t launch = 1; launch <= kernels; ++launch) {

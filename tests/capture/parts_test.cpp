@@ -66,6 +66,12 @@ TEST(Settings, AWrongValueIsNamedAndLeavesTheDefault) {
                 settings.unified_memory)
         << name;
   }
+  for (const std::string& costly : std::vector<std::string>{
+           "(a{1000}){1000}", "a{1,32767}", "a" + std::string(24, '+'), "(a{200}[)]){200}",
+           std::string(30'000, '('), R"((a)\1)", R"(\b\b\b\b\b\b)"}) {
+    EXPECT_EQ(parse_settings({{"UTILYZE_KERNELS", costly}}).problems.size(), 1) << costly;
+  }
+  EXPECT_TRUE(parse_settings({{"UTILYZE_KERNELS", "^a$|^b$|^c$|[a-z]{1,200}"}}).problems.empty());
   EXPECT_THAT(parse_settings({{"UTILYZE_COUNTER", "off"}}).problems,
               ElementsAre(HasSubstr("did you mean UTILYZE_COUNTERS?")));
 }

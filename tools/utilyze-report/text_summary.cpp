@@ -34,33 +34,33 @@ TableRow time_row(const analysis::DeviceRow& device) {
   return row;
 }
 
-/// One line, for a report of one GPU or for a GPU that was throttled.
+/// For a report of one GPU; of several, only throttling is worth the room.
 void write_context(const analysis::DeviceRow& device, bool alone, Page& page) {
-  std::vector<std::string> parts;
-  const std::optional<analysis::Value> compute = device.counters.compute_sol();
-  const std::optional<analysis::Value> memory = device.counters.memory_sol();
-  if (const auto& best = device.ceiling; alone && best && compute && memory) {
-    parts.push_back(fmt::format(
-        "Speed of light: compute {}%, memory {}% (at best {:.0f}%, {:.0f}%)", percent(compute->pct),
-        percent(memory->pct), best->compute_sol_pct.value_or(0), best->memory_sol_pct.value_or(0)));
+  const analysis::Ceiling best = device.ceiling.value_or(analysis::Ceiling{});
+  const auto words = [](const std::optional<analysis::Value>& now, std::optional<double> at_best) {
+    return now && at_best ? fmt::format("{}% ({:.0f}% at the ceiling)", percent(now->pct), *at_best)
+                          : "unknown";
+  };
+  if (alone && (best.compute_sol_pct || best.memory_sol_pct)) {
+    page.paragraph(fmt::format("Speed of light: compute {}, memory {}.",
+                               words(device.counters.compute_sol(), best.compute_sol_pct),
+                               words(device.counters.memory_sol(), best.memory_sol_pct)),
+                   Tone::kPlain, 2);
   }
   const analysis::Clocks clocks = device.clocks.value_or(analysis::Clocks{});
   const bool throttled = clocks.throttled_pct >= 1.0;
-  if (clocks.sm_mhz && (alone || throttled)) {
-    parts.push_back(fmt::format("{}{:.0f} MHz", alone ? "" : fmt::format("GPU {}: ", device.id),
-                                *clocks.sm_mhz));
-    if (clocks.power_w && clocks.power_limit_w) {
-      parts.back() += fmt::format(", {:.0f} of {:.0f} W", *clocks.power_w, *clocks.power_limit_w);
-    }
-    if (throttled) {
-      parts.back() +=
-          fmt::format(", throttled {:.0f}% of the time ({})", clocks.throttled_pct.value_or(0),
-                      analysis::spaced(fmt::to_string(fmt::join(clocks.throttle_reasons, ", "))));
-    }
+  if (!clocks.sm_mhz || !(alone || throttled)) {
+    return;
   }
-  if (!parts.empty()) {
-    page.paragraph(fmt::format("{}.", fmt::join(parts, ". ")), Tone::kPlain, 2);
+  std::string line = fmt::format("GPU {} worked at {:.0f} MHz", device.id, *clocks.sm_mhz);
+  if (clocks.power_w && clocks.power_limit_w) {
+    line += fmt::format(" and {:.0f} of {:.0f} W", *clocks.power_w, *clocks.power_limit_w);
   }
+  if (throttled) {
+    line += fmt::format(", throttled {:.0f}% of the time ({})", clocks.throttled_pct.value_or(0),
+                        analysis::spaced(fmt::to_string(fmt::join(clocks.throttle_reasons, ", "))));
+  }
+  page.paragraph(line + ".", Tone::kFaint, 2);
 }
 
 }  // namespace
