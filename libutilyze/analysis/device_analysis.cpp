@@ -264,8 +264,8 @@ void DeviceAnalysis::take_counters() {
 
 void DeviceAnalysis::take_kernels() {
   Headroom headroom;
-  std::vector<std::pair<const Entry*, Assessment>> kernels;
-  for (const Entry& entry : entries_) {
+  std::vector<std::pair<Entry*, Assessment>> kernels;
+  for (Entry& entry : entries_) {
     const auto total_ns = static_cast<double>(entry.durations.total());
     if (entry.shape == nullptr) {
       headroom.add_transfer(entry.copy_kind, entry.evidence.geometry, total_ns);
@@ -278,7 +278,7 @@ void DeviceAnalysis::take_kernels() {
   }
   headroom.finish(row_, !has_foreign_activity());
   for (const auto& [entry, assessment] : kernels) {
-    tables_.kernels.add(*entry->shape, entry->durations, entry->evidence,
+    tables_.kernels.add(*entry->shape, std::move(entry->durations), entry->evidence,
                         headroom.share_of_device(assessment));
   }
   // In order, so that sums come out the same every time.

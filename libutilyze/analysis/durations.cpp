@@ -14,6 +14,15 @@ constexpr int kSignificantBits = 9;
 constexpr std::uint64_t kBinsPerDoubling = 256;
 constexpr std::uint64_t kUsualBins = 64;
 constexpr std::uint64_t kLaunchesUntilUsual = 32;
+constexpr std::uint64_t kSparsest = 3;  // An array then takes about the room of the hash map.
+
+unsigned shift_of(std::uint64_t nanoseconds) {
+  return std::max(static_cast<int>(std::bit_width(nanoseconds)) - kSignificantBits, 0);
+}
+
+std::uint64_t number_of(std::uint64_t nanoseconds) {
+  return shift_of(nanoseconds) * kBinsPerDoubling + (nanoseconds >> shift_of(nanoseconds));
+}
 
 /// With few launches to judge by, they are taken to vary by this much, as if two had shown it.
 constexpr double kUsualSpread = 0.03;
@@ -41,19 +50,32 @@ struct Moments {
 
 }  // namespace
 
-void Durations::add(std::uint64_t nanoseconds) {
-  const auto shift = static_cast<unsigned>(
-      std::max(static_cast<int>(std::bit_width(nanoseconds)) - kSignificantBits, 0));
-  const std::uint64_t floor = nanoseconds >> shift << shift;
-  const std::uint64_t number = shift * kBinsPerDoubling + (nanoseconds >> shift);
-  if (count_ == kLaunchesUntilUsual) {
+// Around `latest` at first, and over all durations once they prove to fill a good part of their
+// range.
+void Durations::lay_out(std::uint64_t latest) {
+  const std::uint64_t lowest = number_of(min_);
+  const std::uint64_t range = number_of(max_) - lowest + 1;
+  if (usual_.empty()) {
     usual_.resize(kUsualBins);
-    first_usual_ = number - std::min(number, kUsualBins / 2);
+    first_usual_ = latest - std::min(latest, kUsualBins / 2);
+  } else if (others_.size() > kUsualBins && range <= kSparsest * (others_.size() + usual_.size())) {
+    std::vector<Bin> all(range);
+    for_each_bin([&](std::uint64_t number, const Bin& bin) { all[number - lowest].add(bin); });
+    usual_ = std::move(all);
+    first_usual_ = lowest;
+    others_ = decltype(others_)();
+  }
+}
+
+void Durations::add(std::uint64_t nanoseconds) {
+  const std::uint64_t number = number_of(nanoseconds);
+  if (count_ >= kLaunchesUntilUsual && (count_ & (count_ - 1)) == 0) {
+    lay_out(number);
   }
   Bin& bin =
       number - first_usual_ < usual_.size() ? usual_[number - first_usual_] : others_[number];
   ++bin.count;
-  bin.excess += nanoseconds - floor;
+  bin.excess += nanoseconds & ((std::uint64_t{1} << shift_of(nanoseconds)) - 1);
   ++count_;
   add_to(total_, nanoseconds);
   min_ = std::min(min_, nanoseconds);

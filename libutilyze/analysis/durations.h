@@ -47,6 +47,7 @@ class Durations {
       }
     }
   }
+  void lay_out(std::uint64_t latest);
   /// By floor.
   [[nodiscard]] std::map<std::uint64_t, Bin> sorted_bins() const;
 

@@ -14,7 +14,7 @@ namespace {
 using Eigen::Index;
 using Eigen::VectorXd;
 using Sparse = Eigen::SparseMatrix<double>;
-using Triplets = std::vector<Eigen::Triplet<double, Index>>;
+using Triplets = std::vector<Eigen::Triplet<double>>;
 
 // Each round takes the noise and the priors' widths from the last one's fit, until the noise
 // settles.
@@ -46,16 +46,17 @@ struct Layout {
   explicit Layout(const SampleMixer& mixer) : position(mixer.cells().size()) {
     for (const Subject& subject : mixer.subjects()) {
       const auto first = static_cast<Index>(cells.size());
-      double sampled = 0;
-      for (const auto& [duration_class, cell] : subject.cells) {
-        sampled += mixer.cells()[cell].sampled_ns;
-      }
-      if (sampled == 0) {
+      const auto is_sampled = [&](auto cell) {
+        return cell && mixer.cells()[*cell].sampled_ns > 0;
+      };
+      if (std::ranges::none_of(subject.cells, is_sampled)) {
         continue;
       }
-      for (const auto& [duration_class, cell] : subject.cells) {
-        position[cell] = static_cast<Index>(cells.size());
-        cells.push_back(&mixer.cells()[cell]);
+      for (const std::optional<std::uint32_t>& cell : subject.cells) {
+        if (cell) {
+          position[*cell] = static_cast<Index>(cells.size());
+          cells.push_back(&mixer.cells()[*cell]);
+        }
       }
       groups.push_back({first, static_cast<Index>(cells.size()) - first});
     }
@@ -75,21 +76,24 @@ struct Layout {
   VectorXd weights;  // Each cell's share of its subject's time.
 };
 
-Sparse from_triplets(Index size, const Triplets& entries) {
-  Sparse matrix(size, size);
-  matrix.setFromTriplets(entries.begin(), entries.end());
-  return matrix;
-}
-
+/// It has an entry, if only a zero, wherever the priors do: on the diagonal and beside it.
 Sparse gram_of(const NormalEquations& equations, const Layout& layout) {
-  Triplets entries;
-  equations.for_each_product([&](std::uint32_t row, std::uint32_t column, double sum) {
-    entries.emplace_back(layout.position[row], layout.position[column], sum);
-    if (row != column) {
-      entries.emplace_back(layout.position[column], layout.position[row], sum);
+  const auto size = static_cast<int>(layout.weights.size());
+  Sparse lower(size, size);
+  {
+    Triplets entries;
+    entries.reserve(equations.pairs() + 2 * layout.cells.size());
+    equations.for_each_product([&](std::uint32_t row, std::uint32_t column, double sum) {
+      const auto [left, below] = std::minmax(layout.position[row], layout.position[column]);
+      entries.emplace_back(static_cast<int>(below), static_cast<int>(left), sum);
+    });
+    for (int i = 0; i < size; ++i) {
+      entries.emplace_back(i, i, 0);
+      entries.emplace_back(i, std::max(i - 1, 0), 0);
     }
-  });
-  return from_triplets(layout.weights.size(), entries);
+    lower.setFromTriplets(entries.begin(), entries.end());
+  }
+  return lower.selfadjointView<Eigen::Lower>();
 }
 
 /// One metric's equations, and the estimates that follow from them.
@@ -100,7 +104,6 @@ class Fit {
         layout_(layout),
         metric_(metric),
         size_(layout.weights.size()),
-        gram_(size_, size_),
         products_(VectorXd::Zero(size_)),
         mean_(size_),
         spread_(size_),
@@ -113,8 +116,12 @@ class Fit {
     }
   }
 
+  /// `gram` must outlive this object. It can be large, and is not copied if it is the only one.
   void add(const Sparse& gram, const NormalEquations::Side& side, std::uint64_t rows) {
-    gram_ += gram;
+    if (gram_ != nullptr) {
+      summed_gram_ = *gram_ + gram;
+    }
+    gram_ = gram_ == nullptr ? &gram : &summed_gram_;
     for (std::size_t cell = 0; cell < side.products.size(); ++cell) {
       products_[layout_.position[cell]] += side.products[cell];
     }
@@ -130,16 +137,18 @@ class Fit {
     VectorXd x = mean_;
     VectorXd spread = spread_;
     double noise = kFirstNoise;
-    BoxProblem problem;
+    BoxProblem problem{*gram_, {}, most_};
     for (int round = 0; round < kMostRounds; ++round) {
       const double previous_noise = noise;
       if (round > 0) {
-        noise = std::max((squares_ - 2 * x.dot(products_) + x.dot(gram_ * x)) / rows_, kLeastNoise);
+        noise =
+            std::max((squares_ - 2 * x.dot(products_) + x.dot(*gram_ * x)) / rows_, kLeastNoise);
         spread = (spread_.array().square() + kSurpriseShare * (x - mean_).array().square()).sqrt();
       }
       const double trust = 1 / (noise * kNoiseInflation * (1 + rows_ / kSaturatingSamples));
-      const Sparse precision = prior_precision(spread);
-      problem = {trust * gram_ + precision, trust * products_ + precision * mean_, most_};
+      problem.hessian.coeffs() = trust * gram_->coeffs();
+      problem.side = trust * products_;
+      add_prior(spread, problem);
       minimise(problem, x);
       if (round + 1 >= kFewestRounds && noise > 0.8 * previous_noise) {
         break;
@@ -147,7 +156,7 @@ class Fit {
     }
     const std::vector<double> variances =
         refine_with_variances(problem, layout_.groups, layout_.weights, x);
-    const VectorXd diagonal = gram_.diagonal();
+    const VectorXd diagonal = gram_->diagonal();
     for (std::size_t g = 0; g < variances.size(); ++g) {
       const Group& group = layout_.groups[g];
       const std::uint32_t subject = layout_.cells[group.first]->subject;
@@ -172,21 +181,23 @@ class Fit {
   }
 
   /// A subject's cells form a Markov chain along their durations, whose precision is tridiagonal.
-  [[nodiscard]] Sparse prior_precision(const VectorXd& spread) const {
-    Triplets entries;
+  void add_prior(const VectorXd& spread, BoxProblem& problem) const {
+    const auto add_precision = [&](Index row, Index column, double value) {
+      problem.hessian.coeffRef(row, column) += value;
+      problem.side[row] += value * mean_[column];
+    };
     for (const Group& group : layout_.groups) {
-      entries.emplace_back(group.first, group.first, std::pow(spread[group.first], -2));
+      add_precision(group.first, group.first, std::pow(spread[group.first], -2));
       for (Index i = group.first + 1; i < group.first + group.size; ++i) {
         const double rho = likeness(i);
         const double own = 1 / (spread[i] * std::sqrt(1 - rho * rho));
         const double before = -own * rho * spread[i] / spread[i - 1];
-        entries.emplace_back(i, i, own * own);
-        entries.emplace_back(i - 1, i - 1, before * before);
-        entries.emplace_back(i, i - 1, own * before);
-        entries.emplace_back(i - 1, i, own * before);
+        add_precision(i, i, own * own);
+        add_precision(i - 1, i - 1, before * before);
+        add_precision(i, i - 1, own * before);
+        add_precision(i - 1, i, own * before);
       }
     }
-    return from_triplets(size_, entries);
   }
 
   [[nodiscard]] double prior_variance(const Group& group, const VectorXd& spread) const {
@@ -223,7 +234,8 @@ class Fit {
   const Layout& layout_;
   std::size_t metric_;
   Index size_;
-  Sparse gram_;
+  const Sparse* gram_ = nullptr;
+  Sparse summed_gram_;
   VectorXd products_;
   double squares_ = 0;
   double rows_ = 0;
@@ -243,7 +255,8 @@ std::vector<SubjectEstimate> estimate(const SampleMixer& mixer, std::size_t metr
   }
   std::map<MetricMask, Sparse> grams;
   for (const auto& [mask, equations] : mixer.equations()) {
-    grams[mask] = gram_of(equations, layout);
+    Sparse gram = gram_of(equations, layout);
+    grams[mask].swap(gram);  // Eigen would copy it.
   }
   const auto fit_metric = [&](std::size_t metric) {
     const MetricMask bit = 1U << metric;

@@ -16,15 +16,15 @@ void sort_by_total(std::vector<Row>& rows) {
 
 }  // namespace
 
-void KernelTable::Launches::add(const Durations& more, const Evidence& evidence,
+void KernelTable::Launches::add(double total_ns, const Evidence& evidence,
                                 const Assessment& assessment) {
-  durations.merge(more);
-  counters.add(evidence, static_cast<double>(more.total()));
-  add_to(ns_by_limit[assessment.limit], more.total());
+  counters.add(evidence, total_ns);
+  ns_by_limit[assessment.limit] += total_ns;
   stakes.add(assessment.stakes);
 }
 
-LaunchSummary KernelTable::Launches::summary(std::size_t metric_count) const {
+LaunchSummary KernelTable::Launches::summary(const Durations& durations,
+                                             std::size_t metric_count) const {
   const auto longest =
       std::ranges::max_element(ns_by_limit, {}, [](const auto& entry) { return entry.second; });
   return {durations.timing(),
@@ -36,16 +36,22 @@ LaunchSummary KernelTable::Launches::summary(std::size_t metric_count) const {
           stakes};
 }
 
-void KernelTable::add(const Shape& shape, const Durations& durations, const Evidence& evidence,
+void KernelTable::add(const Shape& shape, Durations durations, const Evidence& evidence,
                       const Assessment& assessment) {
+  const auto total_ns = static_cast<double>(durations.total());
   NameEntry& name = names_[shape.name];
-  name.launches.add(durations, evidence, assessment);
+  name.launches.add(total_ns, evidence, assessment);
   const ShapeKey key{
       {shape.grid.x, shape.grid.y, shape.grid.z, shape.block.x, shape.block.y, shape.block.z},
       shape.shared_bytes};
   const std::optional<Occupancy>& occupancy = evidence.geometry.occupancy;
   ShapeEntry& entry = name.shapes.try_emplace(key, ShapeEntry{shape, occupancy}).first->second;
-  entry.launches.add(durations, evidence, assessment);
+  entry.launches.add(total_ns, evidence, assessment);
+  if (entry.durations.count() == 0) {
+    entry.durations = std::move(durations);
+  } else {
+    entry.durations.merge(durations);
+  }
   // Builds for different GPUs.
   if (entry.shape.registers != shape.registers) {
     entry.shape.registers.reset();
@@ -59,14 +65,18 @@ std::vector<KernelRow> KernelTable::rows(std::size_t metric_count) const {
   std::vector<KernelRow> rows;
   for (const auto& [name, entry] : names_) {
     KernelRow& row = rows.emplace_back();
-    static_cast<LaunchSummary&>(row) = entry.launches.summary(metric_count);
+    Durations all;
+    for (const auto& [key, shape] : entry.shapes) {
+      all.merge(shape.durations);
+    }
+    static_cast<LaunchSummary&>(row) = entry.launches.summary(all, metric_count);
     row.mangled_name = name;
     row.name = demangle(row.mangled_name);
     row.short_name = short_name(row.name);
     for (const auto& [key, shape] : entry.shapes) {
       ShapeRow& part = row.shapes.emplace_back();
-      static_cast<LaunchSummary&>(part) = shape.launches.summary(metric_count);
-      part.trimmed = shape.launches.durations.trimmed();
+      static_cast<LaunchSummary&>(part) = shape.launches.summary(shape.durations, metric_count);
+      part.trimmed = shape.durations.trimmed();
       row.trimmed.add(part.trimmed);
       part.occupancy = shape.occupancy;
       part.grid = shape.shape.grid;

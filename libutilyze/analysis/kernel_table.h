@@ -15,7 +15,7 @@ namespace utilyze::analysis {
 class KernelTable {
  public:
   /// The shape's name must outlive the table.
-  void add(const Shape& shape, const Durations& durations, const Evidence& evidence,
+  void add(const Shape& shape, Durations durations, const Evidence& evidence,
            const Assessment& assessment);
 
   /// Kernels, and each one's shapes, by falling total time.
@@ -23,18 +23,18 @@ class KernelTable {
 
  private:
   struct Launches {
-    void add(const Durations& more, const Evidence& evidence, const Assessment& assessment);
-    [[nodiscard]] LaunchSummary summary(std::size_t metric_count) const;
+    void add(double total_ns, const Evidence& evidence, const Assessment& assessment);
+    [[nodiscard]] LaunchSummary summary(const Durations& durations, std::size_t metric_count) const;
 
-    Durations durations;
     CounterMix counters;
-    std::map<std::optional<Limit>, std::uint64_t> ns_by_limit;
+    std::map<std::optional<Limit>, double> ns_by_limit;
     Stakes stakes;
   };
   struct ShapeEntry {
     Shape shape;
     std::optional<Occupancy> occupancy;
     Launches launches{};
+    Durations durations{};
   };
   /// Grid, block and shared memory.
   using ShapeKey = std::pair<std::array<std::uint32_t, 6>, std::optional<std::uint32_t>>;

@@ -34,6 +34,7 @@ class NormalEquations {
     double squares = 0;
   };
   [[nodiscard]] const Side& side(std::size_t observation) const { return sides_.at(observation); }
+  [[nodiscard]] std::size_t pairs() const { return dense_.size() + sparse_.size(); }  ///< At most.
   [[nodiscard]] std::uint64_t rows() const { return rows_; }
 
  private:

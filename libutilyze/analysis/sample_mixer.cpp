@@ -10,8 +10,16 @@
 namespace utilyze::analysis {
 namespace {
 
-constexpr double kShortestClassNs = 4000;  // Below this, durations differ by jitter alone.
-constexpr double kClassesPerDoubling = 3;
+/// Three classes to a doubling.
+constexpr std::size_t class_of(Time duration) {
+  constexpr Time kShortest = 4000;  // Below this, durations differ by jitter alone.
+  constexpr auto kOneThird = static_cast<Time>(1.2599210498948732 * 0x1p63);
+  constexpr auto kTwoThirds = static_cast<Time>(1.5874010519681994 * 0x1p63);
+  duration = std::max(duration, kShortest);
+  const auto zeros = static_cast<unsigned>(std::countl_zero(duration));
+  const Time mantissa = duration << zeros;
+  return 3 * (63 - zeros) + (mantissa >= kOneThird ? 1 : 0) + (mantissa >= kTwoThirds ? 1 : 0);
+}
 
 /// How kernels that run side by side divide the device is only modelled, so a sample of nothing but
 /// such time counts for a hundredth of one in which kernels ran alone.
@@ -30,38 +38,25 @@ constexpr std::size_t kMostMetricSets = 64;
 
 std::uint32_t SampleMixer::add_subject(const Geometry& geometry, bool is_kernel, bool selected) {
   subjects_.push_back({geometry, is_kernel, selected});
-  latest_.emplace_back();
   return static_cast<std::uint32_t>(subjects_.size() - 1);
 }
 
-void SampleMixer::find_cell(std::uint32_t subject, Time duration) {
-  const auto length = static_cast<double>(duration);
-  const auto duration_class =
-      static_cast<int>(kClassesPerDoubling * std::log2(std::max(length, kShortestClassNs)));
+std::uint32_t SampleMixer::cell_for(std::uint32_t subject, Time duration) {
+  const std::size_t index = class_of(duration) - class_of(0);
   auto& classes = subjects_[subject].cells;
-  auto found = std::ranges::lower_bound(classes, std::pair(duration_class, 0U));
-  if (found == classes.end() || found->first != duration_class) {
-    found = classes.emplace(found, duration_class, cells_.size());
+  if (index >= classes.size()) {
+    classes.resize(index + 1);
+  }
+  std::optional<std::uint32_t>& number = classes[index];
+  if (!number) {
+    number = cells_.size();
     cells_.push_back({subject});
     shares_.emplace_back();
   }
-  const auto edge = [](int of_class) {
-    return std::min(std::exp2(of_class / kClassesPerDoubling), 0x1p63);
-  };
-  const double shortest = edge(duration_class);
-  latest_[subject] = {shortest <= kShortestClassNs ? 0 : static_cast<Time>(shortest) + 1,
-                      static_cast<Time>(edge(duration_class + 1)) - 1, found->second};
-}
-
-std::uint32_t SampleMixer::cell_for(std::uint32_t subject, Time duration) {
-  const Latest& latest = latest_[subject];
-  if (duration < latest.shortest || duration > latest.longest) {
-    find_cell(subject, duration);
-  }
-  Cell& cell = cells_[latest.cell];
+  Cell& cell = cells_[*number];
   ++cell.launches;
   cell.total_ns += static_cast<double>(duration);
-  return latest.cell;
+  return *number;
 }
 
 void SampleMixer::add_work(Time start, Time end, std::uint32_t subject) {

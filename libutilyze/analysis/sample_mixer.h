@@ -31,7 +31,7 @@ struct Subject {
   Geometry geometry;
   bool is_kernel = true;
   bool selected = true;
-  std::vector<std::pair<int, std::uint32_t>> cells{};  ///< Duration class and cell, ascending.
+  std::vector<std::optional<std::uint32_t>> cells{};  ///< By class of duration, ascending.
 };
 
 /// One unknown: a subject's launches of about one duration. A persistent GEMM has one shape for
@@ -94,14 +94,6 @@ class SampleMixer {
     double overlapped_ns = 0;
   };
 
-  /// The durations that fall in a subject's latest cell, which saves taking a logarithm.
-  struct Latest {
-    Time shortest = 1;
-    Time longest = 0;
-    std::uint32_t cell = 0;
-  };
-
-  void find_cell(std::uint32_t subject, Time duration);
   std::uint32_t cell_for(std::uint32_t subject, Time duration);
   void advance(Time now);
   void settle(const SampleValues& sample);
@@ -113,7 +105,6 @@ class SampleMixer {
   void add_equation(const SampleValues& sample, const Mix& mix);
 
   std::vector<Subject> subjects_;
-  std::vector<Latest> latest_;
   std::vector<Cell> cells_;
   std::map<MetricMask, NormalEquations> equations_;
   bool overflowed_ = false;

@@ -70,10 +70,10 @@ void TimeLedger::add_work(Time start, Time end, std::uint32_t subject, bool cont
     add_gap(start, next, continues);
   }
   work_until_ = std::max(work_until_, end);
+  if (!next.launched) {
+    debut(next);
+  }
   if (next.role.selected) {
-    if (!next.launched) {
-      debut(next);
-    }
     device_.add(start, end, next.role.kind);
     if (!owners_.empty()) {
       owners_[next.role.owner].add(start, end, next.role.kind);
@@ -105,7 +105,9 @@ void TimeLedger::debut(Subject& subject) {
   subject.launched = true;
   if (subject.role.kind != WorkKind::kTransfer && !launched_names_[subject.role.name]) {
     launched_names_[subject.role.name] = true;
-    debuts_.push_back({device_.launches, device_.any.total, gaps_});
+    if (subject.role.selected) {
+      debuts_.push_back({device_.launches, device_.any.total, gaps_});
+    }
   }
 }
 

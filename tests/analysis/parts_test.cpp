@@ -34,7 +34,7 @@ TEST(Geometry, BoundsTheKnownAnswersAndEachLimitOfOccupancy) {
 TEST(Durations, TheMedianIsWithinItsStatedPrecision) {
   std::mt19937 random(1);
   for (int round = 0; round < 50; ++round) {
-    std::vector<std::uint64_t> values(2 * (random() % 500) + 1);
+    std::vector<std::uint64_t> values(2 * (random() % (round % 2 == 0 ? 500 : 10'000)) + 1);
     std::array<Durations, 2> halves;
     for (std::uint64_t& value : values) {
       value = random() >> (round % 24);

@@ -129,6 +129,13 @@ class Rules(ToolTest):
         self.assertAlmostEqual(report["devices"][0]["time"]["startup_idle_ns"] / MS, 500, delta=1)
         self.assertAlmostEqual(self.json(late)["findings"][0]["cost_ns"] / MS, 500, delta=1)
 
+    def test_a_selection_in_mid_run_has_no_start_up(self):
+        trace = Trace().kernel("a").kernel("b").kernel("a")
+        trace.wait(50 * MS)
+        report = self.json(trace.kernel("b", times=20), "--from", "2ms")
+        self.assertEqual(report["devices"][0]["time"]["startup_idle_ns"], 0)
+        self.assertEqual(ids(report), ["gpu_idle"])
+
     def test_the_gaps_of_exact_measurement_are_not_the_programs(self):
         trace = Trace()
         for _ in range(10):
