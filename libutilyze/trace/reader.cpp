@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "trace/chunk_index.h"
+#include "trace/expansion.h"
 #include "trace/rows.h"
 #include "trace/shape_table.h"
 
@@ -33,6 +34,11 @@ class TraceReader::Impl {
     unnamed_kernels_ = 0;
     losses_reported_ = false;
     refresh();
+  }
+
+  [[nodiscard]] Status check_limits(std::uint64_t file_size) const {
+    UTILYZE_TRY(index_.beyond_limits);
+    return trace::check_expansion(file_, file_size, index_);
   }
 
   [[nodiscard]] bool finished() const { return index_.finished; }
@@ -182,7 +188,11 @@ Result<TraceReader> TraceReader::adopt(int descriptor, const std::string& name) 
       !header.ok()) {
     return Status::error(name + ": " + header.message());
   }
-  return TraceReader(std::make_unique<Impl>(std::move(file)));
+  auto impl = std::make_unique<Impl>(std::move(file));
+  if (const Status limits = impl->check_limits(info.st_size); !limits.ok()) {
+    return Status::error(name + ": " + limits.message());
+  }
+  return TraceReader(std::move(impl));
 }
 
 TraceReader::TraceReader(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}

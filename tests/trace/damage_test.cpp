@@ -5,7 +5,9 @@
 
 #include "support/recorded.h"
 #include "support/scratch.h"
+#include "trace/bytes.h"
 #include "trace/chunk.h"
+#include "trace/memory_cap.h"
 
 namespace utilyze::test {
 namespace {
@@ -113,13 +115,91 @@ TEST_F(Damage, ColumnsThatLieUnderGoodChecksumsAreDamageToo) {
   }
 }
 
-TEST(ChunkHeader, SizesBeyondTheLimitsAreRefusedBeforeAnythingIsAllocated) {
-  trace::ChunkPacker packer;
-  EXPECT_TRUE(trace::parse_chunk_header(*packer.pack({.records = trace::kMaxChunkRecords}, {})));
-  EXPECT_FALSE(
-      trace::parse_chunk_header(*packer.pack({.records = trace::kMaxChunkRecords + 1}, {})));
-  EXPECT_FALSE(
-      trace::parse_chunk_header(*packer.pack({}, {{1, std::string(trace::kMaxChunkBytes, 'x')}})));
+class Limits : public ScratchTest {
+ protected:
+  /// A file of `count` chunks, whose columns `columns_of` gives by their number.
+  static void write_chunks(trace::ChunkHeader header, std::uint32_t count,
+                           const std::function<std::vector<std::string>(int)>& columns_of) {
+    trace::ChunkPacker packer;
+    std::string file = trace::file_header();
+    for (; header.sequence < count; ++header.sequence) {
+      const std::vector<std::string> contents = columns_of(static_cast<int>(header.sequence));
+      std::vector<trace::Column> columns;
+      columns.reserve(contents.size());
+      for (const std::string& bytes : contents) {
+        columns.push_back({static_cast<std::uint32_t>(columns.size() + 1), bytes});
+      }
+      file += *packer.pack(header, columns);
+    }
+    write_file("t", file);
+  }
+
+  /// A column in which every row of a full chunk has this string.
+  static std::string repeated(const std::string& text) {
+    std::string column;
+    trace::put_varint(column, text.size() + 1);
+    return column + text + zeros();
+  }
+
+  static std::string zeros() { return {std::string(trace::kMaxChunkRecords, '\0')}; }
+
+  static void expect_refusal(const std::string& message) {
+    const Outcome outcome = in_child([&] {
+      cap_memory();
+      EXPECT_THAT(TraceReader::open("t").status().message(), testing::HasSubstr(message));
+    });
+    EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;
+  }
+
+  static constexpr const char* kTooFar = "t: its names and descriptions would expand beyond";
+  const std::string longest = std::string(trace::kMaxStringBytes, 'x');
+};
+
+TEST_F(Limits, AChunkMayBeAtThemButNotBeyond) {
+  write_chunks({.type = 999, .records = trace::kMaxChunkRecords}, 1,
+               [](int) { return std::vector{std::string(trace::kMaxChunkBytes - 6, 'x')}; });
+  EXPECT_THAT(Recorded("t").losses(), testing::Contains(Pair("unknown_records", 64'000)));
+
+  write_chunks({.records = trace::kMaxChunkRecords + 1}, 1,
+               [](int) { return std::vector<std::string>(); });
+  expect_refusal("t: chunk 0 claims 64001 records, beyond the limit of 64000");
+  write_chunks({}, 1, [](int) { return std::vector{std::string(trace::kMaxChunkBytes - 5, 'x')}; });
+  expect_refusal("t: chunk 0 claims 33554433 bytes, beyond the limit of 33554432");
+}
+
+TEST_F(Limits, ALongStringInEveryRowIsRefused) {
+  // 64 GB of hosts, of kernels' names and of allocations' names, each in a few hundred bytes.
+  for (const std::uint16_t type : std::initializer_list<std::uint16_t>{1, 3}) {
+    write_chunks({.type = type, .records = trace::kMaxChunkRecords}, 1,
+                 [&](int) { return std::vector{zeros(), repeated(longest)}; });
+    expect_refusal(kTooFar);
+  }
+  write_chunks({.type = 17, .records = trace::kMaxChunkRecords}, 1, [&](int) {
+    return std::vector{zeros(), zeros(), zeros(), zeros(), repeated(longest)};
+  });
+  expect_refusal(kTooFar);
+}
+
+TEST_F(Limits, SoAreManyLongNames) {
+  write_chunks({.type = 3, .records = 1}, 400, [&](int number) {
+    return std::vector{zeros(), repeated(std::to_string(number) + longest.substr(3))};
+  });
+  expect_refusal(kTooFar);
+}
+
+TEST_F(Limits, AndMillionsOfDevices) {
+  write_chunks({.type = 2, .records = trace::kMaxChunkRecords}, 100,
+               [](int) { return std::vector{zeros()}; });
+  expect_refusal(kTooFar);
+}
+
+TEST_F(Limits, ManyShapesOfOneLongNameAndEventsThatCompressToNothingAreWithinThem) {
+  write_chunks({.type = 3, .records = trace::kMaxChunkRecords}, 1,
+               [&](int) { return std::vector{zeros(), repeated(longest.substr(0, 100'000))}; });
+  EXPECT_TRUE(TraceReader::open("t").ok());
+  write_chunks({.type = 9, .records = trace::kMaxChunkRecords}, 100,
+               [&](int) { return std::vector{zeros(), zeros(), repeated(longest)}; });
+  EXPECT_EQ(TraceReader::open("t")->remaining("range"), 6'400'000U);
 }
 
 }  // namespace
