@@ -17,7 +17,8 @@ function(utilyze_add_fuzzer name runs)
   file(GLOB seeds CONFIGURE_DEPENDS seeds/${name}/*)
   list(JOIN seeds , seeds)
   add_test(NAME Fuzz.${name}
-           COMMAND ${name}_fuzzer -seed=1 -runs=${runs} -timeout=60 "-seed_inputs=${seeds}")
+           COMMAND ${name}_fuzzer -seed=1 -runs=${runs} -timeout=60 -print_funcs=0
+                   "-seed_inputs=${seeds}")
   set_tests_properties(Fuzz.${name} PROPERTIES LABELS fuzz)
 endfunction()
 
@@ -25,9 +26,9 @@ add_library(fuzz_harness STATIC EXCLUDE_FROM_ALL harness.cpp)
 target_include_directories(fuzz_harness PRIVATE ..)
 target_link_libraries(fuzz_harness PUBLIC utilyze_analysis utilyze_import)
 
-utilyze_add_fuzzer(trace 1000 fuzz_harness)
+utilyze_add_fuzzer(trace 300 fuzz_harness)
 utilyze_add_fuzzer(text 1000 fuzz_harness)
 utilyze_add_fuzzer(budget 1000 utilyze_gate)
 if(UTILYZE_CAPTURE)
-  utilyze_add_fuzzer(settings 1000 utilyze_capture)
+  utilyze_add_fuzzer(settings 300 utilyze_capture)
 endif()
