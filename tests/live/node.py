@@ -46,6 +46,11 @@ def needs(*programs):
     return unittest.skipUnless(found or "CI" in os.environ, f"needs {' and '.join(programs)}")
 
 
+def can_unshare():
+    probe = "unshare --pid --fork --mount-proc true"
+    return subprocess.run(probe, shell=True, capture_output=True, check=False).returncode == 0
+
+
 def uuid_of(index):
     return "GPU-axaxaxax-axax-axax-axax-axaxaxaxaxax".replace("x", str(2 - index))
 

@@ -8,7 +8,7 @@ import signal
 import sys
 import unittest
 
-from node import JOB, LIBRARY, PATIENCE_S, REPORT, UTILYZE, Lines, NodeTest, until
+from node import JOB, LIBRARY, PATIENCE_S, REPORT, UTILYZE, Lines, NodeTest, can_unshare, until
 
 RUN = [UTILYZE, "run"]
 
@@ -50,8 +50,22 @@ class Run(NodeTest):
     def test_older_traces_in_a_directory_stay_out_of_the_report(self):
         self.call([*RUN, "-o", "job%j/", "--", JOB, "0", "7"], {"SLURM_JOB_ID": "9"})
         _, err = self.call([*RUN, "--", JOB, "0", "1"], {"UTILYZE_OUTPUT": "job9"})
-        self.assertRegex(err, r"(?s)\nheavy +12\.0ms .*in job9/, beside those of earlier runs")
+        self.assertRegex(err, r"(?s)\nheavy +12\.0ms .*in job9/, beside those of other runs")
         self.assertEqual(self.launches("job9")["heavy"], 8)
+
+    def test_a_run_that_records_to_the_same_directory_meanwhile_stays_out_too(self):
+        script = f"{JOB} 0 1; echo ready; read line"
+        first = self.start([*RUN, "-o", "out/", "--", "sh", "-c", script])
+        self.assertEqual(first.stdout.readline(), "ready\n")
+        self.call([*RUN, "-o", "out/", "--", JOB, "0", "7"])
+        _, err = first.communicate("\n", PATIENCE_S)
+        self.assertRegex(err, r"(?s)\nheavy +12\.0ms .*beside those of other runs")
+
+    @unittest.skipUnless(can_unshare(), "cannot make a pid namespace")
+    def test_a_container_s_second_run_is_not_taken_for_its_first_of_the_same_pid(self):
+        command = ["unshare", "--pid", "--fork", "--mount-proc", *RUN, "-o", "out/", "--", JOB, "0"]
+        self.call([*command, "7"])
+        self.assertRegex(self.call([*command, "1"])[1], r"\nheavy +12\.0ms ")
 
     def test_a_program_that_never_used_cuda_is_told_so(self):
         _, err = self.call([*RUN, "--", "sh", "-c", "exit 7"], status=7)

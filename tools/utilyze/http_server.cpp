@@ -6,11 +6,11 @@
 #include <event2/http.h>
 #include <event2/listener.h>
 #include <netdb.h>
-#include <sys/resource.h>
 
 #include <array>
 
 #include "trace/file.h"
+#include "utilyze/open_files.h"
 
 namespace utilyze::live {
 namespace {
@@ -68,10 +68,7 @@ Result<std::string> HttpServer::listen(const std::string& address, std::uint16_t
     return trace::errno_status("cannot start the server");
   }
   // Idle clients must not use up the descriptors before their time runs out.
-  if (rlimit limit{}; getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
-  }
+  raise_limit_on_open_files();
   evhttp_set_allowed_methods(http_.get(), EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
   evhttp_set_max_headers_size(http_.get(), kLargestHeader);
   evhttp_set_max_body_size(http_.get(), 0);

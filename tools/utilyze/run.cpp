@@ -1,19 +1,21 @@
 // `utilyze run`: to whoever started it, it should look like the program itself.
 #include <fcntl.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
 #include <cstdlib>
+#include <iostream>
 #include <sstream>
 
 #include "analysis/analyzer.h"
 #include "import/input.h"
+#include "utilyze-report/progress.h"
 #include "utilyze-report/text_report.h"
 #include "utilyze/commands.h"
+#include "utilyze/open_files.h"
 #include "utilyze/run_output.h"
 #include "utilyze/signals.h"
 
@@ -104,10 +106,7 @@ int await(pid_t child, const Signals& signals) {
 }
 
 Status print_report(const std::vector<std::string>& traces, std::size_t top) {
-  if (rlimit limit{}; getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
-  }
+  raise_limit_on_open_files();
   // One rank that died before it wrote anything must not cost the report on the others.
   std::vector<import::Input> inputs;
   for (const std::string& path : traces) {
@@ -127,7 +126,10 @@ Status print_report(const std::vector<std::string>& traces, std::size_t top) {
   options.top = top;
   std::ostringstream text;
   if (!readers.empty()) {
-    render::write_text(analysis::analyze(readers), options, text);
+    render::Progress progress(isatty(STDERR_FILENO) != 0 ? &std::cerr : nullptr);
+    analysis::Options what;
+    what.progress = [&](double share) { progress.update(share); };
+    render::write_text(analysis::analyze(readers, what), options, text);
   }
   return trace::write_all(STDERR_FILENO, "\n" + text.str() + "\n");
 }
@@ -139,12 +141,17 @@ void sum_up(const RunOptions& options, const RunDirectory::Outcome& outcome) {
              "on another node, put utilyze run there instead.");
     return;
   }
-  if (!options.no_report) {
-    static_cast<void>(print_report(outcome.traces, options.top));
+  try {
+    if (!options.no_report) {
+      static_cast<void>(print_report(outcome.traces, options.top));
+    }
+  } catch (const std::exception& error) {
+    // Such as too little memory. The exit status must still be the program's.
+    complain(std::string("no report could be made: ") + error.what());
   }
   complain((outcome.traces.size() == 1 ? "the trace is " : "the traces are ") +
            std::string(outcome.place.ends_with('/') ? "in " : "") + outcome.place +
-           (outcome.has_older_files ? ", beside those of earlier runs" : ""));
+           (outcome.has_other_traces ? ", beside those of other runs" : ""));
 }
 
 int run_and_report(const RunOptions& options, const std::string& output) {

@@ -6,6 +6,7 @@
 #include <array>
 #include <ctime>
 #include <filesystem>
+#include <random>
 
 #include "capture/output_file.h"
 #include "utilyze/proc.h"
@@ -41,7 +42,10 @@ std::string unique_tag() {
   std::array<char, 32> text{};
   const std::size_t length =
       std::strftime(text.data(), text.size(), "%Y%m%d-%H%M%S-", localtime_r(&now, &parts));
-  return std::string(text.data(), length) + std::to_string(getpid());
+  // Not the pid, which every run in a container may have.
+  constexpr unsigned kLeastOfSixDigits = 100'000;
+  return std::string(text.data(), length) +
+         std::to_string(kLeastOfSixDigits + std::random_device()() % (9 * kLeastOfSixDigits));
 }
 
 }  // namespace
@@ -100,6 +104,8 @@ Result<RunDirectory> RunDirectory::create(const std::string& chosen) {
   RunDirectory run;
   if (!path.has_filename() || fs::is_directory(path, error)) {
     run.directory_ = path / "";
+    // Other runs may have recorded there, or do so meanwhile.
+    run.prefix_ += unique_tag() + ".";
   } else if (fs::exists(path, error) && !fs::is_regular_file(path, error)) {
     return Status::error(path.string() + " is neither a file nor a directory");
   } else {
@@ -111,23 +117,22 @@ Result<RunDirectory> RunDirectory::create(const std::string& chosen) {
     const std::string what = "cannot write traces to " + run.directory_;
     return error ? Status::error(what + ": " + error.message()) : trace::errno_status(what);
   }
-  for (std::string& name : names_in(run.directory_)) {
-    run.older_.insert(std::move(name));
-  }
   return run;
 }
 
-std::string RunDirectory::pattern() const { return anchored(escaped(directory_)); }
+std::string RunDirectory::pattern() const {
+  return anchored(escaped(directory_) + (file_.empty() ? prefix_ + "rank%r.%h.pid%p.bin" : ""));
+}
 
 RunDirectory::Outcome RunDirectory::collect() const {
   Outcome outcome{{}, directory_};
   for (const std::string& name : names_in(directory_)) {
     // The program may write files of its own there.
     if (name.starts_with("trace.") && name.ends_with(".bin")) {
-      if (older_.contains(name)) {
-        outcome.has_older_files = true;
-      } else {
+      if (name.starts_with(prefix_)) {
         outcome.traces.push_back(directory_ + name);
+      } else {
+        outcome.has_other_traces = true;
       }
     }
   }

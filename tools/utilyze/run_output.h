@@ -4,7 +4,6 @@
 #include <utilyze/status.h>
 
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -38,7 +37,7 @@ class RunDirectory {
   struct Outcome {
     std::vector<std::string> traces;  ///< Of this run only.
     std::string place;                ///< What to give utilyze-report.
-    bool has_older_files = false;
+    bool has_other_traces = false;
   };
 
   /// Once the command has ended. If a file was asked for and only one was written, it gets that
@@ -47,8 +46,8 @@ class RunDirectory {
 
  private:
   std::string directory_;
-  std::string file_;  // Empty if a directory was asked for.
-  std::set<std::string> older_;
+  std::string file_;               // Empty if a directory was asked for.
+  std::string prefix_ = "trace.";  // Of the names of this run's traces, and of no other run's.
 };
 
 }  // namespace utilyze::live
