@@ -82,7 +82,12 @@ class LiveTest(unittest.TestCase):
 
     def steady(self, source):
         top = self.top("--source", source)
-        gpu = self.wait_for(top, lambda gpu: gpu["source"] == source and gpu["busy_pct"] > 90, 3)
+        # For a moment, the GPU counts as shared with the sample before.
+        gpu = self.wait_for(
+            top,
+            lambda gpu: gpu["source"] == source and gpu["busy_pct"] > 90 and not gpu["shared"],
+            3,
+        )
         self.stop(top)
         return gpu
 

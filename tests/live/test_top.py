@@ -6,12 +6,21 @@ import io
 import json
 import os
 import signal
-import subprocess
 import time
 import unittest
 
 import node
-from node import COUNTERS, FAST, HOSTILE, NOBODY, UTILYZE, NodeTest, needs_root, uuid_of
+from node import (
+    COUNTERS,
+    FAST,
+    HOSTILE,
+    NOBODY,
+    UTILYZE,
+    NodeTest,
+    can_unshare,
+    needs_root,
+    uuid_of,
+)
 
 MIB = 1 << 20
 NO_SUCH_PID = 4_999_999
@@ -19,11 +28,6 @@ NO_SUCH_PID = 4_999_999
 
 def pids(snapshot):
     return {gpu["index"]: [entry["pid"] for entry in gpu["processes"]] for gpu in snapshot["gpus"]}
-
-
-def can_unshare():
-    probe = "unshare --pid --fork --mount-proc true"
-    return subprocess.run(probe, shell=True, capture_output=True, check=False).returncode == 0
 
 
 class Devices(NodeTest):
@@ -131,6 +135,17 @@ class Processes(NodeTest):
             [(True, None, None), (True, "1", None)],
         )
         self.assertIn("GPU 0, 1: 2 processes share it", self.once("--job", "1", form="text"))
+
+    def test_work_of_a_process_that_is_not_listed_is_not_the_listed_one_s(self):
+        job = self.job(0, SLURM_JOB_ID="1")
+        for gpu, others in enumerate([{NO_SUCH_PID: 40}, {NO_SUCH_PID: 0}, {}]):
+            self.set(gpu, busy=90, processes={job.pid: 1}, busy_by_pid={job.pid: 50} | others)
+        gpus = self.once()["gpus"]
+        self.assertEqual(
+            [(gpu["shared"], gpu["job"]) for gpu in gpus],
+            [(True, None), (False, "1"), (False, "1")],
+        )
+        self.assertIn("a process that is not listed", gpus[0]["notes"][0])
 
     def test_a_job_with_no_process_is_told_so(self):
         snapshot = self.once("--job", "9")

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "trace/vocabulary.h"
-#include "utilyze/sharing.h"
 #include "utilyze/trace_source.h"
 
 namespace utilyze::live {
@@ -30,8 +29,8 @@ Result<Readings> counters_of(const Result<nvml::GpmValues>& gpm) {
 }
 
 /// NVML leaves idle processes out, so absence means 0, but only if its pids are those of the list.
-Reading busy_of(std::uint32_t pid, const Result<std::map<std::uint32_t, double>>& by_pid,
-                const nvml::Processes& listed, const Reading& device_busy) {
+Reading busy_of(std::uint32_t pid, const Result<BusyByPid>& by_pid, const nvml::Processes& listed,
+                const Reading& device_busy) {
   if (device_busy.value == 0.0) {
     return 0.0;
   }
@@ -141,14 +140,6 @@ void GpuWatch::read_counters(const Result<nvml::GpmValues>& gpm, const Present& 
 
 void GpuWatch::list_processes(const nvml::Processes& listed, const Present& present, Time now,
                               GpuRow& row) {
-  if (listed.empty()) {
-    return;
-  }
-  // Readings come a little early or late, which must not cost a whole interval.
-  if (now + interval_ / 2 - by_pid_at_ >= kByPidPeriod) {
-    by_pid_ = gpu_.busy_by_pid(now - std::max(interval_, kByPidPeriod));
-    by_pid_at_ = now;
-  }
   for (const auto& [pid, bytes] : listed) {
     KnownProcess& process = *present.at(pid);
     if (!selects(process.identity)) {
@@ -214,7 +205,12 @@ std::optional<GpuRow> GpuWatch::read(Time now) {
 
   GpuRow row{.index = gpu_.index, .uuid = gpu_.uuid, .name = gpu_.name};
   read_plain(gpm, row);
-  judge_sharing(listed, owners, split, row);
+  // Readings come a little early or late, which must not cost a whole interval.
+  if (!processes.empty() && now + interval_ / 2 - by_pid_at_ >= kByPidPeriod) {
+    by_pid_ = gpu_.busy_by_pid(now - std::max(interval_, kByPidPeriod));
+    by_pid_at_ = now;
+  }
+  judge_sharing(listed, owners, by_pid_, split, row);
   if (row.shared != false) {
     shared_until_ = now + interval_;
   }

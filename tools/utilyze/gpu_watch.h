@@ -7,6 +7,7 @@
 #include "utilyze/commands.h"
 #include "utilyze/pm_source.h"
 #include "utilyze/process_table.h"
+#include "utilyze/sharing.h"
 #include "utilyze/snapshot.h"
 
 namespace utilyze::live {
@@ -40,7 +41,7 @@ class GpuWatch {
   nvml::Gpm gpm_;
   nvml::Rate nvlink_sent_;
   nvml::Rate nvlink_received_;
-  Result<std::map<std::uint32_t, double>> by_pid_ = Status::error("not asked");
+  Result<BusyByPid> by_pid_ = Status::error("not asked");
   Time by_pid_at_ = 0;
   Time shared_until_ = 0;  // The GPU may have had several processes up to then.
 };

@@ -1,6 +1,7 @@
 // Whose a GPU's figures are. They are the whole device's, and so one process's only if it is alone.
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "nvidia/nvml_gpu.h"
@@ -8,9 +9,11 @@
 
 namespace utilyze::live {
 
+using BusyByPid = std::map<std::uint32_t, double>;
+
 /// Sets the row's `shared` and `owner`, with a note where there is more to say. It takes all the
-/// GPU's processes, selected or not, and a row that has its memory.
+/// GPU's processes, selected or not, their recent busy time, and a row that has its memory.
 void judge_sharing(const Result<nvml::Processes>& listed, const std::vector<Owner>& owners,
-                   bool split_by_mig, GpuRow& row);
+                   const Result<BusyByPid>& by_pid, bool split_by_mig, GpuRow& row);
 
 }  // namespace utilyze::live
