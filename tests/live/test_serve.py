@@ -5,6 +5,7 @@ import getpass
 import json
 import re
 import resource
+import signal
 import socket
 import unittest
 import urllib.error
@@ -118,6 +119,15 @@ class Serve(NodeTest):
         self.assertRegex(series(page, "utilyze_gpu_shared")[0], " 1$")
         self.assertEqual(len(series(page, "utilyze_kernel_time_ratio")), 1)
         self.assertNotRegex(page, "utilyze_gpu.*(job_id|rank|user)=|utilyze_kernel_sm|DCGM")
+
+    def test_the_last_kernels_of_a_stopped_recording_do_not_pass_for_new(self):
+        job = self.job(0, record=True)
+        self.set(0, busy=100, processes={job.pid: 1})
+        self.serve()
+        self.page("utilyze_kernel_time_ratio")
+        job.send_signal(signal.SIGSTOP)
+        until(self.page, lambda page: "utilyze_kernel_" not in page)
+        self.assertTrue(self.once()["gpus"][0]["kernels"], "top still has them, with their age")
 
     def test_slow_and_oversized_requests_do_not_stall_it(self):
         self.serve()

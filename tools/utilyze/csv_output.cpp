@@ -1,5 +1,5 @@
-#include "trace/text.h"
 #include "trace/vocabulary.h"
+#include "utilyze-report/escapes.h"
 #include "utilyze/layout.h"
 #include "utilyze/outputs.h"
 
@@ -30,12 +30,7 @@ class Row {
   }
 
   void text(std::string_view name, std::string_view value) {
-    // A spreadsheet would run a cell that begins like a formula.
-    std::string quoted = value.find_first_of("=+-@") == 0 ? "\"'" : "\"";
-    for (const char letter : trace::printable(value)) {
-      quoted.append(letter == '"' ? 2 : 1, letter);
-    }
-    bare(name, value.empty() ? "" : quoted + '"');
+    bare(name, value.empty() ? "" : render::for_csv(value));
   }
 
   void owner(const Owner& its) {

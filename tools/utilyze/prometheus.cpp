@@ -12,6 +12,9 @@ namespace {
 
 constexpr std::size_t kLongestLabel = 96;
 
+/// A series has no age, so the last kernels of a recording that has stopped would pass for new.
+constexpr Time kOldestKernels = 10 * kSecond;
+
 struct DcgmName {
   const char* name;
   Field field;
@@ -143,7 +146,9 @@ std::string as_metrics(const Snapshot& snapshot, const ServeOptions& options) {
     add_processes(gpu.processes, options.processes, device, out);
     for (const KernelRow& kernel : gpu.kernels) {
       const auto process = std::ranges::find(gpu.processes, kernel.pid, &ProcessRow::pid);
-      add_kernel(kernel, process->identity.owner, device, out);
+      if (kernel.window_end + kOldestKernels > snapshot.time) {
+        add_kernel(kernel, process->identity.owner, device, out);
+      }
     }
     const std::string theirs =
         index + label("UUID", gpu.uuid) + label("Hostname", snapshot.host) + labels_of(gpu.owner);
