@@ -169,6 +169,31 @@ class Html(views.ViewTest):
         self.assertEqual(len(self.each(".headline.faster")), 1)
         self.assertEqual(self.each(".pair i", "node.style.width")[:2], ["100%", "50%"])
 
+    def test_paired_bars_keep_the_fraction_of_a_percentage(self) -> None:
+        base, new = (
+            self.trace(kernel("k", MS, 2 * MS), sample(MS, 2 * MS, dram_active=pct), name=str(pct))
+            for pct in (0.8, 0.2)
+        )
+        self.open("diff", base, new)
+        bars = "[...node.querySelectorAll('.pair i')].map(bar => bar.style.width)"
+        rows = dict(self.each("tbody tr", f"[node.cells[0].textContent, {bars}]"))
+        self.assertEqual(rows["DRAM"], ["100%", "25%"])
+
+    def test_a_check_marks_each_result_and_sorts_what_is_unknown_last(self) -> None:
+        limits = {"min_launches": 0.5, "max_median_us": 0.25, "min_dram_active": 0.75}
+        (self.folder / "budget").write_text(json.dumps({"kernels": [{"match": "*", **limits}]}))
+        trace = self.trace(kernel("pass", MS, 2 * MS))
+        command = ["check", trace, "--budget", "budget", "--format", "html", "-o", "page.html"]
+        self.tool(*command, status=1)
+        self.visit(self.folder / "page.html")
+        self.assertEqual(self.each(".headline.slower"), ["Over budget"])
+        self.assertEqual(self.each(".verdict"), ["fail", "unknown", "pass"])
+        self.assertEqual(len(set(self.each(".verdict", "getComputedStyle(node).color"))), 3)
+        self.press("th button", "Limit")
+        self.assertEqual(self.each("td:nth-child(4)"), ["0.75", "0.5", "0.25"])
+        self.press("th button", "Value")
+        self.assertEqual(self.each("td:nth-child(5)"), ["1000", "1", "not recorded"])
+
     def test_kernels_sort_search_and_open(self) -> None:
         small = {"grid": [1, 1, 1], "block": [64, 1, 1]}
         self.open(

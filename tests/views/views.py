@@ -79,9 +79,9 @@ class ViewTest(unittest.TestCase):
             subprocess.run([MADE_UP, *map(str, numbers)], stdout=file, check=True)
         return path
 
-    def tool(self, *arguments: str | Path) -> bytes:
+    def tool(self, *arguments: str | Path, status: int = 0) -> bytes:
         done = subprocess.run([REPORT, *arguments], capture_output=True, cwd=self.folder)
-        self.assertEqual(done.returncode, 0, done.stderr)
+        self.assertEqual(done.returncode, status, done.stderr)
         return done.stdout
 
     def report(self, *traces: Path) -> Any:

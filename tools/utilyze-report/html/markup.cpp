@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "trace/text.h"
+#include "utilyze-report/escapes.h"
 #include "utilyze-report/html/assets.h"
 #include "utilyze-report/units.h"
 
@@ -12,28 +13,28 @@ namespace {
 constexpr std::size_t kLongestText = 4000;
 
 std::string escaped(std::string_view text) {
-  std::string out;
-  for (const char letter : trace::printable(trace::valid_utf8(text, kLongestText))) {
-    out += std::string_view("&<>\"'").find(letter) == std::string_view::npos
-               ? std::string(1, letter)
-               : "&#" + std::to_string(letter) + ";";
-  }
-  return out + (text.size() > kLongestText ? "…" : "");
+  return for_xml(trace::valid_utf8(text, kLongestText)) + (text.size() > kLongestText ? "…" : "");
 }
 
-bool is_verdict(std::string_view text) {
-  constexpr std::array kVerdicts{"slower", "faster", "same", "inconclusive", "pass", "fail"};
-  return std::ranges::find(kVerdicts, text) != kVerdicts.end();
+/// Elsewhere the same word could be a kernel's name.
+bool is_verdict(std::string_view heading, std::string_view text) {
+  constexpr std::array kVerdicts{"slower", "faster", "same",   "inconclusive",
+                                 "pass",   "fail",   "unknown"};
+  return (heading == "Verdict" || heading == "Result") &&
+         std::ranges::find(kVerdicts, text) != kVerdicts.end();
 }
 
-std::string row_markup(const std::vector<Entry>& row, const std::string& tag, std::size_t words) {
+std::string row_markup(const Section& section, std::size_t row) {
+  const std::vector<Entry>& headings = section.rows.front();
+  const std::size_t words = word_columns(section);
+  const std::string tag = row == 0 ? "th" : "td";
   std::string out = "<tr>";
-  for (std::size_t column = 0; const Entry& entry : row) {
+  for (std::size_t column = 0; const Entry& entry : section.rows[row]) {
+    const bool verdict = column < headings.size() && is_verdict(headings[column].text, entry.text);
     out += "<" + tag + (column++ < words ? "" : " class=\"number\"");
     out += entry.number ? " data-number=\"" + std::to_string(*entry.number) + "\">" : ">";
-    out += is_verdict(entry.text)
-               ? "<span class=\"verdict " + entry.text + "\">" + entry.text + "</span>"
-               : escaped(entry.text);
+    out += verdict ? "<span class=\"verdict " + entry.text + "\">" + entry.text + "</span>"
+                   : escaped(entry.text);
     out += "</" + tag + ">";
   }
   return out + "</tr>\n";
@@ -44,12 +45,11 @@ std::string section_markup(const Section& section, std::size_t most_bytes) {
   out += "<h2>" + escaped(section.title) + "</h2>\n";
   std::size_t row = 0;
   if (!section.rows.empty()) {
-    const std::size_t words = word_columns(section);
-    out += "<div class=\"scroll\"><table class=\"given\"><thead>" +
-           row_markup(section.rows[row++], "th", words) + "</thead><tbody>\n";
+    out += "<div class=\"scroll\"><table class=\"given\"><thead>" + row_markup(section, row++) +
+           "</thead><tbody>\n";
     // A little is kept for the notes.
     for (; row < section.rows.size() && out.size() < most_bytes - most_bytes / 8; ++row) {
-      out += row_markup(section.rows[row], "td", words);
+      out += row_markup(section, row);
     }
     out += "</tbody></table></div>\n";
   }

@@ -136,11 +136,13 @@ function keyOfCell(cell) {
   if (!cell || cell.textContent === '-' || cell.textContent === '') {
     return null;
   }
-  if (cell.dataset.number) {
+  const text = cell.textContent;
+  // A cell's own number is whole: exact for bytes and nanoseconds, but not for "0.76%" or "2.5".
+  if (cell.dataset.number && !/^[^a-z]*$/i.test(text)) {
     return Number(cell.dataset.number);
   }
-  return (cell.classList.contains('number') ? numberIn(cell.textContent) : null) ??
-      cell.textContent;
+  // Among numbers, words such as "not recorded" stand for what is unknown.
+  return cell.classList.contains('number') ? numberIn(text) : text;
 }
 
 /** Each pair has a scale of its own, as the rows of one table may be in different units. */
