@@ -183,8 +183,8 @@ class Html(views.ViewTest):
         limits = {"min_launches": 0.5, "max_median_us": 0.25, "min_dram_active": 0.75}
         (self.folder / "budget").write_text(json.dumps({"kernels": [{"match": "*", **limits}]}))
         trace = self.trace(kernel("pass", MS, 2 * MS))
-        command = ["check", trace, "--budget", "budget", "--format", "html", "-o", "page.html"]
-        self.tool(*command, status=1)
+        page = ["--format", "html", "-o", "page.html"]
+        self.tool("check", trace, "--budget", "budget", *page, status=1)
         self.visit(self.folder / "page.html")
         self.assertEqual(self.each(".headline.slower"), ["Over budget"])
         self.assertEqual(self.each(".verdict"), ["fail", "unknown", "pass"])
