@@ -2,7 +2,6 @@
 # Sourced by the tests of this folder, whose one argument is the build folder. Leaves them in an empty
 # folder outside the checkout.
 set -euo pipefail
-export LC_ALL=C
 build=$(realpath "$1")
 # shellcheck disable=SC2034
 source_dir='' version='' glibc='' pretend_cuda=''

@@ -24,8 +24,10 @@ build_consumer "$checkout/bare" "${bare[@]}"
 [[ ! -e $checkout/bare/paths.env ]] || fail "the tools were built without their libraries"
 expect 1000 "$("$checkout/bare/count_kernels" "$checkout/samples/known_answers.bin")" "kernels"
 
+ln -s "$source_dir/.deps" "$checkout/.deps"
 for name in UTILYZE_{CUPTI,CUDA,NVML}_INCLUDE_DIR; do
-  options+=("-D$name=$(cached "$name")")
+  folder=$(cached "$name")
+  options+=("-D$name=${folder/#"$source_dir"/"$checkout"}")
 done
 build_consumer "$checkout/build" "${options[@]}"
 main_job "$checkout/build"

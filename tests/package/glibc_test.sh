@@ -3,6 +3,7 @@
 # 2.28; those of any other build call no function that 2.28 lacks, so that a portable one will link.
 # shellcheck source=tests/package/common.sh
 source "$(dirname "$0")/common.sh"
+export LC_ALL=C
 
 # Passes on the NAME@GLIBC_VERSION lines that are beyond 2.28, or with ! those that are not.
 too_new() { awk -F '@+GLIBC_' "NF == 2 && ${1:-}(split(\$2, v, \".\") < 2 || v[2] > 28)"; }

@@ -2,6 +2,7 @@
 # The man pages typeset without a warning, and say all that --help says and name every setting.
 # shellcheck source=tests/package/common.sh
 source "$(dirname "$0")/common.sh"
+export LC_ALL=C
 
 words() { tr -cs 'a-z0-9_-' '\n' | sort -u; }
 
