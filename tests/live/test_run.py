@@ -27,7 +27,7 @@ class Run(NodeTest):
             err, r"(?s)Fake GPU A.*\nheavy +60\.0ms .*utilyze: the trace is trace.bin\n$"
         )
         _, err = self.call([*RUN, "--no-report", "--counters", "off", "--", JOB, "0", "2"])
-        self.assertNotIn("heavy", err)
+        self.assertEqual(err, "utilyze: the trace is trace.bin\n")
         self.assertEqual(self.files(), ["trace.1.bin", "trace.bin"])
         self.assertEqual(self.launches("trace.1.bin"), {"heavy": 5, "light": 10})
         self.assertIn("off", [notice["code"] for notice in self.report("trace.bin")["notices"]])

@@ -160,6 +160,7 @@ int run_and_report(const RunOptions& options, const std::string& output) {
     return refuse(directory.status());
   }
   setenv("UTILYZE_OUTPUT", directory->pattern().c_str(), 1);
+  setenv("UTILYZE_LOG", "error", 0);  // The library's last line would name a file that then moves.
   static_cast<void>(std::signal(SIGCHLD, SIG_DFL));  // If ignored, it would take the status along.
   const Signals signals{SIGCHLD, SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
                         SIGUSR1, SIGUSR2, SIGALRM, SIGURG};
