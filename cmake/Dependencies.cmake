@@ -4,6 +4,8 @@ find_package(Threads REQUIRED)
 
 if(UTILYZE_GLIBC)
   add_library(utilyze_backports STATIC "${CMAKE_CURRENT_LIST_DIR}/glibc_backports.c")
+  # Takes the archive's one member even if what needs it comes later on the line.
+  target_link_options(utilyze_backports INTERFACE LINKER:--undefined=gettid)
   add_compile_options(
     "$<$<COMPILE_LANGUAGE:CXX>:-include${CMAKE_CURRENT_LIST_DIR}/glibc_backports.h>")
 endif()

@@ -7,6 +7,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* GoogleMock refers to it, from glibc 2.32. To say "perhaps not" is always safe. */
+char __libc_single_threaded = 0;
+
 /* From glibc 2.30. */
 pid_t gettid(void) { return (pid_t)syscall(SYS_gettid); }
 
