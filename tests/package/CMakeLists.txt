@@ -26,7 +26,7 @@ PATH=$(dirname '${CMAKE_COMMAND}'):$PATH
 foreach(test installed packages man_pages glibc)
   add_test(NAME Package.${test}
            COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/${test}_test.sh" "${PROJECT_BINARY_DIR}")
-  set_tests_properties(Package.${test} PROPERTIES LABELS package TIMEOUT 300)
+  set_tests_properties(Package.${test} PROPERTIES LABELS package TIMEOUT 300 SKIP_RETURN_CODE 77)
 endforeach()
 # Both write the build folder's install manifest.
 set_tests_properties(Package.installed Package.packages PROPERTIES RESOURCE_LOCK install)

@@ -16,6 +16,16 @@ fail() {
   exit 1
 }
 
+# Skips the test if one of these programs is missing, except in CI.
+needs() {
+  for program; do
+    command -v "$program" >/dev/null && continue
+    [[ -z ${CI:-} ]] || fail "$program is missing"
+    echo "skipped: $program is missing"
+    exit 77
+  done
+}
+
 # expect WANTED GOT WHAT
 expect() { [[ $2 == "$1" ]] || fail "$3: wanted '$1', got '$2'"; }
 

@@ -3,6 +3,7 @@
 # shellcheck source=tests/package/common.sh
 source "$(dirname "$0")/common.sh"
 export LC_ALL=C
+needs groff
 
 words() { tr -cs 'a-z0-9_-' '\n' | sort -u; }
 

@@ -2,6 +2,8 @@
 # Makes the tarball and the .deb, which stay in the build folder, and runs the main job from them.
 # shellcheck source=tests/package/common.sh
 source "$(dirname "$0")/common.sh"
+needs dpkg-deb
+[[ -n $glibc ]] || needs dpkg-shlibdeps file
 
 packages=$build/packages
 rm -rf "$packages"
