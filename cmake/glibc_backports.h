@@ -1,4 +1,4 @@
-// Included in every C++ file of a portable build: what glibc_backports.c adds to the headers of 2.28.
+// Included in every C++ file of a portable build, for what glibc_backports.c adds.
 #pragma once
 
 extern "C" int gettid() noexcept;

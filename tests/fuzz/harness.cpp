@@ -28,8 +28,7 @@ void analyse(TraceReader& reader) {
        {analysis::Options{}, analysis::Options{.memory_in_detail = true},
         analysis::Options{.selection = {.range = "s*", .from_ns = 1000}}}) {
     reader.rewind();
-    const analysis::Report report =
-        analysis::analyze({{"input", &reader}}, options);
+    const analysis::Report report = analysis::analyze({{"input", &reader}}, options);
     std::uint64_t by_device = 0;
     for (const analysis::DeviceRow& device : report.devices) {
       require(device.busy_ns <= device.span_ns, "a GPU is busy for no longer than its span");
