@@ -19,7 +19,8 @@ namespace utilyze {
 /// that say what is not.
 class TraceReader {
  public:
-  /// Fails for a file that is missing, empty, foreign or of a newer format.
+  /// Fails for a file that is missing, empty, foreign, of a newer format, or beyond the limits in
+  /// docs/format.md.
   static Result<TraceReader> open(const std::string& path);
 
   /// Takes over `descriptor`, which must be seekable. `name` appears in error messages.

@@ -6,6 +6,7 @@ add_library(utilyze_analysis STATIC
   counter_values.cpp
   demangle.cpp
   device_analysis.cpp
+  device_counters.cpp
   durations.cpp
   estimator.cpp
   findings.cpp
@@ -26,6 +27,7 @@ add_library(utilyze_analysis STATIC
   time_ledger.cpp
   timeline.cpp
   trace_feed.cpp
+  trimming.cpp
   units.cpp
   work_selector.cpp)
 target_link_libraries(utilyze_analysis PUBLIC utilyze_trace utilyze_absl

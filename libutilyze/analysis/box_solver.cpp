@@ -59,7 +59,7 @@ class Block {
 
   /// Primal-dual active sets. They can cycle, so `best` is left at the best point seen. False if
   /// they did not settle.
-  bool solve(Eigen::Ref<VectorXd> best) const {
+  bool solve(Eigen::Ref<VectorXd> best) const {  // NOLINT(modernize-use-nodiscard)
     VectorXd x = best;
     std::vector<Index> previous;
     for (int round = 0; round < kMostActiveSets; ++round) {

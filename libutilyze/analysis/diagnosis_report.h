@@ -113,6 +113,7 @@ struct WorkerTime {
   std::uint64_t communication_ns = 0;
   std::uint64_t exposed_communication_ns = 0;
   std::uint64_t kernel_count = 0;
+  Time start = 0;
 };
 
 struct Finding {

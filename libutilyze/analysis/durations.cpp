@@ -7,6 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "analysis/trimming.h"
+
 namespace utilyze::analysis {
 namespace {
 
@@ -23,30 +25,6 @@ unsigned shift_of(std::uint64_t nanoseconds) {
 std::uint64_t number_of(std::uint64_t nanoseconds) {
   return shift_of(nanoseconds) * kBinsPerDoubling + (nanoseconds >> shift_of(nanoseconds));
 }
-
-/// With few launches to judge by, they are taken to vary by this much, as if two had shown it.
-constexpr double kUsualSpread = 0.03;
-constexpr double kUsualSpreadWeight = 2;
-
-// One shape can serve problems of several sizes, and their differences are no noise. Durations
-// this far apart are of different sizes, if there are enough of each.
-constexpr double kSizeStep = 1.15;
-constexpr double kLeastOfASize = 5;
-
-struct Moments {
-  double count = 0;
-  double sum = 0;
-  double squares = 0;
-
-  void add(double value, double times) {
-    count += times;
-    sum += times * value;
-    squares += times * value * value;
-  }
-  [[nodiscard]] double deviations() const {
-    return count > 0 ? std::max(squares - sum * sum / count, 0.0) : 0;
-  }
-};
 
 }  // namespace
 
@@ -117,48 +95,14 @@ Timing Durations::timing() const {
           std::midpoint(at_rank((count_ - 1) / 2), at_rank(count_ / 2))};
 }
 
-// The variance is Yuen's: that of the durations with the trimmed ones moved to the nearest kept.
 Trimmed Durations::trimmed() const {
-  const std::uint64_t cut = count_ < 3 ? 0 : std::max<std::uint64_t>(count_ / 10, 1);
-  std::vector<std::pair<double, double>> kept;  // A duration, and how many had it.
-  Moments all;
-  std::uint64_t rank = 0;
+  std::vector<Tally> tallies;
   for (const auto& [floor, bin] : sorted_bins()) {
-    const std::uint64_t first = std::max(rank, cut);
-    rank += bin.count;
-    if (const std::uint64_t end = std::min(rank, count_ - cut); end > first) {
-      kept.emplace_back(static_cast<double>(floor) +
-                            static_cast<double>(bin.excess) / static_cast<double>(bin.count),
-                        static_cast<double>(end - first));
-      all.add(kept.back().first, kept.back().second);
-    }
+    const auto count = static_cast<double>(bin.count);
+    tallies.push_back(
+        {static_cast<double>(floor) + static_cast<double>(bin.excess) / count, count});
   }
-  if (kept.empty()) {
-    return {};
-  }
-  kept.front().second += static_cast<double>(cut);
-  kept.back().second += static_cast<double>(cut);
-
-  const auto count = static_cast<double>(count_);
-  double deviations = 0;
-  double left = count;
-  double previous = 0;
-  Moments size;
-  for (const auto& [duration, times] : kept) {
-    if (duration > kSizeStep * previous &&
-        std::min(size.count, left) >= kLeastOfASize + static_cast<double>(cut)) {
-      deviations += std::exchange(size, {}).deviations();
-    }
-    size.add(duration, times);
-    left -= times;
-    previous = duration;
-  }
-  deviations += size.deviations();
-  const double mean = all.sum / all.count;
-  const double usual = kUsualSpread * mean;
-  const double of_one = (deviations * count / all.count + kUsualSpreadWeight * usual * usual) /
-                        (all.count - 1 + kUsualSpreadWeight);
-  return {count * mean, count * of_one};
+  return trim(tallies);
 }
 
 }  // namespace utilyze::analysis

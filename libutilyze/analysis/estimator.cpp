@@ -273,6 +273,7 @@ std::vector<SubjectEstimate> estimate(const SampleMixer& mixer, std::size_t metr
   const bool side_by_side =
       layout.weights.size() >= kWorthThreads && layout.weights.size() <= kLargestExactProblem;
   std::vector<std::future<std::vector<double>>> fits;
+  fits.reserve(metric_count);
   for (std::size_t metric = 0; metric < metric_count; ++metric) {
     fits.push_back(std::async(
         side_by_side ? std::launch::async | std::launch::deferred : std::launch::deferred,

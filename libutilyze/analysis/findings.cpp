@@ -193,7 +193,10 @@ void add_unchecked(Report& report) {
   unless(time_of(report, &TimeSplit::communication_ns) > 0, "exposed_communication",
          kNotApplicable);
   unless(report.unified_memory.recorded, "um_thrashing", "unified memory was not recorded");
-  unless(report.devices.size() > 1 || report.processes.size() > 1, "straggler", kNotApplicable);
+  const auto at_work =
+      std::ranges::count_if(report.devices, [](const DeviceRow& row) { return row.busy_ns > 0; });
+  unless(has_peers(report), "straggler",
+         at_work > 1 ? "nothing shows that the GPUs share a job" : kNotApplicable);
 }
 
 }  // namespace

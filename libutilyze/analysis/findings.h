@@ -16,6 +16,9 @@ void add_findings(Report& report);
 /// `limit` is kGrid, kOccupancy or kBandwidth. The cost is the sum over all GPUs.
 std::optional<Finding> kernel_finding(const Report& report, Limit limit);
 
+/// Whether several GPUs or processes are known to work on one job.
+bool has_peers(const Report& report);
+
 /// The cost is what each of the others loses.
 std::optional<Finding> straggler_finding(const Report& report);
 

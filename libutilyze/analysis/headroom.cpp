@@ -21,6 +21,8 @@ void Headroom::add_kernel(const Evidence& evidence, const Assessment& assessment
   kernels_.add(evidence, total_ns);
   stakes_.add(assessment.stakes);
   least_ns_ += assessment.least_ns;
+  resident_ns_ +=
+      assessment.limit == Limit::kOccupancy ? total_ns - assessment.stakes.occupancy : 0;
   ns_by_source_.at(static_cast<std::size_t>(assessment.source)) += total_ns;
 }
 
@@ -80,7 +82,9 @@ void Headroom::finish(DeviceRow& device, bool all_ours) {
   const auto running = static_cast<double>(device.time.kernels_ns);
   const double alone = at_most_one(running, kernels_.total_ns());
   const double empty = running - static_cast<double>(device.time.sms_at_work_ns.value_or(0));
-  scales_ = {std::min(alone, at_most_one(empty, stakes_.grid)), alone, alone};
+  const double room = std::max(running - resident_ns_, 0.0);
+  scales_ = {std::min(alone, at_most_one(empty, stakes_.grid)),
+             std::min(alone, at_most_one(room, stakes_.occupancy)), alone};
 }
 
 Assessment Headroom::share_of_device(Assessment assessment) const {

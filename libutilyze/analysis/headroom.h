@@ -30,6 +30,7 @@ class Headroom {
   Stakes stakes_;
   Stakes scales_;
   double least_ns_ = 0;
+  double resident_ns_ = 0;  // What kernels of low occupancy would still need, were it higher.
   std::array<double, enum_names(Source{}).size()> ns_by_source_{};
   std::map<CopyKind, double> transfer_ns_;
   double transfers_on_sms_ns_ = 0;

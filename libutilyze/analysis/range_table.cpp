@@ -34,7 +34,7 @@ std::optional<std::uint32_t> RangeTable::name_of(const Range& range, bool has_la
 
 Nest RangeTable::nest_of(std::vector<std::uint32_t> names) {
   std::ranges::sort(names);
-  names.erase(std::unique(names.begin(), names.end()), names.end());
+  names.erase(std::ranges::unique(names).begin(), names.end());
   if (nests_.size() == kMostNests && !nest_ids_.contains(names)) {
     overflow();
     return 0;

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "analysis/findings.h"
 #include "analysis/units.h"
@@ -12,6 +13,9 @@ namespace {
 /// More work than this over the others' is no longer the difference between two like GPUs.
 constexpr double kUneven = 1.1;
 
+/// A trace that was cut off sooner than this would look like a rank with less to do.
+constexpr double kLongEnoughPct = 97;
+
 struct Worker {
   const ProcessRow* process;
   const WorkerTime* time;
@@ -19,9 +23,22 @@ struct Worker {
 
 using Part = std::uint64_t WorkerTime::*;
 
-/// Nothing else says that processes belong to one job: they may be repeats.
+/// Without ranks or collectives, only the same number of launches at the same time says that GPUs
+/// share a job: they may be repeats.
+bool in_step(const std::vector<Worker>& workers) {
+  const WorkerTime& first = *workers.front().time;
+  return std::ranges::all_of(workers, [&](const Worker& worker) {
+    const WorkerTime& time = *worker.time;
+    return time.kernel_count == first.kernel_count && time.start < first.start + first.span_ns &&
+           first.start < time.start + time.span_ns &&
+           (&time == &first || time.device != first.device);
+  });
+}
+
 std::vector<Worker> workers_of(const Report& report) {
+  std::vector<Worker> all;
   std::vector<Worker> workers;
+  std::uint64_t longest = 0;
   for (const ProcessRow& process : report.processes) {
     for (const WorkerTime& time : process.gpus) {
       // A rank's stray context on another GPU takes no part.
@@ -29,9 +46,17 @@ std::vector<Worker> workers_of(const Report& report) {
       if (time.communication_ns > 0 || (process.rank && time.compute_ns > 0 && &time == &*main)) {
         workers.push_back({&process, &time});
       }
+      all.push_back({&process, &time});
+      longest = std::max(longest, time.span_ns);
     }
   }
-  return workers;
+  const std::set<std::string> incomplete(report.incomplete_paths.begin(),
+                                         report.incomplete_paths.end());
+  std::erase_if(workers, [&](const Worker& worker) {
+    return incomplete.contains(worker.process->path) &&
+           share(worker.time->span_ns, longest) < kLongEnoughPct;
+  });
+  return workers.empty() && !all.empty() && in_step(all) ? all : workers;
 }
 
 double of(const Worker& worker, Part part) { return static_cast<double>(worker.time->*part); }
@@ -55,6 +80,8 @@ std::string label_of(const Worker& worker) {
 }
 
 }  // namespace
+
+bool has_peers(const Report& report) { return workers_of(report).size() > 1; }
 
 // A collective ends for all at once, so the last to arrive spends the least time in it.
 std::optional<Finding> straggler_finding(const Report& report) {

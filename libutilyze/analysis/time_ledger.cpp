@@ -4,6 +4,8 @@
 #include <span>
 #include <utility>
 
+#include "analysis/units.h"
+
 namespace utilyze::analysis {
 namespace {
 
@@ -92,6 +94,15 @@ void TimeLedger::add_gap(Time end, Subject& next, bool continues) {
   if (idle >= kLongGapNs) {
     gaps_.long_ns += idle;
     ++gaps_.long_count;
+    // A gap is a habit if its subject has had three that were at least half as long.
+    if (idle > 2 * next.longest_gaps.front()) {
+      unusual_gaps_.long_ns += idle;
+      ++unusual_gaps_.long_count;
+    } else {
+      longest_habit_ns_ = std::max(longest_habit_ns_, idle);
+    }
+    next.longest_gaps.front() = std::max(next.longest_gaps.front(), idle);
+    std::ranges::sort(next.longest_gaps);
     next.waited_ns += next.launched ? idle : 0;
     debuts_.back().longest_since_ns = std::max(debuts_.back().longest_since_ns, idle);
   } else if (idle > 0) {
@@ -106,12 +117,13 @@ void TimeLedger::debut(Subject& subject) {
   if (subject.role.kind != WorkKind::kTransfer && !launched_names_[subject.role.name]) {
     launched_names_[subject.role.name] = true;
     if (subject.role.selected) {
-      debuts_.push_back({device_.launches, device_.any.total, gaps_});
+      debuts_.push_back({device_.launches, device_.any.total, gaps_, unusual_gaps_});
     }
   }
 }
 
-// Start-up keeps only the gaps that it has beyond the rate of the rest of the run.
+// Start-up keeps only unusual gaps, and only those that it has beyond the rate of the rest of the
+// run.
 Gaps TimeLedger::steady_gaps() const {
   std::size_t last = debuts_.size() - 1;
   while (debuts_[last].launches * kStartupFraction > device_.launches) {
@@ -120,16 +132,17 @@ Gaps TimeLedger::steady_gaps() const {
   const Debut& startup = debuts_[last];
   const double scale = static_cast<double>(busy_ns()) /
                        static_cast<double>(std::max<std::uint64_t>(busy_ns() - startup.busy_ns, 1));
-  Gaps steady;
-  for (const auto part : {&Gaps::long_ns, &Gaps::long_count, &Gaps::short_ns, &Gaps::short_count,
-                          &Gaps::avoidable_short_ns}) {
-    const double scaled = static_cast<double>(gaps_.*part - startup.before.*part) * scale;
-    steady.*part = scaled < static_cast<double>(gaps_.*part) ? static_cast<std::uint64_t>(scaled)
-                                                             : gaps_.*part;
+  Gaps steady = gaps_;
+  for (const auto part : {&Gaps::long_ns, &Gaps::long_count}) {
+    const std::uint64_t all = gaps_.*part;
+    const std::uint64_t at_the_later_rate =
+        whole(static_cast<double>(all - startup.before.*part) * scale);
+    steady.*part = std::clamp(at_the_later_rate, all - startup.unusual.*part, all);
   }
   for (const Debut& later : std::span(debuts_).subspan(last)) {
     steady.longest_ns = std::max(steady.longest_ns, later.longest_since_ns);
   }
+  steady.longest_ns = std::max(steady.longest_ns, longest_habit_ns_);
   return steady;
 }
 
@@ -155,7 +168,7 @@ DeviceTime TimeLedger::time() const {
     time.owners.push_back({0, std::min(owner.any.until - owner.first, time.span_ns),
                            owner.any.total, owner.compute.total, owner.communication.total,
                            owner.kernels.total - std::min(owner.compute.total, owner.kernels.total),
-                           owner.launches});
+                           owner.launches, owner.first});
   }
   return time;
 }

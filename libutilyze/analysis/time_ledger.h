@@ -1,6 +1,7 @@
 // Accounts for one device's time: what ran, for whom, and what lay between.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <deque>
 #include <optional>
@@ -70,6 +71,7 @@ class TimeLedger {
   struct Subject {
     Role role;
     bool launched = false;
+    std::array<std::uint64_t, 3> longest_gaps{};  // Ascending.
     std::uint64_t waited_ns = 0;
   };
   /// The state at a kernel's first launch, any of which may turn out to end the start-up.
@@ -77,6 +79,7 @@ class TimeLedger {
     std::uint64_t launches = 0;
     std::uint64_t busy_ns = 0;
     Gaps before{};
+    Gaps unusual{};
     std::uint64_t longest_since_ns = 0;
   };
 
@@ -94,6 +97,8 @@ class TimeLedger {
   Spans windows_;
   std::uint64_t paused_ns_ = 0;
   Gaps gaps_;
+  Gaps unusual_gaps_;  // Of the long ones.
+  std::uint64_t longest_habit_ns_ = 0;
   std::vector<Debut> debuts_{Debut{}};
 };
 

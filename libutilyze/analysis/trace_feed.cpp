@@ -6,6 +6,11 @@ namespace utilyze::analysis {
 namespace {
 
 constexpr std::size_t kMostNotices = 10'000;
+/// In one trace. Each takes kilobytes here and two bytes there. Any more become one that is
+/// ignored.
+constexpr std::size_t kMostDevices = 4096;
+constexpr DeviceId kSurplusDevice = std::numeric_limits<DeviceId>::max();
+constexpr double kNoteworthyPct = 5;
 constexpr std::uint32_t kMostCachedShapes = 1U << 16U;
 
 bool valid(Time start, Time end) {
@@ -95,6 +100,12 @@ void TraceFeed::finish() {
     return;
   }
   replay.finish();
+  if (selector_->dropped_pct() >= kNoteworthyPct) {
+    on_notice(
+        {source::kSelection, "kernels_left_out",
+         "The warm-up leaves out every launch of some kernels that took a real share of the time.",
+         "Use a smaller count, or --range."});
+  }
   for (auto& [id, local] : devices_) {
     local.analysis->finish();
   }
@@ -125,10 +136,11 @@ void TraceFeed::on_process(const Process& record) {
 }
 
 void TraceFeed::on_device(const Device& record) {
-  if (!devices_.contains(record.id)) {
+  const bool surplus = devices_.size() >= kMostDevices;
+  if (!devices_.contains(record.id) && (!surplus || record.id == kSurplusDevice)) {
     LocalDevice& local = devices_[record.id];
     local.analysis = shared_.device(host_, scope_, record);
-    local.selected = selection_.has_device(local.analysis->id());
+    local.selected = !surplus && selection_.has_device(local.analysis->id());
     device_ids_[record.id] = local.analysis->id();
     // Until a device is described, any that has work may turn out to be known by its scope alone.
     ties_.resize(devices_.size() == 1 ? 0 : ties_.size());
@@ -138,6 +150,10 @@ void TraceFeed::on_device(const Device& record) {
 
 TraceFeed::LocalDevice& TraceFeed::device(DeviceId id) {
   if (latest_device_ == nullptr || latest_device_->first != id) {
+    if (devices_.size() >= kMostDevices && !devices_.contains(id)) {
+      shared_.lose(loss::kUnusableEvents, 1);
+      id = kSurplusDevice;
+    }
     on_device({.id = id});
     latest_device_ = &*devices_.find(id);
   }

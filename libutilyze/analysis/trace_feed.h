@@ -63,6 +63,10 @@ class TraceFeed final : public MemoryFeed, SelectedWork {
   void on_loss(const Loss& record) override;
   void on_notice(const Notice& record) override;
 
+ protected:
+  DeviceId report_id(DeviceId local) override { return device(local).analysis->id(); }
+  void consider(const UmEvent& event) override;
+
  private:
   struct Owner {
     std::size_t process = std::numeric_limits<std::size_t>::max();  // In the report's.
@@ -75,9 +79,8 @@ class TraceFeed final : public MemoryFeed, SelectedWork {
     bool selected = false;
 
     friend bool operator==(const SubjectKey&, const SubjectKey&) = default;
-    template <class Hash>
-    friend Hash AbslHashValue(Hash hash,
-                              const SubjectKey& key) {  // NOLINT(readability-identifier-naming)
+    template <class Hash>  // NOLINTNEXTLINE(readability-identifier-naming): abseil looks for it.
+    friend Hash AbslHashValue(Hash hash, const SubjectKey& key) {
       return Hash::combine(std::move(hash), key.shape, key.process, key.kind, key.selected);
     }
   };
@@ -90,8 +93,6 @@ class TraceFeed final : public MemoryFeed, SelectedWork {
     std::vector<std::pair<SubjectKey, std::uint32_t>> latest{};  // By shape id, to save hashing.
   };
 
-  DeviceId report_id(DeviceId local) override { return device(local).analysis->id(); }
-  void consider(const UmEvent& event) override;
   void accept(const Work& work, const Choice& choice) override;
   void accept(const UmEvent& event) override { count(event); }
   void accept(Span window) override;

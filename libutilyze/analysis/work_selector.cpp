@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "analysis/units.h"
+
 namespace utilyze::analysis {
 
 void WorkSelector::release(Time until, SelectedWork& out) {
@@ -36,6 +38,16 @@ void WorkSelector::release_others(Time until, SelectedWork& out) {
   ranges.windows.take_before(until, pass_window);
 }
 
+double WorkSelector::dropped_pct() const {
+  double all = 0;
+  double dropped = 0;
+  for (const auto& [kernel, launches] : launches_) {
+    all += launches.total_ns;
+    dropped += launches.count <= selection_.warm_up_count ? launches.total_ns : 0;
+  }
+  return share(dropped, all);
+}
+
 Choice WorkSelector::choose(const Work& work) {
   const Place place = ranges.place_of(work.correlation);
   Choice choice{work.start >= times_.start && work.start < times_.end, place.nest};
@@ -45,9 +57,12 @@ Choice WorkSelector::choose(const Work& work) {
     const std::uint32_t last = std::exchange(last_instances_[work.device], instance);
     choice.continues = choice.selected && last == instance;
   } else if (selection_.warm_up_count > 0) {
-    const bool past = work.shape == nullptr
-                          ? warm_
-                          : ++launches_[{work.device, work.shape->name}] > selection_.warm_up_count;
+    bool past = warm_;
+    if (work.shape != nullptr) {
+      Launches& launches = launches_[{work.device, work.shape->name}];
+      launches.total_ns += static_cast<double>(work.end - work.start);
+      past = ++launches.count > selection_.warm_up_count;
+    }
     warm_ = warm_ || past;
     choice.selected = choice.selected && past;
   }

@@ -63,9 +63,17 @@ class WorkSelector {
   /// Passes on what starts before `until`, given that all up to kLag later has been added.
   void release(Time until, SelectedWork& out);
 
+  /// The percentage of the kernels' time in those of which a warm-up count has left no launch.
+  [[nodiscard]] double dropped_pct() const;
+
   RangeTracker ranges;
 
  private:
+  struct Launches {
+    std::uint64_t count = 0;
+    double total_ns = 0;
+  };
+
   void release_others(Time until, SelectedWork& out);
   Choice choose(const Work& work);
 
@@ -73,7 +81,7 @@ class WorkSelector {
   Span times_;
   TimeQueue<Work> work_;
   TimeQueue<UmEvent> events_;
-  absl::flat_hash_map<std::pair<DeviceId, std::string_view>, std::uint64_t> launches_;
+  absl::flat_hash_map<std::pair<DeviceId, std::string_view>, Launches> launches_;
   absl::flat_hash_map<DeviceId, std::uint32_t> last_instances_;
   bool warm_ = false;
   Time selected_until_ = 0;

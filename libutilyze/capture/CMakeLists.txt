@@ -12,6 +12,7 @@ add_library(utilyze_capture STATIC
   measured_device.cpp
   measurement_join.cpp
   output_file.cpp
+  pattern_cost.cpp
   process_info.cpp
   range_pairs.cpp
   recorder.cpp

@@ -2,9 +2,9 @@
 
 #include <cxxabi.h>
 
-#include <algorithm>
 #include <cstdlib>
-#include <vector>
+
+#include "capture/pattern_cost.h"
 
 namespace utilyze::capture {
 namespace {
@@ -17,66 +17,6 @@ std::string demangled_if_short(const std::string& name) {
                              : nullptr,
       std::free);
   return plain ? plain.get() : name;
-}
-
-/// The position of the `]` that ends the bracket expression which opens at `at`, or the pattern's
-/// size.
-std::size_t end_of_brackets(const std::string& pattern, std::size_t at) {
-  at += pattern[at + 1] == '^' ? 2 : 1;
-  for (const std::size_t first = at; at < pattern.size(); ++at) {
-    if (pattern[at] == ']' && at != first) {
-      return at;
-    }
-    if (const char kind = pattern[at + 1];
-        pattern[at] == '[' && (kind == ':' || kind == '.' || kind == '=')) {
-      at = std::min(pattern.find({kind, ']'}, at + 2), pattern.size()) + 1;
-    }
-  }
-  return pattern.size();
-}
-
-/// Whether regcomp can take a pattern in little time, memory and stack. It recurses for each group
-/// and copies whatever is repeated, so `(a{1000}){1000}` takes 200 MB and `a++++...` all there is.
-/// Back-references, which POSIX leaves out of extended expressions, can overflow regexec's stack.
-bool is_affordable(const std::string& pattern) {
-  constexpr std::size_t kMostNesting = 32;
-  constexpr std::size_t kMostAnchors = 4;
-  constexpr std::size_t kMostCopies = 256;
-  std::vector<std::size_t> opened;  // The size at each open parenthesis.
-  std::size_t size = 0;
-  std::size_t last = 0;     // The size of what a repetition would apply to.
-  std::size_t anchors = 0;  // In a row; regcomp copies all that follows each.
-  for (std::size_t i = 0; i < pattern.size(); ++i) {
-    const char letter = pattern[i];
-    if (letter == '(') {
-      opened.push_back(size);
-    } else if (letter == ')' && !opened.empty()) {
-      last = size - opened.back();
-      opened.pop_back();
-    } else if (letter == '{' || letter == '+') {
-      std::size_t times = 2;
-      while (letter == '{' && i + 1 < pattern.size() && pattern[i] != '}') {
-        times = std::max<std::size_t>(times, std::strtoul(&pattern[++i], nullptr, 10));
-      }
-      times = std::min<std::size_t>(times, RE_DUP_MAX);
-      size += last * (times - 1);
-      last *= times;
-    } else if (letter == '\\' && pattern[++i] >= '1' && pattern[i] <= '9') {
-      return false;
-    } else {
-      const bool anchor = letter == '\\' ? std::string_view("bB<>`'").find(pattern[i]) < 6
-                                         : letter == '^' || letter == '$';
-      const bool literal = std::string_view("|*?").find(letter) > 2 && !anchor;
-      anchors = literal ? 0 : anchors + (anchor ? 1 : 0);
-      i = letter == '[' ? end_of_brackets(pattern, i) : i;
-      ++size;
-      last = letter == '*' || letter == '?' ? last + 1 : 1;
-    }
-    if (opened.size() > kMostNesting || anchors > kMostAnchors || size > i + kMostCopies) {
-      return false;
-    }
-  }
-  return true;
 }
 
 }  // namespace

@@ -33,19 +33,30 @@ std::string on_one_line(const Json& value) {
 }
 
 std::string kernel_line(const Json& row) {
-  Json kernel = with_counters(row, {"name", "short_name", "count", "total_ns", "median_ns",
-                                    "trimmed_total_ns", "trimmed_error_ns", "measured_launches"});
+  Json kernel =
+      with_counters(row, {"name", "mangled_name", "short_name", "count", "total_ns", "median_ns",
+                          "trimmed_total_ns", "trimmed_error_ns", "measured_launches"});
+  Json most_registers;
   for (const Json& shape : row.value("shapes", Json())) {
-    if (Json& shapes = kernel["shapes"]; shapes.size() < kMostShapes) {
-      shapes.push_back(only(shape, {"grid", "block", "registers", "shared_bytes"}));
+    const Json kept = only(shape, {"grid", "block", "registers", "shared_bytes"});
+    const Json registers = kept.value("registers", Json());
+    if (Json& shapes = kernel["shapes"];
+        shapes.size() < kMostShapes || most_registers < registers) {
+      shapes.push_back(kept);
+      most_registers = std::max(most_registers, registers);
     }
   }
   return on_one_line(kernel);
 }
 
 std::string run_lines(const Json& report) {
-  Json run = only(
-      report, {"complete", "losses", "selection", "cut_by_time", "transfers", "unified_memory"});
+  Json run = only(report, {"complete", "losses", "selection", "cut_by_time", "missing_ranks",
+                           "transfers", "unified_memory"});
+  for (const Json& notice : report.value("notices", Json())) {
+    if (only(notice, {"source"}).value("source", Json()) == source::kSelection) {
+      run["notices"].push_back(only(notice, {"source", "message"}));
+    }
+  }
   run["devices"] = Json::array();
   for (const Json& device : report.at("devices")) {
     run["devices"].push_back(

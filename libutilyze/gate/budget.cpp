@@ -89,13 +89,13 @@ bool KernelBudget::matches(const KernelFigures& kernel) const {
          (!kernel.mangled_name.empty() && matches(match, kernel.mangled_name));
 }
 
-double Budget::threshold_for(const KernelFigures& kernel) const {
+std::optional<double> Budget::threshold_for(const KernelFigures& kernel) const {
   for (const KernelBudget& entry : kernels) {
     if (entry.threshold_pct && entry.matches(kernel)) {
-      return *entry.threshold_pct;
+      return entry.threshold_pct;
     }
   }
-  return threshold_pct;
+  return std::nullopt;
 }
 
 bool Budget::has_limits() const {

@@ -39,7 +39,7 @@ struct Budget {
   std::vector<KernelBudget> kernels{};
 
   /// That of the first entry that matches and has one.
-  [[nodiscard]] double threshold_for(const KernelFigures& kernel) const;
+  [[nodiscard]] std::optional<double> threshold_for(const KernelFigures& kernel) const;
   [[nodiscard]] bool has_limits() const;
 
   /// Fails for a pattern that matches no kernel of any of the runs.

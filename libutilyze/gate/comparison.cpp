@@ -56,6 +56,17 @@ double difference(const Change& change) {
   return change.next.value_or(0) - change.base.value_or(0);
 }
 
+/// What the launches that came or went take, at the base's speed where that is known.
+double added_work_ns(const std::vector<KernelChange>& kernels) {
+  double sum = 0;
+  for (const KernelChange& kernel : kernels) {
+    sum += kernel.base_count > 0
+               ? kernel.base.value_or(0) * (kernel.next_count / kernel.base_count - 1)
+               : kernel.next.value_or(0);
+  }
+  return sum;
+}
+
 Verdict overall(const Outcome& outcome) {
   std::set<std::optional<Verdict>> verdicts;
   for (const Change& change : outcome.totals) {
@@ -85,6 +96,11 @@ Comparison::Comparison(Side base, Side next, const Budget& budget)
   bool all_know_startup = true;
   for_each_run([&](const Run& run) {
     known_.insert(run.kernels.begin(), run.kernels.end());
+    for (const auto& [name, kernel] : run.kernels) {
+      if (const std::optional<double> own = budget_.threshold_for(kernel)) {
+        own_thresholds_.try_emplace(name, *own);
+      }
+    }
     cut_by_time_ = cut_by_time_ || run.cut_by_time;
     all_know_startup = all_know_startup && run.startup_idle_ns;
     all_trimmed = all_trimmed && std::ranges::all_of(run.kernels, [](const auto& entry) {
@@ -123,9 +139,15 @@ void Comparison::compare_clocks() {
   std::vector<std::string> words;
   for (const auto& [label, clock] :
        {std::pair("SM", &Run::sm_mhz), std::pair("memory", &Run::memory_mhz)}) {
-    const auto mhz = [part = clock](const Run& run) { return (run.*part).value_or(0); };
-    const double was = middle(base_, mhz);
-    const double now = middle(next_, mhz);
+    const auto mhz = [part = clock](const Side& side) {
+      std::vector<double> known;
+      for (const Run& run : side) {
+        known.insert(known.end(), run.*part ? 1 : 0, (run.*part).value_or(0));
+      }
+      return known.empty() ? 0 : median_of(known);
+    };
+    const double was = mhz(base_);
+    const double now = mhz(next_);
     if (was > 0 && now > 0 && std::abs(now / was - 1) >= kLeastClockChange) {
       slowest_clock_ = std::min(slowest_clock_, now / was);
       fastest_clock_ = std::max(fastest_clock_, now / was);
@@ -184,6 +206,10 @@ void Comparison::excuse_by_clocks(Change& change, double threshold_pct) const {
   }
 }
 
+double Comparison::threshold_of(const std::string& name) const {
+  return own_thresholds_.contains(name) ? own_thresholds_.at(name) : budget_.threshold_pct;
+}
+
 KernelChange Comparison::kernel(const std::string& name) const {
   const KernelFigures& any = known_.at(name);
   const std::vector<const KernelFigures*> base = runs_of(base_, name);
@@ -200,7 +226,9 @@ KernelChange Comparison::kernel(const std::string& name) const {
   change.next_count = middle(next_, count);
   change.share_pct = std::max(analysis::share(middle(base_, plain), base_ns_),
                               analysis::share(middle(next_, plain), next_ns_));
-  change.below_floor = change.share_pct < budget_.min_share_pct;
+  const double threshold = threshold_of(name);
+  const bool asked_for = own_thresholds_.contains(name) && threshold <= budget_.threshold_pct;
+  change.below_floor = change.share_pct < budget_.min_share_pct && !asked_for;
   const auto counters = [](const KernelFigures* kernel) { return kernel->counters; };
   change.counters = compare_counters(counters_of(base, counters), counters_of(next, counters));
   if (base.empty() || next.empty()) {
@@ -208,7 +236,6 @@ KernelChange Comparison::kernel(const std::string& name) const {
     measure(change, time, std::nullopt);
     return change;
   }
-  const double threshold = budget_.threshold_for(any);
   measure(change, time, Rule{threshold / 100, drift_of(any)});
   if (change.below_floor) {
     change.verdict = Verdict::kSame;
@@ -224,29 +251,35 @@ KernelChange Comparison::kernel(const std::string& name) const {
 }
 
 // It tolerates what its kernels' own thresholds and drifts add up to.
-Change Comparison::gpu_time(const std::vector<KernelChange>& kernels) const {
+Change Comparison::gpu_time(Change change, const std::vector<KernelChange>& kernels,
+                            bool with_nccl) const {
+  const auto counts = [with_nccl](const std::string& name) {
+    return with_nccl || !analysis::is_communication(name);
+  };
   analysis::Mean threshold;
   analysis::Mean drift;
   for (const auto& [name, kernel] : base_.front().kernels) {
-    threshold.add(budget_.threshold_for(kernel), kernel.total_ns);
-    drift.add(drift_of(kernel), kernel.total_ns);
+    threshold.add(threshold_of(name), counts(name) ? kernel.total_ns : 0);
+    drift.add(drift_of(kernel), counts(name) ? kernel.total_ns : 0);
   }
   const double threshold_pct = std::max(threshold.value().value_or(0), budget_.threshold_pct);
-  Change change{"gpu_time", "GPU time"};
-  const auto time = [](const Run& run) {
+  const auto time = [&](const Run& run) {
     Observation sum;
     for (const auto& [name, kernel] : run.kernels) {
-      const Observation part = time_of(kernel);
+      const Observation part = counts(name) ? time_of(kernel) : Observation{};
       sum = {sum.plain + part.plain, sum.robust + part.robust, sum.variance + part.variance};
     }
     return sum;
   };
   measure(change, time, Rule{threshold_pct / 100, drift.value().value_or(kKernelDrift)});
-  excuse_by_clocks(change, threshold_pct);
+  if (std::abs(analysis::share(added_work_ns(kernels), base_ns_)) <= threshold_pct) {
+    excuse_by_clocks(change, threshold_pct);
+  }
 
   std::vector<const KernelChange*> culprits;
   for (const KernelChange& kernel : kernels) {
-    if (change.verdict != Verdict::kSame && difference(kernel) / difference(change) >= 0.1) {
+    if (change.verdict != Verdict::kSame && counts(kernel.id) &&
+        difference(kernel) / difference(change) >= 0.1) {
       culprits.push_back(&kernel);
     }
   }
@@ -271,7 +304,12 @@ void Comparison::write_to(Outcome& outcome) const {
         change.verdict == Verdict::kSlower, change.verdict != Verdict::kSame,
         change.verdict == Verdict::kSame ? change.share_pct : std::abs(difference(change)));
   });
-  outcome.totals.push_back(gpu_time(outcome.kernels));
+  outcome.totals.push_back(gpu_time({"gpu_time", "GPU time"}, outcome.kernels, true));
+  if (std::ranges::any_of(
+          known_, [](const auto& entry) { return analysis::is_communication(entry.first); })) {
+    outcome.totals.push_back(
+        gpu_time({"compute_time", "GPU time without NCCL"}, outcome.kernels, false));
+  }
   add_other_totals(outcome.totals);
   const auto counters = [](const Run& run) { return run.counters; };
   outcome.counters = compare_counters(counters_of(base_, counters), counters_of(next_, counters));

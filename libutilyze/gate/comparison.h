@@ -17,6 +17,7 @@ class Comparison {
  private:
   /// Nothing if the run does not tell.
   using Observe = std::function<std::optional<Observation>(const Run&)>;
+  using Amount = std::function<std::optional<double>(const Run&)>;
 
   void for_each_run(const std::function<void(Run&)>& action);
   void compare_clocks();
@@ -26,11 +27,16 @@ class Comparison {
   void excuse_by_clocks(Change& change, double threshold_pct) const;
   static double middle(const Side& side, const std::function<double(const Run&)>& value);
 
+  [[nodiscard]] double threshold_of(const std::string& name) const;
   [[nodiscard]] KernelChange kernel(const std::string& name) const;
-  [[nodiscard]] Change gpu_time(const std::vector<KernelChange>& kernels) const;
+  [[nodiscard]] Change gpu_time(Change change, const std::vector<KernelChange>& kernels,
+                                bool with_nccl) const;
 
   // other_totals.cpp
   [[nodiscard]] Change idle() const;
+  /// Judges `part` only by how it grew against `whole`, whose own changes are judged elsewhere.
+  [[nodiscard]] Change beside(Change change, const Amount& part, const Amount& whole,
+                              const std::array<const char*, 2>& causes) const;
   void add_transfers(const std::string& kind, std::vector<Change>& totals) const;
   void add_other_totals(std::vector<Change>& totals) const;
 
@@ -38,6 +44,7 @@ class Comparison {
   Side next_;
   const Budget& budget_;
   std::map<std::string, KernelFigures> known_;  // Each kernel of any run, as the first has it.
+  std::map<std::string, double> own_thresholds_;
   bool cut_by_time_ = false;
   double base_ns_ = 0;
   double next_ns_ = 0;

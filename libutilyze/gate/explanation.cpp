@@ -128,7 +128,7 @@ std::string describe(const Judgement& judgement, Unit unit) {
     words += judgement.base == 0 ? ", but within the noise"
                                  : fmt::format(", but the noise is {:.0f}%", noise);
   } else if (judgement.doubt == Doubt::kOnlyOutliers) {
-    words += ", but only through outliers; three runs a side would settle it";
+    words += ", but only through outliers that do not repeat in three runs a side";
   }
   return words;
 }

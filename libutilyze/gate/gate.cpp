@@ -43,6 +43,7 @@ Outcome admit(const std::vector<const Side*>& sides, bool force) {
   Outcome outcome;
   const Run& first = sides.front()->front();
   bool any_empty = false;
+  std::set<std::string> remarked;
   for (const Side* side : sides) {
     for (const Run& run : *side) {
       if (run.kernels.empty()) {
@@ -50,6 +51,11 @@ Outcome admit(const std::vector<const Side*>& sides, bool force) {
         outcome.obstacles.push_back(run.label + " has no kernels");
       } else if (!first.kernels.empty()) {
         add_differences(first, run, outcome.obstacles);
+      }
+      for (const std::string& remark : run.remarks) {
+        if (remarked.insert(remark).second) {
+          outcome.notes.push_back(run.label + ": " + remark);
+        }
       }
       for (const std::string& defect : run.defects) {
         outcome.obstacles.push_back(run.label + " " + defect);

@@ -1,4 +1,6 @@
-// The comparison of all but kernels' time: launches, idle time, copies and unified memory.
+// The comparison of all but kernels' time: launches, overlap, balance, idle time, copies and
+// unified memory.
+#include <cmath>
 #include <set>
 
 #include "analysis/units.h"
@@ -9,7 +11,9 @@ namespace utilyze::gate {
 namespace {
 
 // These depend on the host, and on what else it is doing.
-constexpr double kIdleDrift = 0.2;
+constexpr double kIdleDrift = 0.15;
+constexpr double kIdleSpreadOfSpan = 0.015;
+constexpr double kOverlapDrift = 0.02;
 constexpr double kHostDrift = 0.1;
 constexpr double kMigrationDrift = 0.02;
 
@@ -35,9 +39,10 @@ Change Comparison::idle() const {
     change.explanation = "not judged: exact counters stall the program";
     return change;
   }
-  const auto idle = [](const Run& run) {
+  const auto idle = [&](const Run& run) {
     return Observation{run.steady_idle_ns(),
-                       std::max(run.steady_idle_ns() - run.longest_gaps_ns, 0.0)};
+                       std::max(run.steady_idle_ns() - run.longest_gaps_ns, 0.0),
+                       std::pow(kIdleSpreadOfSpan * base_span, 2)};
   };
   measure(change, idle, Rule{budget_.threshold_pct / 100, kIdleDrift, margin});
   const double was = change.base.value_or(0);
@@ -50,6 +55,27 @@ Change Comparison::idle() const {
   }
   change.base = analysis::share(was, base_span);
   change.next = analysis::share(now, next_span);
+  return change;
+}
+
+Change Comparison::beside(Change change, const Amount& part, const Amount& whole,
+                          const std::array<const char*, 2>& causes) const {
+  Change ratio = change;
+  const auto of_whole = [&](const Run& run) {
+    const std::optional<double> own = part(run);
+    const double all = whole(run).value_or(0);
+    return own && all > 0 ? as_it_is(*own / all) : std::nullopt;
+  };
+  const Rule rule{budget_.threshold_pct / 100, kOverlapDrift};
+  measure(ratio, of_whole, rule);
+  measure(change, [&](const Run& run) { return as_it_is(part(run)); }, rule);
+  if (change.verdict == ratio.verdict &&
+      (change.verdict == Verdict::kSlower || change.verdict == Verdict::kFaster)) {
+    add_causes(change.explanation, {causes.at(change.verdict == Verdict::kSlower ? 1 : 0)});
+  } else {
+    change.verdict.reset();
+    change.explanation.clear();
+  }
   return change;
 }
 
@@ -86,7 +112,24 @@ void Comparison::add_other_totals(std::vector<Change>& totals) const {
   measure(
       totals.emplace_back(Change{"launches", "Launches", Unit::kCount}),
       [](const Run& run) { return as_it_is(run.sum(&KernelFigures::count)); }, std::nullopt);
+  const auto all_work = [](const Run& run) {
+    double sum = run.sum(&KernelFigures::total_ns);
+    for (const auto& [kind, transfer] : run.transfers) {
+      sum += transfer.total_ns;
+    }
+    return sum;
+  };
+  totals.push_back(beside({"busy_time", "Busy time"}, &Run::busy_ns, all_work,
+                          {"more work overlaps", "less work overlaps"}));
+  if (base_.front().gpus.size() > 1) {
+    totals.push_back(beside({"busiest_gpu_time", "Busiest GPU"}, &Run::most_computing_ns,
+                            &Run::computing_ns,
+                            {"the GPUs are more even", "the GPUs are less even"}));
+  }
   totals.push_back(idle());
+  measure(
+      totals.emplace_back(Change{"startup_idle_time", "Idle in start-up"}),
+      [](const Run& run) { return as_it_is(run.startup_idle_ns); }, std::nullopt);
   std::set<std::string> kinds;
   for (const Side* side : {&base_, &next_}) {
     for (const Run& run : *side) {

@@ -10,7 +10,7 @@ std::optional<Reading> exactly(std::optional<double> value) {
   return value ? std::optional(Reading{*value, *value, *value}) : std::nullopt;
 }
 
-template <analysis::MetricIndex Metric, class Owner>
+template <std::size_t Metric, class Owner>
 std::optional<Reading> counter_of(const Owner& owner) {
   const std::optional<analysis::Value>& value = owner.counters[Metric];
   if (!value) {
@@ -21,7 +21,7 @@ std::optional<Reading> counter_of(const Owner& owner) {
                  value->pct + error, value};
 }
 
-template <analysis::MetricIndex Metric>
+template <std::size_t Metric>
 constexpr Quantity kCounter{metric::kBuiltIn[Metric], true, counter_of<Metric, Run>,
                             counter_of<Metric, KernelFigures>};
 

@@ -25,8 +25,9 @@ void stretch_to(const Run& reference, Run& run) {
       kernel.trimmed = {kernel.trimmed->total_ns * own, kernel.trimmed->variance * own * own};
     }
   }
-  std::vector<std::optional<double>*> maybes{&run.startup_idle_ns, &run.gpu_faults, &run.cpu_faults,
-                                             &run.migrated_bytes};
+  std::vector<std::optional<double>*> maybes{&run.startup_idle_ns,   &run.computing_ns,
+                                             &run.most_computing_ns, &run.gpu_faults,
+                                             &run.cpu_faults,        &run.migrated_bytes};
   std::vector<double*> amounts{&run.busy_ns, &run.idle_ns, &run.longest_gaps_ns};
   for (auto& [kind, transfer] : run.transfers) {
     maybes.push_back(&transfer.bytes);

@@ -48,12 +48,16 @@ struct Run {
   bool exact = false;
   std::string selection;
   bool cut_by_time = false;
+  std::vector<std::string> remarks;
   std::vector<std::string> defects;  ///< Why it lacks too much to be judged.
 
   std::map<std::string, KernelFigures> kernels;  ///< By stable_name().
   std::map<std::string, TransferFigures> transfers;
   double busy_ns = 0;
   double idle_ns = 0;
+  /// The time with kernels other than NCCL's. The first saved reports lack it.
+  std::optional<double> computing_ns;
+  std::optional<double> most_computing_ns;  ///< Of any one GPU.
   std::optional<double> startup_idle_ns;
   double longest_gaps_ns = 0;  ///< Each GPU's longest.
   Counters counters{};

@@ -144,6 +144,10 @@ void add_devices(const Json& devices, Run& run) {
     if (const auto startup = maybe(time, "startup_idle_ns")) {
       run.startup_idle_ns = run.startup_idle_ns.value_or(0) + std::min(*startup, idle);
     }
+    if (const auto computing = maybe(time, "kernels_ns")) {
+      run.computing_ns = run.computing_ns.value_or(0) + *computing;
+      run.most_computing_ns = std::max(run.most_computing_ns, computing);
+    }
     run.longest_gaps_ns += maybe(time, "longest_gap_ns").value_or(0);
     const Json& clocks = field(device, "clocks");
     for (const auto& [key, mean] :
@@ -203,6 +207,17 @@ void add_defects(const Json& report, Run& run) {
   }
 }
 
+void add_remarks(const Json& report, Run& run) {
+  if (const std::size_t missing = list(report, "missing_ranks").size()) {
+    run.remarks.push_back("It lacks " + analysis::counted(missing, "rank") + " of its job.");
+  }
+  for (const Json& notice : list(report, "notices")) {
+    if (text(notice, "source") == source::kSelection) {
+      run.remarks.push_back(text(notice, "message"));
+    }
+  }
+}
+
 Run run_of(const Json& report) {
   Run run;
   run.selection = text(report, "selection");
@@ -218,6 +233,7 @@ Run run_of(const Json& report) {
   }
   add_unified_memory(field(report, "unified_memory"), run);
   add_defects(report, run);
+  add_remarks(report, run);
   return run;
 }
 

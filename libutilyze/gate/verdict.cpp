@@ -11,6 +11,12 @@ namespace {
 constexpr double kSure = 3.5;
 /// A few repeats can seem to vary a lot by chance, so the assumed drift counts as this many more.
 constexpr double kAssumedFreedom = 2;
+/// Repeats that agree lower a larger drift as far as this.
+constexpr double kLeastDrift = 0.01;
+/// A slowdown of the outliers counts if the sides lie this many times their ranges apart.
+constexpr double kApart = 3;
+/// No slowdown of the usual launches is certain if the plain total fell below this share.
+constexpr double kMuchFaster = 2.0 / 3;
 /// With this many degrees of freedom, repeats say more than the spread within a run does.
 constexpr double kEnoughRepeats = 4;
 /// How much less precise a median is than a mean, in variance.
@@ -58,15 +64,18 @@ Judgement judge_by(const std::vector<Observation>& base_runs,
   const double seen = (base.deviations + next.deviations) / (freedom + kAssumedFreedom);
   double variance = 0;
   double seen_variance = 0;
+  // Of the smaller value, or a figure that had grown tenfold would be too noisy to tell.
+  const double square = std::pow(std::min(base.centre, next.centre), 2);
+  const double least = std::pow(std::min(rule.drift, kLeastDrift), 2) * square;
   for (const Summary& side : {base, next}) {
-    const double square = side.centre * side.centre;
+    const double within = freedom < kEnoughRepeats ? side.variance : 0;
     const double assumed =
-        rule.drift * rule.drift * square + (freedom < kEnoughRepeats ? side.variance : 0);
+        rule.drift * rule.drift * square * kAssumedFreedom / (freedom + kAssumedFreedom);
+    const double of_repeats = seen * side.centre * side.centre;
     const double of_centre = (side.runs > 2 ? kMedianCost : 1) / side.runs;
-    variance +=
-        std::max(seen * square + assumed * kAssumedFreedom / (freedom + kAssumedFreedom), assumed) *
-        of_centre;
-    seen_variance += seen * square * of_centre;
+    variance += std::max(of_repeats + assumed, least + within) * of_centre +
+                (assumed > least ? within * of_centre : 0);
+    seen_variance += of_repeats * of_centre;
   }
   Judgement out{.base = base.centre, .next = next.centre, .noise = kSure * std::sqrt(variance)};
   const double change = next.centre - base.centre;
@@ -95,6 +104,9 @@ Judgement judge(const std::vector<Observation>& base, const std::vector<Observat
                 const Rule& rule) {
   const Judgement robust = judge_by(base, next, rule, &Observation::robust);
   Judgement plain = judge_by(base, next, rule, &Observation::plain);
+  if (robust.verdict == Verdict::kSlower && plain.next < kMuchFaster * plain.base) {
+    return {Verdict::kInconclusive, Doubt::kOnlyOutliers, plain.base, plain.next, plain.noise};
+  }
   if (plain.verdict != Verdict::kSlower || robust.verdict == Verdict::kSlower) {
     return robust;
   }
@@ -103,7 +115,7 @@ Judgement judge(const std::vector<Observation>& base, const std::vector<Observat
   const double spreads = base_high.plain - base_low.plain + next_high.plain - next_low.plain;
   const bool in_every_run = base.size() > 2 && next.size() > 2 &&
                             next_low.plain - base_high.plain >
-                                std::max(rule.threshold * base_high.plain, kSure * spreads);
+                                std::max(rule.threshold * base_high.plain, kApart * spreads);
   if (!in_every_run) {
     plain.verdict = Verdict::kInconclusive;
     plain.doubt = Doubt::kOnlyOutliers;

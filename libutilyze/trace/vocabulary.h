@@ -73,6 +73,7 @@ inline constexpr std::string_view kCounters = "counters";
 inline constexpr std::string_view kUnifiedMemory = "unified_memory";
 inline constexpr std::string_view kNvtx = "nvtx";
 inline constexpr std::string_view kClocks = "clocks";
+inline constexpr std::string_view kSelection = "selection";
 inline constexpr std::string_view kSettings = "settings";
 inline constexpr std::string_view kRecording = "recording";
 }  // namespace source

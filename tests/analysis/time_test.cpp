@@ -68,8 +68,8 @@ TEST(Ranges, EveryLaunchOfALongTraceFindsItsRange) {
     }
   });
   ASSERT_EQ(report.ranges.size(), 2);
-  EXPECT_EQ(report.ranges[0].kernel_ns, 1001 * 50 * kSteps);
-  EXPECT_EQ(report.ranges[1].kernel_ns, 1000 * 50 * kSteps);
+  EXPECT_EQ(report.ranges[0].kernel_ns, kSteps * 50 * 1001);
+  EXPECT_EQ(report.ranges[1].kernel_ns, kSteps * 50 * 1000);
 }
 
 TEST(Occupancy, AgreesWithCudasOwnCalculator) {

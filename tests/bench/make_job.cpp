@@ -44,7 +44,8 @@ class Rank {
       const Time until = std::min(now_, sample_ + kInterval);
       for (std::size_t metric = 0; metric < values_.size(); ++metric) {
         values_.at(metric).value +=
-            static_cast<double>((until - from) * ((shape * 37 + metric * 11) % 100)) / kInterval;
+            static_cast<double>((until - from) * ((Time{shape} * 37 + metric * 11) % 100)) /
+            kInterval;
       }
       from = until;
     }

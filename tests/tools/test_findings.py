@@ -129,6 +129,19 @@ class Rules(ToolTest):
         self.assertAlmostEqual(report["devices"][0]["time"]["startup_idle_ns"] / MS, 500, delta=1)
         self.assertAlmostEqual(self.json(late)["findings"][0]["cost_ns"] / MS, 500, delta=1)
 
+    def test_gaps_that_recur_are_no_start_up(self):
+        trace = Trace()
+        for _ in range(100):
+            trace.kernel("train").wait(9 * MS)
+        finding = self.json(trace.kernel("evaluate", 100 * US, times=400))["findings"][0]
+        self.assertEqual((finding["id"], round(finding["cost_ns"] / 9 / MS)), ("gpu_idle", 96))
+
+    def test_thin_kernels_that_fill_the_sms_together_are_not_blamed(self):
+        trace = Trace()
+        for _ in range(10):
+            trace.kernel(blocks=100, times=8, at=trace.now + US)
+        self.assertEqual(ids(self.json(trace)), [])
+
     def test_a_selection_in_mid_run_has_no_start_up(self):
         trace = Trace().kernel("a").kernel("b").kernel("a")
         trace.wait(50 * MS)
@@ -182,6 +195,27 @@ class Ranks(ToolTest):
         self.assertNotIn("straggler", ids(self.json(*map(rank, range(4)))))
         short, long = Trace(host="a").kernel(times=5), Trace(host="b").kernel(times=50)
         self.assertEqual(ids(self.json(short, long)), [])
+
+    def test_a_rank_that_was_cut_off_is_no_straggler(self):
+        cut = rank(2)
+        cut.lines[17:] = [{"type": "loss", "kind": "cut_off", "count": 1}]
+        self.assertNotIn("straggler", ids(self.json(rank(0), rank(1), cut, rank(3))))
+
+    def test_gpus_in_step_are_one_job_even_without_ranks(self):
+        trace = Trace()
+        for _ in range(20):
+            start = trace.now + US
+            trace.kernel(at=start).kernel(length=2 * MS, at=start, device=1)
+        (straggler,) = (row for row in self.json(trace)["findings"] if row["id"] == "straggler")
+        self.assertIn("GPU 1", straggler["message"])
+
+    def test_work_on_absurdly_many_devices_is_counted_as_lost(self):
+        trace = Trace()
+        for device in range(4100):
+            trace.kernel(device=device)
+        report = self.json(trace)
+        self.assertEqual(report["kernels"][0]["count"], 4096)
+        self.assertEqual(report["losses"], [{"kind": "unusable_events", "count": 4}])
 
     def test_missing_ranks_are_named(self):
         traces = [rank(number, world=8) for number in (0, 2, 3)]

@@ -151,11 +151,48 @@ class Verdicts(ToolTest):
         self.assertEqual(
             self.json("diff", paced(MS, 0), paced(MS // 2, MS // 2))["verdict"], "faster"
         )
+        self.json("diff", paced(MS, MS), paced(MS, 3 * MS), status=1)
+        for number in range(3):
+            paced(MS, MS).save(f"base/{number}")
+            paced(MS, 1500 * US).save(f"new/{number}")
+        self.assertEqual(self.json("diff", "base/0", "new/0")["verdict"], "inconclusive")
+        self.json("diff", "base", "new", status=1)
         stalled = paced(MS, 0)
         stalled.wait(100 * MS)
         self.assertEqual(
             self.json("diff", paced(MS, 0), stalled.kernel())["verdict"], "inconclusive"
         )
+
+    def test_a_few_launches_that_take_most_of_the_time_are_no_outliers(self):
+        def sizes(small, large):
+            return Trace().kernel(length=small, times=190).kernel(length=large, times=10)
+
+        before = sizes(20 * US, 10 * MS)
+        self.assertEqual(self.json("diff", before, sizes(24 * US, 5 * MS))["verdict"], "faster")
+        self.assertIn("work", slower(self.json("diff", before, sizes(20 * US, 12 * MS), status=1)))
+
+    def test_lost_overlap(self):
+        together, apart = Trace(), Trace()
+        for _ in range(50):
+            together.kernel("a", at=together.now).kernel("b", at=together.now - MS)
+            apart.kernel("a").kernel("b")
+        found = slower(self.json("diff", together, apart, status=1))
+        self.assertEqual(found, {"busy_time": "100% slower; less work overlaps"})
+
+    def test_nccl_and_clocks_hide_no_new_kernel(self):
+        def talking(extra):
+            return run().kernel("ncclDevKernel_AllReduce", times=45).kernel("new", times=extra)
+
+        self.assertIn("compute_time", slower(self.json("diff", talking(0), talking(12), status=1)))
+        self.json("diff", run(mhz=2000), run(mhz=1800).kernel("new", times=14), status=1)
+
+    def test_one_slow_rank(self):
+        for rank in range(8):
+            Trace(rank=rank).kernel(times=20).save(f"base/{rank}")
+            Trace(rank=rank).kernel(length=1350 * US if rank == 3 else MS, times=20).save(
+                f"new/{rank}"
+            )
+        self.assertIn("busiest_gpu_time", slower(self.json("diff", "base", "new", status=1)))
 
     def test_unified_memory(self):
         faulting = run()
@@ -231,6 +268,32 @@ class Sides(ToolTest):
             "is an input", "diff", "baseline.json", new, *options, "-o", "baseline.json"
         )
 
+    def test_a_baseline_keeps_what_a_budget_can_ask_about(self):
+        before = run(name="_Z1kv")
+        for blocks in (1, 2, 3):
+            before.kernel("_Z1kv", length=(9 - blocks) * US, blocks=blocks, registers=10**blocks)
+        self.run_tool("baseline", before, "-o", "baseline.json")
+        lenient = budget(kernels=[{"match": "_Z1kv", "threshold_pct": 50}])
+        self.json("diff", "baseline.json", run(1.2, name="_Z1kv"), lenient)
+        self.json(
+            "check",
+            "baseline.json",
+            budget(kernels=[{"match": "k", "max_registers": 255}]),
+            status=1,
+        )
+
+    def test_a_directory_may_hold_saved_reports_but_no_empty_trace(self):
+        Path("runs/1").mkdir(parents=True)
+        self.run_tool(run(), "--format", "json", "-o", "runs/1/report.json")
+        self.assertEqual(self.json("diff", run(), "runs")["verdict"], "same")
+        Path("runs/trace.bin").touch()
+        self.assert_refused("trace.bin has no kernels", "diff", run(), "runs", status=3)
+
+    def test_what_is_left_out_is_noted(self):
+        partial = run(rank=0, world_size=4).kernel("once", 100 * MS)
+        notes = " ".join(self.json("diff", partial, partial, "--warm-up", "3")["notes"])
+        self.assertRegex(notes, "lacks 3 ranks.*leaves out every launch of some kernels")
+
     def test_pipes(self):
         for text in (
             Path(run().save("trace")).read_text(),
@@ -283,6 +346,11 @@ class Budgets(ToolTest):
         lenient = budget(kernels=[{"match": "wo*", "threshold_pct": 30}])
         self.json("diff", run(), run(1.25), lenient)
         self.json("diff", run(), run(1.35), lenient, status=1)
+
+    def test_a_strict_threshold_holds_below_the_floor_but_a_lenient_one_does_not(self):
+        for threshold, status in ((2, 1), (20, 0)):
+            own = budget(kernels=[{"match": "work", "threshold_pct": threshold}])
+            self.json("diff", run(0.002), run(0.006), own, status=status)
 
     def test_limits(self):
         for status, settings in (

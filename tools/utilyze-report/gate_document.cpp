@@ -25,13 +25,17 @@ Entry value_entry(std::optional<double> value, gate::Unit unit) {
           analysis::whole(*value)};
 }
 
+std::string with_sign(double value) {
+  return std::abs(value) < 0.05 ? "0.0" : fmt::format("{:+.1f}", value);
+}
+
 std::vector<Entry> row_of(const Change& change, std::string word) {
-  const bool in_points = change.unit == gate::Unit::kPercent && change.base && change.next;
+  std::string difference = change.change_pct ? with_sign(*change.change_pct) + "%" : "-";
+  if (change.unit == gate::Unit::kPercent && change.base && change.next) {
+    difference = with_sign(*change.next - *change.base) + "pt";
+  }
   return {change.label, std::move(word), value_entry(change.base, change.unit),
-          value_entry(change.next, change.unit),
-          in_points ? fmt::format("{:+.1f}pt", change.next.value_or(0) - change.base.value_or(0))
-          : change.change_pct ? fmt::format("{:+.1f}%", *change.change_pct)
-                              : "-"};
+          value_entry(change.next, change.unit), difference};
 }
 
 std::string word_for(const Change& change) {
@@ -94,7 +98,7 @@ Section totals(const Outcome& outcome) {
 Section kernels(const Outcome& outcome) {
   Section section{"Kernels", {{"Kernel", "Verdict", "Base", "New", "Change", "Share", "Launches"}}};
   for (const gate::KernelChange& change : outcome.kernels) {
-    std::string word = change.below_floor ? "small" : word_for(change);
+    const std::string word = change.below_floor ? "small" : word_for(change);
     std::vector<Entry>& row = section.rows.emplace_back(row_of(
         change,
         change.presence == gate::Presence::kBoth ? word : std::string(name_of(change.presence))));
@@ -104,7 +108,8 @@ Section kernels(const Outcome& outcome) {
                          : gate::from_to(change.base_count, change.next_count, gate::Unit::kCount));
   }
   section.notes.emplace_back(
-      "A change leaves out the longest and the shortest tenth of the launches.");
+      "A change leaves out the longest and the shortest tenth of the launches. A share is the "
+      "larger of the two sides'.");
   return section;
 }
 

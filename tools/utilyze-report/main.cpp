@@ -1,11 +1,10 @@
 // The command line of utilyze-report.
-#include <sys/resource.h>
-
 #include <CLI/CLI.hpp>
 #include <iostream>
 
 #include "utilyze-report/arguments.h"
 #include "utilyze-report/commands.h"
+#include "utilyze-report/open_files.h"
 #include "utilyze-report/view.h"
 
 namespace {
@@ -44,14 +43,6 @@ Examples:
 
 Exit status: 0 fine, 1 a regression or a broken limit, 2 bad usage or unreadable input, 3 runs that
 cannot be compared or checked.)";
-
-/// A job's directory can hold more traces than the default limit of 1024 open files.
-void raise_open_file_limit() {
-  if (rlimit limit{}; getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
-  }
-}
 
 /// `take` says whether the text was `expected`.
 CLI::Option* add_value(CLI::App& command, const std::string& name, const char* type,
@@ -250,7 +241,7 @@ int run(int argc, char** argv) {
     return kBadUsageOrInput;
   }
 
-  raise_open_file_limit();
+  utilyze::raise_limit_on_open_files();  // A job's directory can hold more traces than that.
   const utilyze::Result<int> status = dispatch(command, options);
   if (status.ok()) {
     return *status;

@@ -27,10 +27,12 @@ struct Identity : Visitor {
   void on_process(const Process& record) override {
     rank = record.rank;
     job = record.job;
+    host = record.host;
   }
 
   std::optional<std::uint32_t> rank;
   std::string job;
+  std::string host;
   Time began = 0;
 };
 
@@ -60,6 +62,30 @@ Status of_path(const std::string& path, const Status& status) {
   return status.ok() ? status : Status::error(path + ": " + status.message(), status.code());
 }
 
+/// Sorted, and without hidden ones.
+Result<std::vector<fs::path>> entries_of(const std::string& directory) {
+  std::vector<fs::path> entries;
+  std::error_code error;
+  for (fs::directory_iterator entry(directory, error), end; !error && entry != end;
+       entry.increment(error)) {
+    if (!entry->path().filename().string().starts_with('.')) {
+      entries.push_back(entry->path());
+    }
+  }
+  if (error) {
+    return Status::error(directory + ": " + error.message());
+  }
+  std::ranges::sort(entries);
+  return entries;
+}
+
+bool is_saved_report(const fs::path& path) {
+  std::error_code unknown;
+  Result<trace::File> file =
+      fs::is_regular_file(path, unknown) ? trace::File::open(path, O_RDONLY) : Status::error("");
+  return file.ok() && gate::is_saved_report(import::InputStream(std::move(*file)).peek());
+}
+
 class Loader {
  public:
   explicit Loader(const analysis::Selection& selection) : selection_(selection) {}
@@ -69,26 +95,11 @@ class Loader {
     if (!fs::is_directory(path, error)) {
       return add_file(path);
     }
-    std::vector<fs::path> entries;
-    for (fs::directory_iterator entry(path, error), end; !error && entry != end;
-         entry.increment(error)) {
-      entries.push_back(entry->path());
-    }
-    if (error) {
-      return Status::error(path + ": " + error.message());
-    }
-    std::ranges::sort(entries);
+    const Result<std::vector<fs::path>> entries = entries_of(path);
+    UTILYZE_TRY(entries.status());
     const std::size_t before = side.files.size();
-    for (const fs::path& entry : entries) {
-      if (fs::is_directory(entry, error) && !entry.filename().string().starts_with('.')) {
-        UTILYZE_TRY(add_folder(entry));
-      } else if (const Status added =
-                     fs::is_regular_file(entry, error) ? add_file(entry) : Status();
-                 added.code() == import::kNotATrace) {
-        complain("warning: passed over " + added.message());
-      } else {
-        UTILYZE_TRY(added);
-      }
+    for (const fs::path& entry : *entries) {
+      UTILYZE_TRY(fs::is_directory(entry, error) ? add_folder(entry) : add_entry(entry));
     }
     return side.files.size() > before ? Status()
                                       : Status::error(path + ": the directory holds no trace");
@@ -109,6 +120,13 @@ class Loader {
         runs.emplace_back().push_back(std::move(input));
       }
     }
+    if (!has_ranks && std::ranges::any_of(traces_, [&](const auto& trace) {
+          return trace.second.host != traces_.front().second.host;
+        })) {
+      complain(
+          "warning: traces of several hosts have no ranks, and count as repeats; put those of one "
+          "job in a subdirectory");
+    }
     for (auto& [key, ranks] : jobs) {
       runs.push_back(std::move(ranks));
     }
@@ -122,6 +140,25 @@ class Loader {
   LoadedSide side;
 
  private:
+  Status add_entry(const fs::path& path) {
+    std::error_code unknown;
+    if (!fs::is_regular_file(path, unknown)) {
+      return {};
+    }
+    // All that is left of a run that died at once.
+    if (fs::file_size(path, unknown) == 0 && path.extension() == ".bin") {
+      side.files.push_back(path);
+      side.runs.emplace_back().label = path;
+      return {};
+    }
+    Status added = add_file(path);
+    if (added.code() == import::kNotATrace) {
+      complain("warning: passed over " + added.message());
+      return {};
+    }
+    return added;
+  }
+
   Status add_file(const std::string& path) {
     Result<trace::File> file = trace::File::open(path, O_RDONLY);
     UTILYZE_TRY(file.status());
@@ -134,8 +171,8 @@ class Loader {
     }
     // What was peeked at in a pipe is gone from it.
     std::error_code unknown;
-    trace::File copy(fs::is_regular_file(path, unknown) ? -1
-                                                        : memfd_create("utilyze", MFD_CLOEXEC));
+    const trace::File copy(
+        fs::is_regular_file(path, unknown) ? -1 : memfd_create("utilyze", MFD_CLOEXEC));
     if (copy.descriptor() >= 0) {
       UTILYZE_TRY(of_path(path, in.copy_to(copy)));
     }
@@ -149,6 +186,12 @@ class Loader {
   }
 
   Status add_folder(const std::string& path) {
+    const Result<std::vector<fs::path>> entries = entries_of(path);
+    UTILYZE_TRY(entries.status());
+    if (const auto saved = std::ranges::find_if(*entries, is_saved_report);
+        saved != entries->end()) {
+      return add_file(*saved);
+    }
     Result<std::vector<import::Input>> inputs = open_all({path}, side.files);
     UTILYZE_TRY(inputs.status());
     return add_run(path, *inputs);

@@ -28,8 +28,10 @@ TableRow time_row(const analysis::DeviceRow& device) {
   } else {
     row.insert(row.end(), {"-", "≤" + part(time.kernels_ns)});
   }
-  const double speedup = device.ceiling ? device.ceiling->speedup : 0;
-  row.emplace_back(device.ceiling ? fmt::format("{:.{}f}x", speedup, speedup < 99.95 ? 1 : 0)
+  const analysis::Ceiling best = device.ceiling.value_or(analysis::Ceiling{});
+  row.emplace_back(device.ceiling ? fmt::format("{}{:.{}f}x",
+                                                best.source == analysis::Source::kBound ? "≥" : "",
+                                                best.speedup, best.speedup < 99.95 ? 1 : 0)
                                   : "-");
   return row;
 }
@@ -42,8 +44,11 @@ void write_context(const analysis::DeviceRow& device, bool alone, Page& page) {
                           : "unknown";
   };
   if (alone && (best.compute_sol_pct || best.memory_sol_pct)) {
+    const std::optional<analysis::Value>& tensor = device.counters.values.at(analysis::kTensor);
     page.paragraph(fmt::format("Speed of light: compute {}, memory {}.",
-                               words(device.counters.compute_sol(), best.compute_sol_pct),
+                               tensor && !best.compute_sol_pct
+                                   ? "at least " + percent(tensor->pct) + "%"
+                                   : words(device.counters.compute_sol(), best.compute_sol_pct),
                                words(device.counters.memory_sol(), best.memory_sol_pct)),
                    Tone::kPlain, 2);
   }

@@ -10,7 +10,7 @@
 #include <array>
 
 #include "trace/file.h"
-#include "utilyze/open_files.h"
+#include "utilyze-report/open_files.h"
 
 namespace utilyze::live {
 namespace {

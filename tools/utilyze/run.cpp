@@ -12,10 +12,10 @@
 
 #include "analysis/analyzer.h"
 #include "import/input.h"
+#include "utilyze-report/open_files.h"
 #include "utilyze-report/progress.h"
 #include "utilyze-report/text_report.h"
 #include "utilyze/commands.h"
-#include "utilyze/open_files.h"
 #include "utilyze/run_output.h"
 #include "utilyze/signals.h"
 

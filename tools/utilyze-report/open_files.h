@@ -3,7 +3,7 @@
 
 #include <sys/resource.h>
 
-namespace utilyze::live {
+namespace utilyze {
 
 /// As far as the system allows. A program that is started afterwards would inherit it.
 inline void raise_limit_on_open_files() {
@@ -13,4 +13,4 @@ inline void raise_limit_on_open_files() {
   }
 }
 
-}  // namespace utilyze::live
+}  // namespace utilyze
