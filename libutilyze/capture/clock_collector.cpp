@@ -12,7 +12,8 @@
 namespace utilyze::capture {
 namespace {
 
-// Often at first, for the sake of short programs. Asking NVML slows launches by over 1% at that rate.
+// Often at first, for the sake of short programs. Asking NVML slows launches by over 1% at that
+// rate.
 constexpr std::chrono::milliseconds kFirstPeriod{100};
 constexpr std::chrono::milliseconds kLaterPeriod{500};
 constexpr std::uint64_t kFirstRounds = 10;

@@ -22,6 +22,8 @@ constexpr std::int64_t kSamplesPerDecode = 64;
 constexpr std::size_t kCapacityStep = 32;
 constexpr std::size_t kMostCapacity = 2048;
 constexpr int kMostFinalDecodes = 64;
+constexpr int kMostClaims = 6;
+constexpr std::chrono::milliseconds kBetweenClaims = 150ms;
 
 }  // namespace
 
@@ -36,9 +38,8 @@ class SampleCollector::DeviceThread {
     nvidia::exempt_thread_from_stream_capture(owner_.api_);
     const Status status = sample(stop);
     if (!status.ok()) {
-      owner_.recorder_.failure(source::kCounters,
-                               started.raised() ? "Counters stopped early" : "No counters", status,
-                               device_);
+      owner_.recorder_.failure(
+          source::kCounters, sampling_ ? "Counters stopped early" : "No counters", status, device_);
     }
     started.raise();
   }
@@ -55,7 +56,8 @@ class SampleCollector::DeviceThread {
     owner_.recorder_.left_out(choice->left_out, device_);
     nvidia::PmSampler sampler(owner_.api_, device_, std::move(choice->set));
     SampleClock clock(interval_.count(), sampler.counts_cycles());
-    UTILYZE_TRY(sampler.start(interval_));
+    UTILYZE_TRY(claim(sampler, stop));
+    sampling_ = true;
     log(LogLevel::kDebug, "GPU " + std::to_string(device_) + " is sampled every " +
                               std::to_string(interval_.count() / 1000) + " us");
     last_decode_ = Clock::now();
@@ -88,6 +90,24 @@ class SampleCollector::DeviceThread {
     clock.finish();
     owner_.recorder_.lost(loss::kLostSamples, clock.take_lost());
     return {};
+  }
+
+  /// `utilyze top` gives the counters up once it sees a new process. The application does not wait
+  /// for that, as the holder is more often another recording.
+  Status claim(nvidia::PmSampler& sampler, const Signal& stop) {
+    Status status = sampler.start(interval_);
+    for (int attempt = 0; attempt < kMostClaims && status.code() == CUPTI_ERROR_HARDWARE_BUSY;
+         ++attempt) {
+      if (!started.raised()) {
+        renew_exit_handler();
+        started.raise();
+      }
+      if (stop.wait(kBetweenClaims)) {
+        break;
+      }
+      status = sampler.start(interval_);
+    }
+    return status;
   }
 
   /// Room for half as much again as has gathered since the last decode.
@@ -151,6 +171,7 @@ class SampleCollector::DeviceThread {
   DeviceId device_;
   std::chrono::nanoseconds interval_;
   Clock::time_point last_decode_;
+  bool sampling_ = false;
   bool behind_ = false;
   std::size_t capacity_ = 0;
 };

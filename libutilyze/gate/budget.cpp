@@ -14,7 +14,7 @@ namespace {
 constexpr double kLargestThreshold = 1e6;
 
 Status read_number(const std::string& key, const Json& value, double most, double& out) {
-  if (!value.is_number() || value < 0 || value > most) {
+  if (!value.is_number() || value.get<double>() < 0 || value.get<double>() > most) {
     return Status::error(fmt::format("\"{}\" must be a number {}", key,
                                      most == 100 ? "from 0 to 100" : "of 0 or more"));
   }

@@ -33,7 +33,7 @@ std::optional<double> maybe(const Json& object, const std::string& key) {
   if (value.is_null()) {
     return std::nullopt;
   }
-  if (!value.is_number() || value < 0 || value.get<double>() > 0x1p64) {
+  if (!value.is_number() || value.get<double>() < 0 || value.get<double>() > 0x1p64) {
     throw std::invalid_argument("\"" + key + "\" is not a number from 0 to 2^64");
   }
   return value.get<double>();

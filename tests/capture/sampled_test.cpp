@@ -25,6 +25,22 @@ double integral(const Recorded& trace, DeviceId device, std::string_view key) {
   return sum;
 }
 
+TEST_F(Sampled, TakesTheCountersIfTheirHolderLetsGoAtOnce) {
+  record(
+      {},
+      [](CUcontext context) {
+        wait_until([] { return fake::machine().calls["cuptiPmSamplingStart"] > 0; });
+        fake::launch(context, {}, 100);
+      },
+      [](fake::Machine& machine) {
+        machine.failures["cuptiPmSamplingSetConfig"] = {.code = CUPTI_ERROR_HARDWARE_BUSY,
+                                                        .until_calls = 2};
+      });
+  const Recorded trace("trace.bin");
+  EXPECT_FALSE(trace.all<Sample>().empty());
+  EXPECT_TRUE(trace.notices().empty());
+}
+
 TEST_F(Sampled, CoversEachDeviceFromItsFirstKernelToItsLast) {
   record({}, [](CUcontext first) {
     twenty_milliseconds(first);

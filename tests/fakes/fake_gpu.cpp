@@ -97,7 +97,9 @@ int enter(const char* function) {
   }
   const int earlier = machine().calls[function]++;
   const auto failure = machine().failures.find(function);
-  const bool fails = failure != machine().failures.end() && earlier >= failure->second.after_calls;
+  const bool fails = failure != machine().failures.end() &&
+                     earlier >= failure->second.after_calls &&
+                     earlier < failure->second.until_calls;
   return fails ? failure->second.code : 0;
 }
 

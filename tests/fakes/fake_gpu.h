@@ -9,6 +9,7 @@
 #include <chrono>
 #include <cstdint>
 #include <deque>
+#include <limits>
 #include <map>
 #include <mutex>
 #include <set>
@@ -43,6 +44,7 @@ struct Run {
 struct Failure {
   int code = CUPTI_ERROR_UNKNOWN;
   int after_calls = 0;
+  int until_calls = std::numeric_limits<int>::max();
 };
 
 struct Buffer {

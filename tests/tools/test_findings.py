@@ -4,7 +4,14 @@ import unittest
 
 from traces import CORPUS, DATA, MS, US, ToolTest, Trace, needs_corpus
 
-CAUSES = "gpu_idle launch_bound small_grid low_occupancy bandwidth_bound transfer_bound".split()
+CAUSES = [
+    "gpu_idle",
+    "launch_bound",
+    "small_grid",
+    "low_occupancy",
+    "bandwidth_bound",
+    "transfer_bound",
+]
 
 
 def ids(report):
@@ -65,7 +72,14 @@ class Rules(ToolTest):
         trace.copy(2 * MS, at=start).kernel(length=4 * MS, blocks=25, at=start + MS)
         trace.kernel("ncclKernel_AllReduce", 3 * MS, at=start + 4 * MS).copy(MS, at=start + 9 * MS)
         device = self.json(trace)["devices"][0]
-        parts = "idle copies_only communication_only sms_empty sms_at_work communication".split()
+        parts = [
+            "idle",
+            "copies_only",
+            "communication_only",
+            "sms_empty",
+            "sms_at_work",
+            "communication",
+        ]
         self.assertEqual([device["time"][f"{part}_ns"] / MS for part in parts], [2, 2, 2, 3, 1, 3])
         self.assertEqual(device["time"]["source"], "bound")
         self.assertEqual(device["ceiling"]["least_ns"], 3 * MS, "the copies cannot be hidden")

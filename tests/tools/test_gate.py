@@ -294,6 +294,9 @@ class Sides(ToolTest):
         notes = " ".join(self.json("diff", partial, partial, "--warm-up", "3")["notes"])
         self.assertRegex(notes, "lacks 3 ranks.*leaves out every launch of some kernels")
 
+    def test_the_largest_numbers_are_read_back(self):
+        self.json("diff", run(), run().copy(size=2**63 - 1).copy(size=2**63 - 1), status=1)
+
     def test_pipes(self):
         for text in (
             Path(run().save("trace")).read_text(),
