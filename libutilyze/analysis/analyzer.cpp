@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <numeric>
 #include <queue>
+#include <utility>
 
 #include "analysis/findings.h"
 #include "analysis/trace_feed.h"
@@ -222,6 +223,7 @@ Report analyze(const std::vector<NamedReader>& traces, const Options& options) {
     while (reader.horizon() == 0 && reader.read_next(feed)) {
     }
   }
+  std::vector<TraceFeed*> solving;  // The last group, while the next is read.
   for (const auto& [first, members] : groups_of(analyzer.feeds_)) {
     using Next = std::pair<Time, std::size_t>;
     std::priority_queue<Next, std::vector<Next>, std::greater<>> queue;
@@ -241,7 +243,8 @@ Report analyze(const std::vector<NamedReader>& traces, const Options& options) {
         options.progress(static_cast<double>(analyzer.shared_->kernels_read) / kernels);
       }
     }
-    std::ranges::for_each(feeds, &TraceFeed::finish);
+    std::ranges::for_each(feeds, &TraceFeed::close);
+    std::ranges::for_each(std::exchange(solving, feeds), &TraceFeed::finish);
   }
   return analyzer.finish();
 }

@@ -109,6 +109,10 @@ class Block {
 
 }  // namespace
 
+void approach(const BoxProblem& problem, VectorXd& x) {
+  descend(problem, x.size() > kLargestExactProblem ? kManySweeps : 2 * kFewSweeps, x);
+}
+
 void minimise(const BoxProblem& problem, VectorXd& x) {
   if (x.size() > kLargestExactProblem) {
     descend(problem, kManySweeps, x);

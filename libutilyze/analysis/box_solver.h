@@ -27,6 +27,9 @@ inline constexpr Eigen::Index kLargestExactProblem = 640;
 /// Moves `x`, which lies within the bounds, to the minimum, or near it for a large problem.
 void minimise(const BoxProblem& problem, Eigen::VectorXd& x);
 
+/// As minimise(), but cheaply, and without settling the directions that hardly change the cost.
+void approach(const BoxProblem& problem, Eigen::VectorXd& x);
+
 /// wᵀH⁻¹w for each group's part w of `weights`; also refines `x` block by block. The groups cover
 /// all unknowns in order.
 std::vector<double> refine_with_variances(const BoxProblem& problem,

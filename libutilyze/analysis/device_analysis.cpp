@@ -35,10 +35,9 @@ std::uint32_t DeviceAnalysis::add_entry(Entry entry, std::size_t process) {
   if (entry.role.owner == owners_.size()) {
     owners_.push_back(process);
   }
-  timeline_.ledger.add_subject(entry.role);
-  const Entry& added = entries_.emplace_back(std::move(entry));
-  return timeline_.mixer.add_subject(added.evidence.geometry, added.shape != nullptr,
-                                     added.role.selected);
+  timeline_.add_subject(entry.evidence.geometry, entry.role);
+  entries_.push_back(std::move(entry));
+  return static_cast<std::uint32_t>(entries_.size() - 1);
 }
 
 std::uint32_t DeviceAnalysis::add_shape(const Shape& shape, std::size_t process, bool selected) {
@@ -134,8 +133,7 @@ void DeviceAnalysis::finish() {
   if (std::exchange(finished_, true) || !selection_.has_device(row_.id)) {
     return;
   }
-  timeline_.advance(std::numeric_limits<Time>::max());
-  timeline_.mixer.finish();
+  close();
   take_time();
   if (has_samples_ && row_.busy_ns > 0) {
     solve();

@@ -3,6 +3,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <future>
 #include <optional>
 #include <vector>
 
@@ -42,6 +43,10 @@ class DeviceAnalysis {
   void add_measurement(std::uint32_t subject, const Measurement& measurement);
   Timeline& timeline() { return timeline_; }
 
+  /// Nothing more may be added. The samples are solved on another thread meanwhile.
+  void close();
+  [[nodiscard]] bool closed() const { return closed_; }
+
   /// Adds the device, its kernels and its part of the processes and ranges to the tables. Only the
   /// first call does anything.
   void finish();
@@ -80,7 +85,9 @@ class DeviceAnalysis {
   absl::flat_hash_map<std::pair<Nest, std::uint32_t>, Sum> in_ranges_;
   NamedMeans sample_means_;
   bool has_samples_ = false;
+  bool closed_ = false;
   bool finished_ = false;
+  std::future<std::vector<SubjectEstimate>> estimates_;  // Last, as its destructor waits for it.
 };
 
 }  // namespace utilyze::analysis

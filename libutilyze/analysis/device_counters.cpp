@@ -85,6 +85,16 @@ bool DeviceAnalysis::has_foreign_activity() const {
          kMostForeignShare * timeline_.mixer.totals().activity;
 }
 
+void DeviceAnalysis::close() {
+  if (std::exchange(closed_, true)) {
+    return;
+  }
+  timeline_.finish();
+  if (has_samples_ && timeline_.ledger.busy_ns() > 0 && !has_foreign_activity()) {
+    estimates_ = std::async(estimate, std::cref(timeline_.mixer), tables_.metrics.keys().size());
+  }
+}
+
 void DeviceAnalysis::solve() {
   const SampledTotals& totals = timeline_.mixer.totals();
   double coverage = std::min(totals.busy_ns / static_cast<double>(row_.busy_ns), 1.0);
@@ -117,7 +127,7 @@ void DeviceAnalysis::solve() {
                "Record with the GPU to yourself, or report on all its processes' traces together.");
     return;
   }
-  std::vector<SubjectEstimate> estimates = estimate(timeline_.mixer, tables_.metrics.keys().size());
+  std::vector<SubjectEstimate> estimates = estimates_.get();
   for (std::size_t subject = 0; subject < estimates.size(); ++subject) {
     entries_[subject].evidence.sampled = std::move(estimates[subject]);
   }

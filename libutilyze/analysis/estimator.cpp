@@ -149,10 +149,12 @@ class Fit {
       problem.hessian.coeffs() = trust * gram_->coeffs();
       problem.side = trust * products_;
       add_prior(spread, problem);
-      minimise(problem, x);
-      if (round + 1 >= kFewestRounds && noise > 0.8 * previous_noise) {
+      if (round + 1 == kMostRounds ||
+          (round + 1 >= kFewestRounds && noise > 0.8 * previous_noise)) {
+        minimise(problem, x);
         break;
       }
+      approach(problem, x);
     }
     const std::vector<double> variances =
         refine_with_variances(problem, layout_.groups, layout_.weights, x);

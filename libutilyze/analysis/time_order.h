@@ -28,6 +28,13 @@ class TimeQueue {
  public:
   void push(Item item) { items_.push_back(std::move(item)); }
 
+  /// Leaves `more` empty, with its capacity.
+  void take_in(std::vector<Item>& more) {
+    items_.insert(items_.end(), std::make_move_iterator(more.begin()),
+                  std::make_move_iterator(more.end()));
+    more.clear();
+  }
+
   /// The earliest item, if it starts before `horizon`. It is valid until the next push().
   Item* next_before(Time horizon) {
     if (sorted_ != items_.size()) {

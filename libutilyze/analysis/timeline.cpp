@@ -1,10 +1,45 @@
 #include "analysis/timeline.h"
 
+#include <limits>
 #include <utility>
 
 namespace utilyze::analysis {
+namespace {
+
+constexpr std::size_t kWorthAThread = 8192;
+
+}  // namespace
+
+void Timeline::hand_over() {
+  if (job_.valid()) {
+    job_.get();
+  }
+  std::swap(filling_, handed_);
+}
 
 void Timeline::advance(Time horizon) {
+  if (filling_.events.size() + filling_.samples.size() + filling_.readings.size() >=
+      kWorthAThread) {
+    hand_over();
+    // If there is no thread to be had, it runs when it is waited for.
+    job_ = std::async([this, horizon] { pass_batch(horizon); });
+  }
+}
+
+void Timeline::finish() {
+  hand_over();
+  pass_batch(std::numeric_limits<Time>::max());
+  mixer.finish();
+}
+
+void Timeline::pass_batch(Time horizon) {
+  for (const auto& [geometry, role] : std::exchange(handed_.subjects, {})) {
+    ledger.add_subject(role);
+    mixer.add_subject(geometry, role.kind != WorkKind::kTransfer, role.selected);
+  }
+  events_.take_in(handed_.events);
+  samples_.take_in(handed_.samples);
+  readings_.take_in(handed_.readings);
   readings_.take_before(horizon, [this](const ClockReading& reading) {
     pass_samples(reading.start);
     clocks.add(reading, ledger.busy_ns());

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <future>
+#include <vector>
 
 #include "analysis/clock_summary.h"
 #include "analysis/sample_mixer.h"
@@ -10,22 +12,34 @@
 
 namespace utilyze::analysis {
 
+/// This is half the work of a report, so it is done in batches on a second thread, while the caller
+/// goes on reading.
 class Timeline {
  public:
   explicit Timeline(bool windowed) : ledger(windowed) {}
 
+  /// Subjects are numbered in the order in which they are added.
+  void add_subject(const Geometry& geometry, const Role& role) {
+    filling_.subjects.emplace_back(geometry, role);
+  }
+
   // In any order, but not before a horizon that was already given.
   void add_work(Time start, Time end, std::uint32_t subject, bool continues) {
-    events_.push({start, end, subject, continues ? Kind::kContinuingWork : Kind::kWork});
+    filling_.events.push_back(
+        {start, end, subject, continues ? Kind::kContinuingWork : Kind::kWork});
   }
-  void add_pause(Time start, Time end) { events_.push({start, end, 0, Kind::kPause}); }
-  void add_window(Time start, Time end) { events_.push({start, end, 0, Kind::kWindow}); }
-  void add_sample(SampleValues sample) { samples_.push(std::move(sample)); }
-  void add_reading(const ClockReading& reading) { readings_.push(reading); }
+  void add_pause(Time start, Time end) { filling_.events.push_back({start, end, 0, Kind::kPause}); }
+  void add_window(Time start, Time end) {
+    filling_.events.push_back({start, end, 0, Kind::kWindow});
+  }
+  void add_sample(SampleValues sample) { filling_.samples.push_back(std::move(sample)); }
+  void add_reading(const ClockReading& reading) { filling_.readings.push_back(reading); }
 
-  /// Passes on all that starts before `horizon`, and forgets it.
+  /// Nothing that starts before `horizon` is still to come.
   void advance(Time horizon);
+  void finish();
 
+  // Only after finish().
   SampleMixer mixer;
   TimeLedger ledger;
   ClockSummary clocks;
@@ -38,13 +52,24 @@ class Timeline {
     std::uint32_t subject = 0;
     Kind kind = Kind::kWork;
   };
+  struct Batch {
+    std::vector<std::pair<Geometry, Role>> subjects;
+    std::vector<Event> events;
+    std::vector<SampleValues> samples;
+    std::vector<ClockReading> readings;
+  };
 
+  void hand_over();
+  void pass_batch(Time horizon);
   void pass_samples(Time until);
   void pass_events(Time until);
 
+  alignas(64) Batch filling_;  // The caller's, on a cache line of its own. All else is the job's.
+  alignas(64) Batch handed_;
   TimeQueue<Event> events_;
   TimeQueue<SampleValues> samples_;
   TimeQueue<ClockReading> readings_;
+  std::future<void> job_;  // Last, as its destructor waits for it.
 };
 
 }  // namespace utilyze::analysis

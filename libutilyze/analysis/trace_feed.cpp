@@ -47,7 +47,7 @@ std::shared_ptr<DeviceAnalysis> Shared::device(const std::string& host, const st
                                                const Device& record) {
   std::weak_ptr<DeviceAnalysis>& known = devices[identity_of(scope, record)];
   std::shared_ptr<DeviceAnalysis> analysis = known.lock();
-  if (!analysis) {
+  if (!analysis || analysis->closed()) {
     DeviceId id = record.id;
     for (auto taken = device_ids.find(id); taken != device_ids.end() && *taken == id; ++taken) {
       ++id;
@@ -92,6 +92,12 @@ Time TraceFeed::release(Time horizon) {
 void TraceFeed::advance_devices(Time horizon) {
   for (auto& [id, local] : devices_) {
     local.analysis->timeline().advance(horizon);
+  }
+}
+
+void TraceFeed::close() {
+  for (auto& [id, local] : devices_) {
+    local.analysis->close();
   }
 }
 

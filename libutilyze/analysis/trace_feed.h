@@ -41,7 +41,8 @@ class TraceFeed final : public MemoryFeed, SelectedWork {
   Time release(Time horizon);
   /// Once every trace of its devices has released all before `horizon`.
   void advance_devices(Time horizon);
-  /// Once every trace of its devices has released everything.
+  // Once every trace of its devices has released everything. close() gives finish() a head start.
+  void close();
   void finish();
 
   /// Equal for any two traces that may have a device in common.

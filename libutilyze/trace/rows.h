@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <tuple>
 #include <vector>
@@ -113,11 +114,12 @@ class RowDecoder {
 
   /// Null if a column ran out or held an impossible value.
   const Record* next() {
-    Record record{};
+    // Two records take turns: copying one that was just written field by field stalls the CPU.
+    previous_ = latest_;
+    latest_ = &rows_[latest_ == rows_.data() ? 1 : 0];
     const bool whole =
-        std::apply([&](auto&... lane) { return (get(lane, record) && ...); }, lanes_);
-    current_ = record;
-    return whole ? &current_ : nullptr;
+        std::apply([&](auto&... lane) { return (get(lane, *latest_) && ...); }, lanes_);
+    return whole ? latest_ : nullptr;
   }
 
  private:
@@ -133,7 +135,7 @@ class RowDecoder {
     } else if constexpr (F::kCoding == Coding::kPlain) {
       value = lane.cell.get(in);
     } else {
-      const std::uint64_t base = detail::base_of(lane.field, current_, record);
+      const std::uint64_t base = detail::base_of(lane.field, *previous_, record);
       value = narrow<typename F::Type>(base + unzigzag(in.varint()), in);
     }
     return !in.failed();
@@ -142,7 +144,9 @@ class RowDecoder {
   decltype(detail::make_lanes<Record, ByteCursor>()) lanes_ =
       detail::make_lanes<Record, ByteCursor>();
   FindShape find_shape_;
-  Record current_{};
+  std::array<Record, 2> rows_{};
+  Record* latest_ = rows_.data();
+  const Record* previous_ = nullptr;
 };
 
 }  // namespace utilyze::trace
