@@ -61,6 +61,7 @@ BENCHMARK(report)
     ->Args({100, 2'000'000, 0})
     ->Args({10'000, 200'000, 0})
     ->Args({10'000, 200'000, 1})
+    ->UseRealTime()
     ->Unit(benchmark::kMillisecond);
 
 /// Run it alone for peak_mb, which is that of the whole process.
