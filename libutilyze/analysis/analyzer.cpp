@@ -4,11 +4,10 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <numeric>
-#include <queue>
 #include <utility>
 
 #include "analysis/findings.h"
+#include "analysis/side_by_side.h"
 #include "analysis/trace_feed.h"
 
 namespace utilyze::analysis {
@@ -55,32 +54,6 @@ std::vector<TraceFacts> facts_of(const std::vector<NamedReader>& traces,
     facts.first_of_all = first;
   }
   return all;
-}
-
-/// The indices of traces that are tied, directly or through others, by the first of each group.
-std::map<std::size_t, std::vector<std::size_t>> groups_of(
-    const std::vector<std::unique_ptr<TraceFeed>>& feeds) {
-  std::vector<std::size_t> parents(feeds.size());
-  std::iota(parents.begin(), parents.end(), 0);
-  const auto root_of = [&](std::size_t index) {
-    for (; parents[index] != index; index = parents[index]) {
-      parents[index] = parents[parents[index]];
-    }
-    return index;
-  };
-  std::map<std::string, std::size_t> first_with;
-  for (std::size_t index = 0; index < feeds.size(); ++index) {
-    for (const std::string& tie : feeds[index]->ties()) {
-      const std::size_t one = root_of(index);
-      const std::size_t other = root_of(first_with.try_emplace(tie, index).first->second);
-      parents[std::max(one, other)] = std::min(one, other);
-    }
-  }
-  std::map<std::size_t, std::vector<std::size_t>> groups;
-  for (std::size_t index = 0; index < feeds.size(); ++index) {
-    groups[root_of(index)].push_back(index);
-  }
-  return groups;
 }
 
 /// Without a world size, only gaps between the ranks that are there can be told.
@@ -216,33 +189,30 @@ Report analyze(const std::vector<NamedReader>& traces, const Options& options) {
   Analyzer analyzer(options);
   const std::vector<TraceFacts> facts = facts_of(traces, options.selection);
   double kernels = 1;
+  std::vector<TraceReader*> readers;
+  std::vector<std::vector<std::string>> ties;
   for (std::size_t index = 0; index < traces.size(); ++index) {
     TraceReader& reader = *traces[index].reader;
     kernels += static_cast<double>(reader.remaining("kernel"));
     Visitor& feed = analyzer.add_trace(traces[index].path, facts[index]);
     while (reader.horizon() == 0 && reader.read_next(feed)) {
     }
+    readers.push_back(&reader);
+    ties.push_back(analyzer.feeds_[index]->ties());
   }
   std::vector<TraceFeed*> solving;  // The last group, while the next is read.
-  for (const auto& [first, members] : groups_of(analyzer.feeds_)) {
-    using Next = std::pair<Time, std::size_t>;
-    std::priority_queue<Next, std::vector<Next>, std::greater<>> queue;
+  for (const auto& [first, members] : groups_of(ties)) {
     std::vector<TraceFeed*> feeds;
     for (const std::size_t index : members) {
-      queue.emplace(traces[index].reader->horizon(), index);
       feeds.push_back(analyzer.feeds_[index].get());
     }
-    while (!queue.empty()) {
-      const auto [horizon, index] = queue.top();
-      queue.pop();
+    read_side_by_side(readers, members, [&](Time horizon, std::size_t index) {
       advance_together(feeds, horizon);
-      if (TraceReader& reader = *traces[index].reader; reader.read_next(*analyzer.feeds_[index])) {
-        queue.emplace(reader.horizon(), index);
-      }
       if (options.progress) {
         options.progress(static_cast<double>(analyzer.shared_->kernels_read) / kernels);
       }
-    }
+      return analyzer.feeds_[index].get();
+    });
     std::ranges::for_each(feeds, &TraceFeed::close);
     std::ranges::for_each(std::exchange(solving, feeds), &TraceFeed::finish);
   }

@@ -18,7 +18,7 @@ struct Options {
   bool memory_in_detail = false;
   std::optional<std::uint64_t> watched_address{};  ///< Whose page's history is wanted.
   Selection selection{};
-  /// analyze() calls it after each chunk, with the share of the kernels that it has read.
+  /// analyze() calls it between chunks, with the share of the kernels that it has read.
   std::function<void(double)> progress{};
 };
 

@@ -1,7 +1,6 @@
 #include "analysis/overview_pass.h"
 
-#include <queue>
-#include <utility>
+#include "analysis/side_by_side.h"
 
 namespace utilyze::analysis {
 namespace {
@@ -29,52 +28,28 @@ class OriginPass : public SecondPass {
   }
 };
 
-/// The traces' positions, in groups that have no device in common.
-std::vector<std::vector<std::size_t>> groups_of(
-    const std::vector<std::map<DeviceId, DeviceId>>& device_ids) {
-  std::vector<std::vector<std::size_t>> groups(device_ids.size());
-  std::vector<std::size_t> group_of(device_ids.size());
-  std::map<DeviceId, std::size_t> first_users;
-  for (std::size_t index = 0; index < device_ids.size(); ++index) {
-    groups[index] = {index};
-    group_of[index] = index;
-    for (const auto& [local, id] : device_ids[index]) {
-      const std::size_t other = group_of[first_users.try_emplace(id, index).first->second];
-      if (other != group_of[index]) {
-        for (const std::size_t member : std::exchange(groups[group_of[index]], {})) {
-          groups[other].push_back(member);
-          group_of[member] = other;
-        }
-      }
-    }
-  }
-  return groups;
-}
-
 }  // namespace
 
 void SecondPass::read(const AnalysedTraces& traces) {
   device_ids_ = traces.device_ids;
   device_ids_.resize(traces.readers.size());
+  std::vector<std::vector<DeviceId>> ties;
   for (const auto& ids : device_ids_) {
+    ties.emplace_back();
     for (const auto& [local, id] : ids) {
       taken_.insert(id);
+      ties.back().push_back(id);
     }
   }
-  for (const std::vector<std::size_t>& group : groups_of(device_ids_)) {
-    using Next = std::pair<Time, std::size_t>;
-    std::priority_queue<Next, std::vector<Next>, std::greater<>> queue;
+  for (const auto& [first, group] : groups_of(ties)) {
     for (const std::size_t index : group) {
       traces.readers[index]->rewind();
-      queue.emplace(traces.readers[index]->horizon(), index);
     }
-    while (!queue.empty() && advance(queue.top().first)) {
-      trace_ = queue.top().second;
-      queue.pop();
-      if (TraceReader& reader = *traces.readers[trace_]; reader.read_next(*this)) {
-        queue.emplace(reader.horizon(), trace_);
-      }
-    }
+    read_side_by_side(traces.readers, group, [this](Time horizon, std::size_t index) {
+      const bool goes_on = advance(horizon);
+      trace_ = index;
+      return goes_on ? this : nullptr;
+    });
   }
 }
 

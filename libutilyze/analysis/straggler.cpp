@@ -5,6 +5,7 @@
 #include <set>
 
 #include "analysis/findings.h"
+#include "analysis/median.h"
 #include "analysis/units.h"
 
 namespace utilyze::analysis {
@@ -68,8 +69,7 @@ double median_of_others(const std::vector<Worker>& workers, const Worker& one, P
       values.push_back(of(other, part));
     }
   }
-  std::ranges::sort(values);
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+  return median_of(values);
 }
 
 std::string label_of(const Worker& worker) {

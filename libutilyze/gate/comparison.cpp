@@ -8,6 +8,7 @@
 #include <set>
 
 #include "analysis/assessment.h"
+#include "analysis/median.h"
 #include "analysis/units.h"
 #include "gate/explanation.h"
 
@@ -132,7 +133,7 @@ void Comparison::for_each_run(const std::function<void(Run&)>& action) {
 double Comparison::middle(const Side& side, const std::function<double(const Run&)>& value) {
   std::vector<double> values;
   std::ranges::transform(side, std::back_inserter(values), value);
-  return median_of(values);
+  return analysis::median_of(values);
 }
 
 void Comparison::compare_clocks() {
@@ -144,7 +145,7 @@ void Comparison::compare_clocks() {
       for (const Run& run : side) {
         known.insert(known.end(), run.*part ? 1 : 0, (run.*part).value_or(0));
       }
-      return known.empty() ? 0 : median_of(known);
+      return known.empty() ? 0 : analysis::median_of(known);
     };
     const double was = mhz(base_);
     const double now = mhz(next_);
@@ -175,7 +176,7 @@ void Comparison::measure(Change& change, const Observe& observe,
         plains.push_back(observation->plain);
       }
     }
-    plain = plains.empty() ? std::nullopt : std::optional(median_of(plains));
+    plain = plains.empty() ? std::nullopt : std::optional(analysis::median_of(plains));
     return observations;
   };
   const std::vector<Observation> base = observe_all(base_, change.base);

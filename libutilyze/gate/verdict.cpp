@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "analysis/median.h"
+
 namespace utilyze::gate {
 namespace {
 
@@ -48,7 +50,8 @@ Summary summarise(const std::vector<Observation>& side, double Observation::* pa
     value = std::clamp(value, low, high);
   }
   const double mean = std::reduce(values.begin(), values.end()) / runs;
-  Summary summary{median_of(values), runs, 0, mean > 0 ? kept - 1 : 0, median_of(variances)};
+  Summary summary{analysis::median_of(values), runs, 0, mean > 0 ? kept - 1 : 0,
+                  analysis::median_of(variances)};
   for (const double value : values) {
     summary.deviations += mean > 0 ? std::pow(value / mean - 1, 2) * runs / kept : 0;
   }
@@ -93,11 +96,6 @@ Judgement judge_by(const std::vector<Observation>& base_runs,
 }
 
 }  // namespace
-
-double median_of(std::vector<double> values) {
-  std::ranges::sort(values);
-  return std::midpoint(values[(values.size() - 1) / 2], values[values.size() / 2]);
-}
 
 // Outliers are chance in one run, but a regression if every run has them alike.
 Judgement judge(const std::vector<Observation>& base, const std::vector<Observation>& next,

@@ -42,7 +42,4 @@ struct Judgement {
 Judgement judge(const std::vector<Observation>& base, const std::vector<Observation>& next,
                 const Rule& rule);
 
-/// Of at least one value.
-double median_of(std::vector<double> values);
-
 }  // namespace utilyze::gate

@@ -15,9 +15,12 @@ double number_for(const std::string& key, const analysis::Timing& timing,
     const auto& value = counters.values.at(metric - metric::kBuiltIn.begin());
     return value ? value->pct : -1;
   }
-  const std::map<std::string, std::uint64_t> numbers{
-      {"count", timing.count}, {"median", timing.median_ns}, {"max", timing.max_ns}};
-  return static_cast<double>(numbers.contains(key) ? numbers.at(key) : timing.total_ns);
+  static const std::map<std::string, std::uint64_t analysis::Timing::*> kParts{
+      {"total", &analysis::Timing::total_ns},
+      {"count", &analysis::Timing::count},
+      {"median", &analysis::Timing::median_ns},
+      {"max", &analysis::Timing::max_ns}};
+  return static_cast<double>(timing.*kParts.at(key));
 }
 
 }  // namespace
