@@ -77,10 +77,13 @@ void Session::start(const ProcessInfo& process) {
   Process record = process.record();
   if (Result<nvidia::Api> api = nvidia::load_api(settings_.cupti); !api.ok()) {
     whole_ = false;
-    recorder_.notice(
-        {source::kActivity, "no_cupti", "Nothing is recorded: " + api.status().message() + ".",
-         "Install CUPTI 12.6 to 13.x (it comes with the CUDA toolkit and with PyTorch), "
-         "and put it on LD_LIBRARY_PATH or name the file in UTILYZE_CUPTI."});
+    const char* remedy =
+        api.status().code() == nvidia::kDriverFailure
+            ? "Run on a machine with NVIDIA's driver."
+            : "Install CUPTI 12.6 to 13.x (it comes with the CUDA toolkit and with PyTorch), "
+              "and put it on LD_LIBRARY_PATH or name the file in UTILYZE_CUPTI.";
+    recorder_.notice({source::kActivity, "no_cupti",
+                      "Nothing is recorded: " + api.status().message() + ".", remedy});
   } else {
     record.cupti_version = api->version;
     log(LogLevel::kDebug,
@@ -130,6 +133,15 @@ void Session::want(ActivityGroup group) {
   const std::scoped_lock lock(groups_mutex_);
   if (groups_.insert(group).second && groups_enabled_) {
     enable(group);
+  }
+}
+
+// They are not traced until there can be any: with a second GPU, a second context, or memory of
+// another process.
+void Session::want_peer_copies() {
+  if (!peer_copies_wanted_.exchange(true)) {
+    log(LogLevel::kDebug, "peer copies are possible");
+    want(ActivityGroup::kPeerCopies);
   }
 }
 
@@ -213,6 +225,9 @@ void Session::context_requested(DeviceId device) {
   if (settings_.counters == CounterMode::kSampled) {
     collectors_->sampled.start(device);
   }
+  if (!nvidia::sees_one_device(collectors_->api)) {
+    want_peer_copies();
+  }
 }
 
 void Session::context_created(CUcontext context, DeviceId device) {
@@ -220,14 +235,15 @@ void Session::context_created(CUcontext context, DeviceId device) {
   std::unique_lock lock(contexts_mutex_);
   contexts_[context] = device;
   const bool is_new = described_.insert(device).second;
+  const bool is_alone = contexts_.size() == 1;
   lock.unlock();
+  if (!is_alone || !nvidia::sees_one_device(collectors_->api)) {
+    want_peer_copies();
+  }
   if (is_new) {
     recorder_.write([&](Visitor& out, trace::ShapeTable&) {
       nvidia::describe_device(collectors_->api, device, out);
     });
-    if (settings_.clocks) {
-      collectors_->clocks.add(device);
-    }
   }
   // Whether or not the window is open: allocations made before it opens name the addresses within
   // it.
@@ -239,6 +255,10 @@ void Session::context_created(CUcontext context, DeviceId device) {
     collectors_->sampled.await(device);
   }
   if (is_new) {
+    // Only now, as starting NVML would hold up the sampler inside the driver.
+    if (settings_.clocks) {
+      collectors_->clocks.add(device);
+    }
     renew_exit_handler();
   }
   log(LogLevel::kDebug, "the application goes on");
@@ -263,6 +283,8 @@ bool Session::has_context_on(DeviceId device) {
 }
 
 void Session::teardown_requested() { collectors_->activity.drain(); }
+
+void Session::memory_importing() { want_peer_copies(); }
 
 void Session::profiler_switched(bool on) {
   if (!on) {

@@ -46,6 +46,7 @@ class Session final : public nvidia::CallbackListener {
   void context_created(CUcontext context, DeviceId device) override;
   void context_ending(CUcontext context) override;
   void teardown_requested() override;
+  void memory_importing() override;
   void profiler_switched(bool on) override;
   void cupti_state(CUptiResult result, std::string_view message, bool fatal) override;
   void launch_starting(const nvidia::Launch& launch) override;
@@ -75,6 +76,7 @@ class Session final : public nvidia::CallbackListener {
   void start(const ProcessInfo& process);
   Status attach();
   void want(nvidia::ActivityGroup group);
+  void want_peer_copies();
   void apply_window(bool open);
   void enable(nvidia::ActivityGroup group);
   void watch_launches(bool on);
@@ -93,6 +95,7 @@ class Session final : public nvidia::CallbackListener {
   std::atomic<bool> attached_ = false;
   std::atomic<bool> measuring_ = false;
   std::atomic<bool> unified_memory_tried_ = false;
+  std::atomic<bool> peer_copies_wanted_ = false;
   std::atomic<bool> whole_ = true;
   std::atomic<bool> finishing_ = false;
 

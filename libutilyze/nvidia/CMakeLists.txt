@@ -8,6 +8,7 @@ add_library(utilyze_nvidia STATIC
   diagnosis.cpp
   library_search.cpp
   metric_choice.cpp
+  metric_library.cpp
   metric_set.cpp
   pm_sampler.cpp
   range_profiler.cpp)

@@ -11,7 +11,9 @@ std::vector<CUpti_ActivityKind> kinds_of(ActivityGroup group) {
       // Plain KERNEL would serialise the application, and gives graph nodes no valid times.
       return {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL};
     case ActivityGroup::kTransfers:
-      return {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET};
+      return {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMSET};
+    case ActivityGroup::kPeerCopies:
+      return {CUPTI_ACTIVITY_KIND_MEMCPY2};
     case ActivityGroup::kMarkers:
       return {CUPTI_ACTIVITY_KIND_MARKER};
     case ActivityGroup::kUnifiedMemory:

@@ -10,6 +10,7 @@ namespace utilyze::nvidia {
 enum class ActivityGroup : std::uint8_t {
   kKernels,
   kTransfers,      ///< Copies and memsets.
+  kPeerCopies,     ///< Between contexts. It makes every node of a graph about 17% dearer.
   kMarkers,        ///< NVTX.
   kUnifiedMemory,  ///< All eight counters, and allocations. Enable it once a context exists.
 };

@@ -12,11 +12,19 @@ namespace {
 
 constexpr int kNewestMajor = 13;
 
-/// CUPTI cannot be newer than the driver.
-int newest_usable_major(const Library& driver) {
-  int version = 0;
+/// CUPTI cannot be newer than the driver. Without a driver, any call of CUPTI 13.2 overflows the
+/// stack.
+Result<int> newest_usable_major(const Library& driver) {
   const Function<decltype(cuDriverGetVersion)> get_version(driver, "cuDriverGetVersion");
-  return get_version(&version).ok() ? std::min(version / 1000, kNewestMajor) : kNewestMajor;
+  if (get_version.pointer() == nullptr) {
+    return Status::error("the driver's libcuda.so.1 was not found", kDriverFailure);
+  }
+  int version = 0;
+  const CUresult result = get_version.pointer()(&version);
+  if (result == CUDA_ERROR_STUB_LIBRARY) {
+    return Status::error("libcuda.so.1 is the toolkit's stub, not the driver", kDriverFailure);
+  }
+  return result == CUDA_SUCCESS ? std::min(version / 1000, kNewestMajor) : kNewestMajor;
 }
 
 }  // namespace
@@ -50,7 +58,9 @@ Time Api::now() const {
 
 Result<Api> load_api(const std::string& cupti_path) {
   const Library driver{dlopen("libcuda.so.1", RTLD_LAZY), true};
-  const Result<LoadedCupti> found = load_cupti(cupti_path, newest_usable_major(driver));
+  const Result<int> major = newest_usable_major(driver);
+  UTILYZE_TRY(major.status());
+  const Result<LoadedCupti> found = load_cupti(cupti_path, *major);
   if (!found.ok()) {
     return found.status();
   }

@@ -155,6 +155,7 @@ struct Api {
   UTILYZE_CUPTI(cuptiRangeProfilerGetCounterDataInfo);
 
   UTILYZE_DRIVER(cuDriverGetVersion);
+  UTILYZE_DRIVER(cuDeviceGetCount);
   UTILYZE_DRIVER(cuDeviceGetName);
   UTILYZE_DRIVER(cuDeviceGetAttribute);
   Function<CUresult(CUuuid*, CUdevice)> device_uuid{driver, "cuDeviceGetUuid_v2"};

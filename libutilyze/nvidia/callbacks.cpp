@@ -23,6 +23,10 @@ constexpr std::array kAlwaysWatched{UTILYZE_ID(cuDevicePrimaryCtxRetain),
                                     UTILYZE_ID(cuProfilerStart),
                                     UTILYZE_ID(cuProfilerStop)};
 
+constexpr std::array kImports{UTILYZE_ID(cuIpcOpenMemHandle), UTILYZE_ID(cuIpcOpenMemHandle_v2),
+                              UTILYZE_ID(cuMemImportFromShareableHandle),
+                              UTILYZE_ID(cuMemPoolImportFromShareableHandle)};
+
 constexpr std::array kLaunches{UTILYZE_ID(cuLaunchKernel),
                                UTILYZE_ID(cuLaunchKernel_ptsz),
                                UTILYZE_ID(cuLaunchKernelEx),
@@ -108,6 +112,8 @@ void on_driver_entry(CallbackListener& listener, CUpti_CallbackId id,
         static_cast<const cuDevicePrimaryCtxRetain_params*>(data.functionParams)->dev);
   } else if (id == UTILYZE_ID(cuProfilerStart) || id == UTILYZE_ID(cuProfilerStop)) {
     listener.profiler_switched(id == UTILYZE_ID(cuProfilerStart));
+  } else if (among(kImports, id)) {
+    listener.memory_importing();
   } else if (among(kAlwaysWatched, id)) {
     listener.teardown_requested();
   } else if (!among(kCaptureEnds, id)) {
@@ -201,6 +207,7 @@ Status Subscriber::watch_contexts() const {
   }
   // Early 12.x releases have no such domain.
   static_cast<void>(api_.cuptiEnableDomain(1, handle_, CUPTI_CB_DOMAIN_STATE));
+  UTILYZE_TRY(watch(api_, handle_, kImports, true));
   return watch(api_, handle_, kAlwaysWatched, true);
 }
 

@@ -39,6 +39,8 @@ class CallbackListener {
   virtual void context_ending(CUcontext context) = 0;
   /// The application is about to reset a device or destroy a context. Flushing is allowed here.
   virtual void teardown_requested() = 0;
+  /// The application is about to map memory of another process, which may be on another GPU.
+  virtual void memory_importing() = 0;
   /// cudaProfilerStart or cudaProfilerStop.
   virtual void profiler_switched(bool on) = 0;
   /// CUPTI reports trouble. After a fatal error it has shut itself down.

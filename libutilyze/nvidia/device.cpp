@@ -61,6 +61,11 @@ void describe_device(const Api& api, DeviceId device, Visitor& out) {
   });
 }
 
+bool sees_one_device(const Api& api) {
+  int count = 0;
+  return api.cuDeviceGetCount(&count).ok() && count == 1;
+}
+
 void exempt_thread_from_stream_capture(const Api& api) {
   CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
   static_cast<void>(api.cuThreadExchangeStreamCaptureMode(&mode));

@@ -19,6 +19,9 @@ std::string uuid_of(const Api& api, DeviceId device);
 std::optional<std::uint32_t> device_attribute(const Api& api, DeviceId device,
                                               CUdevice_attribute attribute);
 
+/// False too if the driver will not tell.
+bool sees_one_device(const Api& api);
+
 /// For threads of our own. Without it, an allocation that CUPTI makes on such a thread would
 /// invalidate a stream capture that the application has under way in global mode.
 void exempt_thread_from_stream_capture(const Api& api);

@@ -12,8 +12,6 @@ namespace {
 
 constexpr int kOldestMajor = 12;
 
-std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
-
 std::string soname(int major) { return "libcupti.so." + std::to_string(major); }
 
 std::vector<std::string> candidates(int newest_major) {
@@ -59,6 +57,8 @@ Result<LoadedCupti> open(const std::string& path, int flags) {
 }
 
 }  // namespace
+
+std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
 
 std::string loaded_library(std::string_view prefix) {
   struct Search {

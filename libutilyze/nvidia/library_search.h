@@ -18,6 +18,9 @@ struct LoadedCupti {
 /// libraries; the loader's path; the usual toolkit folders.
 Result<LoadedCupti> load_cupti(const std::string& chosen_path, int newest_major);
 
+/// With its final slash.
+std::string folder_of(const std::string& path);
+
 /// The path of the first loaded library whose file name begins with `prefix`, or an empty string.
 std::string loaded_library(std::string_view prefix);
 

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <optional>
 
+#include "nvidia/metric_library.h"
 #include "trace/vocabulary.h"
 
 namespace utilyze::nvidia {
@@ -98,6 +99,7 @@ Result<MetricChoice> choose_device_metrics(const Api& api, CUpti_ProfilerType ty
   // CUPTI does not promise that its start-up may run on several threads at once.
   static std::mutex start_up;
   const std::scoped_lock lock(start_up);
+  load_metric_library(api);
   CUpti_Profiler_Initialize_Params start{CUpti_Profiler_Initialize_Params_STRUCT_SIZE, nullptr};
   UTILYZE_TRY(api.cuptiProfilerInitialize(&start));
   auto chip = params_up_to(&CUpti_Device_GetChipName_Params::pChipName);

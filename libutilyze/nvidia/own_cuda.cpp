@@ -36,7 +36,7 @@ Result<OwnCuda> start_own_cuda() {
   int count = 0;
   UTILYZE_TRY(Function<decltype(cuInit)>(api.driver, "cuInit")(0));
   UTILYZE_TRY(api.cuDriverGetVersion(&version));
-  UTILYZE_TRY(Function<decltype(cuDeviceGetCount)>(api.driver, "cuDeviceGetCount")(&count));
+  UTILYZE_TRY(api.cuDeviceGetCount(&count));
   OrdinalCollector collector;
   for (int device = 0; device < count; ++device) {
     describe_device(api, device, collector);

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "nvidia/activity.h"
+#include "nvidia/api.h"
 
 namespace {
 
@@ -30,11 +30,6 @@ extern "C" int InitializeInjection() {  // NOLINT(readability-identifier-naming)
   const auto api = utilyze::nvidia::load_api("");
   if (!api.ok() || !api->cuptiActivityRegisterCallbacks(on_request, on_complete).ok() ||
       !api->cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL).ok()) {
-    std::abort();
-  }
-  // Shows what CUPTI charges for graph nodes once copies are traced too, as they are by libutilyze.
-  if (std::getenv("FLOOR_WITH_COPIES") != nullptr &&
-      !utilyze::nvidia::enable_activity(*api, utilyze::nvidia::ActivityGroup::kTransfers).ok()) {
     std::abort();
   }
   return 1;

@@ -46,8 +46,6 @@ def tools_for(workload: str, folder: Path) -> dict[str, Callable[[], harness.Out
 
     trace = folder / "trace.bin"
     tools = {"bare": tool(), "floor": tool(FLOOR), "utilyze": tool(harness.injected(trace))}
-    if workload == "graph":
-        tools["floor with copies"] = tool(FLOOR | {"FLOOR_WITH_COPIES": "1"})
     if not is_torch:
         tools["utilyze, counters off"] = tool(harness.injected(trace, counters="off"))
     if nsys := find_nsys():

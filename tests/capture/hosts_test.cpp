@@ -1,5 +1,6 @@
 // The library as a guest: whatever the host or CUPTI does, the host runs on and the trace is
 // honest.
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -159,6 +160,26 @@ TEST_F(Hosts, WeFinishBeforeTheProfilerIsTornDownWheneverItStarted) {
            [](fake::Machine& machine) { machine.profiler_start_up = 50ms; });
     EXPECT_THAT(Recorded("trace.bin").notices(), IsEmpty());
   }
+}
+
+TEST_F(Hosts, WithoutADriverCuptiIsNeverCalled) {
+  // NVTX starts us even where there is no GPU.
+  const Outcome missing = in_child([] {
+    ASSERT_NE(dlopen(FAKE_CUPTI, RTLD_NOW), nullptr);
+    if (dlopen("libcuda.so.1", RTLD_LAZY) == nullptr) {
+      EXPECT_EQ(reinterpret_cast<int (*)(void*)>(entry_point("InitializeInjectionNvtx2"))(nullptr),
+                0);
+      EXPECT_THAT(fake::machine().calls, IsEmpty());
+    }
+  });
+  EXPECT_EQ(missing.status, 0) << missing.out;
+
+  const Outcome stub = record(
+      {}, [](CUcontext) { EXPECT_FALSE(fake::machine().calls.contains("cuptiGetVersion")); },
+      [](fake::Machine& machine) {
+        machine.failures["cuDriverGetVersion"] = {CUDA_ERROR_STUB_LIBRARY};
+      });
+  EXPECT_THAT(stub.err, HasSubstr("the toolkit's stub"));
 }
 
 TEST_F(Hosts, AnUnwritablePathIsSaidOnce) {

@@ -94,6 +94,27 @@ TEST_F(Tracing, RecordsCopiesPeerCopiesAndMemsets) {
   EXPECT_EQ(trace.all<Memset>().at(0).bytes, 64U);
 }
 
+TEST_F(Tracing, PeerCopiesCostNothingUntilThereCanBeAny) {
+  const std::vector<std::function<void()>> openings{
+      [] { fake::create_context(0); },
+      [] { fake::call_driver(CUPTI_DRIVER_TRACE_CBID_cuIpcOpenMemHandle_v2); },
+      [] { fake::call_driver(CUPTI_DRIVER_TRACE_CBID_cuMemImportFromShareableHandle); },
+      [] { fake::call_driver(CUPTI_DRIVER_TRACE_CBID_cuMemPoolImportFromShareableHandle); }};
+  for (const auto& open_the_way : openings) {
+    record(
+        {},
+        [&](CUcontext context) {
+          fake::reset_device(context);
+          fake::create_context(0);
+          fake::emit(transfer<CUpti_ActivityMemcpyPtoP4>(CUPTI_ACTIVITY_KIND_MEMCPY2, 1));
+          open_the_way();
+          fake::emit(transfer<CUpti_ActivityMemcpyPtoP4>(CUPTI_ACTIVITY_KIND_MEMCPY2, 2));
+        },
+        [](fake::Machine& machine) { machine.visible_devices = 1; });
+    EXPECT_THAT(Recorded("trace.bin").all<Copy>(), ElementsAre(testing::Field(&Copy::bytes, 2)));
+  }
+}
+
 void marker(CUpti_ActivityFlag flag, std::uint32_t id, Time time, const char* name) {
   CUpti_ActivityMarker2 record{};
   record.kind = CUPTI_ACTIVITY_KIND_MARKER;

@@ -20,6 +20,12 @@ CUresult cuDriverGetVersion(int* version) {
   return CUDA_SUCCESS;
 }
 
+CUresult cuDeviceGetCount(int* count) {
+  FAKE_ENTER(CUresult)
+  *count = fake::machine().visible_devices;
+  return CUDA_SUCCESS;
+}
+
 CUresult cuDeviceGetName(char* name, int size, CUdevice device) {
   FAKE_ENTER(CUresult)
   static_cast<void>(std::snprintf(name, size, "Fake GPU %c", 'A' + device));

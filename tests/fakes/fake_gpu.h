@@ -65,6 +65,7 @@ struct Machine {
   std::map<std::string, Failure> failures;
   std::set<std::uint32_t> busy_devices;  ///< Whose counters are taken.
   std::string other_subscriber;
+  int visible_devices = kDevices;
   int compute_major = 9;
   std::size_t dropped_records = 0;
   bool overflow_next_decode = false;

@@ -6,6 +6,7 @@
 #include <cuda_runtime.h>
 #include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <utilyze/utilyze.h>
@@ -155,6 +156,62 @@ void two_contexts() {
   launch(third, 5);
 }
 
+constexpr std::size_t kPeerBytes = 12'345;
+
+char* device_memory() {
+  char* memory = nullptr;
+  CHECK(cudaMalloc(&memory, kPeerBytes));
+  return memory;
+}
+
+/// A graph made before the second context must still be traced after it.
+void copy_between_contexts() {
+  cudaStream_t stream = new_stream();
+  cudaGraph_t captured = nullptr;
+  cudaGraphExec_t executable = nullptr;
+  CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  launch(first, 3, stream);
+  CHECK(cudaStreamEndCapture(stream, &captured));
+  CHECK(cudaGraphInstantiate(&executable, captured));
+  CHECK(cudaGraphLaunch(executable, stream));
+  char* here = device_memory();
+  CUcontext other = nullptr;
+  if (driver_function<CUresult(CUcontext*, unsigned, CUdevice)>("cuCtxCreate")(&other, 0, 0) !=
+      CUDA_SUCCESS) {
+    std::exit(1);
+  }
+  CHECK(cudaMemcpy(device_memory(), here, kPeerBytes, cudaMemcpyDefault));
+  CHECK(cudaDeviceSynchronize());
+  CHECK(cudaSetDevice(0));
+  CHECK(cudaGraphLaunch(executable, stream));
+}
+
+void copy_from_another_process() {
+  int ends[2];
+  cudaIpcMemHandle_t handle{};
+  if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0) {
+    std::exit(1);
+  }
+  if (fork() == 0) {
+    unsetenv("CUDA_INJECTION64_PATH");
+    close(ends[0]);
+    CHECK(cudaIpcGetMemHandle(&handle, device_memory()));
+    send(ends[1], &handle, sizeof handle, 0);
+    recv(ends[1], &handle, 1, 0);  // Until the parent is done with the memory.
+    _exit(0);
+  }
+  close(ends[1]);
+  recv(ends[0], &handle, sizeof handle, MSG_WAITALL);
+  launch(first, 1);
+  void* theirs = nullptr;
+  CHECK(cudaIpcOpenMemHandle(&theirs, handle, cudaIpcMemLazyEnablePeerAccess));
+  CHECK(cudaMemcpy(device_memory(), theirs, kPeerBytes, cudaMemcpyDefault));
+  CHECK(cudaDeviceSynchronize());
+  CHECK(cudaIpcCloseMemHandle(theirs));
+  close(ends[0]);
+  wait(nullptr);
+}
+
 void reset() {
   launch(first, 100);
   print_count();
@@ -264,6 +321,8 @@ int main(int argc, char** argv) {
       {"threads", threads},
       {"entry_points", entry_points},
       {"two_contexts", two_contexts},
+      {"copy_between_contexts", copy_between_contexts},
+      {"copy_from_another_process", copy_from_another_process},
       {"reset", reset},
       {"forks", forks},
       {"nvtx", nvtx},

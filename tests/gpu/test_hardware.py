@@ -113,6 +113,15 @@ class DifficultHosts(HardwareTest):
                         sources = {kernel["sm_active"]["source"] for kernel in seen}
                         self.assertEqual(sources, {mode})
 
+    def test_peer_copies_are_traced_from_when_they_are_possible(self):
+        for scenario, kernels in (("copy_between_contexts", 6), ("copy_from_another_process", 1)):
+            with self.subTest(scenario):
+                self.assertEqual(
+                    counts(self.host(scenario, kernels, log="debug")), {"first": kernels}
+                )
+                self.assertIn("peer copies are possible", self.outcome.err)
+                self.assertIn(12345, [copy["bytes"] for copy in records(self.trace, "copy")])
+
     def test_exact_covers_the_entry_points(self):
         result = self.host("entry_points", 3, counters="exact")
         self.assertEqual(counts(result, "measured_launches"), {"first": 1, "second": 1, "third": 1})

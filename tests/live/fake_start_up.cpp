@@ -24,14 +24,10 @@ CUresult cuInit(unsigned /*flags*/) {
     for (std::uint32_t device = 0; device < fake::kDevices; ++device) {
       machine.runs[device].push_back({0, UINT64_MAX, {.sm_pct = 10.0 * (device + 1)}});
     }
+    machine.visible_devices = static_cast<int>(fake::number("cuda_devices", fake::kDevices));
     machine.version = static_cast<std::uint32_t>(fake::number("cupti_version", machine.version));
   }
   return static_cast<CUresult>(fake::number(__func__));
-}
-
-CUresult cuDeviceGetCount(int* count) {
-  *count = static_cast<int>(fake::number("cuda_devices", fake::kDevices));
-  return CUDA_SUCCESS;
 }
 
 }  // extern "C"

@@ -1,7 +1,15 @@
 // Asks the real CUPTI, whose host API needs no GPU.
 #include "nvidia/metric_choice.h"
 
+#include <dlfcn.h>
 #include <gmock/gmock.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <fstream>
+
+#include "nvidia/library_search.h"
+#include "nvidia/metric_library.h"
 
 namespace utilyze::nvidia {
 namespace {
@@ -11,8 +19,10 @@ using testing::IsEmpty;
 using testing::IsSupersetOf;
 
 const Api& real_api() {
-  static const Result<Api> api = load_api(REAL_CUPTI);
-  return *api;
+  static const Api api{
+      .cupti = {dlopen(REAL_CUPTI, RTLD_LAZY)}, .driver = {}, .cupti_path = REAL_CUPTI};
+  load_metric_library(api);
+  return api;
 }
 
 std::vector<std::string> keys_of(const MetricChoice& choice) {
@@ -54,6 +64,35 @@ TEST(RealCupti, AMetricThatDoesNotExistIsLeftOutAlone) {
   EXPECT_THAT(keys_of(*choice), IsSupersetOf({"sm_active", "dram__bytes_read.sum"}));
   EXPECT_THAT(choice->left_out, ElementsAre(testing::Field(&LeftOutMetric::reason,
                                                            testing::HasSubstr("no such metric"))));
+}
+
+TEST(RealCupti, ItsMetricLibraryKeepsAFractionOfItsTables) {
+  ASSERT_TRUE(choose_metrics(real_api(), CUPTI_PROFILER_TYPE_PM_SAMPLING, "GH100", {}).ok());
+  ASSERT_NE(loaded_library("libnvperf_host"), "");
+  std::size_t size = 0;
+  std::size_t resident = 0;
+  std::size_t of_files = 0;
+  std::ifstream("/proc/self/statm") >> size >> resident >> of_files;
+  // Whole, they take 80 MB in CUPTI 12.8 and 105 MB in 13.0.
+  EXPECT_LT((resident - of_files) * getpagesize(), 55'000'000U);
+}
+
+TEST(ZeroPages, OnlyWholePagesOfZerosGoAndEveryByteReadsTheSame) {
+  const auto page = static_cast<std::size_t>(getpagesize());
+  void* mapped =
+      mmap(nullptr, 8 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  ASSERT_NE(mapped, MAP_FAILED);
+  const std::span memory(static_cast<std::byte*>(mapped), 8 * page);
+  std::ranges::fill(memory, std::byte{0});
+  for (const std::size_t at : {std::size_t{0}, 3 * page, 5 * page - 1, 8 * page - 1}) {
+    memory[at] = std::byte{7};
+  }
+  const std::vector before(memory.begin(), memory.end());
+  EXPECT_EQ(release_zero_pages({}), 0U);
+  EXPECT_EQ(release_zero_pages(memory.subspan(page + 1, page)), 0U);
+  EXPECT_EQ(release_zero_pages(memory.subspan(1, 8 * page - 2)), 4 * page);
+  EXPECT_TRUE(std::ranges::equal(memory, before));
+  munmap(mapped, memory.size());
 }
 
 TEST(RealCupti, AnUnknownChipIsAnError) {
