@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "capture/exit_order.h"
 #include "capture/log.h"
@@ -116,6 +117,9 @@ Status Session::attach() {
     if (!watching.ok()) {
       recorder_.failure(source::kCounters, "No counters", watching);
     }
+  }
+  if (std::getenv("NVTX_INJECTION64_PATH") != nullptr) {
+    nvidia::use_system_thread_ids(collectors_->api);
   }
   UTILYZE_TRY(collectors_->activity.start([this] { tick(); }));
   attached_ = true;
@@ -340,6 +344,7 @@ bool Session::attach_nvtx(void* get_export_table, bool version2, bool cuda_start
          "Use CUPTI 13.0 update 1 or later."});
     return false;
   }
+  nvidia::use_system_thread_ids(api);  // The application may have set the variable late.
   want(ActivityGroup::kMarkers);
   const Status attached = (version2 ? api.nvtx_initialize2 : api.nvtx_initialize)(get_export_table);
   if (attached.ok()) {

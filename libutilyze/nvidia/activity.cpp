@@ -50,14 +50,17 @@ Status configure_unified_memory(const Api& api) {
 
 Status register_buffers(const Api& api, CUpti_BuffersCallbackRequestFunc request,
                         CUpti_BuffersCallbackCompleteFunc complete) {
-  // Both are refinements: CUPTI otherwise zeroes each buffer on an application thread, and names
-  // threads by pthread_self. No timestamp callback: from 12.6u2 to 13.0 it can zero kernel times.
+  // A refinement: CUPTI otherwise zeroes each buffer on an application thread. No timestamp
+  // callback: from 12.6u2 to 13.0 it can zero kernel times.
   std::uint8_t zeroed = 1;
   std::size_t size = sizeof zeroed;
   static_cast<void>(api.cuptiActivitySetAttribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER,
                                                   &size, &zeroed));
-  static_cast<void>(api.cuptiSetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM));
   return api.cuptiActivityRegisterCallbacks(request, complete);
+}
+
+void use_system_thread_ids(const Api& api) {
+  static_cast<void>(api.cuptiSetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM));
 }
 
 Status enable_activity(const Api& api, ActivityGroup group) {

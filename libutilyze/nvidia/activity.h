@@ -19,6 +19,10 @@ enum class ActivityGroup : std::uint8_t {
 Status register_buffers(const Api& api, CUpti_BuffersCallbackRequestFunc request,
                         CUpti_BuffersCallbackCompleteFunc complete);
 
+/// Makes NVTX records name threads as the system does, not by pthread_self. It adds about 7% to
+/// the cost of a graph node. CUPTI asks that it not change within a session.
+void use_system_thread_ids(const Api& api);
+
 /// Tries every kind of the group, and returns the first failure.
 Status enable_activity(const Api& api, ActivityGroup group);
 Status disable_activity(const Api& api, ActivityGroup group);

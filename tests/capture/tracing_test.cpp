@@ -126,6 +126,19 @@ void marker(CUpti_ActivityFlag flag, std::uint32_t id, Time time, const char* na
   fake::emit(record);
 }
 
+TEST_F(Tracing, OnlyNvtxPaysForSystemThreadIds) {
+  const auto asked = [] {
+    const std::scoped_lock lock(fake::machine().mutex);
+    return fake::machine().calls.contains("cuptiSetThreadIdType");
+  };
+  record({{"NVTX_INJECTION64_PATH", LIBUTILYZE}}, [&](CUcontext) { EXPECT_TRUE(asked()); });
+  record({}, [&](CUcontext) {
+    EXPECT_FALSE(asked());
+    reinterpret_cast<int (*)(void*)>(entry_point("InitializeInjectionNvtx2"))(nullptr);
+    EXPECT_TRUE(asked());
+  });
+}
+
 TEST_F(Tracing, PairsNvtxRangesWhicheverEndComesFirst) {
   record({}, [](CUcontext) {
     marker(CUPTI_ACTIVITY_FLAG_MARKER_INSTANTANEOUS, 9, 5, "before NVTX is attached");
