@@ -2,6 +2,7 @@ add_library(utilyze_analysis STATIC
   analyzer.cpp
   assessment.cpp
   box_solver.cpp
+  cell_equations.cpp
   clock_summary.cpp
   counter_values.cpp
   demangle.cpp

@@ -20,6 +20,14 @@ constexpr Index kFewSweeps = 10;
 constexpr Index kManySweeps = 300;
 constexpr int kMostActiveSets = 24;
 
+/// A full column needs no indices, and is then several times faster.
+double column_times(const Eigen::SparseMatrix<double>& matrix, Index column, const VectorXd& x) {
+  if (matrix.col(column).nonZeros() < x.size()) {
+    return matrix.col(column).dot(x);
+  }
+  return VectorXd::Map(matrix.valuePtr() + matrix.outerIndexPtr()[column], x.size()).dot(x);
+}
+
 /// Projected coordinate descent: cheap, and it finds most of the bounds that will be active.
 void descend(const BoxProblem& problem, Index most_sweeps, VectorXd& x) {
   const VectorXd diagonal = problem.hessian.diagonal();
@@ -28,7 +36,7 @@ void descend(const BoxProblem& problem, Index most_sweeps, VectorXd& x) {
   for (Index sweep = 0; sweep < sweeps; ++sweep) {
     double largest_step = 0;
     for (Index i = 0; i < x.size(); ++i) {
-      const double slope = problem.hessian.col(i).dot(x) - problem.side[i];
+      const double slope = column_times(problem.hessian, i, x) - problem.side[i];
       const double moved = std::clamp(x[i] - slope / diagonal[i], 0.0, problem.most[i]);
       largest_step = std::max(largest_step, std::abs(moved - x[i]));
       x[i] = moved;

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <future>
 
-#include "analysis/box_solver.h"
+#include "analysis/cell_equations.h"
 #include "analysis/priors.h"
 
 namespace utilyze::analysis {
@@ -14,7 +14,6 @@ namespace {
 using Eigen::Index;
 using Eigen::VectorXd;
 using Sparse = Eigen::SparseMatrix<double>;
-using Triplets = std::vector<Eigen::Triplet<double>>;
 
 // Each round takes the noise and the priors' widths from the last one's fit, until the noise
 // settles.
@@ -23,11 +22,12 @@ constexpr int kMostRounds = 8;
 constexpr double kFirstNoise = 4;  // Variances, in points squared.
 constexpr double kLeastNoise = 0.01;
 // Most of the misfit repeats with every step of a program, so it does not average out: samples
-// count a third each, and more than some thousands add nothing.
+// count a third each.
 constexpr double kNoiseInflation = 3;
-constexpr double kSaturatingSamples = 3000;
 /// A prior that the data contradicts is widened by this share of the squared distance.
 constexpr double kSurpriseShare = 0.5;
+/// A contour only approximates the real one, so this share of what it changes may be wrong.
+constexpr double kContourDoubt = 0.4;
 constexpr double kZ95 = 1.96;
 
 // Thresholds on the share of its prior variance that the samples remove from a subject's best
@@ -40,61 +40,37 @@ constexpr double kHarmlessError = 5;
 /// holds copies of its matrix.
 constexpr Index kWorthThreads = 32;
 
-/// The sampled cells, numbered so that each subject's are consecutive and by duration, and subjects
-/// are in order of first launch.
-struct Layout {
-  explicit Layout(const SampleMixer& mixer) : position(mixer.cells().size()) {
-    for (const Subject& subject : mixer.subjects()) {
-      const auto first = static_cast<Index>(cells.size());
-      const auto is_sampled = [&](auto cell) {
-        return cell && mixer.cells()[*cell].sampled_ns > 0;
-      };
-      if (std::ranges::none_of(subject.cells, is_sampled)) {
-        continue;
-      }
-      for (const std::optional<std::uint32_t>& cell : subject.cells) {
-        if (cell) {
-          position[*cell] = static_cast<Index>(cells.size());
-          cells.push_back(&mixer.cells()[*cell]);
-        }
-      }
-      groups.push_back({first, static_cast<Index>(cells.size()) - first});
+/// One metric's part of some systems, added up.
+class Sum {
+ public:
+  /// `system` must outlive this object. Its matrix can be large, and is not copied if it is the
+  /// only one.
+  void add(const CellSystem& system, std::size_t observation) {
+    const CellSystem::Side& side = system.sides.at(observation);
+    if (empty()) {
+      gram_ = &system.gram;
+      products_ = side.products;
+    } else {
+      summed_gram_ = *gram_ + system.gram;
+      gram_ = &summed_gram_;
+      products_ += side.products;
     }
-    weights.resize(static_cast<Index>(cells.size()));
-    for (Index i = 0; i < weights.size(); ++i) {
-      weights[i] = cells[i]->total_ns;
-    }
-    for (const Group& group : groups) {
-      auto part = weights.segment(group.first, group.size);
-      part /= part.sum();
-    }
+    squares_ += side.squares;
   }
 
-  std::vector<Index> position;  // By cell.
-  std::vector<const Cell*> cells;
-  std::vector<Group> groups;
-  VectorXd weights;  // Each cell's share of its subject's time.
+  [[nodiscard]] bool empty() const { return gram_ == nullptr; }
+  [[nodiscard]] const Sparse& gram() const { return *gram_; }
+  [[nodiscard]] const VectorXd& products() const { return products_; }
+  [[nodiscard]] double misfit(const VectorXd& x) const {
+    return squares_ - 2 * x.dot(products_) + x.dot(*gram_ * x);
+  }
+
+ private:
+  const Sparse* gram_ = nullptr;
+  Sparse summed_gram_;
+  VectorXd products_;
+  double squares_ = 0;
 };
-
-/// It has an entry, if only a zero, wherever the priors do: on the diagonal and beside it.
-Sparse gram_of(const NormalEquations& equations, const Layout& layout) {
-  const auto size = static_cast<int>(layout.weights.size());
-  Sparse lower(size, size);
-  {
-    Triplets entries;
-    entries.reserve(equations.pairs() + 2 * layout.cells.size());
-    equations.for_each_product([&](std::uint32_t row, std::uint32_t column, double sum) {
-      const auto [left, below] = std::minmax(layout.position[row], layout.position[column]);
-      entries.emplace_back(static_cast<int>(below), static_cast<int>(left), sum);
-    });
-    for (int i = 0; i < size; ++i) {
-      entries.emplace_back(i, i, 0);
-      entries.emplace_back(i, std::max(i - 1, 0), 0);
-    }
-    lower.setFromTriplets(entries.begin(), entries.end());
-  }
-  return lower.selfadjointView<Eigen::Lower>();
-}
 
 /// One metric's equations, and the estimates that follow from them.
 class Fit {
@@ -104,7 +80,6 @@ class Fit {
         layout_(layout),
         metric_(metric),
         size_(layout.weights.size()),
-        products_(VectorXd::Zero(size_)),
         mean_(size_),
         spread_(size_),
         most_(size_) {
@@ -116,17 +91,13 @@ class Fit {
     }
   }
 
-  /// `gram` must outlive this object. It can be large, and is not copied if it is the only one.
-  void add(const Sparse& gram, const NormalEquations::Side& side, std::uint64_t rows) {
-    if (gram_ != nullptr) {
-      summed_gram_ = *gram_ + gram;
+  /// `equations` must outlive this object.
+  void add(const CellEquations& equations, std::size_t observation) {
+    even_.add(equations.even, observation);
+    if (equations.contoured) {
+      contoured_.add(*equations.contoured, observation);
     }
-    gram_ = gram_ == nullptr ? &gram : &summed_gram_;
-    for (std::size_t cell = 0; cell < side.products.size(); ++cell) {
-      products_[layout_.position[cell]] += side.products[cell];
-    }
-    squares_ += side.squares;
-    rows_ += static_cast<double>(rows);
+    rows_ += equations.rows;
   }
 
   /// Fills in this metric of `out`, and raises each subject's entry in `learned` to what it gained.
@@ -134,21 +105,18 @@ class Fit {
     if (rows_ == 0) {
       return;
     }
+    const Sum& sum = contoured_.empty() ? even_ : contoured_;
     VectorXd x = mean_;
     VectorXd spread = spread_;
     double noise = kFirstNoise;
-    BoxProblem problem{*gram_, {}, most_};
+    BoxProblem problem{sum.gram(), {}, most_};
     for (int round = 0; round < kMostRounds; ++round) {
       const double previous_noise = noise;
       if (round > 0) {
-        noise =
-            std::max((squares_ - 2 * x.dot(products_) + x.dot(*gram_ * x)) / rows_, kLeastNoise);
+        noise = std::max(sum.misfit(x) / rows_, kLeastNoise);
         spread = (spread_.array().square() + kSurpriseShare * (x - mean_).array().square()).sqrt();
       }
-      const double trust = 1 / (noise * kNoiseInflation * (1 + rows_ / kSaturatingSamples));
-      problem.hessian.coeffs() = trust * gram_->coeffs();
-      problem.side = trust * products_;
-      add_prior(spread, problem);
+      pose(sum, noise, spread, problem);
       if (round + 1 == kMostRounds ||
           (round + 1 >= kFewestRounds && noise > 0.8 * previous_noise)) {
         minimise(problem, x);
@@ -158,12 +126,18 @@ class Fit {
     }
     const std::vector<double> variances =
         refine_with_variances(problem, layout_.groups, layout_.weights, x);
-    const VectorXd diagonal = gram_->diagonal();
+    VectorXd if_even = x;
+    if (!contoured_.empty()) {
+      problem.hessian = even_.gram();
+      pose(even_, noise, spread, problem);
+      minimise(problem, if_even);
+    }
+    const VectorXd diagonal = even_.gram().diagonal();
     for (std::size_t g = 0; g < variances.size(); ++g) {
       const Group& group = layout_.groups[g];
       const std::uint32_t subject = layout_.cells[group.first]->subject;
       if (diagonal.segment(group.first, group.size).sum() > 0) {
-        out[subject].metrics[metric_] = summarise(group, x, diagonal, variances[g]);
+        out[subject].metrics[metric_] = summarise(group, x, if_even, diagonal, variances[g]);
         learned[subject] =
             std::max(learned[subject], 1 - variances[g] / prior_variance(group, spread));
       }
@@ -180,6 +154,14 @@ class Fit {
     const double ratio =
         mean_duration_us(*layout_.cells[i]) / mean_duration_us(*layout_.cells[i - 1]);
     return 0.98 * std::pow(ratio, -0.25);
+  }
+
+  /// The problem's matrix must have the pattern of the sum's.
+  void pose(const Sum& sum, double noise, const VectorXd& spread, BoxProblem& problem) const {
+    const double trust = 1 / (noise * kNoiseInflation * (1 + rows_ / kSaturatingSamples));
+    problem.hessian.coeffs() = trust * sum.gram().coeffs();
+    problem.side = trust * sum.products();
+    add_prior(spread, problem);
   }
 
   /// A subject's cells form a Markov chain along their durations, whose precision is tridiagonal.
@@ -214,32 +196,33 @@ class Fit {
     return variance;
   }
 
-  [[nodiscard]] Estimate summarise(const Group& group, const VectorXd& x, const VectorXd& diagonal,
-                                   double variance) const {
+  [[nodiscard]] Estimate summarise(const Group& group, const VectorXd& x, const VectorXd& if_even,
+                                   const VectorXd& diagonal, double variance) const {
     double value = 0;
+    double correction = 0;
     double ceiling = 0;
     double systematic = 0;
     for (Index i = group.first; i < group.first + group.size; ++i) {
       const double weight = layout_.weights[i];
       value += weight * x[i];
+      correction += weight * (x[i] - if_even[i]);
       // No neighbour is negative, so a cell is at most what it would be with its samples to itself.
-      ceiling +=
-          weight * (diagonal[i] > 0 ? std::min(most_[i], products_[i] / diagonal[i]) : most_[i]);
-      systematic += weight * systematic_error(metric_, subject_at(i), *layout_.cells[i], x[i]);
+      const double own = diagonal[i];
+      ceiling += weight * (own > 0 ? std::min(most_[i], even_.products()[i] / own) : most_[i]);
+      systematic += weight * systematic_error(metric_, subject_at(i), *layout_.cells[i], x[i],
+                                              mixer_.mean_sample_ns());
     }
     const double statistical =
         std::min(kZ95 * std::sqrt(variance), std::max(value, ceiling - value));
-    return {value, std::hypot(statistical, systematic)};
+    return {value, std::hypot(statistical, systematic, kContourDoubt * correction)};
   }
 
   const SampleMixer& mixer_;
   const Layout& layout_;
   std::size_t metric_;
   Index size_;
-  const Sparse* gram_ = nullptr;
-  Sparse summed_gram_;
-  VectorXd products_;
-  double squares_ = 0;
+  Sum even_;
+  Sum contoured_;
   double rows_ = 0;
   VectorXd mean_;
   VectorXd spread_;
@@ -255,17 +238,16 @@ std::vector<SubjectEstimate> estimate(const SampleMixer& mixer, std::size_t metr
   if (layout.cells.empty()) {
     return estimates;
   }
-  std::map<MetricMask, Sparse> grams;
-  for (const auto& [mask, equations] : mixer.equations()) {
-    Sparse gram = gram_of(equations, layout);
-    grams[mask].swap(gram);  // Eigen would copy it.
+  std::map<MetricMask, CellEquations> by_mask;
+  for (const auto& [mask, sums] : mixer.equations()) {
+    by_mask.try_emplace(mask, sums, layout, mixer.mean_sample_ns());
   }
   const auto fit_metric = [&](std::size_t metric) {
     const MetricMask bit = 1U << metric;
     Fit fit(mixer, layout, metric);
-    for (const auto& [mask, equations] : mixer.equations()) {
+    for (const auto& [mask, equations] : by_mask) {
       if ((mask & bit) != 0) {
-        fit.add(grams.at(mask), equations.side(std::popcount(mask & (bit - 1))), equations.rows());
+        fit.add(equations, std::popcount(mask & (bit - 1)));
       }
     }
     std::vector<double> learned(estimates.size());

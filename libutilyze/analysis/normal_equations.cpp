@@ -5,7 +5,7 @@
 namespace utilyze::analysis {
 namespace {
 
-constexpr std::size_t kDenseUnknowns = 1024;
+constexpr std::size_t kDenseUnknowns = 1168;
 constexpr std::size_t kMostSparsePairs = 3'600'000;  // About 70 MB, and 200 more to solve.
 
 constexpr std::size_t row_start(std::size_t row) { return row * (row + 1) / 2; }

@@ -33,7 +33,7 @@ class NormalEquations {
     std::vector<double> products;  ///< By unknown; shorter than their number if the last are 0.
     double squares = 0;
   };
-  [[nodiscard]] const Side& side(std::size_t observation) const { return sides_.at(observation); }
+  [[nodiscard]] const std::vector<Side>& sides() const { return sides_; }
   [[nodiscard]] std::size_t pairs() const { return dense_.size() + sparse_.size(); }  ///< At most.
   [[nodiscard]] std::uint64_t rows() const { return rows_; }
 

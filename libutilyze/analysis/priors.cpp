@@ -8,6 +8,33 @@ namespace utilyze::analysis {
 namespace {
 
 constexpr double kLeastSpread = 0.01;
+constexpr double kLeastError = 0.4;
+
+/// What goes into a systematic error, each in points for one unit.
+struct ErrorRates {
+  double value;
+  double mixed_value;  ///< Mixed: as far as the kernel shares its samples with others.
+  double mixed_reach;  ///< Reach: the most that the value could be.
+  double edge_us;      ///< Of the value: how much of the kernel's time its edges blur.
+  double spill_us;     ///< Of the reach: how much of its neighbours' time may be taken for its own.
+  double overlapped_value;
+  double overlapped_rest;  ///< Of the reach above the value: another kernel can hide all that.
+};
+
+ErrorRates error_rates_of(std::size_t metric) {
+  switch (metric) {
+    case kSm:
+      return {0.01, 0, 0.01, 0.7, 4, 0.15, 0.9};
+    case kWarps:
+      return {0.025, 0, 0.01, 0.5, 13, 0.15, 0.2};
+    case kTensor:  // The SM clock dips under such work, so it counts for less of a mixed sample.
+      return {0.01, 0.05, 0, 0.5, 2, 0.2, 0.05};
+    case kIssue:
+      return {0.015, 0, 0, 0.6, 10, 0.3, 0.02};
+    default:
+      return {0.005, 0, 0.01, 2, 11, 0.2, 0.05};
+  }
+}
 
 /// The share of a duration that is left after a fixed start-up time.
 double after_ramp(double duration_us, double ramp_us) {
@@ -60,16 +87,20 @@ Prior prior_of(std::size_t metric, const Subject& subject, const Cell& cell) {
   return prior;
 }
 
-double systematic_error(std::size_t metric, const Subject& subject, const Cell& cell,
-                        double value) {
+double systematic_error(std::size_t metric, const Subject& subject, const Cell& cell, double value,
+                        double sample_ns) {
+  const ErrorRates rates = error_rates_of(metric);
   const double duration_us = mean_duration_us(cell);
+  const double mixed = 1 - after_ramp(duration_us, sample_ns / 1000);
   const double overlap = cell.sampled_ns > 0 ? cell.overlapped_ns / cell.sampled_ns : 0;
-  const double edges = 1.5 / (duration_us + 6) + 15 / (duration_us + 1000);
-  double error = 0.4 + value * (0.008 + edges + 0.3 * overlap);
-  if (metric == kDram || metric >= kBuiltInMetrics) {
-    error += 0.02 * value + 2 * dram_reach(subject) / (duration_us + 40) + 8 * overlap;
-  }
-  return error + (metric == kIssue ? 0.05 * value : 0);
+  const double reach = metric == kDram || metric >= kBuiltInMetrics
+                           ? dram_reach(subject)
+                           : prior_of(metric, subject, cell).most;
+  return kLeastError +
+         value * (rates.value + rates.mixed_value * mixed + rates.edge_us / (duration_us + 6) +
+                  rates.overlapped_value * overlap) +
+         reach * (rates.mixed_reach * mixed + rates.spill_us / (duration_us + 300)) +
+         std::max(reach - value, 0.0) * rates.overlapped_rest * std::min(2 * overlap, 1.0);
 }
 
 }  // namespace utilyze::analysis

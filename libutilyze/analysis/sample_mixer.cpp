@@ -28,6 +28,14 @@ constexpr double kOverlapDiscount = 100;
 /// Two kernels of more demand than this cannot both be wholly resident.
 constexpr double kCrowding = 0.5;
 
+/// The pace that a smaller kernel loses beside one that fills the device.
+constexpr double kHindrance = 0.3;
+
+// What a cell must have shown to get a contour.
+constexpr double kSamplesForAContour = 4;
+constexpr std::uint64_t kLaunchesForAContour = 8;
+constexpr double kShortestWithAContourNs = 8000;
+
 // What a sample may exceed the recorded work's bounds by: the two clocks differ by microseconds.
 constexpr double kSlackPoints = 2;
 constexpr double kSlackNs = 20'000;
@@ -138,6 +146,9 @@ SampleMixer::Mix SampleMixer::mix(const SampleValues& sample) {
         Share& share = share_of(next->cell);
         share.ns += length;
         share.weighted_ns += length;
+        if (end - start < next->end - next->start) {
+          share.contour.add(next->start, next->end, start, end, 1);
+        }
         mixed.busy_ns += length;
         now = end;
       }
@@ -151,7 +162,7 @@ SampleMixer::Mix SampleMixer::mix(const SampleValues& sample) {
       until = std::min(until, work.end);
     }
     if (!running.empty() && until > now) {
-      share_out(static_cast<double>(until - now), running, mixed);
+      share_out(now, until, running, mixed);
     }
     now = until;
   }
@@ -160,7 +171,8 @@ SampleMixer::Mix SampleMixer::mix(const SampleValues& sample) {
 
 // Kernels that fit side by side add up. Of those that do not, the later gets more than its even
 // share, since it could start only once the earlier had no more blocks to place.
-void SampleMixer::share_out(double length, const std::vector<Work>& running, Mix& mix) {
+void SampleMixer::share_out(Time from, Time to, const std::vector<Work>& running, Mix& mix) {
+  const auto length = static_cast<double>(to - from);
   double demand = 0;
   int on_sms = 0;
   for (const Work& work : running) {
@@ -173,14 +185,18 @@ void SampleMixer::share_out(double length, const std::vector<Work>& running, Mix
   mix.overlapped_ns += overlapped;
   double room = 1;
   for (const Work& work : std::views::reverse(running)) {
-    double latest_first = 1;
-    if (const double own = subjects_[cells_[work.cell].subject].geometry.demand; own > kCrowding) {
-      latest_first = std::clamp(room / own, 0.0, 1.0);
+    const double own = subjects_[cells_[work.cell].subject].geometry.demand;
+    double pace = 1;
+    if (own > kCrowding) {
+      pace = (1 / std::max(demand, 1.0) + std::clamp(room / own, 0.0, 1.0)) / 2;
       room -= own;
+    } else if (demand > 1) {
+      pace -= kHindrance * std::min(demand - own, 1.0);
     }
     Share& share = share_of(work.cell);
     share.ns += length;
-    share.weighted_ns += length * (1 / std::max(demand, 1.0) + latest_first) / 2;
+    share.weighted_ns += pace * length;
+    share.contour.add(work.start, work.end, from, to, pace);
     share.overlapped_ns += overlapped;
   }
 }
@@ -229,13 +245,26 @@ void SampleMixer::count(const SampleValues& sample, const Mix& mix, double forei
   }
 }
 
-void SampleMixer::add_equation(const SampleValues& sample, const Mix& mix) {
-  const auto length = static_cast<double>(sample.end - sample.start);
+void SampleMixer::list_terms(double length) {
   std::ranges::sort(touched_);
   terms_.clear();
   for (const std::uint32_t cell : touched_) {
-    terms_.push_back({cell, shares_[cell].weighted_ns / length});
+    const ContourWeights::Terms& weights = shares_[cell].contour.terms;
+    if (const auto& contour = cells_[cell].contour; weights[0] != 0 && contour) {
+      for (std::uint32_t term = 0; term < kContourTerms; ++term) {
+        terms_.push_back({*contour * kContourTerms + term, weights[term] / length});
+      }
+    }
   }
+  std::ranges::sort(terms_, {}, &Term::unknown);
+  for (const std::uint32_t cell : touched_) {
+    terms_.push_back({kFirstCellUnknown + cell, shares_[cell].weighted_ns / length});
+  }
+}
+
+void SampleMixer::add_equation(const SampleValues& sample, const Mix& mix) {
+  const auto length = static_cast<double>(sample.end - sample.start);
+  list_terms(length);
   const double weight = 1 / (1 + kOverlapDiscount * mix.overlapped_ns / length);
   if ((equations_.size() == kMostMetricSets && !equations_.contains(sample.mask)) ||
       !equations_.try_emplace(sample.mask, sample.values.size())
@@ -243,9 +272,17 @@ void SampleMixer::add_equation(const SampleValues& sample, const Mix& mix) {
     overflowed_ = true;
     return;
   }
-  for (const std::uint32_t cell : touched_) {
-    cells_[cell].sampled_ns += shares_[cell].ns;
-    cells_[cell].overlapped_ns += shares_[cell].overlapped_ns;
+  ++equated_;
+  equated_ns_ += length;
+  for (const std::uint32_t number : touched_) {
+    Cell& cell = cells_[number];
+    cell.sampled_ns += shares_[number].ns;
+    cell.overlapped_ns += shares_[number].overlapped_ns;
+    if (contours_ < kMostContours && !cell.contour &&
+        cell.sampled_ns >= kSamplesForAContour * length && cell.launches >= kLaunchesForAContour &&
+        cell.total_ns >= kShortestWithAContourNs * static_cast<double>(cell.launches)) {
+      cell.contour = contours_++;
+    }
   }
 }
 

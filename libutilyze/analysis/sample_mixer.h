@@ -10,6 +10,7 @@
 #include <optional>
 #include <vector>
 
+#include "analysis/contour.h"
 #include "analysis/geometry.h"
 #include "analysis/normal_equations.h"
 
@@ -41,7 +42,8 @@ struct Cell {
   std::uint64_t launches = 0;
   double total_ns = 0;
   double sampled_ns = 0;
-  double overlapped_ns = 0;  ///< Of sampled_ns, while other work ran on the SMs.
+  double overlapped_ns = 0;                ///< Of sampled_ns, while other work ran on the SMs.
+  std::optional<std::uint32_t> contour{};  ///< Its number, once it has one.
 };
 
 /// Sums over the samples between the device's first work and its last. Those that hold work which
@@ -73,6 +75,8 @@ class SampleMixer {
   [[nodiscard]] const std::map<MetricMask, NormalEquations>& equations() const {
     return equations_;
   }
+  /// Of the samples in the equations, of which there must be some.
+  [[nodiscard]] double mean_sample_ns() const { return equated_ns_ / equated_; }
   [[nodiscard]] const SampledTotals& totals() const { return totals_; }
   /// Whether samples were left out of the equations for lack of room.
   [[nodiscard]] bool overflowed() const { return overflowed_; }
@@ -88,6 +92,7 @@ class SampleMixer {
     double ns = 0;
     double weighted_ns = 0;
     double overlapped_ns = 0;
+    ContourWeights contour;
   };
   struct Mix {
     double busy_ns = 0;
@@ -99,14 +104,18 @@ class SampleMixer {
   void settle(const SampleValues& sample);
   Mix mix(const SampleValues& sample);
   Share& share_of(std::uint32_t cell);
-  void share_out(double length, const std::vector<Work>& running, Mix& mix);
+  void share_out(Time from, Time to, const std::vector<Work>& running, Mix& mix);
   [[nodiscard]] double foreign_activity(const SampleValues& sample) const;
   void count(const SampleValues& sample, const Mix& mix, double foreign);
+  void list_terms(double length);
   void add_equation(const SampleValues& sample, const Mix& mix);
 
   std::vector<Subject> subjects_;
   std::vector<Cell> cells_;
   std::map<MetricMask, NormalEquations> equations_;
+  double equated_ = 0;
+  double equated_ns_ = 0;
+  std::uint32_t contours_ = 0;
   bool overflowed_ = false;
 
   std::vector<Work> recent_;  // By start: all that an unsettled or later sample may overlap.

@@ -73,6 +73,41 @@ TEST(Estimator, TellsApartTheSizesThatOneShapeServes) {
                1);
 }
 
+// Taken as evenly busy, such a kernel puts its neighbours off by tens of points.
+TEST(Estimator, AnUnevenKernelIsNotChargedToItsNeighbours) {
+  const std::vector<double (*)(double)> progressions{
+      [](double time) { return std::min(time / 0.9, 1.0); },
+      [](double time) { return std::max(time - 0.05, 0.0) / 0.95; },
+      [](double time) { return time * (1.25 - 0.25 * time); }};
+  int held = 0;
+  int intervals = 0;
+  for (const auto progress : progressions) {
+    const std::vector<Truth> step{
+        {.name = "uneven", .duration = 430'000, .sm = 78, .dram = 44, .progress = progress},
+        {"next", 70'000, 98, 85},
+        {"last", 210'000, 70, 20}};
+    Simulation run;
+    for (Time i = 0; i < 1000; ++i) {
+      std::ranges::for_each(step,
+                            [&](const Truth& kernel) { run.run(kernel, 1000 + i % 7 * 100); });
+    }
+    for (const Time interval : {kMillisecond, kMillisecond / 10}) {
+      const Report report = sampled(run, interval);
+      for (const Truth& kernel : step) {
+        const auto& values = kernel_named(report, kernel.name).counters.values;
+        for (const auto& [value, truth] :
+             {std::pair{values[kSm], kernel.sm}, {values[kDram], kernel.dram}}) {
+          ASSERT_TRUE(value && value->error) << kernel.name;
+          EXPECT_NEAR(value->pct, truth, 5) << kernel.name;
+          held += std::abs(value->pct - truth) <= *value->error ? 1 : 0;
+          ++intervals;
+        }
+      }
+    }
+  }
+  EXPECT_GE(held, 0.95 * intervals);
+}
+
 TEST(Estimator, KernelsThatAlwaysRunTogetherGetNoConfidentNumber) {
   Simulation run;
   for (Time i = 0; i < 500; ++i) {

@@ -19,7 +19,8 @@ void Simulation::run_at(const Truth& kernel, Time start) {
       {{.start = kOrigin + start, .end = kOrigin + start + kernel.duration, .shape = shape},
        kernel.sm,
        kernel.dram,
-       kernel.recorded});
+       kernel.recorded,
+       kernel.progress});
   end_ = std::max(end_, start + kernel.duration);
 }
 
@@ -34,10 +35,13 @@ void Simulation::deliver(Visitor& out, Time interval,
     }
     const Time start = launch.kernel.start - kOrigin;
     const Time end = launch.kernel.end - kOrigin;
+    const auto duration = static_cast<double>(end - start);
+    const auto done_by = [&](Time time) {
+      return launch.progress(static_cast<double>(std::clamp(time, start, end) - start) / duration);
+    };
     for (Time i = start / interval; i * interval < end; ++i) {
-      const double share =
-          static_cast<double>(std::min(end, (i + 1) * interval) - std::max(start, i * interval)) /
-          static_cast<double>(interval);
+      const double share = (done_by((i + 1) * interval) - done_by(i * interval)) * duration /
+                           static_cast<double>(interval);
       samples[i][0].value += share * launch.sm;
       samples[i][1].value += share * launch.dram;
     }

@@ -23,6 +23,8 @@ struct Truth {
   double dram = 40;
   std::uint32_t blocks = 800;  ///< Of 256 threads.
   bool recorded = true;        ///< False for another process's kernel.
+  /// The share of its activity that is done after a share of its time.
+  double (*progress)(double) = [](double time) { return time; };
 };
 
 class Simulation {
@@ -41,6 +43,7 @@ class Simulation {
     double sm;
     double dram;
     bool recorded;
+    double (*progress)(double);
   };
 
   static constexpr Time kOrigin = 1'000'000'000;

@@ -36,13 +36,15 @@ def budget(**settings):
 class RealRecordings(ToolTest):
     def test_a_repeat_passes_and_each_planted_regression_is_named(self):
         self.assertEqual(self.json("diff", STEPS, DATA / "h100/steps_1.bin")["verdict"], "same")
-        for base in (STEPS, DATA / "baseline_1.json", DATA / "report_without_spread.json"):
+        # A stored report keeps the estimate that it was made with. The bounds are 25% and 12.5%.
+        bases = {STEPS: 20, DATA / "baseline_1.json": 17, DATA / "report_without_spread.json": 17}
+        for base, warps in bases.items():
             for planted, culprit, cause in (
                 ("more_work", "forward", "^(10|9..)% slower"),
                 (
                     "half_occupancy",
                     "backward",
-                    "shared memory 26.5 KiB → 55.0 KiB, warps active 17% → 10%",
+                    f"shared memory 26.5 KiB → 55.0 KiB, warps active {warps}% → 12%",
                 ),
                 ("extra_copy", "host_to_device_bytes", "calls 100 → 200"),
             ):
