@@ -21,6 +21,16 @@ WORKLOADS = {
     "streams": (600, 1),
     "jax": (800, 8),
     "cupy": (4000, 8),
+    "vit": (60, 1),
+    "mobilenet": (70, 1),
+    "lstm": (250, 1),
+    "two_models": (100, 1),
+    "spectral": (2500, 8),
+    "convnext": (60, 1),
+    "recommender": (300, 1),
+    "four_streams": (400, 1),
+    "jax_attention": (300, 4),
+    "training_steps": (100, 100),  # It has a fixed length.
 }
 
 
@@ -28,7 +38,9 @@ def shapes_of(workload: str, steps: int, trace: Path, **settings: str) -> dict[s
     arguments, variables = [workload, str(steps)], harness.injected(trace, **settings)
     if trace.exists():
         pass
-    elif workload in ("jax", "cupy"):
+    elif workload == "training_steps":
+        harness.run([harness.program(workload)], variables)
+    elif workload in ("jax", "jax_attention", "cupy", "spectral"):
         harness.run([*harness.OTHER_SCRIPT, *arguments], variables).json()
     else:
         harness.run_torch(arguments, variables).json()

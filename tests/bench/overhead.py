@@ -7,7 +7,6 @@ import argparse
 import shutil
 import statistics
 import tempfile
-from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
@@ -46,7 +45,7 @@ def tools_for(workload: str, folder: Path) -> dict[str, Callable[[], harness.Out
 
     trace = folder / "trace.bin"
     tools = {"bare": tool(), "floor": tool(FLOOR), "utilyze": tool(harness.injected(trace))}
-    if not is_torch:
+    if not is_torch or workload == "train_large":
         tools["utilyze, counters off"] = tool(harness.injected(trace, counters="off"))
     if nsys := find_nsys():
         options = ["-t", "cuda", "-s", "none", "--cpuctxsw=none", "--cuda-graph-trace=node"]
@@ -81,9 +80,10 @@ def measure(workload: str, rounds: int, peer_rounds: int, folder: Path) -> None:
         "utilyze, exact": peer_rounds,
     }
     limits["Nsight Compute"] = peer_rounds if unit == "us" else 1
-    runs: dict[str, list[Json]] = defaultdict(list)
+    runs: dict[str, list[Json]] = {name: [] for name in tools}
     for round_number in range(rounds):
-        for name, tool in tools.items():
+        # A GPU at its power limit slows down as it warms, so no tool always comes last.
+        for name, tool in list(tools.items())[:: -1 if round_number % 2 else 1]:
             if round_number < limits.get(name, rounds):
                 try:
                     runs[name].append(tool().json())

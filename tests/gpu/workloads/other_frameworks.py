@@ -1,6 +1,6 @@
 """JAX, CuPy and Triton programs for the hardware tests. They know nothing of utilyze.
 
-Usage: other_frameworks.py jax|cupy|triton STEPS. Prints one line of JSON.
+Usage: other_frameworks.py WORKLOAD STEPS. Prints one line of JSON.
 """
 
 import json
@@ -8,13 +8,17 @@ import os
 import sys
 
 
-def run_jax(steps: int) -> float:
+def configure_jax() -> None:
     # Autotuning would pick other kernels from run to run, and `exact` cannot see into graphs.
     os.environ["XLA_FLAGS"] = (
         "--xla_gpu_autotune_level=0 --xla_gpu_enable_triton_gemm=false "
         "--xla_gpu_enable_command_buffer="
     )
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+
+
+def run_jax(steps: int) -> float:
+    configure_jax()
     import jax
     import jax.numpy as jnp
     import numpy as np
@@ -38,6 +42,45 @@ def run_jax(steps: int) -> float:
     for _ in range(steps):
         value, weights = step(weights, inputs)
     return float(value)
+
+
+def run_jax_attention(steps: int) -> float:
+    configure_jax()
+    import jax
+    import jax.numpy as jnp
+    import numpy as np
+
+    random = np.random.default_rng(0)
+    shapes = [(512, 1536), (512, 2048), (2048, 512)]
+    weights = [jnp.asarray(random.normal(0, 0.03, shape), jnp.bfloat16) for shape in shapes]
+    inputs = jnp.asarray(random.normal(0, 1, (24, 768, 512)), jnp.bfloat16)
+
+    def loss(layers, x):
+        for _ in range(3):
+            q, k, v = jnp.split((jax.nn.standardize(x) @ layers[0]).reshape(24, 768, 8, 192), 3, -1)
+            scores = jax.nn.softmax(jnp.einsum("bqhd,bkhd->bhqk", q, k) / 8)
+            x += jnp.einsum("bhqk,bkhd->bqhd", scores, v).reshape(x.shape)
+            x += jax.nn.silu(x @ layers[1]) @ layers[2]
+        return jnp.mean(x.astype(jnp.float32) ** 2)
+
+    step = jax.jit(jax.value_and_grad(loss))
+    for _ in range(steps):
+        value, _ = step(weights, inputs)
+    return float(value)
+
+
+def run_spectral(steps: int) -> float:
+    """Diffusion by FFT and by stencil, with statistics of the field."""
+    import cupy
+
+    field = cupy.sin(cupy.arange(3072 * 3072, dtype=cupy.float32)).reshape(3072, 3072)
+    damping = cupy.exp(-cupy.linspace(0, 1, 1537, dtype=cupy.float32))
+    for _ in range(steps):
+        field = cupy.fft.irfft2(cupy.fft.rfft2(field) * damping)
+        field[1:-1] += 0.1 * (field[2:] + field[:-2] - 2 * field[1:-1])
+        field /= cupy.abs(field).max(axis=1, keepdims=True) + 0.1
+        totals = cupy.cumsum(field)
+    return float(totals[-1])
 
 
 def run_cupy(steps: int) -> float:
@@ -71,5 +114,11 @@ def run_triton(steps: int) -> float:
 
 
 if __name__ == "__main__":
-    run = {"jax": run_jax, "cupy": run_cupy, "triton": run_triton}[sys.argv[1]]
+    run = {
+        "jax": run_jax,
+        "jax_attention": run_jax_attention,
+        "cupy": run_cupy,
+        "spectral": run_spectral,
+        "triton": run_triton,
+    }[sys.argv[1]]
     print(json.dumps({"result": run(int(sys.argv[2]))}))

@@ -93,25 +93,63 @@ def decode() -> Step:
     return torch.no_grad()(lambda: model(token, past).argmax(-1))
 
 
+def classifier(name: str, batch: int) -> Step:
+    from torchvision.models import get_model
+
+    images = torch.randn(batch, 3, 224, 224).contiguous(memory_format=torch.channels_last)
+    model = get_model(name).to(memory_format=torch.channels_last)
+    return trainer(model, images, torch.randint(1000, (batch,)))
+
+
 def convnet() -> Step:
-    from torchvision.models import resnet50
-
-    images = torch.randn(64, 3, 224, 224).contiguous(memory_format=torch.channels_last)
-    model = resnet50().to(memory_format=torch.channels_last)
-    return trainer(model, images, torch.randint(1000, (64,)))
+    return classifier("resnet50", 64)
 
 
-def streams() -> Step:
-    """A GEMM, a bandwidth-bound kernel and small reductions, each on a stream of its own."""
-    square = torch.randn(4096, 4096, dtype=torch.bfloat16)
-    large = torch.randn(1 << 26)
-    narrow = torch.randn(24, 1 << 16)
-    jobs = [lambda: square @ square, lambda: large * 2, lambda: narrow.softmax(1).cumsum(1)]
+def vit() -> Step:
+    return classifier("vit_b_16", 48)
+
+
+def mobilenet() -> Step:
+    return classifier("mobilenet_v2", 128)
+
+
+def convnext() -> Step:
+    return classifier("convnext_tiny", 48)
+
+
+def lstm() -> Step:
+    layers = nn.LSTM(1024, 1024, 2)
+    inputs = torch.randn(48, 256, 1024)
+
+    def step() -> torch.Tensor:
+        loss = layers(inputs)[0].square().mean()
+        loss.backward()
+        return loss.detach()
+
+    return step
+
+
+def recommender() -> Step:
+    """Scattered reads and writes of a large table, before a small network."""
+    model = nn.Sequential(
+        nn.EmbeddingBag(2_000_000, 128),
+        nn.Linear(128, 1024),
+        nn.ReLU(),
+        nn.Linear(1024, 512),
+        nn.ReLU(),
+        nn.Linear(512, 100),
+    )
+    return trainer(model, torch.randint(2_000_000, (32768, 24)), torch.randint(100, (32768,)))
+
+
+def side_by_side(jobs: list[Step], rounds: int) -> Step:
+    """Each job on a stream of its own."""
     lanes = [torch.cuda.Stream() for _ in jobs]
     torch.cuda.synchronize()
 
+    @torch.no_grad()
     def step() -> torch.Tensor:
-        for _ in range(8):
+        for _ in range(rounds):
             for lane, job in zip(lanes, jobs, strict=True):
                 with torch.cuda.stream(lane):
                     result = job()
@@ -119,6 +157,36 @@ def streams() -> Step:
         return result
 
     return step
+
+
+def streams() -> Step:
+    """A GEMM, a bandwidth-bound kernel and small reductions."""
+    square = torch.randn(4096, 4096, dtype=torch.bfloat16)
+    large = torch.randn(1 << 26)
+    narrow = torch.randn(24, 1 << 16)
+    jobs = [lambda: square @ square, lambda: large * 2, lambda: narrow.softmax(1).cumsum(1)]
+    return side_by_side(jobs, 8)
+
+
+def two_models() -> Step:
+    from torchvision.models import resnet18
+
+    vision, images = resnet18().half().eval(), torch.randn(256, 3, 224, 224).half()
+    text, tokens = Transformer(6).bfloat16(), torch.randint(VOCABULARY, (16, 1024))
+    return side_by_side([lambda: vision(images), lambda: text(tokens)], 2)
+
+
+def four_streams() -> Step:
+    """A sort, an FP32 GEMM, a convolution, and kernels that fill a third of the SMs."""
+    keys, square, rows = torch.randn(1 << 22), torch.randn(2048, 2048), torch.randn(44, 1 << 17)
+    images, filters = torch.randn(32, 64, 112, 112).half(), torch.randn(64, 64, 3, 3).half()
+    jobs = [
+        lambda: keys.sort().values,
+        lambda: square @ square,
+        lambda: F.conv2d(images, filters).relu(),
+        lambda: F.layer_norm(rows, rows.shape[1:]).log_softmax(1),
+    ]
+    return side_by_side(jobs, 6)
 
 
 def compiled() -> Step:
@@ -154,7 +222,10 @@ def loader() -> Step:
 
 WORKLOADS = {
     make.__name__: make
-    for make in (train, train_large, decode, convnet, streams, compiled, graphed, loader)
+    for make in (
+        *(train, train_large, decode, convnet, vit, mobilenet, convnext, lstm, recommender),
+        *(streams, two_models, four_streams, compiled, graphed, loader),
+    )
 }
 
 
