@@ -107,7 +107,7 @@ CellEquations::CellEquations(const NormalEquations& sums, const Layout& layout, 
   for (const NormalEquations::Side& given : sums.sides()) {
     VectorXd of_cells = VectorXd::Zero(size);
     for (Index unknown = 0; unknown < std::ssize(given.products); ++unknown) {
-      if (unknown >= kFirstCellUnknown) {
+      if (unknown >= Index{kFirstCellUnknown}) {
         of_cells[layout.position[unknown - kFirstCellUnknown]] += given.products[unknown];
       } else if (unknown < count) {
         of_contours(unknown, std::ssize(even.sides)) = given.products[unknown];

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "analysis/device_analysis.h"
+#include "analysis/priors.h"
 
 namespace utilyze::analysis {
 namespace {
@@ -12,10 +13,24 @@ namespace {
 constexpr double kMostForeignShare = 0.05;
 constexpr double kLeastCoverage = 0.2;
 constexpr double kNoteworthyCoverage = 0.95;
+constexpr double kNoteworthyCrowded = 0.25;
 /// In points: what rounding and the span's edges leave uncertain in a device's mean.
 constexpr double kLeastDeviceError = 0.1;
 
 std::string whole_percent(double share) { return std::to_string(std::lround(100 * share)) + "%"; }
+
+/// The share of the selected kernels' time in cells that had less than half the device to
+/// themselves.
+double crowded_share(const SampleMixer& mixer) {
+  Mean crowded;
+  for (const Cell& cell : mixer.cells()) {
+    if (const Subject& subject = mixer.subjects()[cell.subject];
+        subject.is_kernel && subject.selected) {
+      crowded.add(crowding_of(cell) > 0.5 ? 1 : 0, cell.total_ns);
+    }
+  }
+  return crowded.value().value_or(0);
+}
 
 /// Calls `on_share(index, percent)` for the percentages of time; the rest go into `means`.
 template <class OnShare>
@@ -126,6 +141,14 @@ void DeviceAnalysis::solve() {
                    "another process. The GPU's counters include it; kernels get only bounds.",
                "Record with the GPU to yourself, or report on all its processes' traces together.");
     return;
+  }
+  if (const double crowded = crowded_share(timeline_.mixer); crowded >= kNoteworthyCrowded) {
+    add_notice(
+        "crowded",
+        whole_percent(crowded) +
+            " of the kernels' time was spent competing with other streams for the SMs. "
+            "Those kernels' own counters are rough, or left out; the GPU's are not affected.",
+        "UTILYZE_COUNTERS=exact measures kernels one at a time.");
   }
   std::vector<SubjectEstimate> estimates = estimates_.get();
   for (std::size_t subject = 0; subject < estimates.size(); ++subject) {

@@ -19,20 +19,22 @@ struct ErrorRates {
   double spill_us;     ///< Of the reach: how much of its neighbours' time may be taken for its own.
   double overlapped_value;
   double overlapped_rest;  ///< Of the reach above the value: another kernel can hide all that.
+  double
+      crowded_reach;  ///< How kernels divide a device that is too small for all is only modelled.
 };
 
 ErrorRates error_rates_of(std::size_t metric) {
   switch (metric) {
     case kSm:
-      return {0.01, 0, 0.01, 0.7, 4, 0.15, 0.9};
+      return {0.01, 0, 0.01, 0.7, 4, 0.15, 0.9, 0};
     case kWarps:
-      return {0.025, 0, 0.01, 0.5, 13, 0.15, 0.2};
+      return {0.025, 0, 0.01, 0.5, 13, 0.15, 0.2, 0.15};
     case kTensor:  // The SM clock dips under such work, so it counts for less of a mixed sample.
-      return {0.01, 0.05, 0, 0.5, 2, 0.2, 0.05};
+      return {0.01, 0.05, 0.006, 0.5, 2, 0.2, 0.05, 0};
     case kIssue:
-      return {0.015, 0, 0, 0.6, 10, 0.3, 0.02};
+      return {0.015, 0, 0, 0.6, 10, 0.3, 0.02, 0.15};
     default:
-      return {0.005, 0, 0.01, 2, 11, 0.2, 0.05};
+      return {0.005, 0, 0.013, 2, 11, 0.2, 0.05, 0.15};
   }
 }
 
@@ -71,6 +73,10 @@ double mean_duration_us(const Cell& cell) {
   return cell.total_ns / static_cast<double>(cell.launches) / 1000;
 }
 
+double crowding_of(const Cell& cell) {
+  return cell.sampled_ns > 0 ? cell.crowded_ns / cell.sampled_ns : 0;
+}
+
 Prior prior_of(std::size_t metric, const Subject& subject, const Cell& cell) {
   Prior prior{30, 35, 100};  // For a user's metric, of which nothing is known.
   if (metric == kDram) {
@@ -99,7 +105,8 @@ double systematic_error(std::size_t metric, const Subject& subject, const Cell& 
   return kLeastError +
          value * (rates.value + rates.mixed_value * mixed + rates.edge_us / (duration_us + 6) +
                   rates.overlapped_value * overlap) +
-         reach * (rates.mixed_reach * mixed + rates.spill_us / (duration_us + 300)) +
+         reach * (rates.mixed_reach * mixed + rates.spill_us / (duration_us + 300) +
+                  rates.crowded_reach * crowding_of(cell)) +
          std::max(reach - value, 0.0) * rates.overlapped_rest * std::min(2 * overlap, 1.0);
 }
 

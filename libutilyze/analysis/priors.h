@@ -24,4 +24,7 @@ double systematic_error(std::size_t metric, const Subject& subject, const Cell& 
 
 double mean_duration_us(const Cell& cell);
 
+/// The share of the device that other work wanted while the cell ran, on average.
+double crowding_of(const Cell& cell);
+
 }  // namespace utilyze::analysis

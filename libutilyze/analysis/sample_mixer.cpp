@@ -186,18 +186,20 @@ void SampleMixer::share_out(Time from, Time to, const std::vector<Work>& running
   double room = 1;
   for (const Work& work : std::views::reverse(running)) {
     const double own = subjects_[cells_[work.cell].subject].geometry.demand;
+    const double others = std::min(demand - own, 1.0);
     double pace = 1;
     if (own > kCrowding) {
       pace = (1 / std::max(demand, 1.0) + std::clamp(room / own, 0.0, 1.0)) / 2;
       room -= own;
     } else if (demand > 1) {
-      pace -= kHindrance * std::min(demand - own, 1.0);
+      pace -= kHindrance * others;
     }
     Share& share = share_of(work.cell);
     share.ns += length;
     share.weighted_ns += pace * length;
     share.contour.add(work.start, work.end, from, to, pace);
     share.overlapped_ns += overlapped;
+    share.crowded_ns += overlapped * others;
   }
 }
 
@@ -278,6 +280,7 @@ void SampleMixer::add_equation(const SampleValues& sample, const Mix& mix) {
     Cell& cell = cells_[number];
     cell.sampled_ns += shares_[number].ns;
     cell.overlapped_ns += shares_[number].overlapped_ns;
+    cell.crowded_ns += shares_[number].crowded_ns;
     if (contours_ < kMostContours && !cell.contour &&
         cell.sampled_ns >= kSamplesForAContour * length && cell.launches >= kLaunchesForAContour &&
         cell.total_ns >= kShortestWithAContourNs * static_cast<double>(cell.launches)) {

@@ -42,7 +42,8 @@ struct Cell {
   std::uint64_t launches = 0;
   double total_ns = 0;
   double sampled_ns = 0;
-  double overlapped_ns = 0;                ///< Of sampled_ns, while other work ran on the SMs.
+  double overlapped_ns = 0;  ///< Of sampled_ns, while other work ran on the SMs.
+  double crowded_ns = 0;  ///< That time, weighted by the share of the device that the other wanted.
   std::optional<std::uint32_t> contour{};  ///< Its number, once it has one.
 };
 
@@ -92,6 +93,7 @@ class SampleMixer {
     double ns = 0;
     double weighted_ns = 0;
     double overlapped_ns = 0;
+    double crowded_ns = 0;
     ContourWeights contour;
   };
   struct Mix {

@@ -145,6 +145,23 @@ TEST(Estimator, SmallKernelsSideBySideAddUp) {
   const Report report = sampled(run);
   expect_truth(report, first);
   expect_truth(report, second);
+  EXPECT_TRUE(report.notices.empty());
+}
+
+TEST(Estimator, KernelsThatAlwaysCompeteGetNoConfidentNumberAndANote) {
+  // Alone, they would have 50% and 60% DRAM; one runs at four fifths of its pace, one at a fifth.
+  Simulation run;
+  for (Time i = 0; i < 300; ++i) {
+    run.run_at({"strong", 2 * kMillisecond, 80, 40}, i * 2'700'000);
+    run.run_at({"weak", 1'800'000, 20, 12}, i * 2'700'000 + 100'000);
+  }
+  const Report report = sampled(run);
+  EXPECT_THAT(report.notices,
+              testing::ElementsAre(testing::Field(&analysis::NoticeRow::code, "crowded")));
+  for (const analysis::KernelRow& kernel : report.kernels) {
+    const std::optional<analysis::Value>& dram = kernel.counters.values[kDram];
+    EXPECT_TRUE(!dram || dram->error > 20) << kernel.name;
+  }
 }
 
 TEST(Estimator, ACopysTrafficIsNotChargedToItsNeighbour) {

@@ -7,6 +7,7 @@ metrics, that got a sampled value instead of a bound or none.
 
 import argparse
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
 import harness
@@ -34,6 +35,14 @@ WORKLOADS = {
 }
 
 
+def shapes_in(trace: Path) -> dict[str, Json]:
+    return {
+        str((kernel["mangled_name"], shape["grid"], shape["block"], shape["shared_bytes"])): shape
+        for kernel in harness.report(trace)["kernels"]
+        for shape in kernel["shapes"]
+    }
+
+
 def shapes_of(workload: str, steps: int, trace: Path, **settings: str) -> dict[str, Json]:
     arguments, variables = [workload, str(steps)], harness.injected(trace, **settings)
     if trace.exists():
@@ -44,31 +53,34 @@ def shapes_of(workload: str, steps: int, trace: Path, **settings: str) -> dict[s
         harness.run([*harness.OTHER_SCRIPT, *arguments], variables).json()
     else:
         harness.run_torch(arguments, variables).json()
-    return {
-        str((kernel["mangled_name"], shape["grid"], shape["block"], shape["shared_bytes"])): shape
-        for kernel in harness.report(trace)["kernels"]
-        for shape in kernel["shapes"]
-    }
+    return shapes_in(trace)
 
 
-def compare(sampled: dict[str, Json], exact: dict[str, Json]) -> list[str]:
-    total = sum(shape["total_ns"] for shape in sampled.values())
-    cells, least_solved = [], 1.0
-    for metric in METRICS:
-        time = error = held = width = 0.0
-        for key, shape in sampled.items():
-            value, truth = shape[metric], exact.get(key, {}).get(metric)
-            if value and truth and (value["source"], truth["source"]) == ("sampled", "exact"):
-                distance = abs(value["pct"] - truth["pct"])
-                time += shape["total_ns"]
-                error += shape["total_ns"] * distance
-                held += shape["total_ns"] * (distance <= value["error"])
-                width += shape["total_ns"] * value["error"]
-        cells.append(
-            f"{error / time:.1f} / {held / time:.0%} / {width / time:.1f}" if time else "-"
-        )
-        least_solved = min(least_solved, time / total)
-    return [*cells, f"{least_solved:.0%}"]
+@dataclass
+class Score:
+    """Over the time of the shapes that have both a sampled value and an exact one."""
+
+    solved: float  # That time's share of all.
+    error: float
+    held: float
+    width: float
+
+    def __str__(self) -> str:
+        return f"{self.error:.1f} / {self.held:.0%} / {self.width:.1f}" if self.solved else "-"
+
+
+def score(sampled: dict[str, Json], exact: dict[str, Json], metric: str) -> Score:
+    time = error = held = width = 0.0
+    for key, shape in sampled.items():
+        value, truth = shape[metric], exact.get(key, {}).get(metric)
+        if value and truth and (value["source"], truth["source"]) == ("sampled", "exact"):
+            distance = abs(value["pct"] - truth["pct"])
+            time += shape["total_ns"]
+            error += shape["total_ns"] * distance
+            held += shape["total_ns"] * (distance <= value["error"])
+            width += shape["total_ns"] * value["error"]
+    solved = time / sum(shape["total_ns"] for shape in sampled.values())
+    return Score(solved, *(part / (time or 1) for part in (error, held, width)))
 
 
 def main() -> None:
@@ -89,7 +101,9 @@ def main() -> None:
             exact = shapes_of(workload, exact_steps, trace, counters="exact", launches="all")
             for interval in ("auto", "100us"):
                 trace = folder / f"{workload}_{interval}.bin"
-                cells = compare(shapes_of(workload, steps, trace, interval=interval), exact)
+                sampled = shapes_of(workload, steps, trace, interval=interval)
+                scores = [score(sampled, exact, metric) for metric in METRICS]
+                cells = [*map(str, scores), f"{min(each.solved for each in scores):.0%}"]
                 print("| " + " | ".join([workload, interval, *cells]) + " |", flush=True)
 
 
