@@ -29,10 +29,10 @@ void advance_together(const Feeds& feeds, Time horizon) {
 
 Time first_work_of(TraceReader& reader) {
   struct Earliest : Visitor {
-    void on_kernel(const Kernel& record) override { note(record.start); }
-    void on_copy(const Copy& record) override { note(record.start); }
-    void on_memset(const Memset& record) override { note(record.start); }
-    void note(Time start) { time = start == 0 ? time : std::min(time, start); }
+    void on_kernel(const Kernel& record) override { note(record.start, record.end); }
+    void on_copy(const Copy& record) override { note(record.start, record.end); }
+    void on_memset(const Memset& record) override { note(record.start, record.end); }
+    void note(Time start, Time end) { time = has_times(start, end) ? std::min(time, start) : time; }
     Time time = kNever;
   } earliest;
   while (reader.horizon() < earliest.time && reader.read_next(earliest)) {

@@ -15,11 +15,6 @@ namespace utilyze::analysis {
 
 inline constexpr Time kEndOfTime = std::numeric_limits<Time>::max();
 
-/// The analysis counts work that fails this as a loss, and nowhere else.
-constexpr bool has_times(Time start, Time end) {
-  return start != 0 && end >= start && end <= Time{std::numeric_limits<std::int64_t>::max()};
-}
-
 /// A made-up trace may begin at 0, and a sample's start is never "not measured".
 constexpr bool has_times(const Sample& sample) {
   return sample.end > sample.start && has_times(sample.end, sample.end);

@@ -5,9 +5,15 @@
 
 #include <algorithm>
 #include <functional>
+#include <limits>
 #include <vector>
 
 namespace utilyze::analysis {
+
+/// The analysis counts work that fails this as a loss, and nowhere else.
+constexpr bool has_times(Time start, Time end) {
+  return start != 0 && end >= start && end <= Time{std::numeric_limits<std::int64_t>::max()};
+}
 
 /// Sorts by `key`, given that the first `sorted` items already are. Chunks mostly come sorted.
 template <class Item, class Key>

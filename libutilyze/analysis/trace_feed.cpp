@@ -13,10 +13,6 @@ constexpr DeviceId kSurplusDevice = std::numeric_limits<DeviceId>::max();
 constexpr double kNoteworthyPct = 5;
 constexpr std::uint32_t kMostCachedShapes = 1U << 16U;
 
-bool valid(Time start, Time end) {
-  return start != 0 && end >= start && end <= Time{std::numeric_limits<std::int64_t>::max()};
-}
-
 /// Once any part of a sum is unknown, so is the sum.
 void add_known(std::optional<std::uint64_t>& sum, std::optional<std::uint64_t> amount) {
   if (sum && amount) {
@@ -185,10 +181,10 @@ std::uint32_t TraceFeed::LocalDevice::subject(const SubjectKey& key) {
 }
 
 bool TraceFeed::check(Time start, Time end) {
-  if (!valid(start, end)) {
+  if (!has_times(start, end)) {
     shared_.lose(loss::kInvalidTimestamps, 1);
   }
-  return valid(start, end);
+  return has_times(start, end);
 }
 
 inline void TraceFeed::add(const Work& work) {
@@ -269,7 +265,7 @@ void TraceFeed::on_sample(const Sample& record) {
     return;
   }
   // A made-up trace may begin at 0, and a sample's start is never "not measured".
-  if (record.end <= record.start || !valid(record.end, record.end)) {
+  if (record.end <= record.start || !has_times(record.end, record.end)) {
     shared_.lose(loss::kLostSamples, 1);
   } else if (const LocalDevice& local = device(record.device); local.selected) {
     local.analysis->add_sample(record);
@@ -277,7 +273,7 @@ void TraceFeed::on_sample(const Sample& record) {
 }
 
 void TraceFeed::on_measurement(const Measurement& record) {
-  if (valid(record.start, record.end)) {
+  if (has_times(record.start, record.end)) {
     LocalDevice& local = device(record.device);
     local.analysis->add_measurement(
         local.subject({record.shape, first_owner_.process, CopyKind::kUnknown, true}), record);
@@ -287,19 +283,19 @@ void TraceFeed::on_measurement(const Measurement& record) {
 }
 
 void TraceFeed::on_range(const Range& record) {
-  if (has_selected_owner_ && valid(record.start, record.end)) {
+  if (has_selected_owner_ && has_times(record.start, record.end)) {
     selector_->ranges.add(record, has_launches_);
   }
 }
 
 void TraceFeed::on_launch_call(const LaunchCall& record) {
-  if (has_launches_ && valid(record.start, record.start)) {
+  if (has_launches_ && has_times(record.start, record.start)) {
     selector_->ranges.add(record);
   }
 }
 
 void TraceFeed::on_clock_reading(const ClockReading& record) {
-  if (valid(record.start, record.start)) {
+  if (has_times(record.start, record.start)) {
     device(record.device).analysis->timeline().add_reading(record);
   }
 }

@@ -106,6 +106,11 @@ class Selections(ToolTest):
         self.assertEqual(counts(self.json(trace, "--warm-up", "0.0145s")), {"late": 5})
         self.assertEqual(counts(self.json(trace, "--warm-up", "3")), {"early": 7, "late": 7})
 
+    def test_a_kernel_with_reversed_times_does_not_start_the_clock(self):
+        trace = Trace().kernel("lost", start=5 * MS, end=MS).kernel(times=10)
+        self.assertEqual(counts(self.json(trace, "--from", "7.5ms")), {"work": 2})
+        self.assertEqual(counts(self.json(trace, "--warm-up", "7.5ms")), {"work": 2})
+
     def test_devices_processes_and_ranks(self):
         job = [Trace(pid=7 + n, rank=n).kernel(f"of_{n}") for n in range(3)]
         self.assertEqual(counts(self.json(*job, "--device", "0,2")), {"of_0": 1, "of_2": 1})
