@@ -4,7 +4,8 @@
 
 #include <array>
 #include <cerrno>
-#include <charconv>
+
+#include "trace/numbers.h"
 
 namespace utilyze::capture {
 namespace {
@@ -24,13 +25,8 @@ constexpr std::array kJobVariables{"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"};
 
 std::optional<std::uint32_t> number(const Environment& environment, std::string_view name) {
   const auto found = environment.find(name);
-  if (found == environment.end()) {
-    return std::nullopt;
-  }
-  const std::string& text = found->second;
-  std::uint32_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return error == std::errc() && *end == '\0' ? std::optional(value) : std::nullopt;
+  return found == environment.end() ? std::nullopt
+                                    : trace::parse_whole<std::uint32_t>(found->second);
 }
 
 }  // namespace

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 
 #include "capture/launch_selector.h"
+#include "trace/numbers.h"
 
 namespace utilyze::capture {
 namespace {
@@ -45,32 +45,14 @@ bool choose(std::string_view text, Words<T> words, T& out) {
   return found != words.end();
 }
 
-/// A number times one of `units`, if it lies in [least, most].
-std::optional<std::int64_t> quantity(std::string_view text, Words<double> units, double least,
-                                     double most) {
-  text = trimmed(text);
-  double number = 0;
-  double unit = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || !choose(text.substr(end - text.data()), units, unit) ||
-      std::isnan(number) || number * unit < least || number * unit > most) {
-    return std::nullopt;
-  }
-  return std::llround(number * unit);
+std::optional<std::int64_t> within(std::optional<double> amount, double least, double most) {
+  return amount && *amount >= least && *amount <= most ? std::optional(std::llround(*amount))
+                                                       : std::nullopt;
 }
 
 template <class Target>
 bool read_time(std::string_view text, double least_ns, double most_ns, Target& out) {
-  const auto value = quantity(trimmed(text) == "0" ? "0s" : text,
-                              {{"ns", 1},
-                               {"us", 1e3},
-                               {"µs", 1e3},
-                               {"ms", 1e6},
-                               {"s", 1e9},
-                               {"m", 60e9},
-                               {"min", 60e9},
-                               {"h", 3600e9}},
-                              least_ns, most_ns);
+  const auto value = within(trace::parse_nanoseconds(lowered(text)), least_ns, most_ns);
   if (value) {
     out = nanoseconds(*value);
   }
@@ -79,19 +61,18 @@ bool read_time(std::string_view text, double least_ns, double most_ns, Target& o
 
 bool read_size(std::string_view text, Settings& out) {
   constexpr double kKib = 1024;
-  const auto bytes = quantity(text,
-                              {{"", 1},
-                               {"b", 1},
-                               {"k", 1e3},
-                               {"kb", 1e3},
-                               {"m", 1e6},
-                               {"mb", 1e6},
-                               {"g", 1e9},
-                               {"gb", 1e9},
-                               {"kib", kKib},
-                               {"mib", kKib * kKib},
-                               {"gib", kKib * kKib * kKib}},
-                              1e5, 1e18);
+  constexpr std::array<trace::Unit, 11> kUnits{{{"", 1},
+                                                {"b", 1},
+                                                {"k", 1e3},
+                                                {"kb", 1e3},
+                                                {"m", 1e6},
+                                                {"mb", 1e6},
+                                                {"g", 1e9},
+                                                {"gb", 1e9},
+                                                {"kib", kKib},
+                                                {"mib", kKib * kKib},
+                                                {"gib", kKib * kKib * kKib}}};
+  const auto bytes = within(trace::parse_amount(lowered(text), kUnits), 1e5, 1e18);
   if (bytes) {
     out.max_size = *bytes;
   }
@@ -100,13 +81,12 @@ bool read_size(std::string_view text, Settings& out) {
 
 bool read_launches(std::string_view text, Settings& out) {
   const std::string word = lowered(text);
-  std::uint64_t count = 0;
-  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), count);
-  const bool is_count = error == std::errc() && *end == '\0' && count > 0;
-  if (is_count || word == "all") {
-    out.launches = is_count ? std::optional(count) : std::nullopt;
+  const auto count = trace::parse_whole<std::uint64_t>(word);
+  const bool good = count > 0U || word == "all";
+  if (good) {
+    out.launches = count;
   }
-  return is_count || word == "all";
+  return good;
 }
 
 bool read_metrics(std::string_view text, Settings& out) {

@@ -4,7 +4,6 @@
 
 #include <utilyze/records.h>
 
-#include <charconv>
 #include <cmath>
 #include <limits>
 #include <nlohmann/json.hpp>
@@ -12,17 +11,12 @@
 #include <vector>
 
 #include "trace/chunk.h"
+#include "trace/numbers.h"
 #include "trace/vocabulary.h"
 
 namespace utilyze::import::text {
 
 using Json = nlohmann::ordered_json;
-
-template <class T>
-bool parse_number(std::string_view digits, int base, T& out) {
-  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), out, base);
-  return error == std::errc() && end == digits.end();
-}
 
 inline std::string_view string_in(const Json& json) {
   return json.is_string() ? std::string_view(json.get_ref<const std::string&>()) : "";
@@ -77,8 +71,9 @@ std::string read(const Json& json, T& out) {
 
 inline std::string read(const Json& json, Processor& out) {
   const std::string_view name = string_in(json);
-  if (DeviceId id = 0; name.starts_with("gpu") && parse_number(name.substr(3), 10, id)) {
-    out = Processor::gpu(id);
+  if (const auto id =
+          name.starts_with("gpu") ? trace::parse_whole<DeviceId>(name.substr(3)) : std::nullopt) {
+    out = Processor::gpu(*id);
     return {};
   }
   out = name == "cpu" ? Processor::cpu() : Processor{};
@@ -93,9 +88,11 @@ inline std::string read(const Json& json, Dim3& out) {
 
 inline std::string read_address(const Json& json, std::uint64_t& out) {
   const std::string_view text = string_in(json);
-  const bool good =
-      (text.starts_with("0x") || text.starts_with("0X")) && parse_number(text.substr(2), 16, out);
-  return good ? "" : "a hexadecimal string such as \"0x7f0000000000\"";
+  const auto address = text.starts_with("0x") || text.starts_with("0X")
+                           ? trace::parse_whole<std::uint64_t>(text.substr(2), 16)
+                           : std::nullopt;
+  out = address.value_or(out);
+  return address ? "" : "a hexadecimal string such as \"0x7f0000000000\"";
 }
 
 inline std::string read(const Json& json, std::vector<MetricValue>& out) {

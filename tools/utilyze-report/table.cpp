@@ -23,6 +23,12 @@ std::size_t columns_of(char byte) {
   return value >= 0xe3 ? 2 : 1;
 }
 
+}  // namespace
+
+std::size_t display_width(std::string_view text) {
+  return std::transform_reduce(text.begin(), text.end(), std::size_t{0}, std::plus(), columns_of);
+}
+
 std::string_view first_columns(std::string_view text, std::size_t width) {
   std::size_t length = 0;
   for (std::size_t used = 0; length < text.size(); ++length) {
@@ -35,13 +41,10 @@ std::string_view first_columns(std::string_view text, std::size_t width) {
 }
 
 std::string shortened(const std::string& text, std::size_t width) {
-  return display_width(text) <= width ? text : std::string(first_columns(text, width - 1)) + "…";
-}
-
-}  // namespace
-
-std::size_t display_width(std::string_view text) {
-  return std::transform_reduce(text.begin(), text.end(), std::size_t{0}, std::plus(), columns_of);
+  if (display_width(text) <= width) {
+    return text;
+  }
+  return width == 0 ? "" : std::string(first_columns(text, width - 1)) + "…";
 }
 
 void Page::write(std::string_view text, Tone tone) {

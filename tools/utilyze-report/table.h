@@ -28,6 +28,12 @@ using TableRow = std::vector<TableCell>;
 
 std::size_t display_width(std::string_view text);
 
+/// The longest start of `text` that fits.
+std::string_view first_columns(std::string_view text, std::size_t width);
+
+/// `text`, which must be printable, cut with an ellipsis to at most `width` columns.
+std::string shortened(const std::string& text, std::size_t width);
+
 class Page {
  public:
   Page(std::ostream& out, bool colour) : out_(out), colour_(colour) {}

@@ -14,18 +14,6 @@ using render::display_width;
 constexpr std::size_t kGap = 2;
 constexpr std::size_t kNarrowest = 12;
 
-/// The bytes of the longest start of `text` that fits.
-std::size_t fitting(std::string_view text, std::size_t width) {
-  std::size_t length = 0;
-  for (std::size_t used = 0; length < text.size(); ++length) {
-    used += display_width(text.substr(length, 1));
-    if (used > width) {
-      break;
-    }
-  }
-  return length;
-}
-
 std::vector<std::size_t> natural_widths(const Table& table) {
   std::vector<std::size_t> widths;
   for (const Column& column : table.columns) {
@@ -69,13 +57,6 @@ std::vector<std::size_t> fitted_widths(const Table& table, std::size_t room) {
 
 }  // namespace
 
-std::string shortened(const std::string& text, std::size_t width) {
-  if (display_width(text) <= width) {
-    return text;
-  }
-  return width == 0 ? "" : text.substr(0, fitting(text, width - 1)) + "…";
-}
-
 void add_table(const Table& table, std::size_t width, Lines& out) {
   const std::vector<std::size_t> widths = fitted_widths(table, width);
   const auto add_row = [&](const Line& row) {
@@ -104,7 +85,7 @@ void add_paragraph(const std::string& text, Tone tone, std::size_t width, Lines&
   const std::string safe = trace::printable(text);
   std::size_t indent = 0;
   for (std::string_view rest = safe; !rest.empty(); indent = kGap) {
-    std::size_t length = fitting(rest, std::max(width, kNarrowest) - indent);
+    std::size_t length = render::first_columns(rest, std::max(width, kNarrowest) - indent).size();
     if (const std::size_t space = rest.rfind(' ', length);
         length < rest.size() && space != std::string_view::npos && space > 0) {
       length = space;

@@ -32,8 +32,7 @@ void add_table(const Table& table, std::size_t width, Lines& out);
 /// Wrapped at spaces, with later lines indented.
 void add_paragraph(const std::string& text, Tone tone, std::size_t width, Lines& out);
 
-/// `text`, which must be printable, cut with an ellipsis to at most `width` columns.
-std::string shortened(const std::string& text, std::size_t width);
+using render::shortened;
 
 std::string as_text(const Lines& lines, bool colour);
 
