@@ -66,7 +66,7 @@ def cell(runs: list[Json], field: str) -> str:
     values = [run[field] for run in runs if field in run]
     if not values:
         return ""
-    digits = 2 if max(values) < 100 else 0
+    digits = 2 if max(values) < 1000 and not field.startswith(("host", "startup")) else 0
     spread = f" ({min(values):.{digits}f} to {max(values):.{digits}f})" if len(values) > 1 else ""
     return f"{statistics.median(values):.{digits}f}{spread}"
 
