@@ -58,6 +58,23 @@ TEST_F(Hosts, AForkedChildThatExitsOrExecsLeavesTheTraceAlone) {
   EXPECT_THAT(trace.losses(), IsEmpty());
 }
 
+TEST_F(Hosts, AForkWaitsUntilWeAreOutOfNvml) {
+  record(
+      {},
+      [](CUcontext) {
+        wait_until([] {
+          return fake::machine().inside_nvml || fake::machine().calls.contains("nvmlInit_v2");
+        });
+        if (fork() == 0) {
+          _exit(fake::machine().inside_nvml ? 1 : 0);
+        }
+        int status = -1;
+        wait(&status);
+        EXPECT_EQ(status, 0);
+      },
+      [](fake::Machine& machine) { machine.nvml_start_up = 200ms; });
+}
+
 class SuddenDeath : public InjectionTest, public testing::WithParamInterface<int> {};
 INSTANTIATE_TEST_SUITE_P(Hosts, SuddenDeath, testing::Values(0, SIGABRT, SIGTERM, SIGKILL));
 

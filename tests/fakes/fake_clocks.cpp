@@ -1,6 +1,7 @@
 // The part of libnvidia-ml.so.1 that libutilyze uses. The last GPU does not tell its power.
 #include <array>
 #include <string_view>
+#include <thread>
 
 #include "fakes/fake_gpu.h"
 
@@ -17,6 +18,9 @@ std::array<unsigned, fake::kDevices> g_devices{0, 1, 2};
 extern "C" {
 
 int nvmlInit_v2() {
+  fake::machine().inside_nvml = true;
+  std::this_thread::sleep_for(fake::machine().nvml_start_up);
+  fake::machine().inside_nvml = false;
   FAKE_ENTER(int)
   return 0;
 }

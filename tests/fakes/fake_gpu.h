@@ -6,6 +6,7 @@
 
 #include <cupti.h>
 
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <deque>
@@ -71,6 +72,7 @@ struct Machine {
   bool overflow_next_decode = false;
   bool hang_in_flush = false;
   std::chrono::milliseconds profiler_start_up{0};
+  std::chrono::milliseconds nvml_start_up{0};
 
   std::recursive_mutex mutex;
   std::map<std::string, int> calls;
@@ -84,6 +86,7 @@ struct Machine {
   std::deque<Buffer> buffers;
   std::map<std::uint32_t, std::vector<Run>> runs;  ///< By device.
   std::map<std::uint32_t, OpenRange> open_ranges;  ///< By device.
+  std::atomic<bool> inside_nvml = false;
   bool profiler_torn_down = false;
   int open_captures = 0;
   std::uint32_t last_correlation = 0;
