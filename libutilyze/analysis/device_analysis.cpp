@@ -50,13 +50,12 @@ std::uint32_t DeviceAnalysis::add_shape(const Shape& shape, std::size_t process,
 }
 
 std::uint32_t DeviceAnalysis::add_transfer(CopyKind kind, std::size_t process, bool selected) {
-  // Copies to and from the host run on copy engines; the others may run on the SMs, but are
-  // seldom large enough to crowd a kernel out.
+  // Copies to and from the host run on copy engines; the others may run on the SMs.
   const bool on_sms = kind == CopyKind::kUnknown || kind == CopyKind::kDeviceToDevice ||
                       kind == CopyKind::kPeerToPeer;
   return add_entry({.copy_kind = kind,
                     .role = {WorkKind::kTransfer, selected},
-                    .evidence = {on_sms ? Geometry{{}, {}, 0} : Geometry{0, 0, 0, false}}},
+                    .evidence = {on_sms ? Geometry{} : Geometry{0, 0, 0, false}}},
                    process);
 }
 

@@ -28,7 +28,7 @@ void Headroom::add_kernel(const Evidence& evidence, const Assessment& assessment
 
 void Headroom::add_transfer(CopyKind kind, const Geometry& geometry, double total_ns) {
   transfer_ns_[kind] += total_ns;
-  transfers_on_sms_ns_ += geometry.sm_pct != 0.0 ? total_ns : 0;
+  transfers_on_sms_ns_ += geometry.demand > 0 ? total_ns : 0;
 }
 
 void Headroom::split(DeviceRow& device, bool all_ours) const {

@@ -143,9 +143,10 @@ void Session::want(ActivityGroup group) {
 // They are not traced until there can be any: with a second GPU, a second context, or memory of
 // another process.
 void Session::want_peer_copies() {
-  if (!peer_copies_wanted_.exchange(true)) {
+  if (!peer_copies_wanted_) {
     log(LogLevel::kDebug, "peer copies are possible");
     want(ActivityGroup::kPeerCopies);
+    peer_copies_wanted_ = true;  // Only now may another thread go ahead.
   }
 }
 

@@ -12,7 +12,8 @@
 namespace utilyze::nvidia {
 
 /// Loads the copy beside CUPTI and gives its zero pages back. Call it before the profiler starts:
-/// only then does nothing else write to them. A copy that is already loaded is left alone.
+/// only then does nothing else write to them, unless the host starts a profiler of its own in
+/// those milliseconds. A copy that is already loaded is left alone.
 void load_metric_library(const Api& api);
 
 /// Gives back the resident pages within `memory` that hold only zeros, and returns their bytes.
