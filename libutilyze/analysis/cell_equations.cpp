@@ -11,8 +11,6 @@ using Eigen::MatrixXd;
 using Eigen::VectorXd;
 using Sparse = Eigen::SparseMatrix<double>;
 
-/// Contours tie all cells to each other, so beyond this many they are taken as 0.
-constexpr Index kMostCellsWithContours = 1024;
 /// Over a sample's length, this is the ratio of the misfit's variance to that of a typical contour.
 constexpr double kContourStiffnessNs = 10'000;
 
@@ -62,14 +60,6 @@ Sparse with_every_entry(const MatrixXd& lower) {
   return full;
 }
 
-Index contour_unknowns(const Layout& layout) {
-  Index count = 0;
-  for (const Cell* cell : layout.cells) {
-    count = cell->contour ? std::max(count, (Index{*cell->contour} + 1) * kContourTerms) : count;
-  }
-  return layout.weights.size() <= kMostCellsWithContours ? count : 0;
-}
-
 }  // namespace
 
 Layout::Layout(const SampleMixer& mixer) : position(mixer.cells().size()) {
@@ -97,10 +87,11 @@ Layout::Layout(const SampleMixer& mixer) : position(mixer.cells().size()) {
   }
 }
 
-CellEquations::CellEquations(const NormalEquations& sums, const Layout& layout, double sample_ns)
+CellEquations::CellEquations(const NormalEquations& sums, const Layout& layout,
+                             const SampleMixer& mixer)
     : rows(static_cast<double>(sums.rows())) {
   const Index size = layout.weights.size();
-  const Index count = contour_unknowns(layout);
+  const auto count = static_cast<Index>(mixer.contours() * kContourTerms);
   ContourSums contours{MatrixXd::Zero(count, count), MatrixXd::Zero(count, size)};
   gram_of(sums, layout, contours).swap(even.gram);  // Eigen would copy it.
   MatrixXd of_contours = MatrixXd::Zero(count, std::ssize(sums.sides()));
@@ -121,7 +112,7 @@ CellEquations::CellEquations(const NormalEquations& sums, const Layout& layout, 
 
   // The Schur complement. One stiffness serves all metrics, so that they share it.
   contours.among.diagonal().array() +=
-      (1 + rows / kSaturatingSamples) * kContourStiffnessNs / sample_ns;
+      (1 + rows / kSaturatingSamples) * kContourStiffnessNs / mixer.mean_sample_ns();
   const Eigen::LLT<MatrixXd> factor(contours.among);
   factor.matrixL().solveInPlace(contours.with_cells);
   factor.matrixL().solveInPlace(of_contours);

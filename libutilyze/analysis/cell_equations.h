@@ -37,10 +37,10 @@ struct CellSystem {
 };
 
 struct CellEquations {
-  CellEquations(const NormalEquations& sums, const Layout& layout, double sample_ns);
+  CellEquations(const NormalEquations& sums, const Layout& layout, const SampleMixer& mixer);
 
   CellSystem even;  ///< With each launch taken as evenly busy.
-  /// With the contours always at their best fit to the cells; empty if the layout has none.
+  /// With the contours always at their best fit to the cells; empty if there are none.
   std::optional<CellSystem> contoured;
   double rows = 0;
 };

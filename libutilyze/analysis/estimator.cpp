@@ -240,7 +240,7 @@ std::vector<SubjectEstimate> estimate(const SampleMixer& mixer, std::size_t metr
   }
   std::map<MetricMask, CellEquations> by_mask;
   for (const auto& [mask, sums] : mixer.equations()) {
-    by_mask.try_emplace(mask, sums, layout, mixer.mean_sample_ns());
+    by_mask.try_emplace(mask, sums, layout, mixer);
   }
   const auto fit_metric = [&](std::size_t metric) {
     const MetricMask bit = 1U << metric;

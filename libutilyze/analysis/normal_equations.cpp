@@ -5,7 +5,6 @@
 namespace utilyze::analysis {
 namespace {
 
-constexpr std::size_t kDenseUnknowns = 1168;
 constexpr std::size_t kMostSparsePairs = 3'600'000;  // About 70 MB, and 200 more to solve.
 
 constexpr std::size_t row_start(std::size_t row) { return row * (row + 1) / 2; }
@@ -43,6 +42,19 @@ bool NormalEquations::add(std::span<const Term> terms, std::span<const double> o
   }
   ++rows_;
   return true;
+}
+
+void NormalEquations::forget(std::size_t first, std::size_t count) {
+  for (std::size_t unknown = first; unknown < first + count; ++unknown) {
+    for (std::size_t other = 0; row_start(std::max(other, unknown)) < dense_.size(); ++other) {
+      dense_[row_start(std::max(other, unknown)) + std::min(other, unknown)] = 0;
+    }
+    for (Side& side : sides_) {
+      if (unknown < side.products.size()) {
+        side.products[unknown] = 0;
+      }
+    }
+  }
 }
 
 void NormalEquations::for_each_product(

@@ -18,12 +18,18 @@ struct Term {
 
 class NormalEquations {
  public:
+  /// The pairs among this many first unknowns are kept in a full triangle.
+  static constexpr std::size_t kDenseUnknowns = 1168;
+
   /// One set of rows serves this many observations each.
   explicit NormalEquations(std::size_t observations) : sides_(observations) {}
 
   /// `terms` are in ascending order of distinct unknowns. False, and nothing is added, once the
   /// number of pairs has reached its limit.
   bool add(std::span<const Term> terms, std::span<const double> observations, double weight);
+
+  /// As if these unknowns had been in no row. They must have shared rows with dense ones only.
+  void forget(std::size_t first, std::size_t count);
 
   /// Calls `visit(i, j, sum)` for each pair with i >= j that shared a row.
   void for_each_product(

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <ranges>
+#include <utility>
 
 #include "analysis/report.h"
 
@@ -28,6 +29,9 @@ constexpr double kOverlapDiscount = 100;
 /// Two kernels of more demand than this cannot both be wholly resident.
 constexpr double kCrowding = 0.5;
 
+/// A copy or memset this short, such as the one before a GEMM, crowds nothing out.
+constexpr Time kHarmlessTransfer = 20'000;
+
 /// The pace that a smaller kernel loses beside one that fills the device.
 constexpr double kHindrance = 0.3;
 
@@ -35,12 +39,18 @@ constexpr double kHindrance = 0.3;
 constexpr double kSamplesForAContour = 4;
 constexpr std::uint64_t kLaunchesForAContour = 8;
 constexpr double kShortestWithAContourNs = 8000;
+/// When none is free, a cell takes that of one with this many times less of the samples.
+constexpr double kOutweighs = 2;
+/// Each set of metrics then needs a full matrix.
+constexpr std::size_t kMostSetsWithContours = 4;
 
 // What a sample may exceed the recorded work's bounds by: the two clocks differ by microseconds.
 constexpr double kSlackPoints = 2;
 constexpr double kSlackNs = 20'000;
 
 constexpr std::size_t kMostMetricSets = 64;
+
+static_assert(kFirstCellUnknown + kMostCellsWithContours <= NormalEquations::kDenseUnknowns);
 
 }  // namespace
 
@@ -169,6 +179,12 @@ SampleMixer::Mix SampleMixer::mix(const SampleValues& sample) {
   return mixed;
 }
 
+double SampleMixer::demand_of(const Work& work) const {
+  const Subject& subject = subjects_[cells_[work.cell].subject];
+  return subject.is_kernel || work.end - work.start > kHarmlessTransfer ? subject.geometry.demand
+                                                                        : 0;
+}
+
 // Kernels that fit side by side add up. Of those that do not, the later gets more than its even
 // share, since it could start only once the earlier had no more blocks to place.
 void SampleMixer::share_out(Time from, Time to, const std::vector<Work>& running, Mix& mix) {
@@ -176,7 +192,7 @@ void SampleMixer::share_out(Time from, Time to, const std::vector<Work>& running
   double demand = 0;
   int on_sms = 0;
   for (const Work& work : running) {
-    const double own = subjects_[cells_[work.cell].subject].geometry.demand;
+    const double own = demand_of(work);
     demand += own;
     on_sms += own > 0 ? 1 : 0;
   }
@@ -185,7 +201,7 @@ void SampleMixer::share_out(Time from, Time to, const std::vector<Work>& running
   mix.overlapped_ns += overlapped;
   double room = 1;
   for (const Work& work : std::views::reverse(running)) {
-    const double own = subjects_[cells_[work.cell].subject].geometry.demand;
+    const double own = demand_of(work);
     const double others = std::min(demand - own, 1.0);
     double pace = 1;
     if (own > kCrowding) {
@@ -252,7 +268,8 @@ void SampleMixer::list_terms(double length) {
   terms_.clear();
   for (const std::uint32_t cell : touched_) {
     const ContourWeights::Terms& weights = shares_[cell].contour.terms;
-    if (const auto& contour = cells_[cell].contour; weights[0] != 0 && contour) {
+    if (const auto& contour = cells_[cell].contour;
+        weights[0] != 0 && contour && allows_contours()) {
       for (std::uint32_t term = 0; term < kContourTerms; ++term) {
         terms_.push_back({*contour * kContourTerms + term, weights[term] / length});
       }
@@ -281,11 +298,36 @@ void SampleMixer::add_equation(const SampleValues& sample, const Mix& mix) {
     cell.sampled_ns += shares_[number].ns;
     cell.overlapped_ns += shares_[number].overlapped_ns;
     cell.crowded_ns += shares_[number].crowded_ns;
-    if (contours_ < kMostContours && !cell.contour &&
-        cell.sampled_ns >= kSamplesForAContour * length && cell.launches >= kLaunchesForAContour &&
-        cell.total_ns >= kShortestWithAContourNs * static_cast<double>(cell.launches)) {
-      cell.contour = contours_++;
+    if (!cell.contour &&
+        cell.sampled_ns >= std::max(kSamplesForAContour * length, contour_price_ns_) &&
+        cell.launches >= kLaunchesForAContour &&
+        cell.total_ns >= kShortestWithAContourNs * static_cast<double>(cell.launches) &&
+        allows_contours()) {
+      offer_contour(number);
     }
+  }
+}
+
+bool SampleMixer::allows_contours() const {
+  return cells_.size() <= kMostCellsWithContours && equations_.size() <= kMostSetsWithContours;
+}
+
+void SampleMixer::offer_contour(std::uint32_t cell) {
+  if (contoured_.size() < kMostContours) {
+    cells_[cell].contour = contoured_.size();
+    contoured_.push_back(cell);
+    return;
+  }
+  const auto weakest = std::ranges::min_element(
+      contoured_, {}, [this](std::uint32_t holder) { return cells_[holder].sampled_ns; });
+  contour_price_ns_ = kOutweighs * cells_[*weakest].sampled_ns;
+  if (cells_[cell].sampled_ns >= contour_price_ns_) {
+    const auto contour = static_cast<std::uint32_t>(weakest - contoured_.begin());
+    for (auto& [mask, equations] : equations_) {
+      equations.forget(contour * kContourTerms, kContourTerms);
+    }
+    cells_[std::exchange(*weakest, cell)].contour.reset();
+    cells_[cell].contour = contour;
   }
 }
 

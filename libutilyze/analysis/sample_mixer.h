@@ -44,7 +44,7 @@ struct Cell {
   double sampled_ns = 0;
   double overlapped_ns = 0;  ///< Of sampled_ns, while other work ran on the SMs.
   double crowded_ns = 0;  ///< That time, weighted by the share of the device that the other wanted.
-  std::optional<std::uint32_t> contour{};  ///< Its number, once it has one.
+  std::optional<std::uint32_t> contour{};  ///< Its number, while it has one.
 };
 
 /// Sums over the samples between the device's first work and its last. Those that hold work which
@@ -76,6 +76,8 @@ class SampleMixer {
   [[nodiscard]] const std::map<MetricMask, NormalEquations>& equations() const {
     return equations_;
   }
+  /// How many the equations have that may be used.
+  [[nodiscard]] std::size_t contours() const { return allows_contours() ? contoured_.size() : 0; }
   /// Of the samples in the equations, of which there must be some.
   [[nodiscard]] double mean_sample_ns() const { return equated_ns_ / equated_; }
   [[nodiscard]] const SampledTotals& totals() const { return totals_; }
@@ -106,9 +108,12 @@ class SampleMixer {
   void settle(const SampleValues& sample);
   Mix mix(const SampleValues& sample);
   Share& share_of(std::uint32_t cell);
+  [[nodiscard]] double demand_of(const Work& work) const;
   void share_out(Time from, Time to, const std::vector<Work>& running, Mix& mix);
   [[nodiscard]] double foreign_activity(const SampleValues& sample) const;
   void count(const SampleValues& sample, const Mix& mix, double foreign);
+  [[nodiscard]] bool allows_contours() const;
+  void offer_contour(std::uint32_t cell);
   void list_terms(double length);
   void add_equation(const SampleValues& sample, const Mix& mix);
 
@@ -117,7 +122,8 @@ class SampleMixer {
   std::map<MetricMask, NormalEquations> equations_;
   double equated_ = 0;
   double equated_ns_ = 0;
-  std::uint32_t contours_ = 0;
+  std::vector<std::uint32_t> contoured_;  // The cell of each contour.
+  double contour_price_ns_ = 0;           // No cell with less sampled time than this can take one.
   bool overflowed_ = false;
 
   std::vector<Work> recent_;  // By start: all that an unsettled or later sample may overlap.

@@ -108,6 +108,25 @@ TEST(Estimator, AnUnevenKernelIsNotChargedToItsNeighbours) {
   EXPECT_GE(held, 0.95 * intervals);
 }
 
+TEST(Estimator, AWarmUpDoesNotUseUpTheContours) {
+  Simulation run;
+  for (int tried = 0; tried < 100; ++tried) {
+    for (int i = 0; i < 10; ++i) {
+      run.run({"tried " + std::to_string(tried), 500'000, 90, 30});
+    }
+  }
+  const Truth next{"next", 70'000, 98, 85};
+  for (Time i = 0; i < 3000; ++i) {
+    run.run(
+        {.name = "uneven", .duration = 430'000, .sm = 78, .dram = 44, .progress = [](double time) {
+           return std::min(time / 0.9, 1.0);
+         }});
+    run.run(next);
+    run.run({"last", 210'000, 70, 20}, 1000 + i % 7 * 100);
+  }
+  expect_truth(sampled(run, kMillisecond / 10), next, 5);
+}
+
 TEST(Estimator, KernelsThatAlwaysRunTogetherGetNoConfidentNumber) {
   Simulation run;
   for (Time i = 0; i < 500; ++i) {
@@ -181,6 +200,26 @@ TEST(Estimator, ACopysTrafficIsNotChargedToItsNeighbour) {
                  std::ranges::for_each(copies, [&](const Copy& copy) { out.on_copy(copy); });
                }),
                kernel);
+}
+
+TEST(Estimator, AKernelWithinALongCopyIsNotTakenToRunAlone) {
+  // Both would have SM 95 and DRAM 85 alone, and the counters go no higher than 100.
+  Simulation run;
+  std::vector<Copy> copies;
+  for (Time i = 0; i < 500; ++i) {
+    run.run_at({"copy", kMillisecond, 95, 85, 800, false}, i * 1'370'000);
+    run.run_at({"k", 500'000, 5, 15}, i * 1'370'000 + 200'000);
+    const Time start = 1'000'000'000 + i * 1'370'000;
+    copies.push_back(
+        {.start = start, .end = start + kMillisecond, .kind = CopyKind::kDeviceToDevice});
+  }
+  const Report report = report_of([&](Visitor& out) {
+    run.deliver(out, kMillisecond);
+    std::ranges::for_each(copies, [&](const Copy& copy) { out.on_copy(copy); });
+  });
+  const auto& values = kernel_named(report, "k").counters.values;
+  expect_value(values[kSm], 95, 5);
+  EXPECT_FALSE(values[kDram]);
 }
 
 TEST(Estimator, AGapInTheSamplesIsUnknownNotIdle) {
