@@ -19,7 +19,7 @@ enum class ActivityGroup : std::uint8_t {
 Status register_buffers(const Api& api, CUpti_BuffersCallbackRequestFunc request,
                         CUpti_BuffersCallbackCompleteFunc complete);
 
-/// Makes NVTX records name threads as the system does, not by pthread_self. It adds about 7% to
+/// Makes NVTX records name threads as the system does, not by pthread_self. It can add a tenth to
 /// the cost of a graph node. CUPTI asks that it not change within a session.
 void use_system_thread_ids(const Api& api);
 
