@@ -21,6 +21,7 @@ add_library(utilyze_analysis STATIC
   priors.cpp
   range_table.cpp
   range_tracker.cpp
+  sample_equations.cpp
   sample_mixer.cpp
   selection.cpp
   short_name.cpp

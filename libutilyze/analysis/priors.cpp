@@ -19,8 +19,7 @@ struct ErrorRates {
   double spill_us;     ///< Of the reach: how much of its neighbours' time may be taken for its own.
   double overlapped_value;
   double overlapped_rest;  ///< Of the reach above the value: another kernel can hide all that.
-  double
-      crowded_reach;  ///< How kernels divide a device that is too small for all is only modelled.
+  double crowded_reach;    ///< How competing kernels divide the device is only modelled.
 };
 
 ErrorRates error_rates_of(std::size_t metric) {

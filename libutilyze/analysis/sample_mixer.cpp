@@ -4,7 +4,6 @@
 #include <bit>
 #include <cmath>
 #include <ranges>
-#include <utility>
 
 #include "analysis/report.h"
 
@@ -22,10 +21,6 @@ constexpr std::size_t class_of(Time duration) {
   return 3 * (63 - zeros) + (mantissa >= kOneThird ? 1 : 0) + (mantissa >= kTwoThirds ? 1 : 0);
 }
 
-/// How kernels that run side by side divide the device is only modelled, so a sample of nothing but
-/// such time counts for a hundredth of one in which kernels ran alone.
-constexpr double kOverlapDiscount = 100;
-
 /// Two kernels of more demand than this cannot both be wholly resident.
 constexpr double kCrowding = 0.5;
 
@@ -35,22 +30,9 @@ constexpr Time kHarmlessTransfer = 20'000;
 /// The pace that a smaller kernel loses beside one that fills the device.
 constexpr double kHindrance = 0.3;
 
-// What a cell must have shown to get a contour.
-constexpr double kSamplesForAContour = 4;
-constexpr std::uint64_t kLaunchesForAContour = 8;
-constexpr double kShortestWithAContourNs = 8000;
-/// When none is free, a cell takes that of one with this many times less of the samples.
-constexpr double kOutweighs = 2;
-/// Each set of metrics then needs a full matrix.
-constexpr std::size_t kMostSetsWithContours = 4;
-
 // What a sample may exceed the recorded work's bounds by: the two clocks differ by microseconds.
 constexpr double kSlackPoints = 2;
 constexpr double kSlackNs = 20'000;
-
-constexpr std::size_t kMostMetricSets = 64;
-
-static_assert(kFirstCellUnknown + kMostCellsWithContours <= NormalEquations::kDenseUnknowns);
 
 }  // namespace
 
@@ -260,74 +242,6 @@ void SampleMixer::count(const SampleValues& sample, const Mix& mix, double forei
   running_.foreign_activity += foreign;
   if (last_work_end_ > sample.start) {
     totals_ = running_;
-  }
-}
-
-void SampleMixer::list_terms(double length) {
-  std::ranges::sort(touched_);
-  terms_.clear();
-  for (const std::uint32_t cell : touched_) {
-    const ContourWeights::Terms& weights = shares_[cell].contour.terms;
-    if (const auto& contour = cells_[cell].contour;
-        weights[0] != 0 && contour && allows_contours()) {
-      for (std::uint32_t term = 0; term < kContourTerms; ++term) {
-        terms_.push_back({*contour * kContourTerms + term, weights[term] / length});
-      }
-    }
-  }
-  std::ranges::sort(terms_, {}, &Term::unknown);
-  for (const std::uint32_t cell : touched_) {
-    terms_.push_back({kFirstCellUnknown + cell, shares_[cell].weighted_ns / length});
-  }
-}
-
-void SampleMixer::add_equation(const SampleValues& sample, const Mix& mix) {
-  const auto length = static_cast<double>(sample.end - sample.start);
-  list_terms(length);
-  const double weight = 1 / (1 + kOverlapDiscount * mix.overlapped_ns / length);
-  if ((equations_.size() == kMostMetricSets && !equations_.contains(sample.mask)) ||
-      !equations_.try_emplace(sample.mask, sample.values.size())
-           .first->second.add(terms_, sample.values, weight)) {
-    overflowed_ = true;
-    return;
-  }
-  ++equated_;
-  equated_ns_ += length;
-  for (const std::uint32_t number : touched_) {
-    Cell& cell = cells_[number];
-    cell.sampled_ns += shares_[number].ns;
-    cell.overlapped_ns += shares_[number].overlapped_ns;
-    cell.crowded_ns += shares_[number].crowded_ns;
-    if (!cell.contour &&
-        cell.sampled_ns >= std::max(kSamplesForAContour * length, contour_price_ns_) &&
-        cell.launches >= kLaunchesForAContour &&
-        cell.total_ns >= kShortestWithAContourNs * static_cast<double>(cell.launches) &&
-        allows_contours()) {
-      offer_contour(number);
-    }
-  }
-}
-
-bool SampleMixer::allows_contours() const {
-  return cells_.size() <= kMostCellsWithContours && equations_.size() <= kMostSetsWithContours;
-}
-
-void SampleMixer::offer_contour(std::uint32_t cell) {
-  if (contoured_.size() < kMostContours) {
-    cells_[cell].contour = contoured_.size();
-    contoured_.push_back(cell);
-    return;
-  }
-  const auto weakest = std::ranges::min_element(
-      contoured_, {}, [this](std::uint32_t holder) { return cells_[holder].sampled_ns; });
-  contour_price_ns_ = kOutweighs * cells_[*weakest].sampled_ns;
-  if (cells_[cell].sampled_ns >= contour_price_ns_) {
-    const auto contour = static_cast<std::uint32_t>(weakest - contoured_.begin());
-    for (auto& [mask, equations] : equations_) {
-      equations.forget(contour * kContourTerms, kContourTerms);
-    }
-    cells_[std::exchange(*weakest, cell)].contour.reset();
-    cells_[cell].contour = contour;
   }
 }
 
