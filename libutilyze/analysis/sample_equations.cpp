@@ -87,7 +87,7 @@ void SampleMixer::offer_contour(std::uint32_t cell) {
   if (cells_[cell].sampled_ns >= contour_price_ns_) {
     const auto contour = static_cast<std::uint32_t>(weakest - contoured_.begin());
     for (auto& [mask, equations] : equations_) {
-      equations.forget(contour * kContourTerms, kContourTerms);
+      equations.forget(std::size_t{contour} * kContourTerms, kContourTerms);
     }
     cells_[std::exchange(*weakest, cell)].contour.reset();
     cells_[cell].contour = contour;
