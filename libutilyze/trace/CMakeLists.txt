@@ -1,5 +1,6 @@
 add_library(utilyze_trace STATIC
   chunk.cpp
+  chunk_decoder.cpp
   chunk_index.cpp
   expansion.cpp
   file.cpp

@@ -3,12 +3,10 @@
 #include <utilyze/reader.h>
 
 #include <algorithm>
-#include <unordered_map>
 
+#include "trace/chunk_decoder.h"
 #include "trace/chunk_index.h"
 #include "trace/expansion.h"
-#include "trace/rows.h"
-#include "trace/shape_table.h"
 
 namespace utilyze {
 
@@ -31,7 +29,7 @@ class TraceReader::Impl {
     index_ = {};
     next_ = 0;
     unknown_records_ = 0;
-    unnamed_kernels_ = 0;
+    decoder_.reset_unnamed();
     losses_reported_ = false;
     refresh();
   }
@@ -92,22 +90,16 @@ class TraceReader::Impl {
       return false;
     }
     if (header.type == trace::kSchema<Shape>.chunk_type) {
-      return read_rows<Shape>(header, *columns, [this](const Shape& shape) {
-        stored_shapes_[shape.id] = shapes_.intern(shape);
-        // Writers number them from 0, and an array is faster to look in.
-        if (shape.id <= first_shapes_.size()) {
-          first_shapes_.resize(std::max<std::size_t>(first_shapes_.size(), shape.id + 1));
-          first_shapes_[shape.id] = stored_shapes_[shape.id];
-        }
-      });
+      return decoder_.read_rows<Shape>(header, *columns,
+                                       [this](const Shape& shape) { decoder_.define(shape); });
     }
     bool whole = true;
     const bool known = trace::any_record_type([&]<class Record>(const Record&) {
       if (header.type != trace::kSchema<Record>.chunk_type) {
         return false;
       }
-      whole = read_rows<Record>(header, *columns,
-                                [&](const Record& record) { trace::deliver(visitor, record); });
+      whole = decoder_.read_rows<Record>(
+          header, *columns, [&](const Record& record) { trace::deliver(visitor, record); });
       return true;
     });
     if (!known) {
@@ -116,39 +108,13 @@ class TraceReader::Impl {
     return whole;
   }
 
-  template <class Record, class Action>
-  bool read_rows(const trace::ChunkHeader& header, const std::vector<trace::Column>& columns,
-                 const Action& action) {
-    const auto find = [this](std::uint64_t id) {
-      return id < first_shapes_.size() ? first_shapes_[id] : find_shape(id);
-    };
-    trace::RowDecoder<Record, decltype(find)> decoder(columns, find);
-    for (std::uint32_t row = 0; row < header.records; ++row) {
-      const Record* record = decoder.next();
-      if (record == nullptr) {
-        return false;
-      }
-      action(*record);
-    }
-    return true;
-  }
-
-  const Shape* find_shape(std::uint64_t id) {
-    if (const auto found = stored_shapes_.find(id); found != stored_shapes_.end()) {
-      return found->second;
-    }
-    // The chunk that defined it is damaged, but the launch's times are good.
-    ++unnamed_kernels_;
-    return shapes_.intern({.name = "(name lost)"});
-  }
-
   void report_losses(Visitor& visitor) const {
     if (!index_.finished) {
       visitor.on_loss({loss::kCutOff, 1});
     }
     for (const Loss& entry :
          {Loss{loss::kDamagedChunks, index_.damaged}, Loss{loss::kUnknownRecords, unknown_records_},
-          Loss{loss::kUnnamedKernels, unnamed_kernels_}}) {
+          Loss{loss::kUnnamedKernels, decoder_.unnamed()}}) {
       if (entry.count != 0U) {
         visitor.on_loss(entry);
       }
@@ -158,12 +124,9 @@ class TraceReader::Impl {
   trace::File file_;
   trace::ChunkIndex index_;
   std::optional<trace::ChunkUnpacker> unpacker_;
-  trace::ShapeTable shapes_;
-  std::unordered_map<std::uint64_t, const Shape*> stored_shapes_;
-  std::vector<const Shape*> first_shapes_;
+  trace::ChunkDecoder decoder_;
   std::size_t next_ = 0;
   std::uint64_t unknown_records_ = 0;
-  std::uint64_t unnamed_kernels_ = 0;
   bool losses_reported_ = false;
 };
 

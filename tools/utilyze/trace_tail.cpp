@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "trace/rows.h"
 #include "trace/vocabulary.h"
 #include "utilyze/proc.h"
 
@@ -52,17 +51,8 @@ template <class Record, class Action>
 void TraceTail::decode(const trace::ChunkLocation& chunk, const Action& action) {
   const auto columns =
       unpacker_.unpack(chunk.header, file_.read_at(chunk.payload_offset, chunk.header.stored_size));
-  if (!columns) {
-    return;
-  }
-  const auto find_shape = [this](std::uint64_t id) {
-    const auto found = stored_shapes_.find(id);
-    return found != stored_shapes_.end() ? found->second : shapes_.intern({.name = "(name lost)"});
-  };
-  trace::RowDecoder<Record, decltype(find_shape)> decoder(*columns, find_shape);
-  const Record* record = nullptr;
-  for (std::uint32_t row = 0; row < chunk.header.records && (record = decoder.next()); ++row) {
-    action(*record);
+  if (columns) {
+    decoder_.read_rows<Record>(chunk.header, *columns, action);
   }
 }
 
@@ -72,8 +62,7 @@ void TraceTail::refresh(Time keep_from) {
   }
   for (const trace::ChunkLocation& chunk : std::exchange(index_.chunks, {})) {
     if (holds<Shape>(chunk)) {
-      decode<Shape>(chunk,
-                    [&](const Shape& shape) { stored_shapes_[shape.id] = shapes_.intern(shape); });
+      decode<Shape>(chunk, [&](const Shape& shape) { decoder_.define(shape); });
     } else if (holds<Device>(chunk)) {
       decode<Device>(chunk, [&](const Device& record) {
         Device& kept = devices_[std::string(record.uuid)] = record;

@@ -7,11 +7,10 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
+#include "trace/chunk_decoder.h"
 #include "trace/chunk_index.h"
-#include "trace/shape_table.h"
 #include "utilyze/snapshot.h"
 
 namespace utilyze::live {
@@ -67,8 +66,7 @@ class TraceTail {
   trace::ChunkIndex index_;
   trace::ChunkUnpacker unpacker_;
   std::vector<Chunk> recent_;
-  trace::ShapeTable shapes_;
-  std::unordered_map<std::uint64_t, const Shape*> stored_shapes_;
+  trace::ChunkDecoder decoder_;
   std::map<std::string, Device> devices_;  // By UUID, and without their strings.
   Time start_ = 0;
   bool lost_kernels_ = false;
