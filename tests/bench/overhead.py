@@ -1,11 +1,13 @@
 """What libutilyze costs on a real GPU, beside no profiler, a bare CUPTI floor, and its peers.
 
 The tools take turns, round by round. Each cell is a median with its range over the rounds.
+Each run also goes to standard error as it ends, so a benchmark that is cut short keeps its figures.
 """
 
 import argparse
 import shutil
 import statistics
+import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -89,6 +91,8 @@ def measure(workload: str, rounds: int, peer_rounds: int, folder: Path) -> None:
                     runs[name].append(tool().json())
                 except RuntimeError as error:
                     print(f"{name} failed: {error}")
+                else:
+                    print(f"{workload}, {name}: {runs[name][-1]}", file=sys.stderr, flush=True)
     extra = ("startup_ms", "Start-up, ms") if unit == "us" else ("thread_pct", "Our threads, %")
     print(f"\n| {workload} | Runs | Time, {unit} | {extra[1]} | Memory, MB |\n" + "|---" * 5 + "|")
     for name, results in runs.items():
