@@ -3,12 +3,17 @@
 #include <algorithm>
 
 namespace utilyze::trace {
+namespace {
+
+/// Writers number shapes from 0, but store each at its first use, so some come early.
+constexpr std::size_t kWidestGap = 4096;
+
+}  // namespace
 
 void ChunkDecoder::define(const Shape& shape) {
   const Shape* kept = stored_shapes_[shape.id] = shapes_.intern(shape);
-  // Writers number them from 0, and an array is faster to look in.
-  if (shape.id <= first_shapes_.size()) {
-    first_shapes_.resize(std::max<std::size_t>(first_shapes_.size(), shape.id + 1));
+  if (shape.id < stored_shapes_.size() + kWidestGap) {
+    first_shapes_.resize(std::max<std::size_t>(first_shapes_.size(), shape.id + std::size_t{1}));
     first_shapes_[shape.id] = kept;
   }
 }

@@ -18,7 +18,8 @@ class ChunkDecoder {
   bool read_rows(const ChunkHeader& header, const std::vector<Column>& columns,
                  const Action& action) {
     const auto find = [this](std::uint64_t id) {
-      return id < first_shapes_.size() ? first_shapes_[id] : find_shape(id);
+      const Shape* shape = id < first_shapes_.size() ? first_shapes_[id] : nullptr;
+      return shape != nullptr ? shape : find_shape(id);
     };
     RowDecoder<Record, decltype(find)> decoder(columns, find);
     for (std::uint32_t row = 0; row < header.records; ++row) {
@@ -43,7 +44,7 @@ class ChunkDecoder {
 
   ShapeTable shapes_;
   std::unordered_map<std::uint64_t, const Shape*> stored_shapes_;
-  std::vector<const Shape*> first_shapes_;
+  std::vector<const Shape*> first_shapes_;  // A faster copy of most of them; null for the rest.
   std::uint64_t unnamed_ = 0;
 };
 

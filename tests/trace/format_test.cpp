@@ -50,6 +50,26 @@ TEST_F(Format, AnyKernelsComeBackAsTheyWere) {
   EXPECT_THAT(trace.losses(), IsEmpty());
 }
 
+TEST_F(Format, ShapesMayBeFirstUsedInAnyOrder) {
+  trace::ShapeTable table;
+  std::vector<const Shape*> shapes(10'000);
+  std::uint32_t blocks = 0;
+  std::ranges::generate(shapes,
+                        [&] { return table.intern({.name = "k", .grid = {++blocks, 1, 1}}); });
+  std::ranges::shuffle(shapes, std::mt19937(1));
+  write_file("t", encode([&](Visitor& out, const auto& /*flush*/) {
+               for (const Shape* shape : shapes) {
+                 out.on_kernel({.stream = shape->grid.x, .start = 1, .end = 2, .shape = shape});
+               }
+             }));
+  const Recorded trace("t");
+  ASSERT_EQ(trace.all<Kernel>().size(), shapes.size());
+  for (const Kernel& kernel : trace.all<Kernel>()) {
+    ASSERT_EQ(kernel.shape->grid.x, kernel.stream);
+  }
+  EXPECT_THAT(trace.losses(), IsEmpty());
+}
+
 TEST_F(Format, ChunksComeInTimeOrderAfterTheUntimedOnesAndKeepToTheHorizon) {
   write_file("t", encode([](Visitor& out, const auto& flush) {
                for (const Time start : {500, 100, 300}) {
