@@ -13,6 +13,7 @@ add_library(utilyze_analysis STATIC
   findings.cpp
   geometry.cpp
   headroom.cpp
+  job_queue.cpp
   kernel_findings.cpp
   kernel_table.cpp
   memory_replay.cpp

@@ -10,36 +10,30 @@ constexpr std::size_t kWorthAThread = 8192;
 
 }  // namespace
 
-void Timeline::hand_over() {
-  if (job_.valid()) {
-    job_.get();
-  }
-  std::swap(filling_, handed_);
-}
-
 void Timeline::advance(Time horizon) {
   if (filling_.events.size() + filling_.samples.size() + filling_.readings.size() >=
       kWorthAThread) {
-    hand_over();
-    // If there is no thread to be had, it runs when it is waited for.
-    job_ = std::async([this, horizon] { pass_batch(horizon); });
+    jobs_.wait(handed_.size() - 1);
+    Batch& batch = handed_.at(batches_++ % handed_.size());
+    std::swap(filling_, batch);
+    jobs_.post([this, &batch, horizon] { pass_batch(batch, horizon); });
   }
 }
 
 void Timeline::finish() {
-  hand_over();
-  pass_batch(std::numeric_limits<Time>::max());
+  jobs_.wait();
+  pass_batch(filling_, std::numeric_limits<Time>::max());
   mixer.finish();
 }
 
-void Timeline::pass_batch(Time horizon) {
-  for (const auto& [geometry, role] : std::exchange(handed_.subjects, {})) {
+void Timeline::pass_batch(Batch& batch, Time horizon) {
+  for (const auto& [geometry, role] : std::exchange(batch.subjects, {})) {
     ledger.add_subject(role);
     mixer.add_subject(geometry, role.kind != WorkKind::kTransfer, role.selected);
   }
-  events_.take_in(handed_.events);
-  samples_.take_in(handed_.samples);
-  readings_.take_in(handed_.readings);
+  events_.take_in(batch.events);
+  samples_.take_in(batch.samples);
+  readings_.take_in(batch.readings);
   readings_.take_before(horizon, [this](const ClockReading& reading) {
     pass_samples(reading.start);
     clocks.add(reading, ledger.busy_ns());

@@ -1,11 +1,12 @@
 // Puts all that is recorded of one device into time order, for those who need it so.
 #pragma once
 
+#include <array>
 #include <cstdint>
-#include <future>
 #include <vector>
 
 #include "analysis/clock_summary.h"
+#include "analysis/job_queue.h"
 #include "analysis/sample_mixer.h"
 #include "analysis/time_ledger.h"
 #include "analysis/time_order.h"
@@ -59,17 +60,18 @@ class Timeline {
     std::vector<ClockReading> readings;
   };
 
-  void hand_over();
-  void pass_batch(Time horizon);
+  void pass_batch(Batch& batch, Time horizon);
   void pass_samples(Time until);
   void pass_events(Time until);
 
-  alignas(64) Batch filling_;  // The caller's, on a cache line of its own. All else is the job's.
-  alignas(64) Batch handed_;
+  // The first two are the caller's, on cache lines of their own. All else is the jobs'.
+  alignas(64) Batch filling_;
+  std::size_t batches_ = 0;
+  alignas(64) std::array<Batch, 3> handed_;  // In rotation.
   TimeQueue<Event> events_;
   TimeQueue<SampleValues> samples_;
   TimeQueue<ClockReading> readings_;
-  std::future<void> job_;  // Last, as its destructor waits for it.
+  JobQueue jobs_;  // Last, as its destructor waits for them.
 };
 
 }  // namespace utilyze::analysis
