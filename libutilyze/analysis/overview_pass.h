@@ -15,11 +15,6 @@ namespace utilyze::analysis {
 
 inline constexpr Time kEndOfTime = std::numeric_limits<Time>::max();
 
-/// A made-up trace may begin at 0, and a sample's start is never "not measured".
-constexpr bool has_times(const Sample& sample) {
-  return sample.end > sample.start && has_times(sample.end, sample.end);
-}
-
 struct AnalysedTraces {
   std::vector<TraceReader*> readers;
   std::vector<std::map<DeviceId, DeviceId>> device_ids;  ///< As in the report.

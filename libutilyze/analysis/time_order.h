@@ -15,6 +15,11 @@ constexpr bool has_times(Time start, Time end) {
   return start != 0 && end >= start && end <= Time{std::numeric_limits<std::int64_t>::max()};
 }
 
+/// A made-up trace may begin at 0, and a sample's start is never "not measured".
+constexpr bool has_times(const Sample& sample) {
+  return sample.end > sample.start && has_times(sample.end, sample.end);
+}
+
 /// Sorts by `key`, given that the first `sorted` items already are. Chunks mostly come sorted.
 template <class Item, class Key>
 void restore_order(std::vector<Item>& items, std::size_t sorted, const Key& key) {

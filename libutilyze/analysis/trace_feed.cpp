@@ -264,8 +264,7 @@ void TraceFeed::on_sample(const Sample& record) {
   if (shared_.options.memory_in_detail) {
     return;
   }
-  // A made-up trace may begin at 0, and a sample's start is never "not measured".
-  if (record.end <= record.start || !has_times(record.end, record.end)) {
+  if (!has_times(record)) {
     shared_.lose(loss::kLostSamples, 1);
   } else if (const LocalDevice& local = device(record.device); local.selected) {
     local.analysis->add_sample(record);
