@@ -1,3 +1,5 @@
 utilyze_add_cuda_program(known_answers known_answers.cu)
 utilyze_add_cuda_program(managed_memory managed_memory.cu)
 utilyze_add_cuda_program(bottlenecks bottlenecks.cu)
+utilyze_add_cuda_program(slow_kernels slow_kernels.cu)
+target_compile_options(slow_kernels PRIVATE -lineinfo)

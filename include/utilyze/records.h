@@ -223,6 +223,46 @@ struct Pause {
   Time end = 0;
 };
 
+/// How often PC sampling found the warps of one kernel in one state, at one line of its source.
+struct Stall {
+  DeviceId device = 0;
+  Time start = 0;  ///< The samples were taken at some time between these two.
+  Time end = 0;
+  std::string_view kernel{};  ///< Its name, as in a Shape.
+  std::string_view reason{};  ///< Such as "long_scoreboard"; "selected" is a warp that issued.
+  std::uint64_t samples = 0;
+  std::string_view file{};  ///< Empty, and `line` 0, without line information.
+  std::uint32_t line = 0;
+};
+
+enum class BurstCause : std::uint8_t { kUnknown, kSchedule, kChange, kRequest };
+
+/// A stretch that was recorded under UTILYZE_OVERHEAD, or on request. Pauses lie between bursts.
+struct Burst {
+  Time start = 0;
+  Time end = 0;
+  BurstCause cause = BurstCause::kUnknown;
+  std::uint64_t cost_ns = 0;  ///< An estimate of the time that it added to the program's.
+  /// The same for CUPTI having stayed attached since the burst before. 0 if it was detached.
+  std::uint64_t attached_cost_ns = 0;
+};
+
+/// The whole device's figures from NVML, over about a second. They go on between bursts.
+struct Usage {
+  DeviceId device = 0;
+  Time start = 0;
+  Time end = 0;
+  /// "busy", as nvidia-smi has it, and from Hopper on "sm_active", "warps_active", "tensor_active"
+  /// and "dram_active".
+  std::span<const MetricValue> metrics{};
+};
+
+/// Says that a file is one part of a process's trace, as under UTILYZE_KEEP.
+struct Segment {
+  std::string_view run{};   ///< The same in all parts of one trace, and in no other.
+  std::uint32_t index = 0;  ///< From 0.
+};
+
 /// The host, one GPU, or a processor that the source did not name.
 struct Processor {
   enum class Kind : std::uint8_t { kUnknown, kCpu, kGpu };
@@ -366,6 +406,10 @@ class Visitor {
   virtual void on_frame(const Frame& /*record*/) {}
   virtual void on_host_sample(const HostSample& /*record*/) {}
   virtual void on_allocation(const Allocation& /*record*/) {}
+  virtual void on_stall(const Stall& /*record*/) {}
+  virtual void on_burst(const Burst& /*record*/) {}
+  virtual void on_usage(const Usage& /*record*/) {}
+  virtual void on_segment(const Segment& /*record*/) {}
 };
 
 }  // namespace utilyze

@@ -245,12 +245,35 @@ inline constexpr auto kSchema<Allocation> =
              required(4, "bytes", &Allocation::bytes), kStack<Allocation>,
              optional(5, "released", &Allocation::released));
 
+template <>
+inline constexpr auto kSchema<Stall> =
+    describe(26, "stall", &Visitor::on_stall, kDevice<Stall>, kStart<Stall>, kEnd<Stall>,
+             required(4, "kernel", &Stall::kernel), required(5, "reason", &Stall::reason),
+             required(6, "samples", &Stall::samples), optional(7, "file", &Stall::file),
+             optional(8, "line", &Stall::line));
+
+template <>
+inline constexpr auto kSchema<Burst> =
+    describe(27, "burst", &Visitor::on_burst, kStart<Burst>, kEnd<Burst>,
+             optional(3, "cause", &Burst::cause), optional(4, "cost_ns", &Burst::cost_ns),
+             optional(5, "attached_cost_ns", &Burst::attached_cost_ns));
+
+template <>
+inline constexpr auto kSchema<Usage> =
+    describe(28, "usage", &Visitor::on_usage, kDevice<Usage>, kStart<Usage>, kEnd<Usage>,
+             required(4, "metrics", &Usage::metrics));
+
+template <>
+inline constexpr auto kSchema<Segment> =
+    describe(29, "segment", &Visitor::on_segment, required(1, "run", &Segment::run),
+             required(2, "index", &Segment::index));
+
 /// Instantiates `Target` with every record type that a Visitor receives.
 template <template <class...> class Target>
 using WithAllRecords =
     Target<Process, Device, Kernel, Copy, Memset, Sample, Measurement, Range, Mark, Pause, UmFault,
            UmMigration, UmRemoteMap, UmThrashing, UmThrottle, UmAllocation, UmFree, Loss, Notice,
-           LaunchCall, ClockReading, Frame, HostSample, Allocation>;
+           LaunchCall, ClockReading, Frame, HostSample, Allocation, Stall, Burst, Usage, Segment>;
 
 /// Calls `action` with a default record of each type, until it returns true.
 template <class Action>
@@ -303,6 +326,10 @@ class UniformVisitor : public Visitor {
   void on_frame(const Frame& record) final { handler().handle(record); }
   void on_host_sample(const HostSample& record) final { handler().handle(record); }
   void on_allocation(const Allocation& record) final { handler().handle(record); }
+  void on_stall(const Stall& record) final { handler().handle(record); }
+  void on_burst(const Burst& record) final { handler().handle(record); }
+  void on_usage(const Usage& record) final { handler().handle(record); }
+  void on_segment(const Segment& record) final { handler().handle(record); }
 
  private:
   friend Handler;

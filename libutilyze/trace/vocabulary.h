@@ -51,6 +51,9 @@ constexpr auto enum_names(MemoryKind /*tag*/) {
 constexpr auto enum_names(FrameKind /*tag*/) {
   return std::to_array<std::string_view>({"source", "native", "backward", "library", "unknown"});
 }
+constexpr auto enum_names(BurstCause /*tag*/) {
+  return std::to_array<std::string_view>({"unknown", "schedule", "change", "request"});
+}
 constexpr auto enum_names(Access /*tag*/) {
   return std::to_array<std::string_view>({"unknown", "read", "write", "atomic", "prefetch"});
 }

@@ -59,6 +59,7 @@ class Writer::Impl : public UniformVisitor<Impl> {
     if (encoder.rows() == kMaxChunkRecords || encoder.bytes() >= kChunkTargetBytes) {
       // A file cut after any chunk must already hold what that chunk refers to.
       emit(std::get<RowEncoder<Process>>(encoders_));
+      emit(std::get<RowEncoder<Segment>>(encoders_));
       emit(std::get<RowEncoder<Device>>(encoders_));
       emit_definitions();
       emit(encoder);
@@ -71,6 +72,7 @@ class Writer::Impl : public UniformVisitor<Impl> {
   }
 
   void emit_all() {
+    emit(std::get<RowEncoder<Segment>>(encoders_));
     emit_definitions();
     std::apply([this](auto&... encoder) { (emit(encoder), ...); }, encoders_);
   }

@@ -282,12 +282,13 @@ class Memory(ToolTest):
 
 
 class Format(ToolTest):
-    def test_the_golden_file_opens_whole(self):
-        text = self.run_tool("dump", DATA / "format_1_stacks.bin").stdout
-        expected = (DATA / "format_1_stacks.jsonl").read_text()
-        self.assertCountEqual(
-            map(json.loads, text.splitlines()), map(json.loads, expected.splitlines())
-        )
+    def test_the_golden_files_open_whole(self):
+        for name in ("format_1_stacks", "format_1_bursts"):
+            text = self.run_tool("dump", DATA / f"{name}.bin").stdout
+            expected = (DATA / f"{name}.jsonl").read_text()
+            self.assertCountEqual(
+                map(json.loads, text.splitlines()), map(json.loads, expected.splitlines())
+            )
 
 
 if __name__ == "__main__":
