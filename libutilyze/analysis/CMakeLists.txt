@@ -62,6 +62,7 @@ add_library(utilyze_analysis STATIC
   stream/trace_feed.cpp
   tables/kernel_table.cpp
   tables/range_table.cpp
+  tables/stall_log.cpp
   time/clock_summary.cpp
   time/gap_log.cpp
   time/time_ledger.cpp)

@@ -47,6 +47,7 @@ std::vector<TraceFacts> facts_of(const std::vector<NamedReader>& traces,
   for (const NamedReader& trace : traces) {
     all.push_back({trace.reader->remaining("launch") > 0,
                    selection.cuts_by_time() ? first_times_of(*trace.reader).work : 0});
+    all.back().has_stalls = trace.reader->remaining("stall") > 0;
     first = std::min(first, all.back().first_work);
   }
   for (TraceFacts& facts : all) {

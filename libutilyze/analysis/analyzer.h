@@ -33,6 +33,7 @@ struct TraceFacts {
   Time first_of_all = 0;
   /// Only for a selection of steps: from when until when each of its devices runs them.
   std::map<DeviceId, std::pair<Time, Time>> steps{};
+  bool has_stalls = false;
 };
 
 struct NamedReader {

@@ -8,6 +8,7 @@
 
 #include "analysis/limits/times_only.h"
 #include "base/arithmetic.h"
+#include "report/demangle.h"
 #include "report/vendor.h"
 #include "trace/vocabulary.h"
 
@@ -159,6 +160,20 @@ void drop_notices_that_do_not_hold(Report& report) {
   });
 }
 
+void rank_stalls(StallsByName stalls, Report& report) {
+  for (KernelRow& kernel : report.kernels) {
+    if (const auto found = stalls.find(kernel.mangled_name); found != stalls.end()) {
+      kernel.stalls = found->second.ranked();
+      stalls.erase(found);
+    }
+  }
+  for (const auto& [name, counts] : stalls) {
+    report.device_functions.push_back({demangle(name), counts.ranked()});
+  }
+  std::ranges::stable_sort(report.device_functions, std::greater(),
+                           [](const DeviceFunction& row) { return row.stalls.samples; });
+}
+
 }  // namespace
 
 void ReportBuilder::add(DeviceResult device) {
@@ -169,6 +184,10 @@ void ReportBuilder::add(DeviceResult device) {
     any_nvidia_ = true;
   }
   lines_.add(device);
+  has_stalls_ = has_stalls_ || device.stalls.recorded;
+  for (const auto& [name, counts] : device.stalls.by_name) {
+    stalls_[name].add(counts);
+  }
   for (SubjectResult& subject : device.subjects) {
     if (subject.shape != nullptr && subject.durations.count() > 0) {
       kernels_.add(*subject.shape, std::move(subject.durations), subject.charged, subject.counters,
@@ -265,6 +284,8 @@ Report ReportBuilder::build(const std::vector<TraceResult>& traces) const {
     add_to(report.kernel_ns, kernel.charged.total_ns);
     kernel.lines = lines_.lines_of(kernel.mangled_name);
   }
+  report.has_stalls = has_stalls_;
+  rank_stalls(stalls_, report);
   report.lines = lines_.rows(metrics_, report.kernels);
   report.ranges = ranges_.rows(metrics_);
   report.transfers = transfers_of(traces);

@@ -41,6 +41,8 @@ class ReportBuilder {
   LineTable lines_{stacks_};
   std::vector<DeviceRow> devices_;
   std::vector<LoopRow> loops_;
+  StallsByName stalls_;
+  bool has_stalls_ = false;
   Time first_work_ = 0;
   bool any_amd_ = false;
   bool any_nvidia_ = false;

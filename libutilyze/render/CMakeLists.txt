@@ -3,7 +3,7 @@ find_path(UTILYZE_PROTOZERO_INCLUDE_DIR protozero/pbf_builder.hpp REQUIRED)
 # The page's scripts become one module, in this order, and so share their top-level names.
 set(html "${CMAKE_CURRENT_SOURCE_DIR}/html")
 set(scripts dom tooltip format tables chart timeline_tracks timeline ownership summary steps flame
-            kernels details main)
+            roofline kernels details main)
 list(TRANSFORM scripts REPLACE ".+" "${html}/page/\\0.js")
 add_custom_command(OUTPUT assets.cpp
   COMMAND "${CMAKE_COMMAND}" "-DSCRIPT=${scripts}" "-DSTYLE=${html}/page/style.css"
@@ -46,9 +46,11 @@ add_library(utilyze_render STATIC
   report/diagnosis_json.cpp
   report/json_report.cpp
   report/kernel_columns.cpp
+  report/kernel_detail.cpp
   report/line_tables.cpp
   report/range_columns.cpp
   report/stack_leaves.cpp
+  report/stall_columns.cpp
   report/step_columns.cpp
   report/step_summary.cpp
   report/steps_json.cpp

@@ -12,6 +12,7 @@
 
 #include "report/diagnosis.h"
 #include "report/lines.h"
+#include "report/stalls.h"
 #include "report/steps.h"
 #include "report/unified_memory.h"
 
@@ -66,6 +67,7 @@ struct KernelRow : LaunchSummary {
   std::vector<ShapeRow> shapes;
   std::uint64_t place = 0;         ///< From 1, in the order of the kernels' first launches.
   std::vector<LineShare> lines{};  ///< Those with the most of its charged time.
+  Stalls stalls{};
 };
 
 struct DeviceRow {
@@ -177,6 +179,8 @@ struct Report {
   std::vector<std::map<DeviceId, DeviceId>> device_ids;
   bool amd_only = false;        ///< All its GPUs are AMD's, so CUDA's terms and tools do not apply.
   bool copies_recorded = true;  ///< If not, the time of any copies is part of the idle time.
+  bool has_stalls = false;      ///< The traces hold PC samples.
+  std::vector<DeviceFunction> device_functions;  ///< The most samples first.
 
   /// On AMD GPUs a range may come from ROCTx or from PyTorch.
   [[nodiscard]] const char* range_term() const { return amd_only ? "range" : "NVTX range"; }

@@ -115,7 +115,8 @@ Status report(const Options& options) {
           render::write_html_report(result, inputs, {selection.from_ns, selection.until_ns}, out);
         } else {
           render::write_text(result,
-                             {options.by, options.top.value_or(render::kDefaultTop), options.sort},
+                             {options.by, options.top.value_or(render::kDefaultTop), options.sort,
+                              !options.name.empty()},
                              text_style(options), out);
         }
       });

@@ -144,7 +144,8 @@ void add_report(CLI::App& app, Options& options) {
   app.add_option("--sort", options.sort,
                  "The order of kernels (total), ranges (host), lines and steps")
       ->transform(utilyze::one_of(utilyze::render::sort_keys()));
-  app.add_option("--name", options.name, "List only the kernels with this in their name");
+  app.add_option("--name", options.name,
+                 "List only the kernels with this in their name, and a few in full");
   add_selection(app, options.selection);
   add_own(app, options.selection);
 }

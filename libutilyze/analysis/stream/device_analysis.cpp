@@ -360,6 +360,22 @@ void DeviceAnalysis::add_assessments() {
   }
 }
 
+void DeviceAnalysis::add_stalls() {
+  result_.stalls = stalls_.finish();
+  if (result_.stalls.cut_by_selection) {
+    result_.notices.push_back(
+        {std::string(source::kCounters), "stalls_left_out",
+         "Stalls are recorded for about 2 s at a time. Those of a kernel are left out wherever "
+         "that time also holds launches of it that are not selected.",
+         "Select a longer time, or everything.", std::nullopt});
+  }
+  if (result_.stalls.overflowed) {
+    result_.notices.push_back({std::string(source::kCounters), "too_many_stalls",
+                               "The stalls name too many kernels and lines to keep.",
+                               "Select a shorter time with --from and --until.", std::nullopt});
+  }
+}
+
 std::optional<DeviceResult> DeviceAnalysis::finish() {
   if (std::exchange(finished_, true) || !selection_.has_device(id())) {
     return std::nullopt;
@@ -369,6 +385,7 @@ std::optional<DeviceResult> DeviceAnalysis::finish() {
   add_counters();
   add_assessments();
   add_elementwise_runs();
+  add_stalls();
   for (const auto& [key, work] : in_ranges_) {
     result_.range_work.push_back(work);
   }

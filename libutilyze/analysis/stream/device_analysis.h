@@ -40,6 +40,7 @@ class DeviceAnalysis {
   void add_host_sample(const HostSample& sample, LaunchSite site);
   void add_allocation(const Allocation& record, StackId stack) { memory_.add(record, stack); }
   DeviceStream& stream() { return stream_; }
+  StallLog& stalls() { return stalls_; }
 
   /// Nothing that starts before `horizon` is still to come.
   void advance(Time horizon);
@@ -66,6 +67,7 @@ class DeviceAnalysis {
   void add_elementwise_runs();
   void add_counters();
   void add_assessments();
+  void add_stalls();
 
   DeviceResult result_;
   Device limits_;  // Without its strings.
@@ -82,6 +84,7 @@ class DeviceAnalysis {
   absl::flat_hash_map<std::pair<RangeSet, std::uint32_t>, RangeWork> in_ranges_;
   absl::flat_hash_map<std::pair<StackId, std::uint32_t>, std::uint32_t> sites_;  // By subject too.
   DeviceMemory memory_;
+  StallLog stalls_{selection_.is_partial()};
   bool closed_ = false;
   bool finished_ = false;
   DeviceCounters counters_;  // Last, as its thread reads the stream.

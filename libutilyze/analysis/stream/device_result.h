@@ -11,6 +11,7 @@
 #include "analysis/stacks/stack_id.h"
 #include "analysis/stats/durations.h"
 #include "analysis/tables/range_table.h"
+#include "analysis/tables/stall_log.h"
 #include "report/report.h"
 
 namespace utilyze::analysis {
@@ -68,6 +69,7 @@ struct DeviceResult {
   StackSums idle{};
   StackSums startup_idle{};
   StackSums held_at_peak{};
+  DeviceStalls stalls{};
 };
 
 }  // namespace utilyze::analysis

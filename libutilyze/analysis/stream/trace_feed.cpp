@@ -76,6 +76,7 @@ TraceFeed::TraceFeed(Registry& registry, const Options& options, std::uint32_t p
       position_(position),
       result_{std::move(path)},
       has_launches_(facts.has_launches),
+      selects_stalls_(facts.has_stalls && selection_.is_partial()),
       holds_back_(has_launches_ || selection_.is_partial()),
       selector_(std::make_unique<WorkSelector>(registry.ranges, selection_,
                                                times_of(selection_, facts), step_times_of(facts))),
@@ -234,6 +235,9 @@ void TraceFeed::accept(const Work& work, const Choice& choice) {
   local.analysis->add_work(
       local.subject({work.shape, owner.process, work.kind, selected}, position_), work, choice,
       site(stack_of(work, choice)));
+  if (selects_stalls_ && work.shape != nullptr && owner.selected) {
+    local.analysis->stalls().add_launch(work.shape->name, work.start, work.end, selected);
+  }
   if (selected && work.shape == nullptr) {
     TransferRow& row = result_.transfers[work.is_memset ? "memset" : name_of(work.kind)];
     row.copy_kind = work.is_memset ? std::nullopt : std::optional(work.kind);
@@ -354,6 +358,12 @@ void TraceFeed::on_allocation(const Allocation& record) {
 
 void TraceFeed::on_um_allocation(const UmAllocation& record) {
   replay.add_allocation(record, registry_.stacks.line_of(frames_.resolve(record.stack)));
+}
+
+void TraceFeed::on_stall(const Stall& record) {
+  if (has_selected_owner_ && has_times(record.start, record.end)) {
+    device(record.device).analysis->stalls().add(record);
+  }
 }
 
 void TraceFeed::on_pause(const Pause& record) {

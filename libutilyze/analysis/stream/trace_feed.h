@@ -71,6 +71,7 @@ class TraceFeed final : public MemoryFeed, SelectedWork {
   void on_host_sample(const HostSample& record) override;
   void on_allocation(const Allocation& record) override;
   void on_um_allocation(const UmAllocation& record) override;
+  void on_stall(const Stall& record) override;
   void on_pause(const Pause& record) override;
   void on_loss(const Loss& record) override;
   void on_notice(const Notice& record) override;
@@ -125,6 +126,7 @@ class TraceFeed final : public MemoryFeed, SelectedWork {
   TraceResult result_;
   std::uint64_t kernels_read_ = 0;
   bool has_launches_;
+  bool selects_stalls_;
   bool holds_back_;                         // Otherwise work goes straight to its device.
   std::unique_ptr<WorkSelector> selector_;  // Null once finished.
   TraceFrames frames_{registry_.stacks};

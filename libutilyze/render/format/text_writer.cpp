@@ -41,6 +41,15 @@ void TextWriter::table(const Table& table) {
   }
 }
 
+void TextWriter::drawing(const std::vector<std::string>& lines) {
+  end_list();
+  out_ << (style_.markdown ? "```\n" : "");
+  for (const std::string& line : lines) {
+    out_ << line << '\n';
+  }
+  out_ << (style_.markdown ? "```\n\n" : "");
+}
+
 void TextWriter::wrap(std::string_view text, Tone tone, Indent indent) {
   TextLines lines;
   add_paragraph(text, tone, style_.width, lines, indent);

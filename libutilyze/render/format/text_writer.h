@@ -31,6 +31,9 @@ class TextWriter {
 
   void table(const Table& table);
 
+  /// Lines that keep their spaces. They must not hold users' text.
+  void drawing(const std::vector<std::string>& lines);
+
  private:
   void wrap(std::string_view text, Tone tone, Indent indent);
   void markdown_table(const Table& table);

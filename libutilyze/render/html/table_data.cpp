@@ -7,6 +7,7 @@
 
 #include "render/memory/memory_document.h"
 #include "render/report/columns.h"
+#include "render/report/kernel_detail.h"
 #include "render/report/line_tables.h"
 #include "render/report/step_summary.h"
 #include "render/report/tables.h"
@@ -17,6 +18,8 @@ namespace utilyze::render {
 namespace {
 
 constexpr std::size_t kMaxLoops = 16;
+/// Each takes about 2 KB of the page.
+constexpr std::size_t kMaxKernelDetails = 150;
 
 Json columns_json(const Table& table) {
   return list_of(table.columns, [](const ColumnInfo& column) {
@@ -84,6 +87,24 @@ std::string facts_of(const KernelRow& kernel) {
   return fmt::to_string(fmt::join(facts, " · "));
 }
 
+Json detail_json(const KernelDetail& detail) {
+  const auto listing_json = [](const Listing& listing) {
+    return Json{{"columns", columns_json(listing.table)},
+                {"rows", rows_json(listing.table)},
+                {"notes", list_of(listing.notes, [](const Span& note) { return note.text; })}};
+  };
+  Json json{{"facts", detail.facts},
+            {"tables", list_of(detail.listings, listing_json)},
+            {"roofline", detail.roofline}};
+  if (const std::optional<RooflinePoint>& point = detail.point) {
+    json["point"] = {{"intensity", rounded(point->intensity)},
+                     {"use", rounded(point->use)},
+                     {"unit", point->unit},
+                     {"doublings", RooflinePoint::kDoublings}};
+  }
+  return json;
+}
+
 }  // namespace
 
 std::string page_duration(std::uint64_t nanoseconds) {
@@ -109,6 +130,8 @@ void add_side_tables(const Report& report, Json& page) {
     add_table(std::string(name_of(id)) + "s", info_of(id).title,
               list_lines(id, report, all, Output::kPage), page);
   }
+  add_table("device_functions", "Device functions", list_device_functions(report, 0, Output::kPage),
+            page);
   add_table("memory_peaks", "", list_memory_peaks(report, kMaxLoops, Output::kPage), page);
   const TableInfo& devices = info_of(TableId::kDevice);
   add_table("devices", devices.title, devices.list(report, all, Output::kPage), page);
@@ -149,6 +172,9 @@ void add_kernel_tables(const Report& report, Json& page) {
                                {"cells", std::move(*next_shape++)}};
                  })}};
   });
+  for (std::size_t row = 0; const KernelRow& kernel : first_of(report.kernels, kMaxKernelDetails)) {
+    page["kernels"][row++]["detail"] = detail_json(detail_of(report, kernel));
+  }
 }
 
 }  // namespace utilyze::render

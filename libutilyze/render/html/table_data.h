@@ -19,7 +19,8 @@ std::string page_duration(std::uint64_t nanoseconds);
 void add_side_tables(const Report& report, Json& page);
 
 /// Sets page["kernel_columns"], page["shape_columns"] and page["kernels"], a list of {name,
-/// mangled_name, short_name, facts, cells, shape_count, shapes: [{total_ns, cells}]}.
+/// mangled_name, short_name, facts, cells, shape_count, shapes: [{total_ns, cells}]}. The first
+/// kernels also have a `detail`: {facts, tables: [{columns, rows, notes}], roofline, point}.
 void add_kernel_tables(const Report& report, Json& page);
 
 }  // namespace utilyze::render

@@ -43,7 +43,7 @@ enum class Headings : std::uint8_t { kNarrow, kWide };
 /// own are left out of text, as their names are too long.
 Columns<Counters> counter_columns(const Report& report, Headings headings = Headings::kNarrow);
 
-/// Those of the columns that are for the unit counters which were recorded.
+/// Those of the recorded counters that text has no room for beside the first five.
 Columns<Counters> unit_columns(const Report& report);
 
 // kernel_columns.cpp
@@ -51,13 +51,29 @@ Columns<LaunchSummary> launch_columns(const Report& report);  ///< Common to the
 Columns<KernelRow> kernel_columns(const Report& report);
 Columns<KernelShape> shape_columns(const Report& report);
 
+/// What a line of text has room for, which depends on what was recorded.
+Columns<KernelRow> kernel_text_columns(const Report& report);
+
 Cell limit_cell(std::optional<Bottleneck> bottleneck);
+
+/// "128x4".
+Cell size_cell(Dim3 size);
 
 /// Those of each kernel in turn.
 std::vector<KernelShape> all_shapes(const Report& report);
 
 /// The short name, with a "~" if the samples cannot tell the kernel from its neighbours.
 std::string label_of(const KernelRow& kernel);
+
+// stall_columns.cpp
+/// The main reason, the hottest line and the number of samples.
+Columns<Stalls> stall_columns(const Report& report);
+
+/// Whether the text's table of kernels has the stalls, as there are no counters to show.
+bool stalls_replace_counters(const Report& report);
+
+/// Explains the main reasons of these kernels.
+std::string stall_key(std::span<const KernelRow> kernels);
 
 // range_columns.cpp
 Columns<RangeRow> range_columns(const Report& report);

@@ -10,6 +10,9 @@
 namespace utilyze::render {
 namespace {
 
+/// Text has a column for the first so many of the named counters.
+constexpr std::size_t kCountersInText = 5;
+
 Column<Counters> column_of(const MetricInfo& info, const std::string& heading) {
   const std::string key(info.key);
   return {{.key = key,
@@ -65,7 +68,7 @@ void add_own_metrics(const Report& report, Columns<Counters>& columns) {
 
 Columns<Counters> counter_columns(const Report& report, Headings headings) {
   Columns<Counters> columns;
-  for (const MetricInfo& info : metric::kBuiltIn) {
+  for (const MetricInfo& info : std::span(metric::kNamed).first(kCountersInText)) {
     const std::string key(info.key);
     const auto has_it = [&](const auto& row) { return row.counters[key].has_value(); };
     const bool shown = !info.optional || std::ranges::any_of(report.devices, has_it) ||
@@ -84,9 +87,10 @@ Columns<Counters> counter_columns(const Report& report, Headings headings) {
 
 Columns<Counters> unit_columns(const Report& report) {
   Columns<Counters> columns;
-  for (const MetricInfo& info : metric::kUnitCounters) {
-    if (std::ranges::find(report.metrics, &info, metric::find_unit_counter) !=
-        report.metrics.end()) {
+  for (const MetricInfo& info : std::span(metric::kNamed).subspan(kCountersInText)) {
+    const auto has_it = [&](const auto& row) { return row.counters[info.key].has_value(); };
+    if (std::ranges::any_of(report.devices, has_it) ||
+        std::ranges::any_of(report.kernels, has_it)) {
       columns.push_back(column_of(info, std::string(info.heading)));
     }
   }

@@ -6,6 +6,7 @@
 #include "render/memory/memory_json.h"
 #include "render/report/diagnosis_json.h"
 #include "render/report/steps_json.h"
+#include "report/roofline.h"
 #include "report/units.h"
 #include "trace/unit_counters.h"
 #include "trace/vocabulary.h"
@@ -19,7 +20,7 @@ void add_counters(const Report& report, const Counters& counters, Json& object) 
   for (const std::string& key : report.metrics) {
     (metric::is_named(key) ? object : object["metrics"])[key] = value_json(counters[key]);
   }
-  for (const MetricInfo& info : metric::kUnitCounters) {
+  for (const MetricInfo& info : metric::kNamed) {
     object[std::string(info.key)] = value_json(counters[info.key]);
   }
   object["compute_sol"] = value_json(counters.compute_sol());
@@ -50,12 +51,44 @@ void add_summary(const Report& report, const LaunchSummary& summary, Json& objec
 
 Json size_json(Dim3 size) { return size == Dim3{} ? Json() : Json{size.x, size.y, size.z}; }
 
+void add_stalls(const Report& report, const Stalls& stalls, Json& object) {
+  const auto pct = [&](std::uint64_t samples) { return rounded(share(samples, stalls.samples)); };
+  const auto reason_json = [&](const StallShare& row) {
+    return Json{{"reason", row.reason}, {"pct", pct(row.samples)}};
+  };
+  const auto source_line_json = [&](const StallLine& row) {
+    return Json{{"file", row.at.file},
+                {"line", row.at.line == 0 ? Json() : Json(row.at.line)},
+                {"pct", pct(row.samples)},
+                {"reason", row.reason}};
+  };
+  object["stall_samples"] = report.has_stalls ? Json(stalls.samples) : Json();
+  object["stalls"] = stalls.is_measured() ? list_of(stalls.reasons, reason_json) : Json();
+  object["source_lines"] = stalls.is_measured() && !stalls.lines.empty()
+                               ? list_of(stalls.lines, source_line_json)
+                               : Json();
+}
+
+Json roofline_json(const std::optional<Roofline>& roofline) {
+  if (!roofline) {
+    return {};
+  }
+  return {{"compute", roofline->compute.metric->key},
+          {"intensity", rounded_or_null(roofline->intensity())},
+          {"least_intensity", rounded_or_null(roofline->least_intensity())},
+          {"most_intensity", rounded_or_null(roofline->most_intensity())}};
+}
+
 Json kernel_json(const Report& report, const KernelRow& kernel) {
   Json object{{"name", kernel.name},
               {"mangled_name", kernel.mangled_name},
               {"short_name", kernel.short_name},
               {"place", kernel.place}};
   add_summary(report, kernel, object);
+  const std::optional<NamedValue> behind = counter_behind(kernel.bottleneck, kernel.counters);
+  object["limit_counter"] = behind ? Json(behind->metric->key) : Json();
+  object["roofline"] = roofline_json(roofline_of(kernel.counters));
+  add_stalls(report, kernel.stalls, object);
   object["lines"] = shares_json(kernel.lines, "gpu_ns");
   object["shapes"] = list_of(kernel.shapes, [&](const ShapeRow& shape) {
     Json part{{"grid", size_json(shape.grid)},
@@ -169,6 +202,11 @@ void write_json(const Report& report, const View& view, std::ostream& out) {
       list_of(report.devices, [&](const auto& row) { return device_json(report, row); });
   document["kernels"] =
       list_of(report.kernels, [&](const auto& row) { return kernel_json(report, row); });
+  document["device_functions"] = list_of(report.device_functions, [&](const DeviceFunction& row) {
+    Json object{{"name", row.name}};
+    add_stalls(report, row.stalls, object);
+    return object;
+  });
   document["ranges"] =
       list_of(report.ranges, [&](const auto& row) { return range_json(report, row); });
   const bool has_memory = std::ranges::any_of(

@@ -1,10 +1,13 @@
 // The columns of the tables of kernels and of their shapes.
+#include <absl/strings/match.h>
 #include <fmt/format.h>
 
 #include <array>
 
 #include "base/arithmetic.h"
 #include "render/report/columns.h"
+#include "report/roofline.h"
+#include "report/units.h"
 #include "trace/metrics.h"
 #include "trace/vocabulary.h"
 
@@ -13,16 +16,6 @@ namespace {
 
 Cell label_cell(const KernelRow& kernel) {
   return Cell(kernel.short_name).with_text(label_of(kernel));
-}
-
-Cell size_cell(Dim3 size) {
-  if (size == Dim3{}) {
-    return {};
-  }
-  std::string text = std::to_string(size.x);
-  text += size.y > 1 || size.z > 1 ? fmt::format("x{}", size.y) : "";
-  text += size.z > 1 ? fmt::format("x{}", size.z) : "";
-  return Cell(text).with_order(1.0 * size.x * size.y * size.z);
 }
 
 /// "128x4" for people, and a field for each side in CSV.
@@ -70,7 +63,30 @@ Columns<ShapeRow> geometry_columns(const Report& report) {
   return columns;
 }
 
+/// "shared 95±2", or "issue, ALU 95±2" where the counter has another name than the limit.
+Cell limit_with_counter(const KernelRow& kernel) {
+  Cell cell = limit_cell(kernel.bottleneck);
+  if (const std::optional<NamedValue> behind = counter_behind(kernel.bottleneck, kernel.counters)) {
+    const std::string limit = text_of(cell, Kind::kTag);
+    const std::string heading(behind->metric->heading);
+    cell.text = fmt::format(
+        "{} {}", absl::StartsWithIgnoreCase(limit, heading) ? limit : limit + ", " + heading,
+        marked(behind->value));
+  }
+  return cell;
+}
+
 }  // namespace
+
+Cell size_cell(Dim3 size) {
+  if (size == Dim3{}) {
+    return {};
+  }
+  std::string text = std::to_string(size.x);
+  text += size.y > 1 || size.z > 1 ? fmt::format("x{}", size.y) : "";
+  text += size.z > 1 ? fmt::format("x{}", size.z) : "";
+  return Cell(text).with_order(1.0 * size.x * size.y * size.z);
+}
 
 Cell limit_cell(std::optional<Bottleneck> bottleneck) {
   constexpr std::array kWords{"tensor", "issue", "DRAM", "grid",   "occup.", "latency",
@@ -78,8 +94,9 @@ Cell limit_cell(std::optional<Bottleneck> bottleneck) {
   if (!bottleneck) {
     return {};
   }
+  const auto number = static_cast<std::size_t>(*bottleneck);
   return Cell(name_of(*bottleneck))
-      .with_text(kWords.at(static_cast<std::size_t>(*bottleneck)))
+      .with_text(number < kWords.size() ? kWords.at(number) : spaced(name_of(*bottleneck)))
       .with_badge("limit");
 }
 
@@ -136,6 +153,28 @@ Columns<KernelRow> kernel_columns(const Report& report) {
       {{.key = "mangled_name"}, &KernelRow::mangled_name},
   };
   append_columns(columns, launch_columns(report), [](const KernelRow& row) { return &row; });
+  if (report.has_stalls) {
+    append_columns(columns, stall_columns(report),
+                   [](const KernelRow& row) { return &row.stalls; });
+  }
+  return columns;
+}
+
+Columns<KernelRow> kernel_text_columns(const Report& report) {
+  const bool has_units = !unit_columns(report).empty();
+  const bool shows_stalls = stalls_replace_counters(report);
+  Columns<KernelRow> columns = kernel_columns(report);
+  for (Column<KernelRow>& column : columns) {
+    ColumnInfo& info = column.info;
+    if (info.kind == Kind::kCounter) {
+      info.page_only |= shows_stalls || (has_units && info.key == metric::kIssueActive);
+    } else if (info.key == "limit" && has_units) {
+      info.kind = Kind::kText;
+      column.get = limit_with_counter;
+    } else if (info.key == "stall_reason" || info.key == "hottest_line") {
+      info.page_only = !shows_stalls;
+    }
+  }
   return columns;
 }
 

@@ -20,7 +20,9 @@ Span no_kernels(const Report& report) {
 }
 
 Listing list_kernels(const Report& report, const View& view, Output output) {
-  Listing listing{tabulate(kernel_columns(report), report.kernels, output, view.top)};
+  Listing listing{
+      tabulate(output == Output::kText ? kernel_text_columns(report) : kernel_columns(report),
+               report.kernels, output, view.top)};
   const std::span<const KernelRow> listed = first_of(report.kernels, view.top);
   if (listed.empty()) {
     listing.notes.push_back(no_kernels(report));
@@ -35,11 +37,17 @@ Listing list_kernels(const Report& report, const View& view, Output output) {
         {fmt::format("and {} more, {} in all ({:.1f}%); --top 0 lists every kernel",
                      grouped(rest.size()), duration(rest_ns), share(rest_ns, report.kernel_ns))});
   }
-  if (!report.amd_only) {
+  if (stalls_replace_counters(report)) {
+    listing.notes.push_back({stall_key(listed), Tone::kFaint});
+  } else if (!report.amd_only) {
     listing.notes.push_back(
         {"Percent of peak while the kernel runs:  50±2 sampled (95%)   =49.9 exact   ≤50 bound   - "
          "unknown",
          Tone::kFaint});
+  }
+  if (!view.by_name && (report.has_stalls || !unit_columns(report).empty())) {
+    listing.notes.push_back(
+        {"--name opens a kernel in full, with all that is known of it.", Tone::kFaint});
   }
   if (std::ranges::any_of(listed, &KernelRow::inseparable)) {
     listing.notes.push_back(

@@ -40,6 +40,7 @@ struct View {
   TableId by = TableId::kKernel;  ///< The main table.
   std::size_t top = kDefaultTop;  ///< The rows in it; 0 for all.
   std::string sort{};             ///< One of sort_keys(), or empty for each table's own order.
+  bool by_name = false;           ///< The kernels were chosen by name, so a few are shown in full.
 };
 
 /// A table, and the paragraphs that follow it in text. If it has no rows, they stand for it.

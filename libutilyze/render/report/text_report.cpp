@@ -7,9 +7,11 @@
 #include <map>
 #include <span>
 
+#include "base/arithmetic.h"
 #include "render/memory/memory_document.h"
 #include "render/report/caveats.h"
 #include "render/report/columns.h"
+#include "render/report/kernel_detail.h"
 #include "render/report/line_tables.h"
 #include "render/report/step_summary.h"
 #include "render/report/text_summary.h"
@@ -22,6 +24,7 @@ namespace {
 
 constexpr std::size_t kListedProcesses = 4;
 constexpr std::size_t kMaxSideTableRows = 8;
+constexpr std::size_t kMaxKernelsInFull = 4;
 
 /// "1, 4-7".
 std::string as_intervals(const std::vector<std::uint32_t>& ascending) {
@@ -72,16 +75,81 @@ void write_table(const TableInfo& info, const Report& report, const View& view, 
   write_listing(info.list(report, view, Output::kText), out);
 }
 
-/// These do not fit on a line beside the other counters.
-void write_unit_counters(const Report& report, std::size_t top, TextWriter& out) {
-  const Columns<Counters> units = unit_columns(report);
-  if (units.empty() || report.kernels.empty()) {
+/// These do not fit on a line beside the other counters, so they are listed only to show an order.
+void write_unit_counters(const Report& report, const View& view, TextWriter& out) {
+  Columns<Counters> units = unit_columns(report);
+  const auto is_sorted_by = [&](const Column<Counters>& one) { return one.info.key == view.sort; };
+  if (!units.empty() && view.sort == metric::kIssueActive) {
+    const Columns<Counters> all = counter_columns(report);
+    units.insert(units.begin(), *std::ranges::find_if(all, is_sorted_by));
+  }
+  if (std::ranges::none_of(units, is_sorted_by) || report.kernels.empty()) {
     return;
+  }
+  for (int order = 0; Column<Counters>& column : units) {
+    column.info.drop_order = is_sorted_by(column) ? 0 : ++order;
   }
   Columns<KernelRow> columns{kernel_columns(report).front()};
   append_columns(columns, units, [](const KernelRow& row) { return &row.counters; });
   out.blank_line();
-  out.table(tabulate(columns, report.kernels, Output::kText, top));
+  out.table(tabulate(columns, report.kernels, Output::kText, view.top));
+}
+
+void write_stalls(const Report& report, std::size_t top, TextWriter& out) {
+  if (report.has_stalls && !stalls_replace_counters(report) && !report.kernels.empty()) {
+    Columns<KernelRow> columns{kernel_columns(report).front()};
+    append_columns(columns, stall_columns(report),
+                   [](const KernelRow& row) { return &row.stalls; });
+    write_listing({tabulate(columns, report.kernels, Output::kText, top),
+                   {{stall_key(first_of(report.kernels, top)), Tone::kFaint}}},
+                  out);
+  }
+  if (const Listing functions = list_device_functions(report, top, Output::kText);
+      !functions.table.rows.empty()) {
+    write_listing(functions, out);
+  }
+}
+
+void write_in_full(const Report& report, const KernelRow& kernel, TextWriter& out) {
+  const KernelDetail detail = detail_of(report, kernel);
+  const Timing& timing = kernel.timing;
+  out.blank_line();
+  out.paragraph(label_of(kernel), Tone::kHeading, 2);
+  out.paragraph(
+      fmt::format("{} launch{} of {} to {}, with a median of {}; {:.1f}% of the kernels' time.",
+                  grouped(timing.count), timing.count == 1 ? "" : "es", duration(timing.min_ns),
+                  duration(timing.max_ns), duration(timing.median_ns),
+                  share(kernel.charged.total_ns, report.kernel_ns)),
+      Tone::kPlain, 2);
+  for (const std::string& fact : detail.facts) {
+    out.paragraph(fact, Tone::kPlain, 2);
+  }
+  if (!kernel.lines.empty()) {
+    out.paragraph("Launched most at " + report.lines.in_words(kernel.lines.front().at) + ".",
+                  Tone::kPlain, 2);
+  }
+  for (const Listing& listing : detail.listings) {
+    write_listing(listing, out);
+  }
+  if (!detail.roofline.empty()) {
+    out.blank_line();
+    out.paragraph(detail.roofline, Tone::kPlain, 2);
+  }
+  if (detail.point) {
+    out.drawing(draw_roofline(*detail.point));
+  }
+}
+
+void write_kernels_in_full(const Report& report, TextWriter& out) {
+  if (report.kernels.size() > kMaxKernelsInFull) {
+    out.paragraph(fmt::format("A --name that matches at most {} kernels opens them in full.",
+                              kMaxKernelsInFull),
+                  Tone::kFaint);
+    return;
+  }
+  for (const KernelRow& kernel : report.kernels) {
+    write_in_full(report, kernel, out);
+  }
 }
 
 /// A table for each of the user's own metrics, whose names are too long for a column.
@@ -139,7 +207,11 @@ void write_text(const Report& report, const View& view, TextStyle style, std::os
       write_table(info, report, side_view, writer);
     }
     if (info.id == TableId::kKernel && view.by == TableId::kKernel) {
-      write_unit_counters(report, view.top, writer);
+      if (view.by_name) {
+        write_kernels_in_full(report, writer);
+      }
+      write_unit_counters(report, view, writer);
+      write_stalls(report, side_view.top, writer);
       write_own_metrics(report, view.top, writer);
     }
   }

@@ -20,8 +20,8 @@ std::vector<std::string> sort_keys() {
   std::ranges::for_each(range_columns({}), add);
   std::ranges::for_each(kernel_columns({}), add);
   std::ranges::for_each(line_columns({}, TableId::kLine), add);
-  for (const MetricInfo& info : metric::kUnitCounters) {
-    keys.emplace_back(info.key);
+  for (const MetricInfo& info : metric::kNamed) {
+    add(Column<Counters>{{.sort_key = std::string(info.key)}, nullptr});
   }
   return keys;
 }

@@ -1,4 +1,16 @@
-// The table of kernels, each of which opens to show its shapes.
+// The table of kernels, each of which opens to show the kernel in full.
+
+function kernelInFull({facts, tables, roofline, point}) {
+  const parts = tables.map(({columns, rows, notes}) => {
+    const table = new Table(columns, rows.map(cells => ({cells})), {page: 64});
+    return el('div', rows.length > 0 && table.node, notes.map(note => el('p.note', note)));
+  });
+  return [
+    facts.map(fact => el('p.fact', fact)),
+    el('div.in-full', parts,
+       roofline && el('div', point && rooflineChart(point, roofline), el('p.note', roofline))),
+  ];
+}
 
 function kernelDetails(kernel, shapeColumns, showInTimeline) {
   const leftOut = kernel.shape_count - kernel.shapes.length;
@@ -8,6 +20,8 @@ function kernelDetails(kernel, shapeColumns, showInTimeline) {
        leftOut > 0 && ` · ${counted(leftOut, 'shape')} left out of this page`, ' ',
        showInTimeline && button('Show in the timeline', showInTimeline)),
     kernel.shapes.length > 0 && new Table(shapeColumns, kernel.shapes, {page: 8}).node,
+    kernel.detail ? kernelInFull(kernel.detail) :
+                    el('p.note', 'This page has only its first kernels in full; --name opens any.'),
   ];
 }
 
