@@ -1,13 +1,19 @@
 add_library(utilyze_live STATIC
+  chunk_search.cpp
   gpu_watch.cpp
+  library_watch.cpp
   monitor.cpp
   pm_source.cpp
   proc.cpp
   process_table.cpp
+  recent_work.cpp
   sharing.cpp
   snapshot.cpp
+  trace_file.cpp
+  trace_finder.cpp
   trace_source.cpp
   trace_tail.cpp
+  window_filter.cpp
   yielding_sampler.cpp)
 target_link_libraries(utilyze_live PUBLIC utilyze_analysis utilyze_nvidia utilyze_settings
                                    PRIVATE fmt::fmt-header-only)

@@ -51,11 +51,25 @@ Reading busy_of(std::uint32_t pid, const Result<BusyByPid>& by_pid, const nvml::
   return all_listed ? Reading(0.0) : Status::error("NVML has no recent sample of the process");
 }
 
+void add_kernels(std::uint32_t pid, const std::vector<RecentKernel>& kernels, GpuRow& row) {
+  bool measured = false;
+  for (const RecentKernel& kernel : kernels) {
+    row.kernels.push_back(kernel);
+    row.kernels.back().pid = pid;
+    const auto& sm = kernel.counters[metric::kSmActive];
+    measured = measured || (sm && sm->source != Source::kBound);
+  }
+  if (!kernels.empty() && !measured && row.shared != true) {
+    row.notes.push_back(fmt::format(
+        "The recording of pid {} has no counters that are known to be its kernels' alone.", pid));
+  }
+}
+
 void note_losses(std::uint32_t pid, const TraceTail& trace, GpuRow& row) {
-  if (!trace.work_losses().empty()) {
+  if (const std::set<std::string> kinds = trace.work_losses(); !kinds.empty()) {
     row.notes.push_back(fmt::format(
         "The recording of pid {} has dropped records ({}), so its kernels' times may be too low.",
-        pid, fmt::join(trace.work_losses(), ", ")));
+        pid, fmt::join(kinds, ", ")));
   }
 }
 
@@ -165,10 +179,10 @@ void GpuWatch::list_processes(const nvml::Processes& listed, const Present& pres
          bytes ? Reading(*bytes) : Status::error("the driver does not count it by process"),
          busy_of(pid, by_pid_, listed, row.readings[kBusy]),
          process.trace ? process.trace->path() : ""});
-    if (process.trace && options_.kernels != 0) {
-      list_kernels(pid, process, now, row);
+    if (process.trace) {
+      list_work(pid, process, now, row);
       note_losses(pid, *process.trace, row);
-    } else if (process.recording && !process.trace) {
+    } else if (process.recording) {
       row.notes.push_back(fmt::format("Pid {} is recording, but {}.", pid, process.no_trace));
     }
   }
@@ -176,7 +190,7 @@ void GpuWatch::list_processes(const nvml::Processes& listed, const Present& pres
   row.kernels.resize(std::min(row.kernels.size(), options_.kernels));
 }
 
-void GpuWatch::list_kernels(std::uint32_t pid, KnownProcess& process, Time now, GpuRow& row) const {
+void GpuWatch::list_work(std::uint32_t pid, KnownProcess& process, Time now, GpuRow& row) const {
   // A recording on a MIG instance knows the instance's UUID, and not the GPU's.
   const std::vector<std::string> uuids = gpu_.all_uuids();
   const auto uuid = std::ranges::find_if(
@@ -184,22 +198,34 @@ void GpuWatch::list_kernels(std::uint32_t pid, KnownProcess& process, Time now, 
   if (uuid == uuids.end()) {
     return;
   }
-  const KernelWindow& window = process.recent_kernels(*uuid, interval_, shared_until_, now);
-  // On a busy GPU, old rows mean that the trace lags. On an idle GPU, those kernels have ended.
-  if (window.rows.empty() ||
-      (row.readings[kBusy].value == 0.0 && window.end + 2 * kMinWindow < now)) {
+  RecentWork& work = process.work[*uuid];
+  work.update(*process.trace, *process.trace->device(*uuid),
+              {now, interval_, shared_until_, options_.kernels != 0});
+  if (!work.window()) {
     return;
   }
-  bool measured = false;
-  for (const RecentKernel& kernel : window.rows) {
-    row.kernels.push_back(kernel);
-    row.kernels.back().pid = pid;
-    const auto& sm = kernel.counters[metric::kSmActive];
-    measured = measured || (sm && sm->source != Source::kBound);
+  for (const RecentLoop& loop : work.loops()) {
+    row.loops.push_back(loop);
+    row.loops.back().pid = pid;
   }
-  if (!measured && row.shared != true) {
+  // On a busy GPU, old rows mean that the trace lags. On an idle GPU, those kernels have ended.
+  const bool have_ended = !work.window()->is_burst && row.readings[kBusy].value == 0.0 &&
+                          work.window()->age(now) > 2 * kMinWindow;
+  if (!have_ended && options_.kernels != 0) {
+    add_kernels(pid, work.kernels(), row);
+  }
+  if (work.window()->is_burst) {
+    row.notes.push_back(fmt::format("Pid {} records in bursts. {}", pid,
+                                    work.kernels().empty()
+                                        ? "The last one had no kernel on this GPU."
+                                        : "Its steps and kernels are those of the last one."));
+  }
+  if (work.lacks_names()) {
     row.notes.push_back(fmt::format(
-        "The recording of pid {} has no counters that are known to be its kernels' alone.", pid));
+        "The trace of pid {} is still being searched for kernels' names, which its steps need.",
+        pid));
+  } else if (work.loops().empty() && !have_ended && !work.kernels().empty()) {
+    row.notes.push_back(fmt::format("The recent kernels of pid {} show no steps to time.", pid));
   }
 }
 

@@ -32,7 +32,7 @@ class GpuWatch {
   void read_counters(const Result<nvml::GpmValues>& gpm, const Present& present, Time now,
                      GpuRow& row);
   void list_processes(const nvml::Processes& listed, const Present& present, Time now, GpuRow& row);
-  void list_kernels(std::uint32_t pid, KnownProcess& process, Time now, GpuRow& row) const;
+  void list_work(std::uint32_t pid, KnownProcess& process, Time now, GpuRow& row) const;
 
   nvml::Gpu gpu_;
   const WatchOptions& options_;

@@ -13,7 +13,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// The time between steps, which is also how long a new process may have to wait for the counters.
+/// The time between steps, which is also how long a recording may have to wait for the counters.
 constexpr auto kStep = 100ms;
 /// Long enough for CUPTI to finish starting: exiting under it would crash.
 constexpr auto kStopTimeout = 15s;
@@ -31,10 +31,15 @@ struct PmSource::State {
   void run(const Signal& stop) {
     SamplingLibraries libraries;
     std::map<std::uint32_t, YieldingSampler> samplers;
+    const auto make_way = [&samplers] {
+      for (auto& [index, sampler] : samplers) {
+        sampler.make_way();
+      }
+    };
     do {
       std::unique_lock lock(mutex);
       for (const auto& [index, slot] : slots) {
-        samplers.try_emplace(index, slot.gpu, libraries);
+        samplers.try_emplace(index, slot.gpu, libraries, make_way);
       }
       const std::map<std::uint32_t, Slot> wanted = slots;
       lock.unlock();

@@ -52,11 +52,10 @@ Environment environment_of(std::uint32_t pid) {
   return environment;
 }
 
-/// Unlike its open files and libraries, a process's threads show to every user.
 std::set<std::string> thread_names(std::uint32_t pid) {
   std::set<std::string> names;
-  for (const std::string& thread : names_in(fmt::format("/proc/{}/task", pid))) {
-    names.insert(first_line(read_of(pid, fmt::format("task/{}/comm", thread))));
+  for (const std::string& thread : threads_of(pid)) {
+    names.insert(thread_name(pid, thread));
   }
   return names;
 }
@@ -192,12 +191,25 @@ Identity identify(std::uint32_t pid) {
   return identity;
 }
 
-bool is_recording(std::uint32_t pid) { return thread_names(pid).contains("utilyze-disk"); }
+std::vector<std::string> threads_of(std::uint32_t pid) {
+  return names_in(fmt::format("/proc/{}/task", pid));
+}
+
+std::string thread_name(std::uint32_t pid, const std::string& thread) {
+  return first_line(read_of(pid, fmt::format("task/{}/comm", thread)));
+}
+
+bool is_counter_thread(std::string_view name) {
+  return name == "utilyze-sample" || name == "utilyze-exact";
+}
 
 std::string counter_user_in(std::uint32_t pid) {
   const std::set<std::string> threads = thread_names(pid);
-  if (threads.contains("utilyze-sample") || threads.contains("utilyze-exact")) {
+  if (std::ranges::any_of(threads, is_counter_thread)) {
     return "a recording";
+  }
+  if (threads.contains("utilyze-sampler")) {
+    return "a recording's sampler";
   }
   if (threads.contains(kOwnSamplerThread)) {
     return "utilyze top or serve";

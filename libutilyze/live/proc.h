@@ -32,8 +32,13 @@ std::string start_time_of(std::uint32_t pid);
 /// Who is behind a pid that the driver lists.
 Identity identify(std::uint32_t pid);
 
-/// Whether libutilyze is recording in the process.
-bool is_recording(std::uint32_t pid);
+/// The ids of a process's threads, and a thread's name. Unlike its open files and libraries, these
+/// show to every user.
+std::vector<std::string> threads_of(std::uint32_t pid);
+std::string thread_name(std::uint32_t pid, const std::string& thread);
+
+/// Whether libutilyze has a thread of that name only while it wants the counters.
+bool is_counter_thread(std::string_view name);
 
 /// The tool in the process that has the counters or may take them at any time, such as "a
 /// recording". Empty if there is none.

@@ -4,35 +4,22 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <vector>
 
+#include "live/library_watch.h"
+#include "live/recent_work.h"
 #include "live/snapshot.h"
 #include "live/trace_tail.h"
 
 namespace utilyze::live {
 
-// The samples need many launches to tell kernels apart, and analysing them costs CPU time.
-inline constexpr Time kMinWindow = 2 * kSecond;
-inline constexpr Time kMaxWindow = 10 * kSecond;
-
-/// The last analysis of a process's kernels on one GPU.
-struct KernelWindow {
-  Time analysed_at = 0;
-  Time end = 0;
-  std::vector<RecentKernel> rows;
-};
-
 struct KnownProcess {
-  /// The process must have a trace. Its samples are used only after `shared_until`.
-  const KernelWindow& recent_kernels(const std::string& uuid, Time interval, Time shared_until,
-                                     Time now);
-
   std::string start_time;
   Identity identity;
+  std::optional<LibraryWatch> library;  ///< Only if its trace is to be followed.
   bool recording = false;
   std::optional<TraceTail> trace;
-  std::string no_trace;                         ///< Why a recording's trace cannot be read.
-  std::map<std::string, KernelWindow> kernels;  ///< By the GPU's UUID.
+  std::string no_trace;                    ///< Why a recording's trace cannot be read.
+  std::map<std::string, RecentWork> work;  ///< By the GPU's UUID.
   Time seen_at = 0;
 };
 

@@ -85,7 +85,8 @@ Readings SampleMeans::counters() const {
         std::ranges::find_if(metric::kBuiltIn, [&, wanted = unit](const MetricInfo& info) {
           return info.sol == wanted && !counters[info.key];
         });
-    readings.at(field) = sol ? Reading(sol->pct) : mean(lacking->key);
+    const bool is_named = lacking != metric::kBuiltIn.end();
+    readings.at(field) = sol ? Reading(sol->pct) : mean(is_named ? lacking->key : "a unit");
   }
   return readings;
 }

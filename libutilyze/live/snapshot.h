@@ -5,6 +5,7 @@
 #include <utilyze/records.h>
 #include <utilyze/status.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <map>
@@ -111,6 +112,21 @@ struct GpuProcess {
   std::string trace{};  ///< The file that it is recording to.
 };
 
+/// A stretch of a trace.
+struct Window {
+  Time start = 0;
+  Time end = 0;
+  bool is_burst = false;  ///< It is of the last burst, and says nothing of the time since.
+
+  [[nodiscard]] Time length() const { return end - start; }
+  [[nodiscard]] Time age(Time now) const { return now - std::min(now, end); }
+  [[nodiscard]] Window last(Time most) const {
+    return {end - std::min(most, length()), end, is_burst};
+  }
+
+  friend bool operator==(const Window&, const Window&) = default;
+};
+
 /// One kernel of one process, over a recent window of its trace.
 struct RecentKernel {
   std::uint32_t pid = 0;
@@ -119,8 +135,7 @@ struct RecentKernel {
   std::uint64_t count = 0;
   std::uint64_t total_ns = 0;
   std::uint64_t median_ns = 0;
-  Time window_start = 0;
-  Time window_end = 0;
+  Window window{};
   Counters counters{};  ///< While the kernel runs.
 
   /// Those for the fields from kSmActive to kDramActive, which are all that the outputs show.
@@ -133,8 +148,21 @@ struct RecentKernel {
   }
 
   [[nodiscard]] double time_pct() const {
-    return 100 * static_cast<double>(total_ns) / static_cast<double>(window_end - window_start);
+    return 100 * static_cast<double>(total_ns) / static_cast<double>(window.length());
   }
+};
+
+/// One loop of one process, over a recent window of its trace. The figures are those of a LoopRow.
+struct RecentLoop {
+  std::uint32_t pid = 0;
+  LoopKind kind = LoopKind::kStep;
+  StepSource source = StepSource::kKernels;
+  std::uint64_t count = 0;
+  std::uint64_t median_ns = 0;
+  std::uint64_t p95_ns = 0;
+  std::uint64_t kernel_count = 0;
+  Reading flops_pct{};
+  Window window{};  ///< It ends with the loop's last step.
 };
 
 struct GpuRow {
@@ -146,6 +174,7 @@ struct GpuRow {
   std::optional<bool> shared{};  ///< By several processes, whether or not they are listed.
   Owner owner{};                 ///< What all of its processes have in common.
   std::vector<GpuProcess> processes{};
+  std::vector<RecentLoop> loops{};      ///< By process, and its main one first.
   std::vector<RecentKernel> kernels{};  ///< Largest share of the time first.
   std::vector<std::string> notes{};
 };

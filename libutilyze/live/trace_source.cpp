@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "analysis/analyzer.h"
+#include "analysis/steps/rated_clock.h"
+#include "live/window_filter.h"
 
 namespace utilyze::live {
 namespace {
@@ -29,60 +31,68 @@ class SampleAverager : public Visitor {
   Time from_;
 };
 
-/// Passes on one device's part of a window. Work that reaches into it comes whole, and a sample
-/// only if it lies within, so that no sample holds activity of work that was left out.
-class WindowFilter : public Visitor {
- public:
-  WindowFilter(DeviceId device, Time from, Time to, Visitor& out)
-      : start(from), device_(device), from_(from), to_(to), out_(out) {}
+std::vector<RecentKernel> kernels_of(const Report& report, const Window& window) {
+  std::vector<RecentKernel> rows;
+  rows.reserve(report.kernels.size());
+  for (const KernelRow& kernel : report.kernels) {
+    rows.push_back({.name = kernel.name,
+                    .short_name = kernel.short_name,
+                    .count = kernel.timing.count,
+                    .total_ns = kernel.timing.total_ns,
+                    .median_ns = kernel.timing.median_ns,
+                    .window = window,
+                    .counters = kernel.counters});
+  }
+  return rows;
+}
 
-  void on_kernel(const Kernel& record) override {
-    if (wanted(record)) {
-      start = std::min(start, record.start);
-      out_.on_kernel(record);
-    }
+const char* why_no_flops(const Device& device, const WindowOptions& options,
+                         const WindowFilter& seen) {
+  if (!analysis::rated_tensor_mhz(device.name)) {
+    return "this model's rated peak is not known";
   }
-  void on_copy(const Copy& record) override {
-    if (wanted(record)) {
-      out_.on_copy(record);
-    }
+  if (!options.with_samples) {
+    return "the GPU may have been shared";
   }
-  void on_memset(const Memset& record) override {
-    if (wanted(record)) {
-      out_.on_memset(record);
-    }
+  if (!seen.has_tensor_samples) {
+    return "tensor activity was not sampled";
   }
-  void on_measurement(const Measurement& record) override {
-    if (wanted(record)) {
-      out_.on_measurement(record);
-    }
-  }
-  void on_sample(const Sample& record) override {
-    if (wanted(record) && record.start >= from_) {
-      out_.on_sample(record);
-    }
-  }
+  return seen.has_clocks ? "the samples miss much of the steps, or hold other work"
+                         : "the clocks were not recorded";
+}
 
-  Time start;  ///< Of the window, once it is widened to hold its kernels.
-
- private:
-  template <class Record>
-  [[nodiscard]] bool wanted(const Record& record) const {
-    return record.device == device_ && record.start != 0 && record.end > from_ && record.end <= to_;
+std::vector<RecentLoop> loops_of(const Report& report, const Window& window,
+                                 const Status& no_flops) {
+  std::vector<RecentLoop> rows;
+  for (const LoopRow& loop : report.loops) {
+    // A lone step is timed only up to the window's end, which may cut it short.
+    if (loop.count < 2 || loop.steps.empty() ||
+        std::ranges::find(rows, loop.kind, &RecentLoop::kind) != rows.end()) {
+      continue;
+    }
+    // A loop that has stopped must not look as new as the kernels that came after it.
+    const Time end = std::min(loop.steps.back().start + loop.median_ns, window.end);
+    rows.push_back({.kind = loop.kind,
+                    .source = loop.source,
+                    .count = loop.count,
+                    .median_ns = loop.median_ns,
+                    .p95_ns = loop.p95_ns,
+                    .kernel_count = loop.kernel_count,
+                    .flops_pct = loop.flops_pct ? Reading(*loop.flops_pct) : no_flops,
+                    .window = {window.start, end, window.is_burst}});
   }
-
-  DeviceId device_;
-  Time from_;
-  Time to_;
-  Visitor& out_;
-};
+  return rows;
+}
 
 }  // namespace
 
 Result<Readings> recent_counters(TraceTail& trace, DeviceId device, Time span, Time now) {
+  if (trace.is_between_bursts()) {
+    return Status::error("the recording is between bursts");
+  }
   if (const Time end = trace.end_of_samples(); end + kMaxSampleAge > now) {
     SampleAverager averager(device, end - span);
-    trace.replay_samples(end - span, averager);
+    trace.replay({end - span, end}, holds<Sample>, averager);
     if (!averager.means.empty()) {
       return averager.means.counters();
     }
@@ -90,29 +100,35 @@ Result<Readings> recent_counters(TraceTail& trace, DeviceId device, Time span, T
   return Status::error("the recording has no recent samples");
 }
 
-std::vector<RecentKernel> kernels_between(TraceTail& trace, const Device& device, Time from,
-                                          Time to, bool with_samples) {
+WindowAnalysis analyse_window(TraceTail& trace, const Device& device, const Window& window,
+                              const WindowOptions& options) {
+  // NVTX ranges can name the steps, but only launch calls tie work to them.
+  const bool with_ranges =
+      options.with_steps && trace.has_any(holds<Range>) && trace.has_any(holds<LaunchCall>);
+  const auto wanted = [&](const trace::ChunkLocation& chunk) {
+    return holds<Kernel, Copy, Memset, Measurement>(chunk) ||
+           (options.with_samples && holds<Sample>(chunk)) ||
+           (options.with_steps && holds<ClockReading, Pause>(chunk)) ||
+           (with_ranges && holds<Range, LaunchCall>(chunk));
+  };
+  WindowFilter filter(device.id, window);  // First, as the analyser points to its shapes.
   analysis::Analyzer analyzer;
-  Visitor& feed = analyzer.add_trace(trace.path());
+  Visitor& feed = analyzer.add_trace(trace.path(), {.has_launches = with_ranges});
   feed.on_process({});
   feed.on_device(device);
-  WindowFilter filter(device.id, from, to, feed);
-  trace.replay_work(from, filter);
-  if (with_samples) {
-    trace.replay_samples(from, filter);
+  filter.send_to(feed);
+  const Time lead = options.with_steps ? std::min(kMaxClockAge, window.start) : 0;
+  trace.replay({window.start - lead, window.end}, wanted, filter,
+               [&](Time horizon) { analyzer.advance(horizon); });
+  const Report report = analyzer.finish();
+
+  Window widened = window;
+  widened.start = std::min(window.start, filter.first_kernel);
+  WindowAnalysis found{kernels_of(report, widened), {}, filter.lacks_names};
+  if (options.with_steps && !filter.lacks_names) {
+    found.loops = loops_of(report, widened, Status::error(why_no_flops(device, options, filter)));
   }
-  std::vector<RecentKernel> rows;
-  for (const KernelRow& kernel : analyzer.finish().kernels) {
-    rows.push_back({.name = kernel.name,
-                    .short_name = kernel.short_name,
-                    .count = kernel.timing.count,
-                    .total_ns = kernel.timing.total_ns,
-                    .median_ns = kernel.timing.median_ns,
-                    .window_start = filter.start,
-                    .window_end = to,
-                    .counters = kernel.counters});
-  }
-  return rows;
+  return found;
 }
 
 }  // namespace utilyze::live

@@ -1,4 +1,4 @@
-// A GPU's counters and a process's kernels, from the last seconds of a growing trace.
+// A GPU's counters and a process's kernels and steps, from a window of a growing trace.
 #pragma once
 
 #include <vector>
@@ -11,9 +11,20 @@ namespace utilyze::live {
 /// The mean of the newest samples, over `span`. Fails if they have stopped coming.
 Result<Readings> recent_counters(TraceTail& trace, DeviceId device, Time span, Time now);
 
-/// The report's analysis of the kernels that ended after `from` and by `to`. Without
-/// `with_samples`, they get only the bounds that their launches allow. The rows lack their pid.
-std::vector<RecentKernel> kernels_between(TraceTail& trace, const Device& device, Time from,
-                                          Time to, bool with_samples);
+/// The rows lack their pid.
+struct WindowAnalysis {
+  std::vector<RecentKernel> kernels;
+  std::vector<RecentLoop> loops;  ///< The main one first, and one of each kind.
+  bool lacks_names = false;       ///< The search for some has not ended, so there are no loops.
+};
+
+struct WindowOptions {
+  bool with_samples = true;  ///< Without them, kernels get only the bounds that launches allow.
+  bool with_steps = true;
+};
+
+/// The report's analysis of the kernels that ended within the window.
+WindowAnalysis analyse_window(TraceTail& trace, const Device& device, const Window& window,
+                              const WindowOptions& options);
 
 }  // namespace utilyze::live

@@ -1,152 +1,243 @@
 #include "live/trace_tail.h"
 
-#include <fcntl.h>
-#include <fmt/format.h>
-#include <sys/stat.h>
-
 #include <algorithm>
-#include <type_traits>
+#include <ranges>
 
-#include "live/proc.h"
-#include "trace/losses.h"
+#include "live/trace_finder.h"
 
 namespace utilyze::live {
 namespace {
 
-/// Bounds the first look at a trace. Chunks are written every second, so one spans more than this
+/// Bounds the first look at a chunk. Chunks are written every second, so one spans more than this
 /// only if CUPTI held a buffer back that long.
 constexpr Time kMaxChunkSpan = 15 * kSecond;
 
-template <class Record>
-constexpr bool kIsWork = !std::is_same_v<Record, Sample> && !std::is_same_v<Record, Measurement>;
+/// Work that was queued when a burst ended starts within this time.
+constexpr Time kMaxQueueTime = kSecond;
 
-template <class Record>
-bool holds(const trace::ChunkLocation& chunk) {
-  return chunk.header.type == trace::kSchema<Record>.chunk_type;
-}
+/// What one reading may spend on looking for a trace's definitions.
+constexpr std::chrono::milliseconds kSearchTime{200};
 
-/// Opening a pipe or a device could disturb the job, so only regular files are opened.
-bool is_file_being_written(const std::string& link) {
-  struct stat info{};
-  return lstat(link.c_str(), &info) == 0 && (info.st_mode & S_IWUSR) != 0 &&
-         stat(link.c_str(), &info) == 0 && S_ISREG(info.st_mode);
-}
+/// Each takes a descriptor, and keeps its room on the disk even once it is deleted.
+constexpr std::size_t kMaxOpenSegments = 16;
+
+Time oldest_kept(Time now) { return now - kTailLength - kMaxChunkSpan; }
+
+class LastBurst : public Visitor {
+ public:
+  void on_burst(const Burst& record) override {
+    if (record.start != 0 && record.end >= record.start) {
+      window = {record.start, record.end, true};
+    }
+  }
+
+  std::optional<Window> window;
+};
 
 }  // namespace
 
-Result<TraceTail> TraceTail::find(std::uint32_t pid) {
-  const std::string folder = fmt::format("/proc/{}/fd/", pid);
-  const std::vector<std::string> descriptors = names_in(folder);
-  for (const std::string& descriptor : descriptors) {
-    const std::string link = folder + descriptor;
-    if (!is_file_being_written(link)) {
-      continue;
-    }
-    Result<File> file = File::open(link, O_RDONLY | O_NONBLOCK | O_NOCTTY);
-    if (file.ok() && trace::check_file_header(file->read_at(0, trace::kFileHeaderSize)).ok()) {
-      return TraceTail(std::move(*file), link_target(link));
+Status TraceTail::refresh(Time now) {
+  if (!files_.empty()) {
+    read_on(files_.back(), now);
+  }
+  if (files_.empty() || files_.back().is_read()) {
+    if (Status moved = move_to_next_file(now); files_.empty()) {
+      return moved;
     }
   }
-  return Status::error(descriptors.empty() ? "its files are closed to this user"
-                                           : "it has no trace open that this release can read");
+  forget(now);
+  const Clock::time_point deadline = Clock::now() + kSearchTime;
+  for (TraceFile& file : files_) {
+    file.search_until(deadline);
+  }
+  newest_ = find_newest(now);
+  return {};
 }
 
-template <class Record, class Action>
-void TraceTail::decode(const trace::ChunkLocation& chunk, const Action& action) {
-  const auto columns =
-      unpacker_.unpack(chunk.header, file_.read_at(chunk.payload_offset, chunk.header.stored_size));
-  if (columns) {
-    decoder_.read_rows<Record>(chunk.header, *columns, action);
+void TraceTail::read_on(TraceFile& file, Time now) {
+  // So much is new only after a long interval, or after this process was stopped.
+  if (file.measure() > TailSearch::kMaxBytes) {
+    start_over();
+    TailSearch search(oldest_kept(now));
+    file.skip_to_tail(search);
+  }
+  while (const std::optional<trace::ChunkLocation> chunk = file.next_chunk()) {
+    take(file, *chunk, now);
+  }
+}
+
+Status TraceTail::move_to_next_file(Time now) {
+  const TraceFile* previous = files_.empty() ? nullptr : &files_.back();
+  Result<FoundTrace> found = find_trace(pid_, previous);
+  UTILYZE_TRY(found.status());
+  path_ = found->path;
+  std::list<TraceFile> added;
+  added.push_front(std::move(found->file));
+  // Whole segments may have come and gone since the last reading, or just before the first.
+  bool continues = false;
+  for (TailSearch search(oldest_kept(now)); true;) {
+    added.front().skip_to_tail(search);
+    continues =
+        !search.done() && previous != nullptr && comes_right_after(added.front(), *previous);
+    if (continues || search.done() || added.size() == kMaxOpenSegments) {
+      break;
+    }
+    std::optional<TraceFile> earlier = find_segment_before(added.front(), pid_, path_);
+    if (!earlier) {
+      break;
+    }
+    added.push_front(std::move(*earlier));
+  }
+  if (!continues) {
+    start_over();
+  }
+  for (TraceFile& file : added) {
+    while (const std::optional<trace::ChunkLocation> chunk = file.next_chunk()) {
+      take(file, *chunk, now);
+    }
+  }
+  files_.splice(files_.end(), added);
+  return {};
+}
+
+void TraceTail::take(TraceFile& file, const trace::ChunkLocation& location, Time now) {
+  const Time time = location.header.first_time;
+  written_ = std::min(std::max(written_, time), now);
+  if (holds<Usage>(location)) {
+    has_usage_ = true;
+  } else if (holds<Burst>(location)) {
+    LastBurst last;
+    file.deliver(location, last);
+    if (last.window) {
+      burst_ = last.window;
+      resumed_ = false;
+    }
   } else {
-    work_losses_.emplace(loss::kDamagedChunks);
+    resumed_ =
+        resumed_ || (burst_ && holds<Kernel>(location) && time > burst_->end + kMaxQueueTime);
+    chunks_.push_back({&file, location, written_});
   }
 }
 
-void TraceTail::refresh(Time keep_from) {
-  if (struct stat info{}; fstat(file_.descriptor(), &info) == 0) {
-    index_.extend(file_, info.st_size);
+// No window may reach across records that were not read.
+void TraceTail::start_over() {
+  chunks_.clear();
+  burst_.reset();
+  resumed_ = false;
+}
+
+void TraceTail::forget(Time now) {
+  std::erase_if(chunks_, [&](const Chunk& chunk) {
+    const bool is_of_burst = is_between_bursts() && chunk.written + kMaxChunkSpan > burst_->start &&
+                             chunk.location.header.first_time <= burst_->end;
+    return chunk.written < oldest_kept(now) && !is_of_burst;
+  });
+  std::set<const TraceFile*> needed{&files_.back()};
+  for (const Chunk& chunk : chunks_) {
+    needed.insert(chunk.file);
   }
-  for (const trace::ChunkLocation& chunk : std::exchange(index_.chunks, {})) {
-    if (holds<Shape>(chunk)) {
-      decode<Shape>(chunk, [&](const Shape& shape) { decoder_.define(shape); });
-    } else if (holds<Device>(chunk)) {
-      decode<Device>(chunk, [&](const Device& record) {
-        Device& kept = devices_[std::string(record.uuid)] = record;
-        kept.name = kept.uuid = {};
-      });
-    } else if (holds<Loss>(chunk)) {
-      decode<Loss>(chunk, [&](const Loss& record) {
-        if (loss::hides_work(record.kind)) {
-          work_losses_.emplace(record.kind);
-        }
-      });
-    } else if (const Time time = chunk.header.first_time; time != 0 && time != ~Time{0}) {
-      start_ = start_ == 0 ? time : std::min(start_, time);
-      recent_.push_back({chunk, std::nullopt});
-    } else if (holds<Kernel>(chunk) || holds<Copy>(chunk) || holds<Memset>(chunk)) {
-      work_losses_.emplace(loss::kInvalidTimestamps);
-    }
+  files_.remove_if([&](const TraceFile& file) { return !needed.contains(&file); });
+  for (; files_.size() > kMaxOpenSegments; files_.pop_front()) {
+    std::erase_if(chunks_, [&](const Chunk& chunk) { return chunk.file == &files_.front(); });
   }
-  if (index_.damaged != 0) {
-    work_losses_.emplace(loss::kDamagedChunks);
-  }
-  std::erase_if(recent_,
-                [&](const Chunk& chunk) { return chunk.location.header.first_time < keep_from; });
 }
 
 std::optional<Device> TraceTail::device(const std::string& uuid) const {
-  const auto found = devices_.find(uuid);
-  return found == devices_.end() ? std::nullopt : std::optional(found->second);
-}
-
-template <class Record>
-void TraceTail::deliver(Chunk& chunk, Visitor& out) {
-  Time end = 0;
-  decode<Record>(chunk.location, [&](const Record& record) {
-    end = std::max(end, record.end);
-    if (kIsWork<Record> && (record.start == 0 || record.end < record.start)) {
-      work_losses_.emplace(loss::kInvalidTimestamps);
-    }
-    trace::deliver(out, record);
-  });
-  chunk.end = end;
-}
-
-template <class Record>
-void TraceTail::replay(Time from, Visitor& out) {
-  for (Chunk& chunk : recent_) {
-    if (holds<Record>(chunk.location) &&
-        chunk.end.value_or(chunk.location.header.first_time + kMaxChunkSpan) > from) {
-      deliver<Record>(chunk, out);
+  for (const TraceFile& file : files_) {
+    if (std::optional<Device> found = file.device(uuid)) {
+      return found;
     }
   }
+  return std::nullopt;
 }
 
 template <class Record>
 Time TraceTail::end_of() {
-  const auto newest = std::find_if(recent_.rbegin(), recent_.rend(), [](const Chunk& chunk) {
+  const auto newest = std::find_if(chunks_.rbegin(), chunks_.rend(), [](const Chunk& chunk) {
     return holds<Record>(chunk.location);
   });
-  if (newest == recent_.rend()) {
+  if (newest == chunks_.rend()) {
     return 0;
   }
   if (Visitor nobody; !newest->end) {
-    deliver<Record>(*newest, nobody);
+    newest->end = newest->file->deliver(newest->location, nobody);
   }
   return *newest->end;
 }
 
-Time TraceTail::end_of_kernels() { return end_of<Kernel>(); }
-
 Time TraceTail::end_of_samples() { return end_of<Sample>(); }
 
-void TraceTail::replay_samples(Time from, Visitor& out) { replay<Sample>(from, out); }
+/// The first time from `after` on at which the chunks that are kept show that recording was on.
+Time TraceTail::recorded_from(Time after) const {
+  Time first = ~Time{0};
+  for (const Chunk& chunk : chunks_) {
+    const Time time = chunk.location.header.first_time;
+    // The clocks may be read between bursts too.
+    if (time >= after && (holds<Kernel, Sample>(chunk.location) ||
+                          (holds<ClockReading>(chunk.location) && !has_usage_ && !burst_))) {
+      first = std::min(first, time);
+    }
+  }
+  return first;
+}
 
-void TraceTail::replay_work(Time from, Visitor& out) {
-  replay<Kernel>(from, out);
-  replay<Copy>(from, out);
-  replay<Memset>(from, out);
-  replay<Measurement>(from, out);
+std::optional<Window> TraceTail::find_newest(Time now) {
+  // Decoding the newest kernels also finds the devices that they ran on.
+  const Time end = end_of<Kernel>();
+  if (is_between_bursts()) {
+    // The start of a long burst may lie before the tail, or in a segment that was deleted.
+    return Window{std::clamp(recorded_from(0), burst_->start, burst_->end), burst_->end, true};
+  }
+  const Time start = recorded_from(burst_ ? burst_->end + kMaxQueueTime : 0);
+  if (start >= end || end + kTailLength < now) {
+    return std::nullopt;
+  }
+  return Window{start, end};
+}
+
+Window TraceTail::shortened(Window window, std::uint64_t max_kernels) const {
+  std::uint64_t kernels = 0;
+  for (const Chunk& chunk : chunks_ | std::views::reverse) {
+    const trace::ChunkHeader& header = chunk.location.header;
+    if (holds<Kernel>(chunk.location) && header.first_time < window.end) {
+      kernels += header.records;
+      if (kernels >= max_kernels) {
+        window.start = std::max(window.start, header.first_time);
+        break;
+      }
+    }
+  }
+  return window;
+}
+
+bool TraceTail::has_any(const ChunkFilter& wanted) const {
+  return std::ranges::any_of(chunks_, wanted, &Chunk::location);
+}
+
+void TraceTail::replay(const Window& window, const ChunkFilter& wanted, Visitor& out,
+                       const std::function<void(Time)>& advance) {
+  std::multimap<Time, Chunk*> in_order;
+  for (Chunk& chunk : chunks_) {
+    const Time time = chunk.location.header.first_time;
+    if (wanted(chunk.location) && time <= window.end &&
+        chunk.end.value_or(chunk.written + kMaxChunkSpan) > window.start) {
+      in_order.emplace(time, &chunk);
+    }
+  }
+  for (const auto& [time, chunk] : in_order) {
+    if (advance) {
+      advance(time);
+    }
+    chunk->end = chunk->file->deliver(chunk->location, out);
+  }
+}
+
+std::set<std::string> TraceTail::work_losses() const {
+  std::set<std::string> kinds;
+  for (const TraceFile& file : files_) {
+    kinds.insert(file.work_losses().begin(), file.work_losses().end());
+  }
+  return kinds;
 }
 
 }  // namespace utilyze::live

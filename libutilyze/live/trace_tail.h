@@ -1,76 +1,89 @@
-// The newest records of a trace that another process is writing. TraceReader delivers a file from
-// its start, and a job may have been recording for days.
+// The newest records of a trace that another process is writing, across its segments. TraceReader
+// delivers a file from its start, and a job may have been recording for weeks.
 #pragma once
 
 #include <utilyze/records.h>
 
-#include <map>
+#include <functional>
+#include <list>
 #include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "live/snapshot.h"
-#include "trace/chunk_decoder.h"
-#include "trace/chunk_index.h"
+#include "live/trace_file.h"
 
 namespace utilyze::live {
 
+/// How far back a tail goes, apart from the last burst.
+inline constexpr Time kTailLength = 60 * kSecond;
+
 class TraceTail {
  public:
-  /// Looks among the files that the process has open for writing. Content decides, and the file is
-  /// reached through /proc, so it may be in a container, renamed or deleted.
-  static Result<TraceTail> find(std::uint32_t pid);
+  explicit TraceTail(std::uint32_t pid) : pid_(pid) {}
 
-  /// Takes in what was appended. Records that began before `keep_from` may be forgotten.
-  void refresh(Time keep_from);
+  /// Takes in what was appended, and forgets what is old. Fails until it has found a trace.
+  Status refresh(Time now);
 
   [[nodiscard]] const std::string& path() const { return path_; }
 
-  /// The record of the GPU with that UUID, once the process has used it.
+  /// The record of the GPU with that UUID, once the process has used it. Its name is valid until
+  /// the next refresh().
   [[nodiscard]] std::optional<Device> device(const std::string& uuid) const;
 
-  /// When the earliest record began.
-  [[nodiscard]] Time start() const { return start_; }
+  /// Whether the newest kernels are those of a burst that has ended.
+  [[nodiscard]] bool is_between_bursts() const { return burst_ && !resumed_; }
 
-  /// When the newest chunk of kernels, or of samples, ends; 0 if none is kept.
-  Time end_of_kernels();
+  /// The last burst, or else the time up to the newest kernels for which all records are at hand.
+  /// Empty if there is neither a burst nor a recent kernel.
+  [[nodiscard]] const std::optional<Window>& newest() const { return newest_; }
+
+  /// The end of `window` that holds about that many kernels at most.
+  [[nodiscard]] Window shortened(Window window, std::uint64_t max_kernels) const;
+
+  /// When the newest chunk of samples ends; 0 if none is kept.
   Time end_of_samples();
 
-  /// Delivers at least those samples, or those kernels, copies, memsets and measurements, that
-  /// reach into the time from `from` on.
-  void replay_samples(Time from, Visitor& out);
-  void replay_work(Time from, Visitor& out);
+  using ChunkFilter = std::function<bool(const trace::ChunkLocation&)>;
+
+  [[nodiscard]] bool has_any(const ChunkFilter& wanted) const;
+
+  /// Delivers at least those records of the wanted chunks that reach into the window. Before each
+  /// chunk, `advance` is told a time before which no record is still to come.
+  void replay(const Window& window, const ChunkFilter& wanted, Visitor& out,
+              const std::function<void(Time)>& advance = {});
 
   /// The kinds of loss seen so far through which kernels or copies may be missing.
-  [[nodiscard]] const std::set<std::string>& work_losses() const { return work_losses_; }
+  [[nodiscard]] std::set<std::string> work_losses() const;
 
  private:
   struct Chunk {
+    TraceFile* file = nullptr;
     trace::ChunkLocation location;
-    std::optional<Time> end;  // Known once it has been decoded.
+    Time written = 0;           // Roughly: the latest start of a chunk up to this one.
+    std::optional<Time> end{};  // Known once it has been decoded.
   };
 
-  TraceTail(File file, std::string path) : file_(std::move(file)), path_(std::move(path)) {}
-
-  template <class Record, class Action>
-  void decode(const trace::ChunkLocation& chunk, const Action& action);
-  template <class Record>
-  void deliver(Chunk& chunk, Visitor& out);
-  template <class Record>
-  void replay(Time from, Visitor& out);
+  void read_on(TraceFile& file, Time now);
+  Status move_to_next_file(Time now);
+  void take(TraceFile& file, const trace::ChunkLocation& location, Time now);
+  void start_over();
+  void forget(Time now);
   template <class Record>
   Time end_of();
+  [[nodiscard]] Time recorded_from(Time after) const;
+  std::optional<Window> find_newest(Time now);
 
-  File file_;
+  std::uint32_t pid_;
   std::string path_;
-  trace::ChunkIndex index_;
-  trace::ChunkUnpacker unpacker_;
-  std::vector<Chunk> recent_;
-  trace::ChunkDecoder decoder_;
-  std::map<std::string, Device> devices_;  // By UUID, and without their strings.
-  Time start_ = 0;
-  std::set<std::string> work_losses_;
+  std::list<TraceFile> files_;  // The oldest first. The last is kept even without a recent chunk.
+  std::vector<Chunk> chunks_;   // In the order in which they were written.
+  Time written_ = 0;
+  std::optional<Window> burst_;
+  bool resumed_ = false;  // Kernels have come since that burst.
+  bool has_usage_ = false;
+  std::optional<Window> newest_;
 };
 
 }  // namespace utilyze::live

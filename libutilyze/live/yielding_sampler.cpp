@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "base/error_codes.h"
@@ -27,13 +28,19 @@ Status diagnosed(const Status& failure) {
   return Status::error(nvidia::diagnose(failure).cause, failure.error_code());
 }
 
-Status check_that_no_process_needs_counters(const std::set<std::uint32_t>& pids) {
-  for (const std::uint32_t pid : pids) {
+Status left_to(std::string_view user, std::uint32_t pid) {
+  return Status::error(fmt::format("the sampler is left to {} in pid {}", user, pid));
+}
+
+Status starting() { return Status::error("the sampler is starting", kNotReadyYet); }
+
+Status check_that_no_process_needs_counters(const nvml::Processes& listed) {
+  for (const auto& [pid, bytes] : listed) {
     if (!identify(pid).uid) {
       return Status::error(fmt::format("pid {} cannot be inspected, and may be recording", pid));
     }
     if (const std::string user = counter_user_in(pid); !user.empty()) {
-      return Status::error(fmt::format("the sampler is left to {} in pid {}", user, pid));
+      return left_to(user, pid);
     }
   }
   return {};
@@ -53,14 +60,14 @@ Status YieldingSampler::check_processes() {
   if (!listed.ok()) {
     return give_up(Status::error("it is unknown whether a process is recording"), kYieldTime);
   }
-  std::set<std::uint32_t> pids;
+  const bool is_first_look = !processes_;
+  auto& processes = is_first_look ? processes_.emplace() : *processes_;
+  std::erase_if(processes, [&](const auto& entry) { return !listed->contains(entry.first); });
   bool arrived = false;
   for (const auto& [pid, bytes] : *listed) {
-    pids.insert(pid);
-    arrived = arrived || (pids_ && !pids_->contains(pid));
+    arrived = (processes.try_emplace(pid, pid).second && !is_first_look) || arrived;
   }
-  pids_ = std::move(pids);
-  if (pids_->empty()) {
+  if (processes.empty()) {
     return give_up(Status::error("no process is listed on the GPU, so its sampler is left free"),
                    0s);
   }
@@ -70,15 +77,29 @@ Status YieldingSampler::check_processes() {
   if (Clock::now() < retry_at_) {
     return waiting_because_;
   }
+  // A burst starts without warning, and waits only a second for the counters.
+  for (auto& [pid, library] : processes) {
+    if (library.look().wants_counters) {
+      return give_up(left_to("a recording", pid), kYieldTime);
+    }
+  }
   // This is checked before both prepare() and start(), because prepare() can take a second.
-  if (const Status free = clock_ ? Status() : check_that_no_process_needs_counters(*pids_);
+  if (const Status free = clock_ ? Status() : check_that_no_process_needs_counters(*listed);
       !free.ok()) {
     return give_up(free, kYieldTime);
   }
   return {};
 }
 
+void YieldingSampler::make_way() {
+  const auto has_library = [](const auto& entry) { return entry.second.may_be_loaded(); };
+  if (clock_ && std::ranges::any_of(*processes_, has_library)) {
+    static_cast<void>(give_up(starting(), 0s));
+  }
+}
+
 Status YieldingSampler::prepare() {
+  before_long_call_();
   auto& [cuda, api] = libraries_;
   if (!cuda) {
     const char* chosen = std::getenv("UTILYZE_CUPTI");
@@ -139,8 +160,7 @@ Result<SampleMeans> YieldingSampler::step() {
   UTILYZE_TRY(check_processes());
   if (!clock_) {
     const Status begun = sampler_ ? start() : prepare();
-    return begun.ok() ? Status::error("the sampler is starting", kNotReadyYet)
-                      : give_up(begun, kRetryAfterFailure);
+    return begun.ok() ? starting() : give_up(begun, kRetryAfterFailure);
   }
   if (Clock::now() - decoded_at_ < kDecodePeriod) {
     return SampleMeans();

@@ -19,12 +19,15 @@ set_target_properties(sampler_log PROPERTIES
 
 add_executable(fake_job fake_job.cpp)
 target_link_libraries(fake_job PRIVATE fake_gpu ${CMAKE_DL_LIBS})
-set_target_properties(fake_job PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
-foreach(target fake_node_nvml fake_node_driver sampler_log fake_job)
+add_executable(scripted_job scripted_job.cpp)
+target_link_libraries(scripted_job PRIVATE utilyze_trace ${CMAKE_DL_LIBS})
+set_target_properties(fake_job scripted_job PROPERTIES
+                      RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+foreach(target fake_node_nvml fake_node_driver sampler_log fake_job scripted_job)
   target_compile_options(${target} PRIVATE -O0)
 endforeach()
 
-foreach(part doctor ranks run screen serve sources top)
+foreach(part bursts doctor ranks run screen serve sources steps tail top)
   add_test(NAME Live.${part} COMMAND python3 -B "${CMAKE_CURRENT_SOURCE_DIR}/test_${part}.py")
   set_tests_properties(Live.${part} PROPERTIES LABELS live TIMEOUT 600
                        ENVIRONMENT "UTILYZE_BUILD=${PROJECT_BINARY_DIR}")

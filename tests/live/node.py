@@ -7,6 +7,7 @@ is so. UTILYZE_BUILD names the build directory.
 import json
 import os
 import queue
+import re
 import shutil
 import subprocess
 import tempfile
@@ -20,11 +21,13 @@ UTILYZE = str(BUILD / "bin/utilyze")
 REPORT = str(BUILD / "bin/utilyze-report")
 LIBRARY = str(BUILD / "lib/libutilyze.so")
 JOB = str(BUILD / "tests/live/fake_job")
+SCRIPTED_JOB = str(BUILD / "tests/live/scripted_job")
 STAND_INS = str(BUILD / "tests/live/node")
 CUPTI = f"{STAND_INS}/libsampler_log.so"
 OLD_CUPTI = str(BUILD / "tests/fakes/fake_old_cupti/lib/libcupti.so.12")
 
 PATIENCE_S = 120
+MS, S = 10**6, 10**9
 FAST = ["--interval", "0.25"]
 NOBODY = 65534
 COUNTERS = [f"{unit}_active_pct" for unit in ("sm", "warps", "tensor", "dram")]
@@ -88,6 +91,34 @@ class Top:
         return until(lambda: json.loads(self.lines.next())["gpus"][0], holds)
 
 
+class ScriptedJob:
+    """A running scripted_job.cpp. Times are given in seconds from its start, and may be past."""
+
+    def __init__(self, process):
+        self.process, self.pid = process, process.pid
+        self.lines = Lines(process.stdout)
+        self.origin = time.time_ns() // S * S
+
+    def tell(self, *commands):
+        for command in commands:
+            print(command, file=self.process.stdin, flush=True)
+            assert self.lines.next() == "ok\n"
+
+    def set(self, **settings):
+        self.tell(*(f"set {name} {value}" for name, value in settings.items()))
+
+    def at(self, seconds):
+        return self.origin + round(seconds * S)
+
+    def write(self, what, start, end):
+        self.tell(f"{what} {self.at(start)} {self.at(end)}")
+
+
+def proc_number(pid, file, key):
+    """Such as the bytes that a process has read, ("io", "rchar")."""
+    return int(re.search(rf"^{key}:\s*(\d+)", Path(f"/proc/{pid}/{file}").read_text(), re.M)[1])
+
+
 class NodeTest(unittest.TestCase):
     maxDiff = None
 
@@ -145,6 +176,16 @@ class NodeTest(unittest.TestCase):
         process = self.start([JOB, str(2 - gpu), "0", *arguments], variables)
         self.assertEqual(Lines(process.stdout).next(), "ready\n")
         return process
+
+    def scripted_job(self, run="", recording=True, **settings):
+        """Starts one alone on GPU 0, with trace.bin open unless it is not `recording`."""
+        job = ScriptedJob(self.start([SCRIPTED_JOB, uuid_of(0)]))
+        job.set(**settings)
+        job.tell("start utilyze-listen")
+        if recording:
+            job.tell("start utilyze-disk", f"open trace.bin {run}")
+        self.set(0, busy=100, processes={job.pid: 1})
+        return job
 
     def top(self, *arguments, **options):
         return Top(self.start([UTILYZE, "top", "--format", "json", *FAST, *arguments], **options))

@@ -32,6 +32,11 @@ def series(page, name):
     return [line for line in page.splitlines() if line.startswith(name + "{")]
 
 
+def number(page, name):
+    (line,) = series(page, name)
+    return float(line.split()[-1])
+
+
 class Serve(NodeTest):
     def serve(self, *arguments, **options):
         self.server = self.start([UTILYZE, "serve", "--port", "0", *FAST, *arguments], **options)
@@ -130,6 +135,37 @@ class Serve(NodeTest):
         job.send_signal(signal.SIGSTOP)
         until(self.page, lambda page: "utilyze_kernel_" not in page)
         self.assertTrue(self.once()["gpus"][0]["kernels"], "top still has them, with their age")
+
+    @needs("promtool")
+    def test_steps_are_exported_in_base_units_and_a_burst_s_with_its_age(self):
+        job = self.scripted_job(step_ns=1_234_560)
+        job.write("steps", -4, 0)
+        self.serve()
+        page = self.page("utilyze_step_")
+        labels = f'{{gpu="0",uuid="{uuid_of(0)}",pid="{job.pid}",user="{getpass.getuser()}"'
+        self.assertEqual(
+            series(page, "utilyze_step_duration_seconds"),
+            [f'utilyze_step_duration_seconds{labels},loop="optimiser_step"}} 0.00123456'],
+        )
+        self.assertAlmostEqual(number(page, "utilyze_step_flops_ratio"), 0.27, delta=0.002)
+        self.server.kill()
+
+        job = self.scripted_job(recording=False, sample_ns=0)
+        job.tell("start utilyze-disk", "open bursts.bin")
+        job.write("burst", -601, -600)
+        job.write("usage", -600, 0)
+        self.serve()
+        page = self.page("utilyze_step_")
+        self.assertEqual(number(page, "utilyze_step_duration_seconds"), 0.1)
+        self.assertNotIn("utilyze_step_flops_ratio", page)
+        read_at = float(re.search(r"^utilyze_reading_timestamp_seconds (.*)", page, re.M)[1])
+        for name in ("utilyze_step_age_seconds", "utilyze_kernel_age_seconds"):
+            self.assertAlmostEqual(number(page, name), read_at - job.at(-600) / node.S, delta=0.11)
+        dated = re.findall(r"^utilyze_(?:step|kernel)_.*", page, re.M)
+        self.assertEqual(len(series(page, "utilyze_kernel_time_ratio")), 4)
+        self.assertEqual([line for line in dated if 'window="burst"' not in line], [])
+        checker = self.start(["promtool", "check", "metrics"])
+        self.assertEqual((*checker.communicate(page, PATIENCE_S), checker.returncode), ("", "", 0))
 
     def test_slow_and_oversized_requests_do_not_stall_it(self):
         self.serve()

@@ -47,7 +47,7 @@ class Devices(NodeTest):
             **{"pcie_tx_bytes_per_second": 20 * MIB, "pcie_rx_bytes_per_second": 21 * MIB},
             **{"nvlink_tx_bytes_per_second": 61 * MIB, "nvlink_rx_bytes_per_second": 60 * MIB},
             **{"temperature_celsius": 61, "sm_clock_hertz": 1_980_000_000},
-            **{"unknown": {}, "processes": [], "kernels": [], "notes": []},
+            **{"unknown": {}, "processes": [], "steps": [], "kernels": [], "notes": []},
         }
         host = os.uname().nodename
         self.assertEqual(

@@ -2,6 +2,7 @@
 #include <zlib.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/text.h"
 #include "render/format/csv.h"
@@ -14,7 +15,8 @@ namespace {
 
 constexpr std::size_t kMaxLabel = 96;
 
-/// A series has no age, so the last kernels of a recording that has stopped would pass for new.
+/// The last kernels of a recording that has stopped would pass for new. Those of a burst have a
+/// label that says what they are.
 constexpr Time kMaxKernelAge = 10 * kSecond;
 
 struct DcgmName {
@@ -53,11 +55,16 @@ std::string labels_of(const Owner& owner) {
   return label("user", owner.user) + label("job_id", owner.job) + label("rank", owner.rank);
 }
 
+std::string labels_of(std::uint32_t pid, const Owner& owner, const Window& window) {
+  return label("pid", std::to_string(pid)) + labels_of(owner) +
+         label("window", window.is_burst ? "burst" : "");
+}
+
 /// The format wants all series of a name together. Every one of ours is a gauge.
 class Families {
  public:
   void add(const std::string& name, std::string_view help, const std::string& labels,
-           std::optional<double> value, double unit = 1) {
+           std::optional<double> value, double unit = 1, int decimals = 6) {
     if (!value) {
       return;
     }
@@ -66,7 +73,7 @@ class Families {
       text = fmt::format("# HELP {0} {1}.\n# TYPE {0} gauge\n", name, help);
     }
     const std::string braced = labels.empty() ? "" : fmt::format("{{{}}}", labels.substr(1));
-    text += fmt::format("{}{} {}\n", name, braced, render::plain_number(*value / unit, 6));
+    text += fmt::format("{}{} {}\n", name, braced, render::plain_number(*value / unit, decimals));
   }
 
   [[nodiscard]] std::string text() const {
@@ -94,8 +101,21 @@ void add_gpu(const GpuRow& gpu, const std::string& device, Families& out) {
   }
 }
 
-void add_processes(std::vector<GpuProcess> processes, std::size_t max_processes,
+void add_loop(const RecentLoop& loop, const Owner& owner, Time now, const std::string& device,
+              Families& out) {
+  const std::string labels =
+      device + labels_of(loop.pid, owner, loop.window) + label("loop", name_of(loop.kind));
+  out.add("utilyze_step_duration_seconds", "Median time from one step's start to the next one's",
+          labels, static_cast<double>(loop.median_ns), kSecond, 9);
+  out.add("utilyze_step_flops_ratio", "Tensor-core work in the steady steps, of the rated peak",
+          labels, loop.flops_pct.value, 100);
+  out.add("utilyze_step_age_seconds", "Time from the end of the last of those steps to the reading",
+          labels, static_cast<double>(loop.window.age(now)), kSecond);
+}
+
+void add_processes(const GpuRow& gpu, std::size_t max_processes, Time now,
                    const std::string& device, Families& out) {
+  std::vector<GpuProcess> processes = gpu.processes;
   std::ranges::stable_sort(processes, std::greater(),
                            [](const GpuProcess& process) { return process.memory_bytes.value; });
   const std::size_t kept = std::min(processes.size(), max_processes);
@@ -111,6 +131,11 @@ void add_processes(std::vector<GpuProcess> processes, std::size_t max_processes,
             process.memory_bytes.value);
     out.add("utilyze_process_busy_ratio", "Time in which a kernel of the process ran", labels,
             process.busy_pct.value, 100);
+    for (const RecentLoop& loop : gpu.loops) {
+      if (loop.pid == process.pid) {
+        add_loop(loop, process.identity.owner, now, device, out);
+      }
+    }
   }
 }
 
@@ -119,7 +144,7 @@ void add_kernel(const RecentKernel& kernel, const Owner& owner, const std::strin
   // Instances of one template have one short name, and the whole name can be kilobytes long.
   const uLong id =
       crc32_z(0, reinterpret_cast<const Bytef*>(kernel.name.data()), kernel.name.size());
-  const std::string labels = device + label("pid", std::to_string(kernel.pid)) + labels_of(owner) +
+  const std::string labels = device + labels_of(kernel.pid, owner, kernel.window) +
                              label("kernel", kernel.short_name) +
                              label("kernel_id", fmt::format("{:x}", id));
   out.add("utilyze_kernel_time_ratio", "Time that the kernel's launches took, of the time passed",
@@ -138,6 +163,24 @@ void add_kernel(const RecentKernel& kernel, const Owner& owner, const std::strin
   }
 }
 
+void add_kernels(const GpuRow& gpu, Time now, const std::string& device, Families& out) {
+  std::set<std::uint32_t> dated;
+  for (const RecentKernel& kernel : gpu.kernels) {
+    const Time age = kernel.window.age(now);
+    if (age >= kMaxKernelAge && !kernel.window.is_burst) {
+      continue;
+    }
+    const Owner& owner =
+        std::ranges::find(gpu.processes, kernel.pid, &GpuProcess::pid)->identity.owner;
+    add_kernel(kernel, owner, device, out);
+    if (dated.insert(kernel.pid).second) {
+      out.add(
+          "utilyze_kernel_age_seconds", "Time from the end of the kernels' window to the reading",
+          device + labels_of(kernel.pid, owner, kernel.window), static_cast<double>(age), kSecond);
+    }
+  }
+}
+
 }  // namespace
 
 std::string as_metrics(const Snapshot& snapshot, const ServeOptions& options) {
@@ -148,13 +191,8 @@ std::string as_metrics(const Snapshot& snapshot, const ServeOptions& options) {
     const std::string index = label("gpu", std::to_string(gpu.index));
     const std::string device = index + label("uuid", gpu.uuid);
     add_gpu(gpu, device, out);
-    add_processes(gpu.processes, options.processes, device, out);
-    for (const RecentKernel& kernel : gpu.kernels) {
-      const auto process = std::ranges::find(gpu.processes, kernel.pid, &GpuProcess::pid);
-      if (kernel.window_end + kMaxKernelAge > snapshot.time) {
-        add_kernel(kernel, process->identity.owner, device, out);
-      }
-    }
+    add_processes(gpu, options.processes, snapshot.time, device, out);
+    add_kernels(gpu, snapshot.time, device, out);
     const std::string dcgm_labels =
         index + label("UUID", gpu.uuid) + label("Hostname", snapshot.host) + labels_of(gpu.owner);
     for (const DcgmName& alias :

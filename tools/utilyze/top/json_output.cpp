@@ -55,13 +55,34 @@ Json process_json(const GpuProcess& process) {
   return object;
 }
 
-Json kernel_json(const RecentKernel& kernel) {
+void put(const Window& window, Time now, Json& object) {
+  object["window_start_ns"] = window.start;
+  object["window_end_ns"] = window.end;
+  object["age_ns"] = window.age(now);
+  object["burst"] = window.is_burst;
+}
+
+Json loop_json(const RecentLoop& loop, Time now) {
+  Json object;
+  Json unknown = Json::object();
+  object["pid"] = loop.pid;
+  object["kind"] = name_of(loop.kind);
+  object["source"] = name_of(loop.source);
+  put(loop.window, now, object);
+  object["count"] = loop.count;
+  object["median_ns"] = loop.median_ns;
+  object["p95_ns"] = loop.p95_ns;
+  put("flops_pct", loop.flops_pct, Unit::kPercent, object, unknown);
+  object["unknown"] = std::move(unknown);
+  return object;
+}
+
+Json kernel_json(const RecentKernel& kernel, Time now) {
   Json object;
   object["pid"] = kernel.pid;
   object["name"] = kernel.name;
   object["short_name"] = kernel.short_name;
-  object["window_start_ns"] = kernel.window_start;
-  object["window_end_ns"] = kernel.window_end;
+  put(kernel.window, now, object);
   object["time_pct"] = rounded(kernel.time_pct());
   object["count"] = kernel.count;
   object["total_ns"] = kernel.total_ns;
@@ -80,7 +101,7 @@ Json kernel_json(const RecentKernel& kernel) {
   return object;
 }
 
-Json gpu_json(const GpuRow& gpu) {
+Json gpu_json(const GpuRow& gpu, Time now) {
   Json object;
   Json unknown = Json::object();
   object["index"] = gpu.index;
@@ -94,7 +115,10 @@ Json gpu_json(const GpuRow& gpu) {
   }
   object["unknown"] = std::move(unknown);
   object["processes"] = list_of(gpu.processes, process_json);
-  object["kernels"] = list_of(gpu.kernels, kernel_json);
+  object["steps"] =
+      list_of(gpu.loops, [now](const RecentLoop& loop) { return loop_json(loop, now); });
+  object["kernels"] =
+      list_of(gpu.kernels, [now](const RecentKernel& kernel) { return kernel_json(kernel, now); });
   object["notes"] = gpu.notes;
   return object;
 }
@@ -117,7 +141,8 @@ std::string as_json(const Snapshot& snapshot) {
   document["time_ns"] = snapshot.time;
   document["host"] = snapshot.host;
   document["driver"] = snapshot.driver;
-  document["gpus"] = list_of(snapshot.gpus, gpu_json);
+  document["gpus"] =
+      list_of(snapshot.gpus, [&](const GpuRow& gpu) { return gpu_json(gpu, snapshot.time); });
   document["notes"] = snapshot.notes;
   return as_line(document);
 }

@@ -45,8 +45,10 @@ Layout lay_out(const Snapshot& snapshot, std::size_t width) {
   if (!snapshot.gpus.empty()) {
     add_gpus(snapshot, width, layout.gpus);
   }
-  for (const TopTable which : {TopTable::kProcesses, TopTable::kKernels}) {
-    if (const render::Table table = table_of(snapshot, which, Output::kText); !table.rows.empty()) {
+  for (const render::Table& table :
+       {table_of(snapshot, TopTable::kProcesses, Output::kText), steps_table(snapshot),
+        table_of(snapshot, TopTable::kKernels, Output::kText)}) {
+    if (!table.rows.empty()) {
       layout.details.emplace_back();
       add_table(table, {width}, layout.details);
     }

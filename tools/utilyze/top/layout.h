@@ -9,7 +9,7 @@ namespace utilyze::live {
 /// The screen puts its charts between the two parts.
 struct Layout {
   render::TextLines gpus;
-  render::TextLines details;  ///< Processes, kernels and notes.
+  render::TextLines details;  ///< Processes, steps, kernels and notes.
 };
 
 Layout lay_out(const Snapshot& snapshot, std::size_t width);

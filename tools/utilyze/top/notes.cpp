@@ -47,6 +47,11 @@ std::vector<std::string> notes_on(const GpuRow& gpu) {
       unknowns.add(process.busy_pct.reason, "busy time of " + pid);
     }
   }
+  for (const RecentLoop& loop : gpu.loops) {
+    if (!loop.flops_pct.value) {
+      unknowns.add(loop.flops_pct.reason, fmt::format("FLOPs of pid {}", loop.pid));
+    }
+  }
   std::vector<std::string> notes = gpu.notes;
   for (const auto& [reason, what] : unknowns.all) {
     notes.push_back(fmt::format("Unknown {} ({}).", what, reason));

@@ -17,12 +17,13 @@ using render::Kind;
 using render::Output;
 using render::Tone;
 
-/// A GPU, or one of its processes or kernels.
+/// A GPU, or one of its processes, kernels or loops.
 struct Row {
   const Snapshot* snapshot = nullptr;
   const GpuRow* gpu = nullptr;
   const GpuProcess* process = nullptr;
   const RecentKernel* kernel = nullptr;
+  const RecentLoop* loop = nullptr;
 };
 
 std::vector<Row> rows_of(const Snapshot& snapshot, TopTable table) {
@@ -172,9 +173,32 @@ Columns<Row> process_columns() {
 }
 
 Cell age_cell(const Row& row) {
-  const Time now = row.snapshot->time;
-  const Time age = now - std::min(now, row.kernel->window_end);
-  return Cell(fmt::format("{}s", age / kSecond)).with_tone(Tone::kFaint);
+  const Window& window = row.kernel != nullptr ? row.kernel->window : row.loop->window;
+  const Time seconds = window.age(row.snapshot->time) / kSecond;
+  std::string age = fmt::format("{}s", seconds);
+  if (seconds >= 120) {
+    age = seconds < 7200 ? fmt::format("{}min", seconds / 60) : fmt::format("{}h", seconds / 3600);
+  }
+  return window.is_burst ? Cell("burst " + age).with_tone(Tone::kWarning)
+                         : Cell(age).with_tone(Tone::kFaint);
+}
+
+Columns<Row> loop_columns() {
+  using Loop = RecentLoop;
+  const Columns<Loop> figures{
+      {{.heading = "PID", .kind = Kind::kTag, .drop_order = 1}, &Loop::pid},
+      {{.heading = "Loop", .kind = Kind::kName},
+       [](const Loop& loop) { return spaced(name_of(loop.kind)); }},
+      {{.heading = "Step time", .kind = Kind::kDuration}, &Loop::median_ns},
+      {{.heading = "p95", .kind = Kind::kDuration, .drop_order = 2}, &Loop::p95_ns},
+      {{.heading = "Count", .kind = Kind::kCount, .drop_order = 3}, &Loop::count},
+      {{.heading = "FLOPs", .kind = Kind::kPercent},
+       [](const Loop& loop) { return loop.flops_pct.value; }},
+  };
+  Columns<Row> columns;
+  append_columns(columns, figures, [](const Row& row) { return row.loop; });
+  columns.push_back({{.heading = "Age", .kind = Kind::kTag}, age_cell});
+  return columns;
 }
 
 Columns<Row> kernel_columns() {
@@ -183,8 +207,8 @@ Columns<Row> kernel_columns() {
       {{.key = "pid", .heading = "PID", .kind = Kind::kTag, .drop_order = 3}, &Kernel::pid},
       {{.key = "name"}, &Kernel::name},
       {{.key = "short_name", .heading = "Kernel", .kind = Kind::kName}, &Kernel::short_name},
-      {{.key = "window_start_ns"}, &Kernel::window_start},
-      {{.key = "window_end_ns"}, &Kernel::window_end},
+      {{.key = "window_start_ns"}, [](const Kernel& kernel) { return kernel.window.start; }},
+      {{.key = "window_end_ns"}, [](const Kernel& kernel) { return kernel.window.end; }},
       {{.key = "time_pct", .heading = "Time", .kind = Kind::kPercent}, &Kernel::time_pct},
       {{.key = "count", .heading = "Count", .kind = Kind::kCount, .drop_order = 4}, &Kernel::count},
       {{.key = "total_ns"}, &Kernel::total_ns},
@@ -201,7 +225,11 @@ Columns<Row> kernel_columns() {
   }
   Columns<Row> columns;
   append_columns(columns, figures, [](const Row& row) { return row.kernel; });
-  columns.push_back({{.heading = "Age", .kind = Kind::kTag, .drop_order = 5}, age_cell});
+  // The age is never dropped: without it, an old burst would pass for the present.
+  columns.push_back({{.heading = "Age", .kind = Kind::kTag}, age_cell});
+  columns.push_back({{.key = "burst", .kind = Kind::kTag}, [](const Row& row) {
+                       return fmt::format("{}", row.kernel->window.is_burst);
+                     }});
   return columns;
 }
 
@@ -231,6 +259,16 @@ render::Table gpu_counters_table(const Snapshot& snapshot) {
 
 render::Table gpu_resources_table(const Snapshot& snapshot) {
   return make_table(resource_columns(), rows_of(snapshot, TopTable::kGpus), Output::kText);
+}
+
+render::Table steps_table(const Snapshot& snapshot) {
+  std::vector<Row> rows;
+  for (const GpuRow& gpu : snapshot.gpus) {
+    for (const RecentLoop& loop : gpu.loops) {
+      rows.push_back({.snapshot = &snapshot, .gpu = &gpu, .loop = &loop});
+    }
+  }
+  return make_table(loop_columns(), rows, Output::kText);
 }
 
 std::string as_csv(const Snapshot& snapshot, TopTable table, bool with_heading) {

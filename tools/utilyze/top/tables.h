@@ -15,6 +15,8 @@ render::Table table_of(const Snapshot& snapshot, TopTable table, render::Output 
 render::Table gpu_counters_table(const Snapshot& snapshot);
 render::Table gpu_resources_table(const Snapshot& snapshot);
 
+render::Table steps_table(const Snapshot& snapshot);
+
 std::string as_csv(const Snapshot& snapshot, TopTable table, bool with_heading);
 
 }  // namespace utilyze::live
