@@ -22,6 +22,11 @@ else()
   target_link_libraries(utilyze_trace INTERFACE "$<INSTALL_INTERFACE:zstd>")
 endif()
 
+# The library looks for the sampler in its own folder.
+if(TARGET utilyze-sampler)
+  list(REMOVE_ITEM utilyze_public_targets utilyze-sampler)
+  install(TARGETS utilyze-sampler RUNTIME DESTINATION "${CMAKE_INSTALL_LIBDIR}")
+endif()
 install(TARGETS ${utilyze_public_targets} EXPORT utilyze-targets
         LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}"
         INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")

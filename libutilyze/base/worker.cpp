@@ -62,13 +62,14 @@ bool Worker::stop(Clock::duration limit) {
   return !state_->started || state_->done.wait(limit);
 }
 
-bool poll_until(const std::function<bool()>& condition, Clock::duration limit) {
+bool poll_until(const std::function<bool()>& condition, Clock::duration limit,
+                Clock::duration period) {
   const Clock::time_point deadline = Clock::now() + limit;
   while (!condition()) {
     if (Clock::now() >= deadline) {
       return false;
     }
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    std::this_thread::sleep_for(period);
   }
   return true;
 }

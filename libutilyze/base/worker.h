@@ -7,6 +7,7 @@
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -14,6 +15,11 @@
 namespace utilyze {
 
 using Clock = std::chrono::steady_clock;
+
+/// The wall clock, in nanoseconds.
+inline std::uint64_t wall_ns() {
+  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+}
 
 /// How long the host waits for any one step of ours.
 inline constexpr std::chrono::seconds kStepTimeout{3};
@@ -56,8 +62,9 @@ class Worker {
   std::shared_ptr<State> state_ = std::make_shared<State>();
 };
 
-/// Looks at `condition` every millisecond. False if it does not hold after `limit`.
-bool poll_until(const std::function<bool()>& condition, Clock::duration limit = kStepTimeout);
+/// False if `condition` does not hold after `limit`.
+bool poll_until(const std::function<bool()>& condition, Clock::duration limit = kStepTimeout,
+                Clock::duration period = std::chrono::milliseconds(1));
 
 /// Runs `task` on a thread of its own. False if it is not done after `limit`.
 bool run_bounded(const char* name, Clock::duration limit, std::function<void()> task);

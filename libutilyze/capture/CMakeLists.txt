@@ -7,12 +7,20 @@ add_library(utilyze_capture STATIC
   activity/range_pairs.cpp
   activity/takeover_watch.cpp
   blocks.cpp
+  burst_scheduler.cpp
+  bursts/burst_plan.cpp
+  bursts/burst_work.cpp
+  bursts/detacher.cpp
+  bursts/whole_steps.cpp
   clocks/clock_collector.cpp
+  clocks/usage_watch.cpp
   collectors.cpp
   core/context_table.cpp
   core/disk_writer.cpp
   core/exit_order.cpp
+  core/helper_process.cpp
   core/recorder.cpp
+  core/segments.cpp
   core/window.cpp
   exact/exact_collector.cpp
   exact/launch_selector.cpp
@@ -20,9 +28,14 @@ add_library(utilyze_capture STATIC
   exact/measurement_join.cpp
   launches/call_log.cpp
   launches/launch_hooks.cpp
+  on_demand.cpp
+  requests/request_server.cpp
   sampled/device_sampler.cpp
+  sampled/sample_stream.cpp
   sampled/launch_pacer.cpp
   sampled/sample_collector.cpp
+  sampled/sampler_link.cpp
+  sampled/sampler_messages.cpp
   session.cpp
   stacks/allocation_table.cpp
   stacks/autograd.cpp
@@ -36,7 +49,11 @@ add_library(utilyze_capture STATIC
   stacks/safe_memory.cpp
   stacks/stack_collector.cpp
   stacks/stack_finder.cpp
-  stacks/work_stacks.cpp)
+  stacks/work_stacks.cpp
+  stalls/source_lines.cpp
+  stalls/stall_collector.cpp
+  tracer.cpp)
+target_compile_definitions(utilyze_capture PRIVATE UTILYZE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(utilyze_capture PUBLIC utilyze_nvidia utilyze_settings)
 
 # The injected library exports only its entry points and needs only glibc. It stays loaded after a
@@ -46,6 +63,13 @@ target_link_libraries(utilyze PRIVATE utilyze_capture)
 target_link_options(utilyze PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map"
                                     "LINKER:-z,nodelete" "LINKER:--gc-sections")
 set_target_properties(utilyze PROPERTIES LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+
+# The library looks for it in its own folder.
+add_executable(utilyze-sampler sampler/main.cpp sampler/sampler_server.cpp)
+target_link_libraries(utilyze-sampler PRIVATE utilyze_capture)
+set_target_properties(utilyze-sampler PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+add_dependencies(utilyze utilyze-sampler)
+
 if(NOT UTILYZE_SANITIZE)
   target_link_options(utilyze PRIVATE -static-libstdc++ -static-libgcc "LINKER:-z,defs")
 endif()

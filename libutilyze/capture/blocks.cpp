@@ -1,7 +1,5 @@
 #include "capture/blocks.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <atomic>
 #include <memory>
@@ -19,11 +17,15 @@ constexpr auto kMaxCatchUp = 10 * kStepTimeout;
 
 }  // namespace
 
-Blocks::Blocks(Recorder& recorder, DiskWriter& disk, std::function<Collectors*()> collectors)
-    : recorder_(recorder), disk_(disk), collectors_(std::move(collectors)) {}
+// On demand, CUPTI may be detached at any moment unless a block holds it.
+Collectors* Blocks::collectors() const {
+  return tracer_.listening() && (holds_ > 0 || !tracer_.collectors()->is_on_demand)
+             ? tracer_.collectors()
+             : nullptr;
+}
 
 bool Blocks::catch_up() {
-  Collectors* collectors = collectors_();
+  Collectors* collectors = this->collectors();
   if (collectors == nullptr) {
     return false;
   }
@@ -40,8 +42,8 @@ bool Blocks::catch_up() {
 
 void Blocks::flush_file() {
   recorder_.flush();
-  if (!disk_.catch_up()) {
-    log(LogLevel::kError, disk_.path() + " lacks its latest records: the disk did not take them.");
+  if (const DiskWriter* disk = disk_; disk != nullptr && !disk->catch_up()) {
+    log(LogLevel::kError, disk->path() + " lacks its latest records: the disk did not take them.");
   }
 }
 
@@ -51,9 +53,9 @@ void Blocks::flush() {
 }
 
 Time Blocks::wait_for_gpus() {
-  const Collectors* collectors = collectors_();
+  const Collectors* collectors = this->collectors();
   if (collectors == nullptr) {
-    return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+    return tracer_.now();
   }
   for (CUcontext context : collectors->contexts.all()) {
     // Another thread may have destroyed it during the wait for an earlier one.
@@ -64,32 +66,31 @@ Time Blocks::wait_for_gpus() {
   return collectors->clock.now();
 }
 
-void Blocks::mark(std::string_view name, std::string_view domain, Time time) {
-  const Mark record{time, name, domain, static_cast<std::uint64_t>(gettid())};
-  recorder_.write([&](Visitor& out, trace::ShapeTable&) { out.on_mark(record); });
-}
-
+// Attaching changes the state of its thread, so that is one of ours.
 void Blocks::begin(std::string_view name) {
-  if (Collectors* collectors = collectors_()) {
-    collectors->window.hold(true);
+  recorder_.hold_segment(true);
+  run_bounded("utilyze-catchup", kMaxCatchUp, [this] { holds_ += hooks_.hold() ? 1 : 0; });
+  if (Collectors* collectors = this->collectors()) {
     std::ranges::for_each(collectors->list, &Collector::block_begins);
   }
-  mark(name, kBlockDomain, wait_for_gpus());
+  recorder_.mark(name, kBlockDomain, wait_for_gpus());
+  flush_file();  // So that the block's segment is the open one.
 }
 
 void Blocks::end(std::string_view name) {
   const Time time = wait_for_gpus();
-  Collectors* collectors = collectors_();
-  const bool stayed_open = collectors != nullptr && collectors->window.is_open();
+  const bool stayed_open = tracer_.window.is_open();
   if (!catch_up() || !stayed_open) {
-    mark(name, kPartialBlockDomain, time);
+    recorder_.mark(name, kPartialBlockDomain, time);
   }
   recorder_.flush();  // The last mark's chunk must come last, for a reader of a cut-off file.
-  mark(name, kBlockDomain, time);
-  if (collectors != nullptr) {
-    collectors->window.hold(false);
+  recorder_.mark(name, kBlockDomain, time);
+  if (holds_ > 0) {
+    --holds_;
+    run_bounded("utilyze-catchup", kMaxCatchUp, hooks_.release);
   }
   flush_file();
+  recorder_.hold_segment(false);
 }
 
 }  // namespace utilyze::capture

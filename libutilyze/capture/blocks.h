@@ -4,9 +4,9 @@
 #include <functional>
 #include <string_view>
 
-#include "capture/collectors.h"
 #include "capture/core/disk_writer.h"
 #include "capture/core/recorder.h"
+#include "capture/tracer.h"
 
 namespace utilyze::capture {
 
@@ -14,8 +14,14 @@ namespace utilyze::capture {
 /// marks. Thread-safe, but not for use inside CUPTI's callbacks.
 class Blocks {
  public:
-  /// `collectors` gives null while nothing can be recorded.
-  Blocks(Recorder& recorder, DiskWriter& disk, std::function<Collectors*()> collectors);
+  /// These switch recording on, which can fail, and off again.
+  struct Hooks {
+    std::function<bool()> hold;
+    std::function<void()> release;
+  };
+
+  Blocks(Recorder& recorder, Tracer& tracer, const std::atomic<DiskWriter*>& disk, Hooks hooks)
+      : recorder_(recorder), tracer_(tracer), disk_(disk), hooks_(std::move(hooks)) {}
 
   /// Returns once the work that has ended is in the file, or after a bounded time.
   void flush();
@@ -25,15 +31,18 @@ class Blocks {
   void end(std::string_view name);
 
  private:
+  /// Null while nothing is being recorded.
+  [[nodiscard]] Collectors* collectors() const;
   /// Returns whether all work that has ended is with the recorder.
   bool catch_up();
   void flush_file();
   Time wait_for_gpus();
-  void mark(std::string_view name, std::string_view domain, Time time);
 
   Recorder& recorder_;
-  DiskWriter& disk_;
-  std::function<Collectors*()> collectors_;
+  Tracer& tracer_;
+  const std::atomic<DiskWriter*>& disk_;
+  Hooks hooks_;
+  std::atomic<int> holds_ = 0;
 };
 
 }  // namespace utilyze::capture

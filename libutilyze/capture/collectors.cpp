@@ -7,22 +7,27 @@
 namespace utilyze::capture {
 
 Collectors::Collectors(nvidia::Api loaded, const Settings& settings, Recorder& recorder,
-                       std::function<void(bool)> on_window, std::function<void()> on_tick)
-    : api(std::move(loaded)),
+                       const Window& window, std::function<void()> on_tick)
+    : is_on_demand(settings.is_on_demand()),
+      api(std::move(loaded)),
       clock(api),
       subscriber(api),
       launch_hooks(subscriber),
-      window(settings, recorder, {[this] { return clock.now(); }, std::move(on_window)}),
+      burst(clock.now()),
+      launch_watch(settings.communication),
+      detacher(api, clock, subscriber),
       devices(api, recorder),
       kinds(api, settings, recorder),
       takeover(api, clock, recorder, window, kinds, lent_buffers,
                [this] { return activity.register_buffers(); }),
       exact(api, settings, recorder, window, join, launch_hooks),
       sampled(api, clock, settings, recorder, window, contexts),
-      clocks(api, clock, recorder, window),
-      activity(api, clock, recorder, window, lent_buffers, takeover,
+      stalls(api, clock, recorder, window, launch_hooks,
+             [this](DeviceId device) { return sampled.are_counters_free(device); }),
+      clocks(api, clock, settings, recorder, window),
+      activity(api, clock, recorder, window, lent_buffers, takeover, kinds.can_stop_kernels(),
                settings.counters == CounterMode::kExact ? &join : nullptr, work_stacks,
-               std::move(on_tick)),
+               is_on_demand ? &burst : nullptr, std::move(on_tick)),
       calls(clock, recorder, window, launch_hooks),
       stacks(settings, clock, recorder, window, launch_hooks, work_stacks),
       pacer([this] { return activity.starved(); },
@@ -40,7 +45,9 @@ Collectors::Collectors(nvidia::Api loaded, const Settings& settings, Recorder& r
   add(takeover);
   add(kinds);
   add(exact, settings.counters == CounterMode::kExact);
+  const bool has_stalls = settings.counters == CounterMode::kStalls;
   add(sampled, settings.counters == CounterMode::kSampled);
+  add(stalls, has_stalls);
   // After the sampler, because starting NVML would hold the sampler up inside the driver.
   add(clocks, settings.clocks);
   // After the counters, so that the last flush includes the kernels that they waited for.
@@ -51,9 +58,28 @@ Collectors::Collectors(nvidia::Api loaded, const Settings& settings, Recorder& r
 
   // The pacer sleeps before a call's time is noted, and a range opens just before its launch.
   launch_hooks.add(pacer);
+  launch_hooks.add(launch_watch);
   launch_hooks.add(stacks);
   launch_hooks.add(calls);
+  launch_hooks.add(stalls);
   launch_hooks.add(exact);
+}
+
+// A tool may take the records without subscribing. It then replaces CUPTI's clock, and only that
+// makes it worth asking, which turns serial tracing on for a moment.
+Status Collectors::prepare_burst() {
+  clock.synchronise();
+  if (clock.replacements() > 0 && !activity.is_running() && kinds.may_be_tracing_kernels()) {
+    return Status::error("another tool is tracing kernels",
+                         cupti_code(CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED));
+  }
+  UTILYZE_TRY(subscriber.watch_graphs());
+  return launch_hooks.enable(launch_watch, {});
+}
+
+void Collectors::end_burst() {
+  static_cast<void>(launch_hooks.disable(launch_watch));
+  launch_watch.clear();
 }
 
 }  // namespace utilyze::capture

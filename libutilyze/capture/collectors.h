@@ -8,6 +8,9 @@
 #include "capture/activity/activity_kinds.h"
 #include "capture/activity/device_collector.h"
 #include "capture/activity/takeover_watch.h"
+#include "capture/bursts/burst_work.h"
+#include "capture/bursts/detacher.h"
+#include "capture/bursts/launch_watch.h"
 #include "capture/clocks/clock_collector.h"
 #include "capture/core/collector.h"
 #include "capture/core/context_table.h"
@@ -18,6 +21,7 @@
 #include "capture/sampled/launch_pacer.h"
 #include "capture/sampled/sample_collector.h"
 #include "capture/stacks/stack_collector.h"
+#include "capture/stalls/stall_collector.h"
 #include "nvidia/callbacks.h"
 #include "nvidia/trace_clock.h"
 #include "settings/settings.h"
@@ -26,25 +30,34 @@ namespace utilyze::capture {
 
 /// Everything that exists only once CUPTI is loaded.
 struct Collectors {
-  /// `on_window` is told when recording is switched on or off. `on_tick` is the session's tick.
-  Collectors(nvidia::Api loaded, const Settings& settings, Recorder& recorder,
-             std::function<void(bool)> on_window, std::function<void()> on_tick);
+  /// `on_tick` is called on the thread that decodes activity buffers.
+  Collectors(nvidia::Api loaded, const Settings& settings, Recorder& recorder, const Window& window,
+             std::function<void()> on_tick);
 
+  /// On demand: watches for what would make detaching unsafe. Fails if another tool is tracing.
+  Status prepare_burst();
+  void end_burst();
+
+  const bool is_on_demand;
   nvidia::Api api;
   nvidia::TraceClock clock;
   nvidia::Subscriber subscriber;
   LaunchHooks launch_hooks;
   ContextTable contexts;
-  Window window;
   MeasurementJoin join;
   LentBuffers lent_buffers;
   WorkStacks work_stacks;
+  BurstWork burst;
+  LaunchWatch launch_watch;
+  Detacher detacher;
+  std::atomic<bool> has_seen_graph = false;
 
   DeviceCollector devices;
   ActivityKinds kinds;
   TakeoverWatch takeover;
   ExactCollector exact;
   SampleCollector sampled;
+  StallCollector stalls;
   ClockCollector clocks;
   ActivityCollector activity;
   CallLog calls;

@@ -18,11 +18,11 @@ std::atomic<bool> g_begun = false;
 std::atomic<bool> g_cuda_started = false;
 
 void serve(Session& session, int request, const char* text, std::optional<utilyze::Time> time) {
-  if (!session.listening()) {
+  if (!session.is_active()) {
     return;
   }
   if (request == UTILYZE_REQUEST_START || request == UTILYZE_REQUEST_STOP) {
-    session.profiler_switched(request == UTILYZE_REQUEST_START);
+    session.switch_recording(request == UTILYZE_REQUEST_START);
   } else if (request == UTILYZE_REQUEST_MARK && text != nullptr) {
     session.mark(text, time);
   } else if (request == UTILYZE_REQUEST_FLUSH) {
@@ -46,8 +46,7 @@ class EarlyRequests {
     const bool is_mark = request == UTILYZE_REQUEST_MARK;
     if (!replayed_ && request != UTILYZE_REQUEST_FLUSH &&
         (!is_mark || (text != nullptr && kept_.size() < kMaxMarks))) {
-      const std::chrono::nanoseconds now = std::chrono::system_clock::now().time_since_epoch();
-      kept_.push_back({request, is_mark ? text : "", static_cast<utilyze::Time>(now.count())});
+      kept_.push_back({request, is_mark ? text : "", utilyze::wall_ns()});
     }
     return !replayed_;
   }
@@ -114,9 +113,13 @@ Session* session(const char* scratch_file = nullptr) {
 int attach_nvtx(void* get_export_table, bool version2) {
   bool attached = false;
   guarded([&] {
+    // On demand there are no ranges, and a session that began now would shut out forked children.
+    if (!g_begun && utilyze::parse_settings(utilyze::current_environment()).is_on_demand()) {
+      return;
+    }
     Session* current = session();
-    attached =
-        current != nullptr && current->attach_nvtx(get_export_table, version2, g_cuda_started);
+    attached = current != nullptr &&
+               current->tracer().attach_nvtx(get_export_table, version2, g_cuda_started);
   });
   return attached ? 1 : 0;
 }
@@ -129,7 +132,8 @@ int attach_nvtx(void* get_export_table, bool version2) {
 extern "C" int InitializeInjection() {
   g_cuda_started = true;
   guarded([] {
-    if (const Session* current = session(); current != nullptr && !current->is_of_this_process()) {
+    if (Session* current = session();
+        current != nullptr && !current->tracer().is_of_this_process()) {
       log(utilyze::LogLevel::kError,
           "This process is not recorded: it was forked after its parent had used NVTX. Unset "
           "NVTX_INJECTION64_PATH, or start it with spawn instead of fork.");
@@ -162,18 +166,17 @@ extern "C" void utilyze_request(int request, const char* text) {
 // The last two are for the Python package, which loads the library itself if CUDA has not.
 
 /// Gives the descriptor of the trace's file, or -1 if this process has none. `scratch_file` counts
-/// only if there is no session yet, and is null if the settings name the file.
+/// only if there is no file yet, and is null if the settings name the file.
 extern "C" int utilyze_begin_block(const char* name, const char* scratch_file) {
   static std::atomic<bool> looked_for_contexts = false;
   int descriptor = -1;
   guarded([&] {
     if (Session* current = session(scratch_file);
-        current != nullptr && current->is_of_this_process()) {
+        current != nullptr && current->tracer().is_of_this_process()) {
       if (!g_cuda_started && !looked_for_contexts.exchange(true)) {
         current->adopt_contexts();
       }
-      current->blocks().begin(name);
-      descriptor = current->trace_descriptor();
+      descriptor = current->begin_block(name, scratch_file);
     }
   });
   return descriptor;
@@ -181,7 +184,8 @@ extern "C" int utilyze_begin_block(const char* name, const char* scratch_file) {
 
 extern "C" void utilyze_end_block(const char* name) {
   guarded([&] {
-    if (Session* current = g_session; current != nullptr && current->is_of_this_process()) {
+    if (Session* current = g_session;
+        current != nullptr && current->tracer().is_of_this_process()) {
       current->blocks().end(name);
     }
   });

@@ -1,13 +1,12 @@
 #include "capture/session.h"
 
+#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-#include <cstdlib>
-
-#include "base/error_codes.h"
 #include "base/log.h"
 #include "capture/core/exit_order.h"
-#include "nvidia/activity.h"
+#include "capture/core/helper_process.h"
 #include "nvidia/device.h"
 #include "nvidia/library_search.h"
 #include "trace/vocabulary.h"
@@ -18,46 +17,90 @@ namespace {
 /// Each step of finishing has its own limit; this one also covers a lock that is never released, as
 /// when a signal handler calls exit().
 constexpr auto kMaxFinish = 10 * kStepTimeout;
+constexpr std::chrono::seconds kMaxLastBuffers{2};
+
+bool is_regular(const File& file) {
+  struct stat info{};
+  return fstat(file.descriptor(), &info) == 0 && S_ISREG(info.st_mode);
+}
 
 }  // namespace
 
-Session::Session(Settings settings, OutputFile output, bool is_scratch)
+Session::Session(Settings settings, ProcessInfo process, bool is_scratch)
     : settings_(std::move(settings)),
-      pid_(getpid()),
+      process_(std::move(process)),
       is_scratch_(is_scratch),
-      disk_(std::move(output), settings_.max_size),
-      recorder_(disk_),
-      blocks_(recorder_, disk_, [this] { return listening() ? collectors_.get() : nullptr; }) {}
+      tracer_(settings_, recorder_,
+              {[this] { watch_disk(); },
+               [this](bool on) {
+                 // Between bursts such calls go unseen, so a stop would last for good.
+                 if (!bursts_) {
+                   switch_recording(on);
+                 }
+               }}),
+      blocks_(recorder_, tracer_, disk_, {[this] { return hold(); }, [this] { release(); }}),
+      requests_(process_, recorder_,
+                {[this] { return hold_for_request(); },
+                 [this] {
+                   if (!bursts_) {
+                     nvidia::exempt_thread_from_stream_capture(tracer_.collectors()->api);
+                     tracer_.collectors()->activity.await_buffers(kMaxLastBuffers);
+                   }
+                   release();
+                 }}) {
+  if (settings_.is_on_demand()) {
+    bursts_ = std::make_unique<BurstScheduler>(settings_, process_, recorder_, tracer_, [this] {
+      watch_disk();
+      return disk_.load()->bytes();
+    });
+  }
+}
 
 Session* Session::begin(const char* scratch_file) {
   const Environment environment = current_environment();
+  helper_environment();
   Settings settings = parse_settings(environment);
   const bool is_scratch = scratch_file != nullptr;
-  if (is_scratch) {
-    settings.output = scratch_file;
+  if (is_scratch && !(settings.start_on_request && environment.contains("CUDA_INJECTION64_PATH"))) {
     settings.start_by_api = true;
+    settings.start_on_request = false;
+    settings.overhead.reset();
   }
   set_log_level(settings.log);
   log(LogLevel::kDebug, "injected");
-  const ProcessInfo process = describe_process(environment);
-  Result<OutputFile> output = open_output(settings.output, process);
-  Status status = output.status();
-  if (status.ok()) {
-    std::unique_ptr<Session> session(
-        new Session(std::move(settings), std::move(*output), is_scratch));
-    status = session->disk_.start();
-    if (status.ok()) {
-      Session* started = session.release();
-      started->start(process);
-      return started;
+  std::unique_ptr<Session> session(
+      new Session(std::move(settings), describe_process(environment), is_scratch));
+  if (is_scratch || !session->settings_.start_on_request) {
+    if (const Status opened =
+            session->open_file(is_scratch ? scratch_file : session->settings_.output, is_scratch);
+        !opened.ok()) {
+      log(LogLevel::kError, "Nothing is recorded: " + opened.message() +
+                                ". Set UTILYZE_OUTPUT to a place that can be written.");
+      return nullptr;
     }
   }
-  log(LogLevel::kError, "Nothing is recorded: " + status.message() +
-                            ". Set UTILYZE_OUTPUT to a place that can be written.");
-  return nullptr;
+  Session* started = session.release();
+  started->start();
+  return started;
 }
 
-void Session::start(const ProcessInfo& process) {
+Status Session::open_file(const std::string& pattern, bool is_scratch) {
+  Result<OutputFile> output = open_output(pattern, process_);
+  UTILYZE_TRY(output.status());
+  std::unique_ptr<Segments> segments;
+  if (settings_.keep && !is_scratch && is_regular(output->file)) {
+    segments = std::make_unique<Segments>(*settings_.keep, process_, output->path);
+  }
+  // Never destroyed, as a thread may have started even if start() fails.
+  auto* disk = new DiskWriter(std::move(*output), settings_.max_size);
+  disk_ = disk;
+  UTILYZE_TRY(disk->start(std::move(segments)));
+  recorder_.write_to(*disk);
+  is_scratch_ = is_scratch;
+  return {};
+}
+
+void Session::note_settings() {
   for (const std::string& problem : settings_.problems) {
     recorder_.notice({source::kSettings, "bad_setting", problem});
   }
@@ -68,134 +111,119 @@ void Session::start(const ProcessInfo& process) {
     recorder_.notice(
         {source::kUnifiedMemory, "off", "Unified memory was not recorded: UTILYZE_UM is off."},
         true);
+  } else if (bursts_) {
+    recorder_.notice({source::kUnifiedMemory, "on_demand",
+                      "Bursts and requests have no NVTX ranges, memory use or unified memory, and "
+                      "a graph's kernels have the line of its launch."},
+                     true);
   }
-  Process record = process.record();
-  if (Result<nvidia::Api> api = nvidia::load_api(settings_.cupti); !api.ok()) {
-    recorder_.mark_incomplete();
-    const char* remedy =
-        api.status().is(kDriverFailure)
-            ? "Run on a machine with NVIDIA's driver."
-            : "Install CUPTI 12.6 to 13.x (it comes with the CUDA toolkit and with PyTorch), "
-              "and put it on LD_LIBRARY_PATH or name the file in UTILYZE_CUPTI.";
-    recorder_.notice({source::kActivity, "no_cupti",
-                      "Nothing is recorded: " + api.status().message() + ".", remedy});
-  } else {
-    record.cupti_version = api->version;
-    log(LogLevel::kDebug,
-        "using " + api->cupti_path + ", API version " + std::to_string(api->version));
-    collectors_ = std::make_unique<Collectors>(
-        std::move(*api), settings_, recorder_, [this](bool on) { set_recording(on); },
-        [this] { tick(); });
-    if (const Status attached = attach(); !attached.ok()) {
-      recorder_.mark_incomplete();
-      attached_ = false;
-      recorder_.failure(source::kActivity, "Nothing is recorded", attached);
-    }
+}
+
+void Session::start() {
+  note_settings();
+  Process record = process_.record();
+  Status started;
+  if (!bursts_ && tracer_.load()) {
+    record.cupti_version = tracer_.collectors()->api.version;
+    started = tracer_.attach();
   }
   recorder_.write([&](Visitor& out, trace::ShapeTable&) { out.on_process(record); });
+  if (const Status timed = is_active() ? tracer_.window.start() : Status(); !timed.ok()) {
+    recorder_.failure(source::kRecording, "UTILYZE_DELAY and UTILYZE_DURATION do not work", timed);
+  }
+  if (started = bursts_ ? bursts_->start() : started; !started.ok()) {
+    recorder_.mark_incomplete();
+    recorder_.failure(source::kActivity, "Nothing is recorded", started);
+  }
+  if (bursts_ && syscall(SYS_gettid) == getpid()) {
+    // An attach that is under way may register CUPTI's teardown after our exit handler.
+    before_this_thread_exits(
+        [this] { run_bounded("utilyze-finish", kMaxFinish, [this] { bursts_->finish(); }); });
+  }
+  if (const Status listening = requests_.start(); !listening.ok()) {
+    log(settings_.start_on_request ? LogLevel::kError : LogLevel::kDebug,
+        "utilyze record cannot reach this process: " + listening.message() + ".");
+  }
   recorder_.flush();
   renew_exit_handler();
   log(LogLevel::kDebug, "ready");
 }
 
-Status Session::attach() {
-  // If another tool is the subscriber, this must be our last call: that tool owns the buffers too.
-  UTILYZE_TRY(collectors_->subscriber.subscribe(*this, collectors_->launch_hooks));
-  collectors_->clock.start();
-  if (std::getenv("NVTX_INJECTION64_PATH") != nullptr) {
-    nvidia::use_system_thread_ids(collectors_->api);
-  }
-  for (Collector* collector : collectors_->list) {
-    UTILYZE_TRY(collector->start());
-  }
-  attached_ = true;
-  if (const Status timed = collectors_->window.start(); !timed.ok()) {
-    recorder_.failure(source::kRecording, "UTILYZE_DELAY and UTILYZE_DURATION do not work", timed);
-  }
-  return {};
-}
-
-bool Session::is_of_this_process() const { return getpid() == pid_; }
-
-bool Session::listening() const { return attached_ && is_of_this_process(); }
-
-void Session::set_recording(bool on) {
-  if (!attached_) {
-    return;
-  }
-  for (Collector* collector : collectors_->list) {
-    collector->set_recording(on);
-  }
-  log(LogLevel::kDebug, on ? "recording is on" : "recording is off");
-}
-
-void Session::tick() {
-  for (Collector* collector : collectors_->list) {
-    collector->tick();
-  }
-  if (disk_.capped()) {
-    recorder_.mark_capped();
-    recorder_.notice({source::kRecording, "size_cap", "Recording ended at UTILYZE_MAX_SIZE."});
-  }
-  if (disk_.capped() || disk_.failed()) {
-    collectors_->window.end();
-  }
-}
-
-void Session::context_requested(DeviceId device) {
-  for (Collector* collector : collectors_->list) {
-    collector->context_requested(device);
-  }
-}
-
-void Session::context_created(CUcontext context, DeviceId device) {
-  log(LogLevel::kDebug, "context created on GPU " + std::to_string(device));
-  add_context(collectors_->contexts.add(context, device));
+bool Session::is_active() const {
+  return bursts_ ? tracer_.is_of_this_process() : tracer_.listening();
 }
 
 void Session::adopt_contexts() {
-  if (!listening()) {
+  if (bursts_ || !tracer_.listening()) {
     return;
   }
-  for (const auto& [context, device] : nvidia::existing_contexts(collectors_->api)) {
+  tracer_.adopt_contexts();
+  if (tracer_.collectors()->contexts.has_seen_any()) {
     recorder_.notice({source::kRecording, "attached_late",
                       "CUDA had started before recording did, so memory use is unknown, and the "
                       "kernels of earlier graphs have no lines.",
                       "For those, start the program with utilyze run."},
                      true);
-    NewContext adopted = collectors_->contexts.add(context, device);
-    adopted.is_adopted = true;
-    add_context(adopted);
   }
 }
 
-void Session::add_context(const NewContext& created) {
-  for (Collector* collector : collectors_->list) {
-    collector->context_created(created);
+bool Session::hold() {
+  if (bursts_) {
+    return bursts_->hold();
   }
-  if (created.is_first_on_device) {
-    renew_exit_handler();
+  if (!tracer_.listening()) {
+    return false;
   }
-  log(LogLevel::kDebug, "the application goes on");
+  tracer_.window.hold(true);
+  return true;
 }
 
-void Session::context_ending(CUcontext context) {
-  const EndingContext ending = collectors_->contexts.remove(context);
-  for (Collector* collector : collectors_->list) {
-    collector->context_ending(ending);
+Status Session::hold_for_request() {
+  if (tracer_.window.has_ended()) {
+    return Status::error(
+        "its recording has ended, at UTILYZE_DURATION, UTILYZE_MAX_SIZE or a full disk");
+  }
+  return hold() ? Status() : Status::error("CUPTI could not be attached");
+}
+
+void Session::release() {
+  if (bursts_) {
+    bursts_->release();
+  } else {
+    tracer_.window.hold(false);
   }
 }
 
-void Session::teardown_requested() { collectors_->activity.drain(); }
+int Session::begin_block(std::string_view name, const char* scratch_file) {
+  if (disk_ == nullptr &&
+      !open_file(scratch_file != nullptr ? scratch_file : settings_.output, scratch_file != nullptr)
+           .ok()) {
+    return -1;
+  }
+  blocks_.begin(name);
+  return disk_.load()->descriptor();
+}
 
-void Session::green_context_requested() { collectors_->kinds.add_green_contexts(); }
+void Session::watch_disk() {
+  const DiskWriter* disk = disk_;
+  if (disk == nullptr) {
+    return;
+  }
+  if (disk->capped()) {
+    recorder_.mark_capped();
+    recorder_.notice({source::kRecording, "size_cap", "Recording ended at UTILYZE_MAX_SIZE."});
+  }
+  if (disk->capped() || disk->failed()) {
+    tracer_.window.end();
+  }
+  if (disk->segments() != nullptr && disk->segments()->has_dropped_one()) {
+    recorder_.notice({source::kRecording, "segments_dropped",
+                      "Some segments were deleted without being folded into the summary.",
+                      "Install utilyze-report beside the library, or raise UTILYZE_KEEP."});
+  }
+}
 
-// Another thread's buffer could otherwise bring the context's kernels before its own record.
-void Session::green_context_created() { collectors_->activity.drain(); }
-
-void Session::memory_importing() { collectors_->kinds.add_peer_copies(); }
-
-void Session::profiler_switched(bool on) {
+void Session::switch_recording(bool on) {
   if (is_scratch_) {
     return;  // Nobody could read what lies outside the blocks.
   }
@@ -205,76 +233,40 @@ void Session::profiler_switched(bool on) {
                       "cudaProfilerStop or utilyze_stop."},
                      true);
   }
-  collectors_->window.set_wanted(on);
-}
-
-void Session::cupti_state(CUptiResult result, std::string_view message, bool fatal) {
-  const std::string text = std::string(message) + " (error " + std::to_string(result) + ")";
-  if (fatal) {
-    attached_ = false;
-    recorder_.mark_incomplete();
-    recorder_.notice({source::kActivity, "cupti_fatal", "CUPTI shut itself down: " + text + "."});
-  } else {
-    recorder_.notice({source::kActivity, "cupti_warning", "CUPTI warns: " + text + "."}, true);
-  }
-}
-
-bool Session::attach_nvtx(void* get_export_table, bool version2, bool cuda_started) {
-  if (!listening()) {
-    return false;
-  }
-  const nvidia::Api& api = collectors_->api;
-  if (api.version == nvidia::kCupti13u0 && !cuda_started) {
-    recorder_.notice(
-        {source::kNvtx, "cupti_too_old",
-         "Some NVTX ranges are not recorded: CUPTI 13.0 crashes if NVTX starts before CUDA.",
-         "Use CUPTI 13.0 update 1 or later."});
-    return false;
-  }
-  nvidia::use_system_thread_ids(api);  // The application may have set the variable late.
-  collectors_->kinds.add(nvidia::ActivityGroup::kMarkers);
-  const Status attached = (version2 ? api.nvtx_initialize2 : api.nvtx_initialize)(get_export_table);
-  if (attached.ok()) {
-    collectors_->calls.enable();
-  } else {
-    recorder_.failure(source::kNvtx, "NVTX ranges are not recorded", attached);
-  }
-  return attached.ok();
+  tracer_.window.set_wanted(on);
 }
 
 void Session::mark(std::string_view name, std::optional<Time> time) {
-  if (collectors_->window.is_open()) {
-    const Mark record{time.value_or(collectors_->clock.now()), name, "utilyze",
-                      static_cast<std::uint64_t>(gettid())};
-    recorder_.write([&](Visitor& out, trace::ShapeTable&) { out.on_mark(record); });
-  }
-}
-
-// CUPTI is not finalised, because that can deadlock against the host's other threads.
-void Session::finish_collectors() {
-  for (Collector* collector : collectors_->list) {
-    collector->finish();
-  }
-  if (attached_ && !collectors_->window.has_opened()) {
-    recorder_.notice({source::kRecording, "never_started",
-                      "Nothing is recorded: the program ended before recording was to start.",
-                      "Shorten UTILYZE_DELAY; with UTILYZE_START=api, call cudaProfilerStart."});
+  if (tracer_.window.is_open() || (settings_.has_bursts() && tracer_.window.is_wanted())) {
+    recorder_.mark(name, "utilyze", time.value_or(tracer_.now()));
   }
 }
 
 void Session::finish() {
-  if (!is_of_this_process() || finishing_.exchange(true)) {
+  if (!tracer_.is_of_this_process() || finishing_.exchange(true)) {
     return;
   }
   log(LogLevel::kDebug, "finishing");
   const bool done = run_bounded("utilyze-finish", kMaxFinish, [this] {
-    if (collectors_) {
-      finish_collectors();
+    if (bursts_) {
+      bursts_->finish();
+    }
+    tracer_.finish();
+    if (is_active() && !settings_.start_on_request && !tracer_.window.has_opened()) {
+      recorder_.notice(
+          {source::kRecording, "never_started",
+           "Nothing is recorded: the program ended before recording was to start.",
+           bursts_ ? "For a program of a few seconds, unset UTILYZE_OVERHEAD. Bursts follow "
+                     "utilyze_start, but not cudaProfilerStart."
+                   : "Shorten UTILYZE_DELAY; with UTILYZE_START=api, call cudaProfilerStart."});
     }
     recorder_.finish();
-    log_summary(disk_.finish());
+    requests_.finish();
+    if (DiskWriter* disk = disk_) {
+      log_summary(disk->finish());
+    }
   });
-  if (!done) {
+  if (!done && disk_ != nullptr) {
     log_summary(Status::error("finishing it took too long"));
   }
 }
@@ -283,20 +275,22 @@ void Session::log_summary(const Status& written) const {
   if (is_scratch_) {
     return;
   }
+  const DiskWriter& disk = *disk_;
   if (!written.ok()) {
-    log(LogLevel::kError, disk_.path() + " is incomplete: " + written.message() + ".");
+    log(LogLevel::kError, disk.path() + " is incomplete: " + written.message() + ".");
     return;
   }
   // CUPTI does not tell its subscriber that another was turned away, so the hint is given
   // whenever PyTorch is loaded.
+  const Collectors* collectors = tracer_.collectors();
   const char* torch_hint =
-      attached_ && !collectors_->takeover.has_happened() &&
+      !bursts_ && tracer_.listening() && !collectors->takeover.has_happened() &&
               !nvidia::loaded_library("libtorch").empty()
           ? ". While libutilyze is loaded, torch.profiler sees no GPU work: CUPTI serves one tool."
           : "";
-  const std::uint64_t kernels = collectors_ ? collectors_->activity.kernels() : 0;
-  log(LogLevel::kInfo, "wrote " + disk_.path() + " (" + std::to_string(kernels) + " kernels, " +
-                           std::to_string((disk_.bytes() + 999) / 1000) +
+  const std::uint64_t kernels = collectors != nullptr ? collectors->activity.kernels() : 0;
+  log(LogLevel::kInfo, "wrote " + disk.path() + " (" + std::to_string(kernels) + " kernels, " +
+                           std::to_string((disk.bytes() + 999) / 1000) +
                            " KB); read it with utilyze-report" + torch_hint);
 }
 

@@ -1,8 +1,5 @@
-// One process's recording, from injection to exit. The session passes CUPTI's events on to its
-// collectors.
+// One process's recording, from injection to exit: its files, and who may switch recording on.
 #pragma once
-
-#include <sys/types.h>
 
 #include <atomic>
 #include <memory>
@@ -10,16 +7,17 @@
 #include <string_view>
 
 #include "capture/blocks.h"
-#include "capture/collectors.h"
+#include "capture/burst_scheduler.h"
 #include "capture/core/disk_writer.h"
 #include "capture/core/recorder.h"
-#include "nvidia/callbacks.h"
+#include "capture/requests/request_server.h"
+#include "capture/tracer.h"
 #include "settings/settings.h"
 
 namespace utilyze::capture {
 
 /// Never destroyed: CUPTI and detached threads refer to it until the process is gone.
-class Session final : public nvidia::CallbackListener {
+class Session {
  public:
   /// Logs the reason and returns null if there is no file to write to. If CUPTI is unavailable
   /// there is still a session, whose trace holds the reason.
@@ -31,50 +29,45 @@ class Session final : public nvidia::CallbackListener {
   /// Takes in the contexts that were created before the session began.
   void adopt_contexts();
 
+  /// Gives the descriptor of the trace's file, or -1 if it has none. A process that stands by gets
+  /// `scratch_file` as its file here.
+  int begin_block(std::string_view name, const char* scratch_file);
   Blocks& blocks() { return blocks_; }
-  [[nodiscard]] int trace_descriptor() const { return disk_.descriptor(); }
+  Tracer& tracer() { return tracer_; }
 
-  /// Ends the trace, taking a bounded time. Only the first call does anything.
-  void finish();
+  /// Whether the application's requests can have any effect.
+  [[nodiscard]] bool is_active() const;
 
-  /// Hands an NVTX client to CUPTI. False if its ranges will not be recorded.
-  bool attach_nvtx(void* get_export_table, bool version2, bool cuda_started);
+  /// cudaProfilerStart or cudaProfilerStop, or the same through our API.
+  void switch_recording(bool on);
 
   /// Records a named instant: at `time`, or else now.
   void mark(std::string_view name, std::optional<Time> time = std::nullopt);
 
-  [[nodiscard]] bool is_of_this_process() const;
-
-  [[nodiscard]] bool listening() const override;
-  void context_requested(DeviceId device) override;
-  void context_created(CUcontext context, DeviceId device) override;
-  void context_ending(CUcontext context) override;
-  void teardown_requested() override;
-  void green_context_requested() override;
-  void green_context_created() override;
-  void memory_importing() override;
-  void profiler_switched(bool on) override;
-  void cupti_state(CUptiResult result, std::string_view message, bool fatal) override;
+  /// Ends the trace, taking a bounded time. Only the first call does anything.
+  void finish();
 
  private:
-  Session(Settings settings, OutputFile output, bool is_scratch);
+  Session(Settings settings, ProcessInfo process, bool is_scratch);
 
-  void start(const ProcessInfo& process);
-  Status attach();
-  void set_recording(bool on);
-  void tick();
-  void add_context(const NewContext& created);
-  void finish_collectors();
+  Status open_file(const std::string& pattern, bool is_scratch);
+  void start();
+  void note_settings();
+  bool hold();
+  Status hold_for_request();
+  void release();
+  void watch_disk();
   void log_summary(const Status& written) const;
 
   const Settings settings_;
-  const pid_t pid_;
-  const bool is_scratch_;
-  DiskWriter disk_;
+  const ProcessInfo process_;
+  std::atomic<bool> is_scratch_;
+  std::atomic<DiskWriter*> disk_ = nullptr;  // Null while standing by.
   Recorder recorder_;
+  Tracer tracer_;
+  std::unique_ptr<BurstScheduler> bursts_;  // Null unless on demand.
   Blocks blocks_;
-  std::unique_ptr<Collectors> collectors_;  // Null if CUPTI could not be loaded.
-  std::atomic<bool> attached_ = false;
+  RequestServer requests_;
   std::atomic<bool> finishing_ = false;
 };
 

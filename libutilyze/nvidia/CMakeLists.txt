@@ -10,6 +10,7 @@ add_library(utilyze_nvidia STATIC
   counters/metric_choice.cpp
   counters/metric_set.cpp
   nvml/clock_reader.cpp
+  counters/pc_sampler.cpp
   counters/pm_sampler.cpp
   counters/range_profiler.cpp
   record_checks.cpp
@@ -17,8 +18,9 @@ add_library(utilyze_nvidia STATIC
   trace_clock.cpp)
 target_link_libraries(utilyze_nvidia PUBLIC utilyze_trace utilyze_cuda_headers ${CMAKE_DL_LIBS})
 
-# Only `utilyze top`, `serve` and `doctor` call these, so the injected library links none of them.
+# Without NVML's header there are no live commands, and the library takes no GPM figures.
 if(UTILYZE_NVML_INCLUDE_DIR)
   target_sources(utilyze_nvidia PRIVATE nvml/api.cpp nvml/gpu.cpp nvml/rates.cpp own_cuda.cpp)
+  set_source_files_properties(nvml/clock_reader.cpp PROPERTIES COMPILE_DEFINITIONS UTILYZE_HAVE_GPM)
   target_include_directories(utilyze_nvidia SYSTEM PUBLIC "${UTILYZE_NVML_INCLUDE_DIR}")
 endif()

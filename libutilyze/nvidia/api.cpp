@@ -60,8 +60,10 @@ std::string cupti_release(std::uint32_t version) {
   return version >= kCupti12u6 ? "12.6" : "12.0 to 12.5";
 }
 
+Api load_driver_api() { return {.cupti = {}, .driver = {dlopen("libcuda.so.1", RTLD_LAZY), true}}; }
+
 Result<Api> load_api(const std::string& cupti_path) {
-  const Library driver{dlopen("libcuda.so.1", RTLD_LAZY), true};
+  const Library driver = load_driver_api().driver;
   const Result<int> major = newest_usable_major(driver);
   UTILYZE_TRY(major.status());
   const Result<LoadedCupti> found = load_cupti(cupti_path, *major);

@@ -5,6 +5,7 @@
 #include <cuda.h>
 #include <cupti_activity.h>
 #include <cupti_callbacks.h>
+#include <cupti_pcsampling.h>
 #include <cupti_pmsampling.h>
 #include <cupti_profiler_host.h>
 #include <cupti_profiler_target.h>
@@ -113,6 +114,7 @@ struct Api {
   Function<CUptiResult(CUpti_SubscriberHandle*, CUpti_CallbackFunc, void*, SubscriberNames*)>
       subscribe_v2{cupti, "cuptiSubscribe_v2"};
   UTILYZE_CUPTI(cuptiUnsubscribe);
+  UTILYZE_CUPTI(cuptiFinalize);
   UTILYZE_CUPTI(cuptiEnableCallback);
   UTILYZE_CUPTI(cuptiEnableDomain);
   UTILYZE_CUPTI(cuptiGetCallbackName);
@@ -137,6 +139,7 @@ struct Api {
   UTILYZE_CUPTI(cuptiProfilerHostGetConfigImageSize);
   UTILYZE_CUPTI(cuptiProfilerHostGetConfigImage);
   UTILYZE_CUPTI(cuptiProfilerHostGetNumOfPasses);
+  UTILYZE_CUPTI(cuptiProfilerHostGetBaseMetrics);
   UTILYZE_CUPTI(cuptiProfilerHostEvaluateToGpuValues);
 
   UTILYZE_CUPTI(cuptiPmSamplingEnable);
@@ -162,6 +165,16 @@ struct Api {
   UTILYZE_CUPTI(cuptiRangeProfilerDecodeData);
   UTILYZE_CUPTI(cuptiRangeProfilerGetCounterDataInfo);
 
+  UTILYZE_CUPTI(cuptiPCSamplingEnable);
+  UTILYZE_CUPTI(cuptiPCSamplingDisable);
+  UTILYZE_CUPTI(cuptiPCSamplingGetNumStallReasons);
+  UTILYZE_CUPTI(cuptiPCSamplingGetStallReasons);
+  UTILYZE_CUPTI(cuptiPCSamplingSetConfigurationAttribute);
+  UTILYZE_CUPTI(cuptiPCSamplingGetData);
+  UTILYZE_CUPTI(cuptiGetCubinCrc);
+  UTILYZE_CUPTI(cuptiGetSassToSourceCorrelation);
+
+  UTILYZE_DRIVER(cuInit);
   UTILYZE_DRIVER(cuDriverGetVersion);
   UTILYZE_DRIVER(cuDeviceGetCount);
   UTILYZE_DRIVER(cuDeviceGetName);
@@ -186,6 +199,9 @@ struct Api {
 /// Loads the driver and CUPTI for good. `cupti_path`, if not empty, replaces the search for CUPTI,
 /// but never a copy that the application has loaded.
 Result<Api> load_api(const std::string& cupti_path);
+
+/// The driver alone: every function of CUPTI is missing.
+Api load_driver_api();
 
 /// A profiler call's parameters, zeroed, and sized up to the last field that we use. Later headers
 /// append fields; giving their size would make an older CUPTI refuse the call.

@@ -41,6 +41,7 @@ constexpr std::array kLaunches{UTILYZE_ID(cuLaunchKernel),
                                UTILYZE_ID(cuLaunchGridAsync),
                                UTILYZE_ID(cuGraphLaunch),
                                UTILYZE_ID(cuGraphLaunch_ptsz)};
+constexpr std::size_t kGraphLaunches = 2;  // The last of those.
 
 constexpr std::array kCaptureBegins{
     UTILYZE_ID(cuStreamBeginCapture),        UTILYZE_ID(cuStreamBeginCapture_ptsz),
@@ -49,6 +50,16 @@ constexpr std::array kCaptureBegins{
 
 constexpr std::array kCaptureEnds{UTILYZE_ID(cuStreamEndCapture),
                                   UTILYZE_ID(cuStreamEndCapture_ptsz)};
+
+constexpr std::array kRuntimeWaits{CUPTI_RUNTIME_TRACE_CBID_cudaDeviceSynchronize_v3020,
+                                   CUPTI_RUNTIME_TRACE_CBID_cudaStreamSynchronize_v3020,
+                                   CUPTI_RUNTIME_TRACE_CBID_cudaStreamSynchronize_ptsz_v7000,
+                                   CUPTI_RUNTIME_TRACE_CBID_cudaEventSynchronize_v3020,
+                                   CUPTI_RUNTIME_TRACE_CBID_cudaMemcpy_v3020};
+
+constexpr std::array kGraphEvents{
+    CUPTI_CBID_RESOURCE_GRAPH_CREATED, CUPTI_CBID_RESOURCE_GRAPHEXEC_CREATED,
+    CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED};
 
 using DriverIds = std::span<const CUpti_driver_api_trace_cbid>;
 
@@ -118,7 +129,11 @@ void on_memory_entry(LaunchListener& launches, CUpti_CallbackId id,
 void on_driver_entry(CallbackListener& listener, LaunchListener& launches, CUpti_CallbackId id,
                      const CUpti_CallbackData& data) {
   if (among(kLaunches, id)) {
-    launches.launch_starting(read_launch(id, data));
+    const Launch launch = read_launch(id, data);
+    if (launch.kind == Launch::Kind::kGraph) {
+      listener.graph_used();
+    }
+    launches.launch_starting(launch);
   } else if (among(kCaptureBegins, id)) {
     launches.stream_capture_changed(true);
   } else if (id == UTILYZE_ID(cuDevicePrimaryCtxRetain)) {
@@ -181,9 +196,17 @@ void on_graph_node(const Api& api, LaunchListener& launches, bool is_copy,
 
 void on_resource(const Api& api, CallbackListener& listener, LaunchListener& launches,
                  CUpti_CallbackId id, const CUpti_ResourceData& data) {
+  if (std::ranges::count(kGraphEvents, static_cast<CUpti_CallbackIdResource>(id)) != 0) {
+    listener.graph_used();
+  }
   if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED || id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED) {
     on_graph_node(api, launches, id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED,
                   *static_cast<const CUpti_GraphData*>(data.resourceDescriptor));
+  } else if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
+    const auto& module = *static_cast<const CUpti_ModuleResourceData*>(data.resourceDescriptor);
+    listener.module_loaded({module.pCubin, module.pCubin == nullptr ? 0 : module.cubinSize});
+  } else if (id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) {
+    listener.module_unloading();
   } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
     listener.context_ending(data.context);
   } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) {
@@ -220,6 +243,12 @@ void Subscriber::dispatch(void* user, CUpti_CallbackDomain domain, CUpti_Callbac
       } else {
         on_driver_exit(self.api_, listener, *self.launches_, id, call);
       }
+    } else if (domain == CUPTI_CB_DOMAIN_RUNTIME_API) {
+      if (const auto& call = *static_cast<const CUpti_CallbackData*>(data);
+          call.callbackSite == CUPTI_API_EXIT &&
+          *static_cast<const int*>(call.functionReturnValue) == 0) {
+        listener.wait_returned();
+      }
     } else if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
       on_resource(self.api_, listener, *self.launches_, id,
                   *static_cast<const CUpti_ResourceData*>(data));
@@ -236,12 +265,13 @@ void Subscriber::dispatch(void* user, CUpti_CallbackDomain domain, CUpti_Callbac
 }
 
 Status Subscriber::claim() {
-  if (api_.subscribe_v2.pointer() == nullptr) {
-    return api_.cuptiSubscribe(&handle_, dispatch, this);
-  }
+  CUpti_SubscriberHandle handle = nullptr;
   std::array<char, 256> holder{};
   SubscriberNames names{sizeof names, "libutilyze", holder.data(), holder.size() - 1};
-  Status status = api_.subscribe_v2(&handle_, dispatch, this, &names);
+  Status status = api_.subscribe_v2.pointer() == nullptr
+                      ? api_.cuptiSubscribe(&handle, dispatch, this)
+                      : api_.subscribe_v2(&handle, dispatch, this, &names);
+  handle_ = status.ok() ? handle : nullptr;
   if (!status.ok() && holder.front() != '\0') {
     return Status::error(status.message() + "; the holder is " + holder.data(),
                          status.error_code());
@@ -262,14 +292,43 @@ Status Subscriber::watch_contexts() const {
 }
 
 Status Subscriber::subscribe(CallbackListener& listener, LaunchListener& launches) {
-  listener_ = &listener;
-  launches_ = &launches;
+  if (listener_ == nullptr) {  // Later, a callback of the last burst may still be reading them.
+    listener_ = &listener;
+    launches_ = &launches;
+  }
   UTILYZE_TRY(claim());
   Status watching = watch_contexts();
   if (!watching.ok()) {
-    static_cast<void>(api_.cuptiUnsubscribe(handle_));
+    unsubscribe();
   }
   return watching;
+}
+
+void Subscriber::unsubscribe() {
+  if (CUpti_SubscriberHandle handle = handle_.exchange(nullptr)) {
+    static_cast<void>(api_.cuptiUnsubscribe(handle));
+  }
+}
+
+Status Subscriber::watch_modules() const {
+  UTILYZE_TRY(api_.cuptiEnableCallback(1, handle_, CUPTI_CB_DOMAIN_RESOURCE,
+                                       CUPTI_CBID_RESOURCE_MODULE_LOADED));
+  return api_.cuptiEnableCallback(1, handle_, CUPTI_CB_DOMAIN_RESOURCE,
+                                  CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING);
+}
+
+Status Subscriber::watch_graphs() const {
+  for (const auto id : kGraphEvents) {
+    UTILYZE_TRY(api_.cuptiEnableCallback(1, handle_, CUPTI_CB_DOMAIN_RESOURCE, id));
+  }
+  return watch(api_, handle_, std::span(kLaunches).last(kGraphLaunches), true);
+}
+
+Status Subscriber::watch_runtime_waits() const {
+  for (const auto id : kRuntimeWaits) {
+    UTILYZE_TRY(api_.cuptiEnableCallback(1, handle_, CUPTI_CB_DOMAIN_RUNTIME_API, id));
+  }
+  return {};
 }
 
 Status Subscriber::watch_launches(bool on) const { return watch(api_, handle_, kLaunches, on); }

@@ -3,6 +3,7 @@
 
 #include <utilyze/records.h>
 
+#include <atomic>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -46,6 +47,13 @@ class CallbackListener {
   virtual void green_context_created() = 0;
   /// The application is about to map memory of another process, which may be on another GPU.
   virtual void memory_importing() = 0;
+  // These four come only once the Subscriber watches for them.
+  virtual void module_loaded(std::string_view cubin) = 0;
+  virtual void module_unloading() = 0;
+  /// The application builds or launches a CUDA graph.
+  virtual void graph_used() = 0;
+  /// One of the runtime's calls that wait for the GPU is about to return.
+  virtual void wait_returned() = 0;
   /// cudaProfilerStart or cudaProfilerStop.
   virtual void profiler_switched(bool on) = 0;
   /// CUPTI reports trouble. After a fatal error it has shut itself down.
@@ -89,12 +97,20 @@ class Subscriber {
   /// the listeners may ever be destroyed.
   Status subscribe(CallbackListener& listener, LaunchListener& launches);
 
+  /// Frees CUPTI for another tool. All that was watched must be asked for again.
+  void unsubscribe();
+  [[nodiscard]] bool is_subscribed() const { return handle_ != nullptr; }
+
   /// Watching launches costs about 0.7 µs each. A launch under way may then report only one end.
   Status watch_launches(bool on) const;
   Status watch_transfers() const;  ///< Copies and memsets.
   Status watch_stream_capture() const;
   /// Waits, memory and the building of graphs.
   Status watch_host() const;
+  Status watch_modules() const;
+  /// Call it again after watch_launches(false), which covers graphs too.
+  Status watch_graphs() const;
+  Status watch_runtime_waits() const;
 
  private:
   static void CUPTIAPI dispatch(void* user, CUpti_CallbackDomain domain, CUpti_CallbackId id,
@@ -106,7 +122,7 @@ class Subscriber {
   const Api& api_;
   CallbackListener* listener_ = nullptr;
   LaunchListener* launches_ = nullptr;
-  CUpti_SubscriberHandle handle_ = nullptr;
+  std::atomic<CUpti_SubscriberHandle> handle_ = nullptr;
 };
 
 }  // namespace utilyze::nvidia

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <string>
+#include <vector>
 
 namespace utilyze::nvidia {
 namespace {
@@ -23,6 +24,20 @@ bool is_mig_instance(const Api& api, DeviceId device, const CUuuid& uuid) {
   return (api.whole_gpu_uuid(&whole, static_cast<CUdevice>(device)).ok() &&
           !std::ranges::equal(whole.bytes, uuid.bytes)) ||
          name_of_device(api, device).find(" MIG ") != std::string::npos;
+}
+
+std::vector<CUdevice> devices_with_primary_contexts(const Api& api) {
+  int count = 0;
+  static_cast<void>(api.cuDeviceGetCount(&count));
+  std::vector<CUdevice> devices;
+  for (CUdevice device = 0; device < count; ++device) {
+    unsigned flags = 0;
+    int is_active = 0;
+    if (api.cuDevicePrimaryCtxGetState(device, &flags, &is_active).ok() && is_active != 0) {
+      devices.push_back(device);
+    }
+  }
+  return devices;
 }
 
 }  // namespace
@@ -81,18 +96,13 @@ bool sees_one_device(const Api& api) {
   return api.cuDeviceGetCount(&count).ok() && count == 1;
 }
 
+bool has_primary_context(const Api& api) { return !devices_with_primary_contexts(api).empty(); }
+
 std::map<CUcontext, DeviceId> existing_contexts(const Api& api) {
   std::map<CUcontext, DeviceId> contexts;
-  int count = 0;
-  if (!api.cuDeviceGetCount(&count).ok()) {
-    return contexts;
-  }
   CUcontext context = nullptr;
-  for (CUdevice device = 0; device < count; ++device) {
-    unsigned flags = 0;
-    int is_active = 0;
-    if (api.cuDevicePrimaryCtxGetState(device, &flags, &is_active).ok() && is_active != 0 &&
-        api.cuDevicePrimaryCtxRetain(&context, device).ok()) {
+  for (const CUdevice device : devices_with_primary_contexts(api)) {
+    if (api.cuDevicePrimaryCtxRetain(&context, device).ok()) {
       contexts[context] = device;
       static_cast<void>(api.cuDevicePrimaryCtxRelease(device));
     }

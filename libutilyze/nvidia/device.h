@@ -27,6 +27,9 @@ bool sees_one_device(const Api& api);
 /// and does not start CUDA. The driver has no list of other contexts.
 std::map<CUcontext, DeviceId> existing_contexts(const Api& api);
 
+/// Whether any device's primary context is active. It only asks, and so is safe at any time.
+bool has_primary_context(const Api& api);
+
 /// Waits for the context's work. Its errors are left for the application to find.
 void synchronise_context(const Api& api, CUcontext context);
 

@@ -59,7 +59,8 @@ bool read_time(std::string_view text, double min_ns, double max_ns, Target& out)
   return value.has_value();
 }
 
-bool read_size(std::string_view text, Settings& out) {
+template <class Target>
+bool read_size(std::string_view text, double min_bytes, Target& out) {
   constexpr double kKib = 1024;
   constexpr std::array<UnitSuffix, 11> kUnits{{{"", 1},
                                                {"b", 1},
@@ -72,11 +73,29 @@ bool read_size(std::string_view text, Settings& out) {
                                                {"kib", kKib},
                                                {"mib", kKib * kKib},
                                                {"gib", kKib * kKib * kKib}}};
-  const auto bytes = within(parse_amount(lowered(text), kUnits), 1e5, 1e18);
+  const auto bytes = within(parse_amount(lowered(text), kUnits), min_bytes, 1e18);
   if (bytes) {
-    out.max_size = *bytes;
+    out = *bytes;
   }
   return bytes.has_value();
+}
+
+/// Without its sign, 0.5 could be half a percent or a half.
+bool read_overhead(std::string_view text, Settings& out) {
+  constexpr std::array<UnitSuffix, 1> kPercent{{{"%", 0.01}}};
+  const std::optional<double> share = parse_amount(trimmed(text), kPercent);
+  const bool good = share >= 1e-4 && share <= 1;
+  if (good) {
+    out.overhead = share;
+  }
+  return good;
+}
+
+bool read_start(std::string_view text, Settings& out) {
+  const std::string word = lowered(text);
+  out.start_by_api = word == "api";
+  out.start_on_request = word == "request";
+  return word == "now" || out.start_by_api || out.start_on_request;
 }
 
 bool read_launches(std::string_view text, Settings& out) {
@@ -132,11 +151,12 @@ constexpr double kYearNs = 365 * 24 * 3600e9;
 constexpr std::array kVariables{
     Variable{"UTILYZE_OUTPUT", "", "", read_text<&Settings::output>},
     Variable{"UTILYZE_CUPTI", "", "", read_text<&Settings::cupti>},
-    Variable{"UTILYZE_COUNTERS", "sampled, exact or off", "sampled",
+    Variable{"UTILYZE_COUNTERS", "sampled, exact, stalls or off", "sampled",
              [](std::string_view text, Settings& out) {
                return choose(text,
                              {{"sampled", CounterMode::kSampled},
                               {"exact", CounterMode::kExact},
+                              {"stalls", CounterMode::kStalls},
                               {"off", CounterMode::kOff}},
                              out.counters);
              }},
@@ -169,11 +189,23 @@ constexpr std::array kVariables{
              [](std::string_view text, Settings& out) {
                return read_time(text, 1e6, kYearNs, out.duration);
              }},
-    Variable{"UTILYZE_START", "now or api", "now",
+    Variable{"UTILYZE_START", "now, api or request", "now", read_start},
+    Variable{"UTILYZE_OVERHEAD", "a percentage from 0.01% to 100%, such as 1%",
+             "no bursts, but recording everything", read_overhead},
+    Variable{"UTILYZE_DETACH", "off or a size of 1MB or more, such as 60MB", "60MB",
              [](std::string_view text, Settings& out) {
-               return choose(text, {{"now", false}, {"api", true}}, out.start_by_api);
+               return choose<std::uint64_t>(text, {{"off", 0}, {"0", 0}}, out.max_leak) ||
+                      read_size(text, 1e6, out.max_leak);
              }},
-    Variable{"UTILYZE_MAX_SIZE", "a size of 100KB or more, such as 500MB", "no limit", read_size},
+    Variable{
+        "UTILYZE_MAX_SIZE", "a size of 100KB or more, such as 500MB", "no limit",
+        [](std::string_view text, Settings& out) { return read_size(text, 1e5, out.max_size); }},
+    Variable{"UTILYZE_KEEP", "a size of 100KB or more, such as 2GB", "no limit",
+             [](std::string_view text, Settings& out) { return read_size(text, 1e5, out.keep); }},
+    Variable{"UTILYZE_SAMPLER", "process or host", "process",
+             [](std::string_view text, Settings& out) {
+               return choose(text, {{"process", false}, {"host", true}}, out.sampler_in_host);
+             }},
     Variable{"UTILYZE_SAMPLER_WAIT", "a time from 0 to 1min, such as 100ms", "5s",
              [](std::string_view text, Settings& out) {
                return read_time(text, 0, 60e9, out.sampler_wait);
@@ -243,6 +275,17 @@ Settings parse_settings(const Environment& environment) {
       continue;
     }
     settings.problems.push_back(std::move(problem));
+  }
+  if (settings.is_on_demand() && settings.counters == CounterMode::kExact) {
+    settings.counters = CounterMode::kSampled;
+    settings.problems.emplace_back(
+        "UTILYZE_COUNTERS=exact stalls the program, so it is not for bursts or requests; using "
+        "sampled.");
+  } else if (settings.is_on_demand() && settings.counters == CounterMode::kStalls) {
+    settings.counters = CounterMode::kSampled;
+    settings.problems.emplace_back(
+        "UTILYZE_COUNTERS=stalls cannot be switched off safely beside a running program, so it is "
+        "not for bursts or requests; using sampled.");
   }
   return settings;
 }

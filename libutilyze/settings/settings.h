@@ -16,7 +16,7 @@ using Environment = std::map<std::string, std::string, std::less<>>;
 
 Environment current_environment();
 
-enum class CounterMode : std::uint8_t { kOff, kSampled, kExact };
+enum class CounterMode : std::uint8_t { kOff, kSampled, kExact, kStalls };
 
 /// kAuto takes Python's stacks, and kOn native ones too.
 enum class StackMode : std::uint8_t { kOff, kAuto, kOn };
@@ -34,7 +34,12 @@ struct Settings {
   std::chrono::nanoseconds delay{0};
   std::optional<std::chrono::nanoseconds> duration;
   bool start_by_api = false;
+  bool start_on_request = false;
+  std::optional<double> overhead;       ///< As a share of the program's time.
+  std::uint64_t max_leak = 60'000'000;  ///< What detaching may cost in device memory, in all.
   std::optional<std::uint64_t> max_size;
+  std::optional<std::uint64_t> keep;
+  bool sampler_in_host = false;
   std::chrono::nanoseconds sampler_wait = std::chrono::seconds(5);
   std::string communication;  ///< Patterns for further communication kernels.
   std::string cupti;
@@ -42,6 +47,10 @@ struct Settings {
 
   /// One line per variable that was mistyped, and so left at its default.
   std::vector<std::string> problems;
+
+  /// Whether CUPTI is attached only for a while at a time: for bursts, or on request.
+  [[nodiscard]] bool is_on_demand() const { return start_on_request || overhead; }
+  [[nodiscard]] bool has_bursts() const { return overhead && !start_on_request; }
 };
 
 Settings parse_settings(const Environment& environment);

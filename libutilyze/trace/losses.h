@@ -27,6 +27,7 @@ inline constexpr std::string_view kLostMeasurements = "lost_measurements";
 inline constexpr std::string_view kLostLaunches = "lost_launches";
 inline constexpr std::string_view kUnpairedRanges = "unpaired_ranges";
 inline constexpr std::string_view kLostStacks = "lost_stacks";
+inline constexpr std::string_view kLostStalls = "lost_stalls";
 
 enum class Effect : std::uint8_t {
   kLosesDetail,  ///< Every kernel and copy is there.
@@ -74,6 +75,7 @@ inline constexpr std::array kAll{
     Info{kUnpairedRanges, Effect::kLosesDetail, "NVTX ranges of which only one end was recorded"},
     Info{kLostStacks, Effect::kLosesDetail,
          "stacks, host samples or allocations that came faster than they could be written"},
+    Info{kLostStalls, Effect::kLosesDetail, "stall samples that CUPTI dropped"},
 };
 
 /// A kind from a later release has no meaning here.

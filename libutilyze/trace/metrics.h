@@ -36,12 +36,14 @@ inline constexpr std::string_view kWarpsActive = "warps_active";
 inline constexpr std::string_view kTensorActive = "tensor_active";
 inline constexpr std::string_view kDramActive = "dram_active";
 inline constexpr std::string_view kIssueActive = "issue_active";
+/// Only in Usage records: the time with any kernel running.
+inline constexpr std::string_view kBusy = "busy";
 
 namespace forms {
 
 using namespace std::string_view_literals;
 
-// The sampler fits all five into one pass only in their `_realtime` forms, which Turing lacks.
+// The sampler fits all five into one pass only in their `_realtime` forms.
 inline constexpr std::array kSm{"sm__cycles_active"sv};
 inline constexpr std::array kWarps{"sm__warps_active_realtime"sv, "sm__warps_active"sv};
 inline constexpr std::array kTensor{"sm__pipe_tensor_cycles_active_realtime"sv,
@@ -102,11 +104,6 @@ constexpr const MetricInfo* find(std::string_view key) {
     }
   }
   return nullptr;
-}
-
-/// Whether a metric is a percentage of elapsed time, and so adds up over the kernels in a window.
-constexpr bool is_share_of_time(std::string_view key) {
-  return find(key) != nullptr || key.ends_with(".pct_of_peak_sustained_elapsed");
 }
 
 }  // namespace metric

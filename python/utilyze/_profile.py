@@ -45,8 +45,9 @@ def _begin_block(name: str) -> Path:
     # Unless the user has named a file, the trace loses its name at once, and ends with the process.
     with TemporaryDirectory(prefix="utilyze-") as folder:
         scratch = os.fsencode(folder).replace(b"%", b"%%") + b"/process.bin"
+        stands_by = os.environ.get("UTILYZE_START", "").strip().lower() == "request"
         descriptor = _library().utilyze_begin_block(
-            name.encode(), None if _injected_library() else scratch
+            name.encode(), None if _injected_library() and not stands_by else scratch
         )
     if descriptor < 0:
         raise Error(

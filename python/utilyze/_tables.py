@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 COUNTER_ENDINGS = ("_active", "_sol")
 UNKNOWN_COUNTER = {"pct": None, "source": None, "error": None}
+UNKNOWN_ROOFLINE = dict.fromkeys(("compute", "intensity", "least_intensity", "most_intensity"))
 
 
 class Row(Mapping[str, Any]):
@@ -92,6 +93,8 @@ def _cells(fields: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]
         column = prefix[:-1] if is_counter and name == "pct" else prefix + name
         if value is None and name.endswith(COUNTER_ENDINGS):
             value = UNKNOWN_COUNTER
+        elif value is None and name == "roofline":
+            value = UNKNOWN_ROOFLINE
         if isinstance(value, dict):
             yield from _cells(value, column + "_")
         else:

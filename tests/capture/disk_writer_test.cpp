@@ -17,7 +17,8 @@ using Disk = test::ScratchTest;
 
 TEST_F(Disk, ASlowDiskCostsCountedRecordsAndTheRestStaysReadable) {
   DiskWriter disk(std::move(*open_output("trace.bin", {})), std::nullopt, 1000);
-  Recorder recorder(disk);
+  Recorder recorder;
+  recorder.write_to(disk);
   std::mt19937 random(1);
   for (int chunk = 0; chunk < 5; ++chunk) {
     recorder.write([&](Visitor& out, trace::ShapeTable& shapes) {

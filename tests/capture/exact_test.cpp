@@ -36,6 +36,26 @@ TEST_F(Exact, MeasuresTheFirstLaunchesOfEachShapeOverTheKernelsOwnDuration) {
   EXPECT_THAT(trace.losses(), IsEmpty());
 }
 
+TEST_F(Exact, EachShapeGetsEverySetOfMetrics) {
+  measure({}, [](CUcontext context) {
+    for (int step = 0; step < 3; ++step) {
+      fake::launch(context, {.name = "once a step"});
+      fake::launch(context, {.name = "layer"}, 4);
+    }
+  });
+  const Recorded trace("trace.bin");
+  std::map<std::string_view, std::set<std::string_view>> keys;
+  for (const Measurement& measurement : trace.all<Measurement>()) {
+    EXPECT_DOUBLE_EQ(value_of(measurement.metrics, "sm_active"), 90);
+    for (const MetricValue& metric : measurement.metrics) {
+      keys[measurement.shape->name].insert(metric.key);
+    }
+  }
+  for (const char* name : {"once a step", "layer"}) {
+    EXPECT_THAT(keys[name], testing::IsSupersetOf({"fp64_active", "sfu_active", "atomics_active"}));
+  }
+}
+
 TEST_F(Exact, MeasuresAllLaunchesAcrossBatches) {
   measure({{"UTILYZE_LAUNCHES", "all"}}, [](CUcontext context) {
     for (int i = 0; i < 250; ++i) {

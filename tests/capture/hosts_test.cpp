@@ -264,9 +264,9 @@ TEST_F(Hosts, AFatalErrorInCuptiEndsTheTraceWithItsMessage) {
 TEST_F(Hosts, AMistypedSettingGetsOneLineAndTheDefault) {
   const Outcome run =
       record({{"UTILYZE_COUNTERS", "sampeld\n"}, {"UTILYZE_LOG", "error"}}, ten_kernels);
-  EXPECT_EQ(
-      run.err,
-      "utilyze: UTILYZE_COUNTERS='sampeld\\x0a' is not sampled, exact or off; using sampled.\n");
+  EXPECT_EQ(run.err,
+            "utilyze: UTILYZE_COUNTERS='sampeld\\x0a' is not sampled, exact, stalls or off; using "
+            "sampled.\n");
   EXPECT_FALSE(Recorded("trace.bin").all<Sample>().empty());
   EXPECT_EQ(record({{"UTILYZE_COUNTERS", "x"}, {"UTILYZE_LOG", "off"}}, ten_kernels).err, "");
 }

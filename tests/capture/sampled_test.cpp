@@ -57,6 +57,55 @@ TEST_F(Sampled, CoversEachDeviceFromItsFirstKernelToItsLast) {
   }
 }
 
+TEST_F(Sampled, GivesTheWideSetUnlessTheUserNamesMetricsOrAShortInterval) {
+  for (const auto& [variables, is_wide] : {std::pair(Variables{}, true),
+                                           {{{"UTILYZE_INTERVAL", "5ms"}}, true},
+                                           {{{"UTILYZE_INTERVAL", "250us"}}, false},
+                                           {{{"UTILYZE_METRICS", "a__b"}}, false}}) {
+    record(variables, twenty_milliseconds);
+    const double l2 = integral(Recorded("trace.bin"), 0, "l2_active");
+    EXPECT_THAT(l2, testing::NanSensitiveDoubleNear(is_wide ? 80 : NAN, 0.1));
+  }
+}
+
+TEST_F(Sampled, TheNarrowSetTakesOverIfTheWideOneGivesNothing) {
+  record(
+      {},
+      [](CUcontext context) {
+        wait_until([] { return fake::machine().calls["cuptiPmSamplingStart"] == 3; });
+        fake::launch(context, {.duration = 5ms, .sm_pct = 0});
+        twenty_milliseconds(context);
+      },
+      [](fake::Machine& machine) { machine.l2_is_silent = true; });
+  const Recorded trace("trace.bin");
+  EXPECT_THAT(trace.notices(), ElementsAre("counters/metric_left_out"));
+  EXPECT_NEAR(integral(trace, 0, "sm_active"), 800, 0.1);
+}
+
+TEST_F(Sampled, RestsWhileTheWindowIsClosedAndCoversItsFirstKernel) {
+  record({{"UTILYZE_START", "api"}}, [](CUcontext context) {
+    wait_until([] { return fake::machine().calls["cuptiPmSamplingStop"] == 1; });
+    fake::switch_profiler(true);
+    twenty_milliseconds(context);
+  });
+  const Recorded trace("trace.bin");
+  EXPECT_NEAR(integral(trace, 0, "l2_active"), 80, 0.1);
+  EXPECT_THAT(trace.losses(), IsEmpty());
+}
+
+TEST_F(Sampled, ASampleThatTwoImagesShareIsLeftOut) {
+  record(
+      {{"UTILYZE_INTERVAL", "250us"}},
+      [](CUcontext context) { fake::launch(context, {.duration = 1ms, .sm_pct = 40}, 600); },
+      [](fake::Machine& machine) { machine.splits_samples = true; });
+  const Recorded trace("trace.bin");
+  EXPECT_THAT(integral(trace, 0, "sm_active") / (600 * 40),
+              testing::AllOf(testing::Gt(0.99), testing::Lt(1)));
+  for (const Sample& sample : trace.all<Sample>()) {
+    ASSERT_LE(value_of(sample.metrics, "sm_active"), 40.001);
+  }
+}
+
 TEST_F(Sampled, KeepsToAGivenInterval) {
   record({{"UTILYZE_INTERVAL", "250us"}}, twenty_milliseconds);
   const Sample sample = Recorded("trace.bin").all<Sample>().at(0);
@@ -87,8 +136,22 @@ TEST_F(Sampled, AddsTheUsersMetricsAndNamesThoseThatCannotBeHad) {
       HasSubstr("greedy__y.avg.pct_of_peak_sustained_elapsed is not collected: it does not fit"));
 }
 
-TEST_F(Sampled, StartsAgainAfterAnOverflowAndCountsTheGap) {
+TEST_F(Sampled, AnOverflowEndsTheWideTurn) {
   record({}, [](CUcontext context) {
+    wait_until([] { return fake::machine().calls.contains("cuptiPmSamplingDecodeData"); });
+    wait_until([] { return fake::machine().overflow_next_decode = true; });
+    wait_until([] { return fake::machine().calls["cuptiPmSamplingStart"] == 3; });
+    fake::launch(context, {.duration = 5ms, .sm_pct = 0});
+    twenty_milliseconds(context);
+  });
+  const Recorded trace("trace.bin");
+  EXPECT_GT(trace.losses().at("lost_samples"), 0);
+  EXPECT_EQ(trace.all<Sample>().back().metrics.size(), 5U);
+  EXPECT_NEAR(integral(trace, 0, "sm_active"), 800, 0.1);
+}
+
+TEST_F(Sampled, StartsAgainAfterAnOverflowAndCountsTheGap) {
+  record({{"UTILYZE_INTERVAL", "500us"}}, [](CUcontext context) {
     const auto& calls = fake::machine().calls;
     wait_until([&] { return calls.contains("cuptiPmSamplingDecodeData"); });
     wait_until([] { return fake::machine().overflow_next_decode = true; });

@@ -6,6 +6,9 @@ target_link_libraries(fake_gpu PUBLIC utilyze_cuda_headers Threads::Threads)
 add_library(fake_tracing OBJECT fake_tracing.cpp)
 target_link_libraries(fake_tracing PUBLIC fake_gpu)
 
+add_library(fake_stalls OBJECT fake_stalls.cpp)
+target_link_libraries(fake_stalls PUBLIC fake_gpu)
+
 function(utilyze_add_stand_in target name major)
   add_library(${target} SHARED ${ARGN})
   target_link_libraries(${target} PRIVATE fake_gpu)
@@ -15,7 +18,7 @@ endfunction()
 
 utilyze_add_stand_in(fake_driver cuda 1 fake_driver.cpp)
 utilyze_add_stand_in(fake_clocks nvidia-ml 1 fake_clocks.cpp)
-utilyze_add_stand_in(fake_cupti cupti 13 $<TARGET_OBJECTS:fake_tracing> fake_counters.cpp)
+utilyze_add_stand_in(fake_cupti cupti 13 $<TARGET_OBJECTS:fake_tracing> $<TARGET_OBJECTS:fake_stalls> fake_counters.cpp)
 # As before 12.6: neither PM Sampling nor the Range Profiler.
 utilyze_add_stand_in(fake_old_cupti cupti 12 $<TARGET_OBJECTS:fake_tracing>)
 utilyze_add_stand_in(fake_bindings bindings 1 fake_bindings.cpp)

@@ -52,6 +52,12 @@ int nvmlDeviceGetClockInfo(const unsigned* device, int type, unsigned* mhz) {
   return device == &kMigInstance ? kNotSupported : 0;
 }
 
+int nvmlDeviceGetUtilizationRates(const unsigned* /*device*/, unsigned* rates) {
+  FAKE_ENTER(int)
+  *rates = fake::machine().busy_pct;
+  return 0;
+}
+
 int nvmlDeviceGetPowerUsage(const unsigned* device, unsigned* milliwatts) {
   FAKE_ENTER(int)
   *milliwatts = 300'000;

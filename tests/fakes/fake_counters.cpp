@@ -8,6 +8,7 @@
 #include <cupti_target.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <span>
 #include <string_view>
@@ -105,6 +106,7 @@ struct CUpti_PmSampling_Object : CounterSession {
 
 struct CUpti_RangeProfiler_Object : CounterSession {
   CUcontext context = nullptr;
+  const std::uint8_t* config = nullptr;
   std::uint8_t* image = nullptr;
   std::vector<Row> rows;
 };
@@ -144,7 +146,7 @@ CUptiResult cuptiProfilerHostDeinitialize(CUpti_Profiler_Host_Deinitialize_Param
 }
 
 /// Metrics of the unit "nosuch" do not exist, and those of "greedy" need a second pass. Those of
-/// "rival" need the place of the issue rate.
+/// "rival" need the place of the issue rate. The Range Profiler has no room for FP64 beside SFU.
 CUptiResult cuptiProfilerHostConfigAddMetrics(CUpti_Profiler_Host_ConfigAddMetrics_Params* params) {
   FAKE_ENTER(CUptiResult)
   const auto has = [&](std::string_view prefix) {
@@ -155,8 +157,20 @@ CUptiResult cuptiProfilerHostConfigAddMetrics(CUpti_Profiler_Host_ConfigAddMetri
     return CUPTI_ERROR_INVALID_PARAMETER;
   }
   params->pHostObject->passes =
-      has("greedy__") || (has("rival__") && has("sm__inst_executed")) ? 2 : 1;
-  params->pHostObject->has_nvlink = has("nvlrx__") ? 1 : 0;
+      has("greedy__") || (has("rival__") && has("sm__inst_executed")) ||
+              (has("gpu__time") && has("sm__pipe_fp64") && has("sm__inst_executed_pipe_xu"))
+          ? 2
+          : 1;
+  params->pHostObject->has_nvlink =
+      has("nvlrx__") || (machine().l2_is_silent && has("lts__")) ? 1 : 0;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiProfilerHostGetBaseMetrics(CUpti_Profiler_Host_GetBaseMetrics_Params* params) {
+  FAKE_ENTER(CUptiResult)
+  static std::array names{"sm__cycles_active", "lts__t_sector_hit_rate", "dram__throughput"};
+  params->ppMetricNames = &names.at(params->metricType);
+  params->numMetrics = 1;
   return CUPTI_SUCCESS;
 }
 
@@ -259,7 +273,8 @@ CUptiResult cuptiPmSamplingDecodeData(CUpti_PmSampling_DecodeData_Params* params
   }
   params->decodeStopReason = CUPTI_PM_SAMPLING_DECODE_STOP_REASON_END_OF_RECORDS;
   const std::uint64_t until = sampler.is_silent() ? 0 : std::min(fake::now(), sampler.stopped_at);
-  for (std::size_t count = 0; sampler.decoded_until + sampler.interval <= until; ++count) {
+  for (auto count = read_at<std::size_t>(params->pCounterDataImage, 0);
+       sampler.decoded_until + sampler.interval <= until; ++count) {
     if (count == sampler.capacity) {
       params->decodeStopReason = CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL;
       break;
@@ -267,6 +282,7 @@ CUptiResult cuptiPmSamplingDecodeData(CUpti_PmSampling_DecodeData_Params* params
     Row row = row_of(machine().runs[sampler.device], sampler.decoded_until,
                      sampler.decoded_until + sampler.interval);
     sampler.decoded_until = row.end;
+    row.sm_pct += machine().splits_samples && count == 0 && !sampler.first ? 100 : 0;
     row.start = std::exchange(sampler.first, false) ? 12345 : fake::cupti_time(row.start);
     row.end = fake::cupti_time(row.end);
     append(params->pCounterDataImage, row);
@@ -277,6 +293,7 @@ CUptiResult cuptiPmSamplingDecodeData(CUpti_PmSampling_DecodeData_Params* params
 CUptiResult cuptiPmSamplingGetCounterDataInfo(CUpti_PmSampling_GetCounterDataInfo_Params* params) {
   FAKE_ENTER(CUptiResult)
   params->numCompletedSamples = read_at<std::size_t>(params->pCounterDataImage, 0);
+  params->numPopulatedSamples = params->numCompletedSamples + (machine().splits_samples ? 1 : 0);
   return CUPTI_SUCCESS;
 }
 
@@ -322,6 +339,11 @@ CUptiResult cuptiRangeProfilerSetConfig(CUpti_RangeProfiler_SetConfig_Params* pa
   if (params->range != CUPTI_UserRange || params->replayMode != CUPTI_UserReplay) {
     fake::violation("automatic ranges, which zero the kernels' timestamps");
   }
+  if (params->pRangeProfilerObject->config != nullptr &&
+      params->pRangeProfilerObject->config != params->pConfig) {
+    fake::violation("a second configuration in one session, which is ignored");
+  }
+  params->pRangeProfilerObject->config = params->pConfig;
   params->pRangeProfilerObject->image = params->pCounterDataImage;
   params->pRangeProfilerObject->has_nvlink = params->pConfig[1] != 0;
   return params->pRangeProfilerObject->claim();

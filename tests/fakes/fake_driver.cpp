@@ -14,6 +14,12 @@ thread_local CUcontext t_current = nullptr;
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name, readability-identifier-naming)
 extern "C" {
 
+// The tests of `utilyze` have a cuInit of their own.
+__attribute__((weak)) CUresult cuInit(unsigned /*flags*/) {
+  FAKE_ENTER(CUresult)
+  return CUDA_SUCCESS;
+}
+
 CUresult cuDriverGetVersion(int* version) {
   FAKE_ENTER(CUresult)
   *version = 13000;

@@ -21,13 +21,17 @@ using KernelRecord = CUpti_ActivityKernel9;
 constexpr int kViolationStatus = 86;
 constexpr std::uint64_t kGapNs = 1000;
 
+thread_local bool t_is_leaving_runtime = false;
+
 /// Callbacks run without the machine's lock, as they may wait for threads that call CUPTI.
 void notify(CUpti_CallbackDomain domain, std::uint32_t id, const void* data) {
   Machine& m = machine();
   std::unique_lock lock(m.mutex);
-  if (m.subscriber != nullptr && m.callbacks.contains({domain, id})) {
+  if (const auto subscriber = m.subscriber;
+      subscriber != nullptr && m.callbacks.contains({domain, id})) {
+    void* user = m.subscriber_data;
     lock.unlock();
-    m.subscriber(m.subscriber_data, domain, id, data);
+    subscriber(user, domain, id, data);
   }
 }
 
@@ -97,6 +101,11 @@ void violation(const char* what) {
 }
 
 int enter(const char* function) {
+  if (const std::string_view name = function; name.starts_with("cuptiSubscribe")) {
+    machine().is_detached = false;
+  } else if (machine().is_detached && name.starts_with("cupti")) {
+    violation("a call that brings CUPTI back after it was detached");
+  }
   const std::string_view name = function;
   if (machine().profiler_torn_down && (name.find("Profiler") != std::string_view::npos ||
                                        name.find("PmSampling") != std::string_view::npos)) {
@@ -253,6 +262,10 @@ void launch(CUcontext context, const Kernel& kernel, int times) {
 }
 
 void launch_graph(CUcontext context, const std::vector<Kernel>& nodes) {
+  {
+    const std::scoped_lock lock(machine().mutex);
+    machine().has_traced_graph |= machine().kinds.contains(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+  }
   driver_call(CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch, context, nullptr, nullptr,
               [&](std::uint32_t correlation) {
                 for (const Kernel& node : nodes) {
@@ -288,6 +301,37 @@ std::uint32_t call_driver(CUpti_driver_api_trace_cbid function, CUcontext contex
 void synchronize_stream(CUcontext context) {
   driver_call(CUPTI_DRIVER_TRACE_CBID_cuStreamSynchronize, context, nullptr, nullptr,
               [context](std::uint32_t) { synchronize(context); });
+}
+
+bool is_leaving_runtime() { return t_is_leaving_runtime; }
+
+void synchronize_through_runtime(CUcontext context) {
+  synchronize_stream(context);
+  leave_runtime_wait();
+}
+
+bool is_watching_runtime() {
+  const std::scoped_lock lock(machine().mutex);
+  return machine().callbacks.contains(
+      {CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_RUNTIME_TRACE_CBID_cudaStreamSynchronize_v3020});
+}
+
+void leave_runtime_wait() {
+  int result = 0;
+  CUpti_CallbackData data{};
+  data.callbackSite = CUPTI_API_EXIT;
+  data.functionReturnValue = &result;
+  t_is_leaving_runtime = true;
+  notify(CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_RUNTIME_TRACE_CBID_cudaStreamSynchronize_v3020, &data);
+  t_is_leaving_runtime = false;
+}
+
+void load_module(CUcontext context, const std::string& cubin) {
+  CUpti_ModuleResourceData module{0, cubin.size(), cubin.data()};
+  CUpti_ResourceData data{};
+  data.context = context;
+  data.resourceDescriptor = &module;
+  notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED, &data);
 }
 
 void synchronize(CUcontext context) {

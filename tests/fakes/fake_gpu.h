@@ -36,6 +36,7 @@ struct Kernel {
   double dram_pct = 30;
   CUpti_driver_api_trace_cbid entry_point = CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel;
   std::uint64_t graph_node = 0;
+  const char* module = "";  ///< The bytes of its cubin.
 };
 
 struct Run {
@@ -72,12 +73,16 @@ struct Machine {
   int compute_major = 9;
   std::size_t dropped_records = 0;
   bool overflow_next_decode = false;
+  /// Each decode ends within a sample, whose values are garbage if the next has a new image.
+  bool splits_samples = false;
   bool hang_in_flush = false;
   bool mig = false;  ///< The devices are MIG instances.
   /// While set, a sampler or Range Profiler that has a metric of the unit "nvlrx" gives nothing.
   bool nvlink_is_silent = true;
+  bool l2_is_silent = false;  ///< The same for the unit "lts", and so for the wide set.
   /// A tool has replaced CUPTI's clock by one that counts cycles.
   std::atomic<bool> counts_cycles = false;
+  unsigned busy_pct = 50;  ///< What NVML says.
   std::chrono::milliseconds profiler_start_up{0};
   std::chrono::milliseconds nvml_start_up{0};
 
@@ -97,6 +102,8 @@ struct Machine {
   int context_references = 0;  ///< Those that the library has retained and not released.
   std::atomic<bool> inside_nvml = false;
   bool profiler_torn_down = false;
+  bool has_traced_graph = false;
+  bool is_detached = false;
   int open_captures = 0;
   std::uint32_t last_correlation = 0;
 };
@@ -112,6 +119,9 @@ std::uint64_t cupti_time(std::uint64_t time);
 
 /// Counts a call of the stand-in libraries, and gives the code that it is to fail with, or 0.
 int enter(const char* function);
+
+/// Whether the calling thread is in the callback of a runtime call that returns.
+bool is_leaving_runtime();
 
 std::size_t record_size(CUpti_ActivityKind kind);
 
@@ -138,6 +148,11 @@ std::uint64_t add_graph_node(std::uint64_t original = 0);
 std::uint32_t call_driver(CUpti_driver_api_trace_cbid function, CUcontext context = nullptr,
                           const void* params = nullptr);
 void synchronize_stream(CUcontext context);  ///< As synchronize(), but with callbacks.
+void synchronize_through_runtime(CUcontext context);
+/// A wait for some other stream returns.
+void leave_runtime_wait();
+bool is_watching_runtime();
+void load_module(CUcontext context, const std::string& cubin);
 void synchronize(CUcontext context);
 void begin_capture();
 void end_capture();

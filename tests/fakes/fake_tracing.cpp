@@ -40,12 +40,13 @@ CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType /*type*/) {
   return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* /*handle*/, CUpti_CallbackFunc callback,
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback,
                            void* data) {
   FAKE_ENTER(CUptiResult)
   if (machine().subscriber != nullptr || !machine().other_subscriber.empty()) {
     return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
   }
+  *handle = reinterpret_cast<CUpti_SubscriberHandle>(&machine());
   machine().subscriber = callback;
   machine().subscriber_data = data;
   return CUPTI_SUCCESS;
@@ -64,6 +65,20 @@ CUptiResult cuptiSubscribe_v2(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle /*handle*/) {
   FAKE_ENTER(CUptiResult)
   machine().subscriber = nullptr;
+  machine().callbacks.clear();
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiFinalize() {
+  FAKE_ENTER(CUptiResult)
+  if (!fake::is_leaving_runtime() || machine().has_traced_graph || !machine().buffers.empty() ||
+      machine().calls.contains("cuptiProfilerInitialize")) {
+    fake::violation("detaching at the wrong place, after a graph, or with records or counters out");
+  }
+  machine().request_buffer = nullptr;
+  machine().complete_buffer = nullptr;
+  machine().last_correlation = 0;
+  machine().is_detached = true;
   return CUPTI_SUCCESS;
 }
 

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <gmock/gmock.h>
 
+#include "nvidia/counters/atomics.h"
 #include "nvidia/diagnosis.h"
 #include "nvidia/library_search.h"
 
@@ -40,17 +41,44 @@ TEST_P(Chip, HasADefaultSetThatIsOnePass) {
     ASSERT_TRUE(choice.ok()) << choice.status().message();
     EXPECT_EQ(choice->set.passes(), 1U);
     if (GetParam().starts_with("TU")) {
-      EXPECT_THAT(keys_of(*choice), IsSupersetOf({"sm_active", "warps_active"}));
+      EXPECT_THAT(keys_of(*choice),
+                  IsSupersetOf(
+                      {"sm_active", "warps_active", "issue_active",
+                       type == CUPTI_PROFILER_TYPE_PM_SAMPLING ? "dram_active" : "tensor_active"}));
       EXPECT_THAT(choice->left_out, testing::Not(IsEmpty()));
       continue;
     }
     EXPECT_THAT(keys_of(*choice),
                 IsSupersetOf({"sm_active", "warps_active", "tensor_active", "dram_active"}));
     EXPECT_THAT(choice->left_out, IsEmpty());
-    if (GetParam() != "GB202") {
-      EXPECT_EQ(keys_of(*choice).back(), "issue_active");
+    EXPECT_EQ(keys_of(*choice).back(), "issue_active");
+  }
+}
+
+TEST_P(Chip, HasWideSetsThatKeepTheBuiltInMetrics) {
+  for (const auto type : {CUPTI_PROFILER_TYPE_PM_SAMPLING, CUPTI_PROFILER_TYPE_RANGE_PROFILER}) {
+    const Result<MetricChoice> narrow = choose_metrics(real_api(), type, GetParam(), {});
+    std::vector<std::string> all;
+    for (MetricSet& set : choose_wide_sets(real_api(), narrow->set)) {
+      EXPECT_EQ(set.passes(), 1U);
+      const std::vector<std::string> keys = keys_of({std::move(set), {}});
+      EXPECT_THAT(keys, IsSupersetOf(keys_of(*narrow)));
+      all.insert(all.end(), keys.begin(), keys.end());
+    }
+    EXPECT_THAT(all, IsSupersetOf({"l2_active", "l1_active", "shared_active"}));
+    if (GetParam() == "GH100") {
+      EXPECT_THAT(all, IsSupersetOf({"alu_active", "fma_active", "fp64_active", "sfu_active",
+                                     "threads_active", "atomics_active"}));
     }
   }
+}
+
+// The values are from an H200, where Nsight Compute's atomic input gave 31.5, 83.6 and 0.
+TEST(Atomics, AreThoseOfTheBusiestSlice) {
+  EXPECT_NEAR(atomics_pct(std::array{5.9, 0.0, 0.396, 0.087, 8.35}), 31.5, 0.5);
+  EXPECT_NEAR(atomics_pct(std::array{99.8, 0.0, 0.837, 0.027, 2.59}), 83.6, 0.5);
+  EXPECT_EQ(atomics_pct(std::array{0.0, 0.0, 1.854, 1.776, 170.5}), 0);
+  EXPECT_EQ(atomics_pct(std::array<double, 5>{NAN, NAN, 0, 0, 0}), 0);
 }
 
 TEST(RealCupti, AMetricThatDoesNotExistIsLeftOutAlone) {
@@ -69,7 +97,7 @@ TEST_P(Chip, KeepsItsBuiltInMetricsWhateverTheUserAdds) {
                                      {"lts__throughput", "sm__inst_executed_pipe_fma"});
     ASSERT_TRUE(alone.ok() && more.ok());
     for (std::size_t i = 0; i < alone->set.metrics().size(); ++i) {
-      EXPECT_EQ(more->set.metrics().at(i).name, alone->set.metrics()[i].name);
+      EXPECT_EQ(more->set.metrics().at(i).names, alone->set.metrics()[i].names);
     }
     EXPECT_EQ(more->set.user_metrics().size() + more->left_out.size(), alone->left_out.size() + 2);
   }

@@ -35,13 +35,28 @@ TEST(Settings, ReadsEachVariableInItsUsualSpellings) {
   EXPECT_EQ(settings.output, "trace.bin");
 }
 
+TEST(Settings, BurstsAndRequestsTakeOnlyWhatIsSafeInThem) {
+  for (const char* counters : {"exact", "stalls"}) {
+    const Settings settings = parse_settings({{"UTILYZE_OVERHEAD", " 0.5 % "},
+                                              {"UTILYZE_KEEP", "2gb"},
+                                              {"UTILYZE_DETACH", "Off"},
+                                              {"UTILYZE_COUNTERS", counters}});
+    EXPECT_EQ(settings.overhead, 0.005);
+    EXPECT_EQ(settings.keep, 2'000'000'000U);
+    EXPECT_EQ(settings.max_leak, 0U);
+    EXPECT_EQ(settings.counters, CounterMode::kSampled);
+    EXPECT_THAT(settings.problems, ElementsAre(HasSubstr("not for bursts or requests")));
+  }
+}
+
 TEST(Settings, AWrongValueIsNamedAndLeavesTheDefault) {
   const std::vector<std::pair<std::string, std::string>> wrong{
       {"INTERVAL", "100"},    {"INTERVAL", "1ns"}, {"INTERVAL", "nan ms"},
       {"INTERVAL", "1e999s"}, {"DELAY", "-1s"},    {"DURATION", "0"},
       {"LAUNCHES", "0"},      {"LAUNCHES", "3x"},  {"LAUNCHES", "99999999999999999999"},
       {"KERNELS", "("},       {"MAX_SIZE", "12"},  {"UM", "maybe"},
-      {"LOG", "loud"},        {"START", " "}};
+      {"LOG", "loud"},        {"START", " "},      {"OVERHEAD", "0.5"},
+      {"OVERHEAD", "0%"},     {"KEEP", "1KB"},     {"SAMPLER", "thread"}};
   for (const auto& [name, value] : wrong) {
     const Settings settings = parse_settings({{"UTILYZE_" + name, value}});
     EXPECT_THAT(settings.problems, ElementsAre(testing::AllOf(HasSubstr(name), HasSubstr(value))));

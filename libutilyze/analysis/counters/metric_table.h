@@ -42,8 +42,7 @@ class MetricTable {
   std::optional<std::size_t> number_of(std::string_view key) {
     const auto number = static_cast<std::size_t>(std::ranges::find(keys_, key) - keys_.begin());
     if (number == keys_.size()) {
-      if (number == kMaxMetrics ||
-          (!metric::is_share_of_time(key) && metric::find_unit_counter(key) == nullptr)) {
+      if (number == kMaxMetrics || !metric::is_share_of_time(key)) {
         return std::nullopt;
       }
       keys_.emplace_back(key);

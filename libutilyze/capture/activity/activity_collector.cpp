@@ -24,6 +24,7 @@ constexpr std::chrono::milliseconds kMaxUnwritten{900};
 constexpr std::chrono::milliseconds kStuckFlush{50};
 constexpr std::size_t kStuckBytes = 12U << 20U;
 constexpr std::chrono::seconds kMaxWithheld{1};
+constexpr std::chrono::milliseconds kFlushAgain{5};
 
 std::atomic<ActivityCollector*> g_collector = nullptr;
 
@@ -44,7 +45,7 @@ class ActivityCollector::Translator : public nvidia::ActivityVisitor {
       return;
     }
     Kernel kernel = retimed(record);
-    if (!nvidia::can_disable(owner_.api_, nvidia::ActivityGroup::kKernels) && kernel.start != 0 &&
+    if (!owner_.can_stop_kernels_ && kernel.start != 0 &&
         !owner_.window_.was_open_at(kernel.start)) {
       return;
     }
@@ -84,7 +85,11 @@ class ActivityCollector::Translator : public nvidia::ActivityVisitor {
   template <class Record>
   void pass_work(const Record& record) {
     owner_.takeover_.note_work(record.start, out_);
-    trace::deliver(out_, record);
+    if (owner_.burst_ != nullptr) {
+      owner_.burst_->add(record, out_);
+    } else {
+      trace::deliver(out_, record);
+    }
   }
 
   /// Unified-memory counters stay on outside the window, so their records are filtered here.
@@ -103,16 +108,19 @@ class ActivityCollector::Translator : public nvidia::ActivityVisitor {
 
 ActivityCollector::ActivityCollector(const nvidia::Api& api, nvidia::TraceClock& clock,
                                      Recorder& recorder, const Window& window, LentBuffers& lent,
-                                     TakeoverWatch& takeover, MeasurementJoin* join,
-                                     WorkStacks& stacks, std::function<void()> on_tick)
+                                     TakeoverWatch& takeover, bool can_stop_kernels,
+                                     MeasurementJoin* join, WorkStacks& stacks, BurstWork* burst,
+                                     std::function<void()> on_tick)
     : api_(api),
       clock_(clock),
       recorder_(recorder),
       window_(window),
       lent_(lent),
       takeover_(takeover),
+      can_stop_kernels_(can_stop_kernels),
       join_(join),
       stacks_(stacks),
+      burst_(burst),
       on_tick_(std::move(on_tick)),
       pid_(getpid()),
       reader_(api),
@@ -124,8 +132,14 @@ Status ActivityCollector::register_buffers() {
 }
 
 Status ActivityCollector::start() {
+  if (is_running_) {
+    return {};
+  }
   nvidia::promise_zeroed_buffers(api_, true);
   UTILYZE_TRY(register_buffers());
+  is_running_ = true;
+  decoder_ = {};
+  flusher_ = {};
   UTILYZE_TRY(decoder_.start("utilyze-trace", [this](const Signal& stop) { run_decoder(stop); }));
   return flusher_.start("utilyze-flush", [this](const Signal& stop) { run_flusher(stop); });
 }
@@ -188,7 +202,9 @@ void ActivityCollector::run_flusher(const Signal& stop) {
       next_flush = Clock::now() + kFlushPeriod;
     }
   }
-  flush_last();
+  if (is_running_) {
+    flush_last();
+  }
 }
 
 void ActivityCollector::flush_last() {
@@ -222,7 +238,10 @@ void ActivityCollector::run_decoder(const Signal& stop) {
     on_tick_();
     ++ticks_;
   }
-  decode_until(Clock::now() + std::chrono::hours(1));  // Until the queue is empty.
+  while (const auto buffer = pool_.next(Clock::now())) {
+    decode(*buffer);
+    pool_.recycle(*buffer, true);
+  }
   recorder_.lost(loss::kQueueOverflow, overflowed_.exchange(0));
   recorder_.write([&](Visitor& out, trace::ShapeTable&) {
     ranges_.finish(clock_.now(), out);
@@ -291,19 +310,32 @@ void ActivityCollector::drain() {
 }
 
 // CUPTI withholds a whole buffer while one kernel in it is unfinished, such as another thread's.
-bool ActivityCollector::catch_up() {
+bool ActivityCollector::await_buffers(Clock::duration limit) {
   const Time now = clock_.now();
   const auto is_all_back = [&] {
     drain();
     return lent_.oldest().value_or(now) >= now;
   };
-  const bool is_whole = poll_until(is_all_back, kMaxWithheld);
+  const bool is_whole = poll_until(is_all_back, limit, kFlushAgain);
+  pool_.wait_until_drained(kStepTimeout);
+  return is_whole;
+}
+
+void ActivityCollector::abandon_unfinished() {
+  if (!takeover_.is_yielding()) {
+    flush(true);
+    lent_.overlook();  // What is still out is empty.
+  }
+  pool_.wait_until_drained(kStepTimeout);
+}
+
+bool ActivityCollector::catch_up() {
+  const bool is_whole = await_buffers(kMaxWithheld);
   if (!is_whole) {
     recorder_.notice({source::kActivity, "withheld",
                       "CUPTI kept records back at a flush, or at the end of a block.",
                       "Let no other thread launch work until the flush or the block has ended."});
   }
-  pool_.wait_until_drained(kStepTimeout);
   count_drops();
   recorder_.lost(loss::kQueueOverflow, overflowed_.exchange(0));
   // The tick that is under way may have begun before this call.
@@ -311,7 +343,23 @@ bool ActivityCollector::catch_up() {
   return poll_until([&] { return ticks_ >= whole_tick; }) && is_whole && !takeover_.is_yielding();
 }
 
+// Kernel records that cannot be disabled must still be taken, and so must those that another tool
+// is going to hand back.
+void ActivityCollector::rest() {
+  if (!can_stop_kernels_ || takeover_.is_yielding() || !is_running_.exchange(false)) {
+    return;
+  }
+  flusher_.request_stop();
+  decoder_.stop();
+  flusher_.stop();
+  count_drops();
+  nvidia::promise_zeroed_buffers(api_, false);  // The next tool's buffers may not be zeroed.
+}
+
 void ActivityCollector::finish() {
+  if (!is_running_) {
+    return;
+  }
   const bool flushed = flusher_.stop() && flushed_last_;
   decoder_.request_stop();
   pool_.interrupt();

@@ -10,6 +10,7 @@
 #include "capture/activity/lent_buffers.h"
 #include "capture/activity/range_pairs.h"
 #include "capture/activity/takeover_watch.h"
+#include "capture/bursts/burst_work.h"
 #include "capture/core/collector.h"
 #include "capture/core/recorder.h"
 #include "capture/core/window.h"
@@ -23,15 +24,23 @@ namespace utilyze::capture {
 /// There is one per process, because CUPTI's buffer callbacks carry no user data.
 class ActivityCollector final : public Collector {
  public:
-  /// `join` is null unless launches are being measured. `on_tick` runs on the decoding thread,
-  /// about 40 times a second.
+  /// `join` is null unless launches are being measured, and `burst` unless on demand. `on_tick`
+  /// runs on the decoding thread, about 40 times a second.
   ActivityCollector(const nvidia::Api& api, nvidia::TraceClock& clock, Recorder& recorder,
                     const Window& window, LentBuffers& lent, TakeoverWatch& takeover,
-                    MeasurementJoin* join, WorkStacks& stacks, std::function<void()> on_tick);
+                    bool can_stop_kernels, MeasurementJoin* join, WorkStacks& stacks,
+                    BurstWork* burst, std::function<void()> on_tick);
 
   Status start() override;
   bool catch_up() override;
+  void rest() override;
   void finish() override;
+
+  /// Waits until CUPTI has given back every buffer that it has now. False after `limit`.
+  bool await_buffers(Clock::duration limit);
+
+  /// Takes the buffers even of work that has not ended.
+  void abandon_unfinished();
 
   /// Makes CUPTI use our buffers, in place of any other tool's.
   Status register_buffers();
@@ -43,6 +52,7 @@ class ActivityCollector final : public Collector {
   /// Whether CUPTI seems unable to complete its buffers: see LaunchPacer.
   [[nodiscard]] bool starved() const;
 
+  [[nodiscard]] bool is_running() const { return is_running_; }
   [[nodiscard]] std::uint64_t kernels() const { return kernels_; }
 
  private:
@@ -67,8 +77,10 @@ class ActivityCollector final : public Collector {
   const Window& window_;
   LentBuffers& lent_;
   TakeoverWatch& takeover_;
+  bool can_stop_kernels_;
   MeasurementJoin* join_;
   WorkStacks& stacks_;
+  BurstWork* burst_;
   std::function<void()> on_tick_;
   pid_t pid_;
   BufferPool pool_;
@@ -81,6 +93,7 @@ class ActivityCollector final : public Collector {
   std::atomic<std::uint64_t> kernels_ = 0;
   std::atomic<std::uint64_t> overflowed_ = 0;
   std::atomic<Clock::time_point> flush_began_ = Clock::time_point::max();
+  std::atomic<bool> is_running_ = false;
   std::atomic<bool> flushed_ = false;
   std::atomic<bool> flushed_last_ = false;
 };

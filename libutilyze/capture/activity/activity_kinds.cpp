@@ -20,9 +20,15 @@ void ActivityKinds::context_created(const NewContext& created) {
   if (!created.is_only_context || !nvidia::sees_one_device(api_)) {
     add_peer_copies();
   }
+  if (const std::scoped_lock lock(mutex_); settings_.counters == CounterMode::kStalls &&
+                                           !kernels_enabled_ && !suspended_ &&
+                                           enable(ActivityGroup::kKernels)) {
+    note_kernels_enabled();
+  }
   // Unified memory is enabled even while recording is off, because allocations that are made then
   // give names to the addresses of later events.
-  if (settings_.unified_memory && !unified_memory_tried_.exchange(true)) {
+  if (settings_.unified_memory && !settings_.is_on_demand() &&
+      !unified_memory_tried_.exchange(true)) {
     enable(ActivityGroup::kUnifiedMemory);
   }
 }
@@ -39,10 +45,11 @@ void ActivityKinds::apply() {
   for (const ActivityGroup group : groups_) {
     const bool is_kernels = group == ActivityGroup::kKernels;
     if (recording_) {
-      if (enable(group) && is_kernels) {
+      const bool stayed_on = is_kernels && kernels_enabled_ && !can_stop_kernels();
+      if (!stayed_on && enable(group) && is_kernels) {
         note_kernels_enabled();
       }
-    } else if (nvidia::can_disable(api_, group)) {
+    } else if (is_kernels ? can_stop_kernels() : nvidia::can_disable(api_, group)) {
       log(LogLevel::kDebug, nvidia::disable_activity(api_, group).message());
       kernels_enabled_ = kernels_enabled_ && !is_kernels;
     }
@@ -95,7 +102,7 @@ bool ActivityKinds::may_be_tracing_kernels() {
 
 void ActivityKinds::add_green_contexts() {
   const std::scoped_lock lock(mutex_);
-  if (!std::exchange(green_contexts_tried_, true)) {
+  if (!settings_.is_on_demand() && !std::exchange(green_contexts_tried_, true)) {
     enable(ActivityGroup::kContexts);
   }
 }

@@ -23,6 +23,13 @@ class ActivityKinds final : public Collector {
   void context_created(const NewContext& created) override;
   void set_recording(bool on) override;
 
+  /// If not, kernels are traced outside the window too, and their records must be filtered. CUPTI
+  /// refuses to enable them while PC sampling runs.
+  [[nodiscard]] bool can_stop_kernels() const {
+    return settings_.counters != CounterMode::kStalls &&
+           nvidia::can_disable(api_, nvidia::ActivityGroup::kKernels);
+  }
+
   /// From now on the group is enabled whenever recording is on.
   void add(nvidia::ActivityGroup group);
 

@@ -9,7 +9,7 @@ void LentBuffers::add(const std::uint8_t* buffer, std::size_t size, Time now) {
   last_callback_ = now;
   // If the address is listed, another tool has freed it. The loan that went astray must stay known.
   if (const auto [loan, is_new] = loans_.try_emplace(buffer, Loan{size, now}); !is_new) {
-    loans_.try_emplace(nullptr, Loan{0, loan->second.time});
+    loans_.try_emplace(nullptr, Loan{0, loan->second.time, loan->second.is_overlooked});
     loan->second = {size, now};
   }
 }
@@ -25,6 +25,13 @@ void LentBuffers::write_off() {
   loans_.clear();
 }
 
+void LentBuffers::overlook() {
+  const std::scoped_lock lock(mutex_);
+  for (auto& [buffer, loan] : loans_) {
+    loan = {0, loan.time, true};
+  }
+}
+
 std::size_t LentBuffers::bytes() const {
   const std::scoped_lock lock(mutex_);
   std::size_t total = 0;
@@ -38,7 +45,9 @@ std::optional<Time> LentBuffers::oldest() const {
   const std::scoped_lock lock(mutex_);
   std::optional<Time> oldest;
   for (const auto& [buffer, loan] : loans_) {
-    oldest = std::min(oldest.value_or(loan.time), loan.time);
+    if (!loan.is_overlooked) {
+      oldest = std::min(oldest.value_or(loan.time), loan.time);
+    }
   }
   return oldest;
 }

@@ -25,6 +25,9 @@ class LentBuffers {
   /// received them may have freed them.
   void write_off();
 
+  /// Leaves the buffers that are out now out of oldest(). They are still ours if they come back.
+  void overlook();
+
   [[nodiscard]] std::size_t bytes() const;
 
   /// When the oldest buffer that is still out was lent.
@@ -37,6 +40,7 @@ class LentBuffers {
   struct Loan {
     std::size_t size = 0;
     Time time = 0;
+    bool is_overlooked = false;
   };
 
   mutable std::mutex mutex_;

@@ -36,7 +36,9 @@ TakeoverWatch::TakeoverWatch(const nvidia::Api& api, nvidia::TraceClock& clock, 
       register_buffers_(std::move(register_buffers)) {}
 
 Status TakeoverWatch::start() {
+  clock_.synchronise();  // A tool that came and went between two bursts took nothing from us.
   const std::scoped_lock lock(mutex_);
+  known_clock_replacements_ = clock_.replacements();
   owned_since_ = checked_at_ = clock_.now();
   return {};
 }

@@ -17,6 +17,7 @@ namespace {
 constexpr std::chrono::milliseconds kFirstPeriod{100};
 constexpr std::chrono::milliseconds kLaterPeriod{500};
 constexpr std::uint64_t kFirstRounds = 10;
+constexpr Time kUsagePeriodNs = 950'000'000;
 
 /// A child forked while we are inside NVML would inherit its locks taken, and PyTorch's loader
 /// processes do call it. So a fork waits for us to come out, though not for ever.
@@ -83,10 +84,21 @@ void ClockCollector::give_up(DeviceId device, const Status& cause) {
                    true);
 }
 
+void ClockCollector::read_usage(DeviceId device, const nvidia::ClockReader& reader, Time since) {
+  const NvmlCallGuard guard;
+  const std::vector<MetricValue> metrics = reader.read_usage();
+  const Usage record{device, since, clock_.now(), metrics};
+  usage.add(record);
+  if (settings_.has_bursts() && since != 0 && !metrics.empty()) {
+    recorder_.write([&](Visitor& out, trace::ShapeTable&) { out.on_usage(record); });
+  }
+}
+
 void ClockCollector::run(const Signal& stop) {
   NvmlCallGuard::guard_forks();
   std::map<DeviceId, nvidia::ClockReader> readers;
   std::uint64_t rounds = 0;
+  Time usage_since = 0;
   for (bool last = false; !last;
        last = stop.wait(++rounds < kFirstRounds ? kFirstPeriod : kLaterPeriod)) {
     std::unique_lock lock(mutex_);
@@ -108,6 +120,15 @@ void ClockCollector::run(const Signal& stop) {
         reading.start = clock_.now();
         recorder_.write([&](Visitor& out, trace::ShapeTable&) { out.on_clock_reading(reading); });
       }
+    }
+    if (!settings_.is_on_demand() ||
+        !(window_.is_open() || (settings_.has_bursts() && window_.is_wanted()))) {
+      usage_since = 0;
+    } else if (const Time now = clock_.now(); now - usage_since >= kUsagePeriodNs) {
+      for (const auto& [device, reader] : readers) {
+        read_usage(device, reader, usage_since);
+      }
+      usage_since = now;
     }
   }
 }

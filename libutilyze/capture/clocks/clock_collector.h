@@ -1,22 +1,27 @@
-// Records each GPU's clocks and power a few times a second, on a thread of ours.
+// Records each GPU's clocks and power a few times a second, on a thread of ours. On demand it also
+// watches their use, which goes on between bursts.
 #pragma once
 
 #include <map>
 #include <mutex>
 #include <string>
 
+#include "capture/clocks/usage_watch.h"
 #include "capture/core/collector.h"
 #include "capture/core/recorder.h"
 #include "capture/core/window.h"
+#include "nvidia/nvml/clock_reader.h"
 #include "nvidia/trace_clock.h"
 
 namespace utilyze::capture {
 
 class ClockCollector final : public Collector {
  public:
-  ClockCollector(const nvidia::Api& api, const nvidia::TraceClock& clock, Recorder& recorder,
-                 const Window& window)
-      : api_(api), clock_(clock), recorder_(recorder), window_(window) {}
+  ClockCollector(const nvidia::Api& api, const nvidia::TraceClock& clock, const Settings& settings,
+                 Recorder& recorder, const Window& window)
+      : api_(api), clock_(clock), settings_(settings), recorder_(recorder), window_(window) {}
+
+  UsageWatch usage;
 
   /// Starts reading a new device's clocks, without waiting for NVML.
   void context_created(const NewContext& created) override;
@@ -25,10 +30,12 @@ class ClockCollector final : public Collector {
 
  private:
   void run(const Signal& stop);
+  void read_usage(DeviceId device, const nvidia::ClockReader& reader, Time since);
   void give_up(DeviceId device, const Status& cause);
 
   const nvidia::Api& api_;
   const nvidia::TraceClock& clock_;
+  const Settings& settings_;
   Recorder& recorder_;
   const Window& window_;
   Worker worker_;

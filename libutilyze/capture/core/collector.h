@@ -19,9 +19,13 @@ class Collector {
   Collector& operator=(Collector&&) = delete;
   virtual ~Collector() = default;
 
-  /// Called once, when the session has subscribed to CUPTI. An error means that nothing at all can
-  /// be recorded. A collector that fails alone writes a notice and returns success.
+  /// Called when the session has subscribed to CUPTI. An error means that nothing at all can be
+  /// recorded. A collector that fails alone writes a notice and returns success.
   virtual Status start() { return {}; }
+
+  /// A burst is over, and its records are in. The collector must not call CUPTI, or cost the
+  /// application anything, until start() is called again. Contexts are then reported anew.
+  virtual void rest() {}
 
   /// The application asks for a device's primary context, which may take a while to create.
   virtual void context_requested(DeviceId /*device*/) {}
@@ -29,6 +33,10 @@ class Collector {
   /// Called inside CUPTI's resource callbacks, where flushing is not allowed.
   virtual void context_created(const NewContext& /*created*/) {}
   virtual void context_ending(const EndingContext& /*ending*/) {}
+
+  /// Only if the settings ask for stalls. Called inside CUPTI's resource callbacks too.
+  virtual void module_loaded(std::string_view /*cubin*/) {}
+  virtual void module_unloading() {}
 
   /// The recording window opens or closes. Calls never overlap, and the window's lock is held.
   virtual void set_recording(bool /*on*/) {}

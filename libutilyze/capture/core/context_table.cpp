@@ -21,6 +21,11 @@ bool ContextTable::has_context_on(DeviceId device) const {
   return std::ranges::any_of(devices_, [&](const auto& entry) { return entry.second == device; });
 }
 
+bool ContextTable::has_seen_any() const {
+  const std::scoped_lock lock(mutex_);
+  return !seen_devices_.empty();
+}
+
 bool ContextTable::contains(CUcontext context) const {
   const std::scoped_lock lock(mutex_);
   return devices_.contains(context);

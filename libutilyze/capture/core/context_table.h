@@ -32,6 +32,7 @@ class ContextTable {
   EndingContext remove(CUcontext context);
 
   [[nodiscard]] bool has_context_on(DeviceId device) const;
+  [[nodiscard]] bool has_seen_any() const;
   [[nodiscard]] bool contains(CUcontext context) const;
   [[nodiscard]] std::vector<CUcontext> all() const;
 

@@ -4,11 +4,14 @@
 #include <atomic>
 #include <condition_variable>
 #include <cstdint>
+#include <deque>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
 
 #include "base/worker.h"
+#include "capture/core/segments.h"
 #include "settings/output_file.h"
 #include "trace/writer.h"
 
@@ -22,7 +25,15 @@ class DiskWriter {
   DiskWriter(OutputFile output, std::optional<std::uint64_t> max_size,
              std::size_t max_backlog = kDefaultBacklog);
 
-  Status start();
+  /// With `segments`, the trace can be rotated.
+  Status start(std::unique_ptr<Segments> segments = nullptr);
+
+  [[nodiscard]] const Segments* segments() const { return segments_.get(); }
+  [[nodiscard]] bool is_segment_full() const;
+  /// What is offered from now on goes to a new file.
+  void begin_segment();
+  /// All that the segment has so far will be in the next one too.
+  void note_preamble() { preamble_bytes_ = accepted_ - segment_start_; }
 
   /// A trace::ByteSink.
   std::optional<std::string_view> offer(const trace::EncodedBytes& chunk);
@@ -33,16 +44,23 @@ class DiskWriter {
   /// Writes what is queued and closes the file.
   Status finish();
 
-  [[nodiscard]] const std::string& path() const { return output_.path; }
-  [[nodiscard]] int descriptor() const { return output_.file.descriptor(); }
+  [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] int descriptor() const { return descriptor_; }
   [[nodiscard]] std::uint64_t bytes() const { return accepted_; }
   [[nodiscard]] bool capped() const { return capped_; }
   [[nodiscard]] bool failed() const { return failed_; }
 
  private:
   void run();
+  Status rotate();
 
+  std::string path_;
+  std::atomic<int> descriptor_;
   OutputFile output_;
+  File previous_;  // Python may still be reading a block through its descriptor.
+  std::unique_ptr<Segments> segments_;
+  std::uint64_t segment_start_ = 0;  // These two are under the recorder's lock.
+  std::uint64_t preamble_bytes_ = 0;
   std::optional<std::uint64_t> max_size_;
   std::size_t max_backlog_;
   std::atomic<std::uint64_t> accepted_ = 0;
@@ -52,7 +70,7 @@ class DiskWriter {
 
   std::mutex mutex_;  // Innermost: nothing is called while it is held.
   std::condition_variable changed_;
-  std::string backlog_;
+  std::deque<std::string> backlog_{1};  // One for each segment that is not yet written.
   bool finishing_ = false;
   Worker worker_;
 };

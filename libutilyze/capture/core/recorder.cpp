@@ -1,6 +1,9 @@
 #include "capture/core/recorder.h"
 
+#include <unistd.h>
+
 #include "base/log.h"
+#include "capture/core/preamble.h"
 #include "nvidia/diagnosis.h"
 #include "trace/losses.h"
 #include "trace/vocabulary.h"
@@ -12,9 +15,74 @@ constexpr std::size_t kMaxNotices = 200;
 
 }  // namespace
 
-Recorder::Recorder(DiskWriter& disk)
-    : disk_(disk),
-      writer_([&disk](const trace::EncodedBytes& chunk) { return disk.offer(chunk); }) {}
+struct Recorder::Outputs : trace::UniformVisitor<Outputs> {
+  template <class Record>
+  void handle(const Record& record) {
+    preamble.note(record);
+    each([&](trace::Writer& writer) {
+      // Without the earlier allocations, a copy's peak of memory would be wrong.
+      if (!std::is_same_v<Record, Allocation> || &writer != copy.get()) {
+        trace::deliver(writer.records(), record);
+      }
+    });
+  }
+
+  template <class Action>
+  void each(const Action& action) {
+    for (trace::Writer* writer : {file.get(), copy.get()}) {
+      if (writer != nullptr) {
+        std::invoke(action, *writer);
+      }
+    }
+  }
+
+  Outputs() {}  // NOLINT(modernize-use-equals-default): the base is open only to constructors.
+
+  Preamble preamble;
+  std::unique_ptr<trace::Writer> file;
+  std::unique_ptr<trace::Writer> copy;
+};
+
+Recorder::Recorder() : outputs_(std::make_unique<Outputs>()) {}
+
+Recorder::~Recorder() = default;
+
+Visitor& Recorder::records() { return *outputs_; }
+
+void Recorder::write_to(DiskWriter& disk) {
+  const std::scoped_lock lock(mutex_);
+  disk_ = &disk;
+  begin_file();
+}
+
+void Recorder::begin_file() {
+  outputs_->file = std::make_unique<trace::Writer>(
+      [this](const trace::EncodedBytes& chunk) { return disk_->offer(chunk); });
+  if (const Segments* segments = disk_->segments()) {
+    outputs_->file->records().on_segment({segments->run(), segments_++});
+  }
+  outputs_->preamble.write(outputs_->file->records());
+}
+
+void Recorder::begin_copy(trace::ByteSink sink) {
+  write([&](Visitor&, trace::ShapeTable&) {
+    outputs_->copy = std::make_unique<trace::Writer>(std::move(sink));
+    outputs_->preamble.write(outputs_->copy->records());
+  });
+}
+
+void Recorder::end_copy() {
+  write([this](Visitor&, trace::ShapeTable&) {
+    if (const auto copy = std::move(outputs_->copy)) {
+      copy->finish();
+    }
+  });
+}
+
+void Recorder::mark(std::string_view name, std::string_view domain, Time time) {
+  const Mark record{time, name, domain, static_cast<std::uint64_t>(gettid())};
+  write([&](Visitor& out, trace::ShapeTable&) { out.on_mark(record); });
+}
 
 void Recorder::lost(std::string_view kind, std::optional<std::uint64_t> count) {
   if (count != 0U) {
@@ -46,8 +114,7 @@ void Recorder::failure(std::string_view source, const std::string& consequence,
 
 void Recorder::left_out(const std::vector<nvidia::LeftOutMetric>& metrics, DeviceId device) {
   for (const nvidia::LeftOutMetric& metric : metrics) {
-    notice({source::kCounters, "metric_left_out",
-            metric.key + " is not collected: " + metric.reason + ".", "", device});
+    notice({source::kCounters, nvidia::LeftOutMetric::kCode, metric.message(), "", device});
   }
 }
 
@@ -64,16 +131,25 @@ void Recorder::mark_capped() {
 }
 
 void Recorder::flush() {
-  write([this](Visitor&, trace::ShapeTable&) { writer_.flush(); });
+  write([this](Visitor&, trace::ShapeTable&) {
+    outputs_->each(&trace::Writer::flush);
+    if (disk_ != nullptr && segment_holds_ == 0 && disk_->is_segment_full()) {
+      outputs_->file->finish();
+      disk_->begin_segment();
+      begin_file();
+      outputs_->file->flush();
+      disk_->note_preamble();
+    }
+  });
 }
 
 void Recorder::finish() {
   write([&](Visitor& out, trace::ShapeTable&) {
-    writer_.flush();
-    if (disk_.capped() && !capped_.exchange(true)) {
+    outputs_->each(&trace::Writer::flush);
+    if (disk_ != nullptr && disk_->capped() && !capped_.exchange(true)) {
       out.on_loss({loss::kSizeCap, std::nullopt});
     }
-    writer_.finish();
+    outputs_->each(&trace::Writer::finish);
     finished_ = true;
   });
 }

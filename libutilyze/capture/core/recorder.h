@@ -4,6 +4,7 @@
 #include <utilyze/records.h>
 
 #include <atomic>
+#include <memory>
 #include <mutex>
 #include <set>
 #include <string>
@@ -15,19 +16,35 @@
 
 namespace utilyze::capture {
 
+/// Records go to the process's own file, if it has one, and to whoever has asked for a recording.
 /// Thread-safe. Lock order: a collector's own lock, then the recorder's, then the disk writer's.
 class Recorder {
  public:
-  explicit Recorder(DiskWriter& disk);
+  Recorder();
+  Recorder(const Recorder&) = delete;
+  Recorder& operator=(const Recorder&) = delete;
+  Recorder(Recorder&&) = delete;
+  Recorder& operator=(Recorder&&) = delete;
+  ~Recorder();
+
+  /// Call it once at most. `disk` must outlive this object.
+  void write_to(DiskWriter& disk);
+
+  /// Between these two calls, a whole trace of what comes also goes to `sink`, under the lock.
+  void begin_copy(trace::ByteSink sink);
+  void end_copy();
 
   /// Calls `action(Visitor&, trace::ShapeTable&)` under the lock, unless the trace is finished.
   template <class Action>
   void write(const Action& action) {
     const std::scoped_lock lock(mutex_);
     if (!finished_) {
-      action(writer_.records(), shapes_);
+      action(records(), shapes_);
     }
   }
+
+  /// A named instant on the calling thread.
+  void mark(std::string_view name, std::string_view domain, Time time);
 
   /// A count of 0 is no loss; an empty one is a loss of unknown size.
   void lost(std::string_view kind, std::optional<std::uint64_t> count);
@@ -43,7 +60,11 @@ class Recorder {
   /// A notice for each metric that a device cannot collect.
   void left_out(const std::vector<nvidia::LeftOutMetric>& metrics, DeviceId device);
 
+  /// Also begins the next segment, if this one is full.
   void flush();
+
+  /// While it is held, the trace stays in one segment.
+  void hold_segment(bool held) { segment_holds_ += held ? 1 : -1; }
 
   /// Says that tracing failed, so that the trace lacks an unknown number of records. The loss is
   /// written at once, for those who read the trace while it grows, and only once.
@@ -56,11 +77,18 @@ class Recorder {
   void finish();
 
  private:
+  struct Outputs;
+
+  Visitor& records();
+  void begin_file();
+
   std::atomic<bool> incomplete_ = false;
   std::atomic<bool> capped_ = false;
+  std::atomic<int> segment_holds_ = 0;
   std::mutex mutex_;
-  DiskWriter& disk_;
-  trace::Writer writer_;
+  DiskWriter* disk_ = nullptr;
+  std::unique_ptr<Outputs> outputs_;
+  std::uint32_t segments_ = 0;
   trace::ShapeTable shapes_;
   std::set<std::string> notices_;
   bool finished_ = false;

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <vector>
 
-#include "trace/metrics.h"
+#include "trace/unit_counters.h"
 #include "trace/vocabulary.h"
 
 namespace utilyze::capture {

@@ -65,7 +65,8 @@ void Window::end() {
 void Window::update(const std::function<void()>& change) {
   const std::scoped_lock lock(change_mutex_);
   change();
-  const bool open = ((delay_over_ && wanted_) || holds_ > 0) && !ended_;
+  is_wanted_ = delay_over_ && wanted_ && !ended_;
+  const bool open = (is_wanted_ && !settings_.is_on_demand()) || (holds_ > 0 && !ended_);
   if (open == open_) {
     return;
   }
@@ -83,7 +84,7 @@ void Window::update(const std::function<void()>& change) {
       spans_.back().end = now;
     }
   }
-  if (paused_at) {
+  if (paused_at && !settings_.is_on_demand()) {
     recorder_.write([&](Visitor& out, trace::ShapeTable&) { out.on_pause({*paused_at, now}); });
   }
   open_ = open;

@@ -14,7 +14,8 @@
 namespace utilyze::capture {
 
 /// Thread-safe. The window is open while the delay is over and the application wants recording, or
-/// while a block holds it open; but never after end().
+/// while a block or a burst holds it open; but never after end(). On demand, only holds open it,
+/// and the bursts write the pauses.
 class Window {
  public:
   struct Hooks {
@@ -31,13 +32,16 @@ class Window {
   /// Follows the application's own start and stop calls.
   void set_wanted(bool wanted);
 
-  /// A block begins or ends.
+  /// A block or a burst begins or ends.
   void hold(bool held);
 
   /// Closes the window for good.
   void end();
 
   [[nodiscard]] bool is_open() const { return open_; }
+  /// Whether the settings and the application ask for recording now.
+  [[nodiscard]] bool is_wanted() const { return is_wanted_; }
+  [[nodiscard]] bool has_ended() const { return ended_; }
   [[nodiscard]] bool has_opened() const { return opened_.raised(); }
 
   /// Whether the window has ended, and the work launched before its end has had time to run.
@@ -62,6 +66,7 @@ class Window {
   Worker timer_;
   Signal opened_;
   std::atomic<bool> open_ = false;
+  std::atomic<bool> is_wanted_ = false;
 
   std::recursive_mutex change_mutex_;  // Held across Hooks::apply; taken before all other locks.
   bool delay_over_;

@@ -103,13 +103,13 @@ void ExactCollector::launch_starting(const nvidia::Launch& launch) {
     std::unique_lock alone(target.launch_lock, std::try_to_lock);
     if (wants(launch, device)) {
       std::unique_lock lock(mutex_);
-      selector_.spend(launch.shape, device);
+      const std::uint32_t shape = selector_.spend(launch.shape, device);
       lock.unlock();
       if (!alone) {
         skipped("skipped_busy",
                 "Some launches are not measured exactly: another thread's did not return.",
                 kUseSampled);
-      } else if (target.begin(launch.context, launch.correlation)) {
+      } else if (target.begin(launch.context, launch.correlation, shape)) {
         t_launch.measuring = &target;
         alone.release();
         return;
@@ -208,6 +208,7 @@ bool ExactCollector::catch_up() {
 }
 
 void ExactCollector::block_begins() {
+  std::ranges::for_each(gpus(), &MeasuredDevice::renew_turns);
   const std::scoped_lock lock(mutex_);
   selector_.renew_allowances();
 }

@@ -48,8 +48,10 @@ Verdict LaunchSelector::judge(const Shape& shape, DeviceId device) {
   return enough ? Verdict::kNotChosen : verdicts_.at(id);
 }
 
-void LaunchSelector::spend(const Shape& shape, DeviceId device) {
-  ++counts_[{shapes_.intern(shape)->id, device}];
+std::uint32_t LaunchSelector::spend(const Shape& shape, DeviceId device) {
+  const std::uint32_t id = shapes_.intern(shape)->id;
+  ++counts_[{id, device}];
+  return id;
 }
 
 }  // namespace utilyze::capture

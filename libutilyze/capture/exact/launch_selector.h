@@ -31,8 +31,9 @@ class LaunchSelector {
 
   [[nodiscard]] Verdict judge(const Shape& shape, DeviceId device);
 
-  /// Counts a launch of the shape against its allowance on that device.
-  void spend(const Shape& shape, DeviceId device);
+  /// Counts a launch of the shape against its allowance on that device. Gives a number for the
+  /// shape.
+  std::uint32_t spend(const Shape& shape, DeviceId device);
   void renew_allowances() { counts_.clear(); }
 
   /// Whether there was a pattern, and kernels, and it matched none of them.

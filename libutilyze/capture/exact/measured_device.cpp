@@ -15,8 +15,9 @@ MeasuredDevice::MeasuredDevice(const nvidia::Api& api, DeviceId id,
       recorder_(recorder),
       join_(join) {}
 
-bool MeasuredDevice::has_user_metrics() const {
-  return metrics_ && !metrics_->user_metrics().empty();
+// The user's metrics, or else the unit counters.
+bool MeasuredDevice::has_more_metrics() const {
+  return !sets_.empty() && (wants_units_ || !sets_.front().user_metrics().empty());
 }
 
 void MeasuredDevice::drop_ranges() {
@@ -27,13 +28,16 @@ void MeasuredDevice::drop_ranges() {
 
 // The host API accepts some metrics that the profiler then cannot collect. They must not cost the
 // built-in ones, which the next range collects alone.
-std::vector<nvidia::LeftOutMetric> MeasuredDevice::drop_user_metrics(const Status& cause) {
+std::vector<nvidia::LeftOutMetric> MeasuredDevice::drop_more_metrics(const Status& cause) {
   std::vector<nvidia::LeftOutMetric> dropped;
-  for (const std::string& name : metrics_.value().user_metrics()) {
+  for (const std::string& name : wants_units_ ? std::vector<std::string>{"The wide set of counters"}
+                                              : sets_.front().user_metrics()) {
     dropped.push_back({name, "measuring failed with it (" + cause.message() + ")"});
   }
   drop_ranges();
-  metrics_.reset();
+  sets_.clear();
+  turn_ = 0;
+  wants_units_ = false;
   extra_metrics_.clear();
   return dropped;
 }
@@ -42,8 +46,8 @@ bool MeasuredDevice::succeeded(const Status& status) {
   if (status.ok()) {
     return true;
   }
-  if (has_user_metrics()) {
-    recorder_.left_out(drop_user_metrics(status), id_);
+  if (has_more_metrics()) {
+    recorder_.left_out(drop_more_metrics(status), id_);
   } else {
     failed_ = true;
     recorder_.failure(source::kCounters, has_measured_ ? "Counters stopped early" : "No counters",
@@ -55,11 +59,11 @@ bool MeasuredDevice::succeeded(const Status& status) {
 
 bool MeasuredDevice::open_range_with_fallback(CUcontext context) {
   const Status opened = open_range(context);
-  if (opened.ok() || !has_user_metrics()) {
+  if (opened.ok() || !has_more_metrics()) {
     return succeeded(opened);
   }
-  // The user's metrics are blamed only if the built-in ones work without them.
-  const std::vector<nvidia::LeftOutMetric> dropped = drop_user_metrics(opened);
+  // The further metrics are blamed only if the built-in ones work without them.
+  const std::vector<nvidia::LeftOutMetric> dropped = drop_more_metrics(opened);
   if (!succeeded(open_range(context))) {
     return false;
   }
@@ -85,27 +89,56 @@ bool MeasuredDevice::becomes_idle(CUcontext context) {
   return false;
 }
 
+Status MeasuredDevice::choose_sets() {
+  Result<nvidia::MetricChoice> choice =
+      nvidia::choose_device_metrics(api_, CUPTI_PROFILER_TYPE_RANGE_PROFILER, id_, extra_metrics_);
+  renew_exit_handler();
+  UTILYZE_TRY(choice.status());
+  recorder_.left_out(choice->left_out, id_);
+  if (wants_units_) {
+    sets_ = nvidia::choose_wide_sets(api_, choice->set);
+  }
+  if (sets_.empty()) {
+    wants_units_ = false;
+    sets_.push_back(std::move(choice->set));
+  }
+  return {};
+}
+
+// A change of sets takes a new session, so it is made only for a shape that lacks another set.
+Status MeasuredDevice::take_turn() {
+  if (renews_turns_.exchange(false)) {
+    turns_had_.clear();
+  }
+  std::set<std::size_t>& had = turns_had_[shape_];
+  if (had.size() < sets_.size() && had.contains(turn_)) {
+    UTILYZE_TRY(profiler_ ? read_ranges() : Status());
+    while (had.contains(turn_)) {
+      turn_ = (turn_ + 1) % sets_.size();
+    }
+    profiler_.reset();  // A session ignores any configuration but its first.
+  }
+  had.insert(turn_);
+  return {};
+}
+
 Status MeasuredDevice::open_range(CUcontext context) {
-  if (!metrics_) {
-    Result<nvidia::MetricChoice> choice = nvidia::choose_device_metrics(
-        api_, CUPTI_PROFILER_TYPE_RANGE_PROFILER, id_, extra_metrics_);
-    renew_exit_handler();
-    UTILYZE_TRY(choice.status());
-    recorder_.left_out(choice->left_out, id_);
-    metrics_ = std::move(choice->set);
+  if (sets_.empty()) {
+    UTILYZE_TRY(choose_sets());
   }
   // A device's counters serve one context at a time.
   if (profiler_ && profiler_->context() != context) {
     UTILYZE_TRY(read_ranges());
     profiler_.reset();
   }
-  // The first range with a user's metrics is read at once, so that their failure costs one launch.
-  const bool on_trial = !has_measured_ && !pending_.empty() && has_user_metrics();
+  // The first range with further metrics is read at once, so that their failure costs one launch.
+  const bool on_trial = !has_measured_ && !pending_.empty() && has_more_metrics();
   if (on_trial || pending_.size() == nvidia::RangeProfiler::kCapacity) {
     UTILYZE_TRY(read_ranges());
   }
+  UTILYZE_TRY(take_turn());
   if (!profiler_) {
-    profiler_ = std::make_unique<nvidia::RangeProfiler>(api_, context, metrics_.value());
+    profiler_ = std::make_unique<nvidia::RangeProfiler>(api_, context, sets_[turn_]);
   }
   disturbed_ = false;
   Status pushed = profiler_->push();
@@ -115,7 +148,8 @@ Status MeasuredDevice::open_range(CUcontext context) {
   return pushed;
 }
 
-bool MeasuredDevice::begin(CUcontext context, std::uint32_t correlation) {
+bool MeasuredDevice::begin(CUcontext context, std::uint32_t correlation, std::uint32_t shape) {
+  shape_ = shape;
   CUcontext previous = profiler_ ? profiler_->context() : context;
   if (failed_ || (previous != context && !becomes_idle(previous)) || !becomes_idle(context) ||
       !open_range_with_fallback(context)) {
@@ -151,10 +185,10 @@ Status MeasuredDevice::read_ranges() {
   const auto launches = std::exchange(pending_, {});
   const auto ranges = profiler_->collect();
   UTILYZE_TRY(ranges.status());
-  if (ranges->size() != launches.size() && has_user_metrics()) {
+  if (ranges->size() != launches.size() && has_more_metrics()) {
     return Status::error("CUPTI dropped the ranges");
   }
-  const std::vector<nvidia::Metric>& metrics = metrics_.value().metrics();
+  const std::vector<nvidia::Metric>& metrics = sets_[turn_].metrics();
   recorder_.write([&](Visitor& out, trace::ShapeTable&) {
     for (std::size_t range = 0; range < ranges->size(); ++range) {
       const std::vector<double>& row = (*ranges)[range];

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "capture/core/recorder.h"
@@ -20,11 +22,15 @@ class MeasuredDevice {
                  Recorder& recorder, MeasurementJoin& join);
 
   /// False if the counters are unavailable, or the context's earlier work does not end.
-  bool begin(CUcontext context, std::uint32_t correlation);
+  /// `shape` is a number for the launch's shape, whose launches take turns at the sets of metrics.
+  bool begin(CUcontext context, std::uint32_t correlation, std::uint32_t shape);
   void end(bool launched);
 
   /// Reads the values of the ranges so far, unless the context's work does not end.
   void collect();
+
+  /// Every shape is to have each set of metrics again.
+  void renew_turns() { renews_turns_ = true; }
 
   /// Collects, and gives the counters back, if `context` has them. Waits for the context's work
   /// without limit, as destroying the context would anyway.
@@ -43,13 +49,15 @@ class MeasuredDevice {
 
  private:
   bool becomes_idle(CUcontext context);
+  Status choose_sets();
+  Status take_turn();
   Status open_range(CUcontext context);
   Status read_ranges();
   bool succeeded(const Status& status);
   bool open_range_with_fallback(CUcontext context);
   void drop_ranges();
-  [[nodiscard]] bool has_user_metrics() const;
-  std::vector<nvidia::LeftOutMetric> drop_user_metrics(const Status& cause);
+  [[nodiscard]] bool has_more_metrics() const;
+  std::vector<nvidia::LeftOutMetric> drop_more_metrics(const Status& cause);
 
   const nvidia::Api& api_;
   DeviceId id_;
@@ -57,7 +65,12 @@ class MeasuredDevice {
   Recorder& recorder_;
   MeasurementJoin& join_;
 
-  std::optional<nvidia::MetricSet> metrics_;
+  std::vector<nvidia::MetricSet> sets_;
+  std::size_t turn_ = 0;
+  std::uint32_t shape_ = 0;  // Of the launch that is being measured.
+  std::map<std::uint32_t, std::set<std::size_t>> turns_had_;  // By shape.
+  std::atomic<bool> renews_turns_ = false;
+  bool wants_units_ = extra_metrics_.empty();
   std::unique_ptr<nvidia::RangeProfiler> profiler_;
   std::vector<std::optional<std::uint32_t>> pending_;  // Correlation ids; empty if spoiled.
   Worker waiter_;

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "capture/core/stored_value.h"
-#include "trace/metrics.h"
+#include "trace/unit_counters.h"
 
 namespace utilyze::capture {
 

@@ -1,15 +1,16 @@
 #include "capture/sampled/device_sampler.h"
 
 #include <algorithm>
+#include <ctime>
 #include <thread>
 #include <utility>
 
 #include "base/error_codes.h"
 #include "base/log.h"
 #include "capture/core/exit_order.h"
-#include "capture/core/stored_value.h"
+#include "capture/sampled/sample_stream.h"
 #include "nvidia/device.h"
-#include "trace/losses.h"
+#include "nvidia/diagnosis.h"
 #include "trace/vocabulary.h"
 
 namespace utilyze::capture {
@@ -18,11 +19,11 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::chrono::nanoseconds kAutoInterval = 1ms;
-constexpr std::int64_t kSamplesPerDecode = 64;
-// An image takes about 35 KB a sample, all of which each decode rewrites.
-constexpr std::size_t kCapacityStep = 32;
-constexpr std::size_t kMaxCapacity = 2048;
-constexpr int kMaxFinalDecodes = 64;
+/// At 1 ms, the narrow set alone would take all the CPU time that the turns may.
+constexpr std::chrono::nanoseconds kAutoIntervalBetweenWideTurns = 2ms;
+constexpr std::chrono::nanoseconds kMinWideInterval = 1ms;
+constexpr std::chrono::milliseconds kBetweenLooks = 4ms;
+constexpr int kLooksPerMessage = 16;
 constexpr int kMaxClaims = 6;
 constexpr std::chrono::milliseconds kBetweenClaims = 150ms;
 
@@ -30,7 +31,17 @@ constexpr std::chrono::milliseconds kTrialInterval = 1ms;
 constexpr std::size_t kTrialSamples = 20;
 constexpr std::size_t kTrialCapacity = 128;
 
+std::chrono::nanoseconds thread_cpu_time() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
 bool is_busy(const Status& status) { return status.is(cupti_code(CUPTI_ERROR_HARDWARE_BUSY)); }
+
+void note_left_out(SampleSink& sink, const nvidia::LeftOutMetric& metric) {
+  sink.notice({source::kCounters, nvidia::LeftOutMetric::kCode, metric.message()});
+}
 
 /// An error if too few of the samples that were due have come.
 Status check_count(const nvidia::PmSampler& sampler, std::size_t count, std::size_t due) {
@@ -61,9 +72,6 @@ class SampleRateCheck {
     return std::exchange(last_was_bad_, !status.ok()) ? status : Status();
   }
 
-  /// No samples are due for the time that restarting the sampler took.
-  void skip(Clock::duration time) { period_start_ += time; }
-
  private:
   static constexpr int kMinIntervals = 16;
   static constexpr std::chrono::milliseconds kMinPeriod = 100ms;
@@ -77,24 +85,25 @@ class SampleRateCheck {
 }  // namespace
 
 DeviceSampler::DeviceSampler(const nvidia::Api& api, nvidia::TraceClock& clock,
-                             const Settings& settings, Recorder& recorder, const Window& window,
-                             DeviceId device)
+                             SamplerSettings settings, SampleSink& sink, DeviceId device)
     : api_(api),
       clock_(clock),
-      settings_(settings),
-      recorder_(recorder),
-      window_(window),
+      settings_(std::move(settings)),
+      sink_(sink),
       device_(device),
-      interval_(settings.interval.value_or(kAutoInterval)) {}
+      allows_wide_(settings_.metrics.empty() &&
+                   settings_.interval.value_or(kMinWideInterval) >= kMinWideInterval) {}
 
 void DeviceSampler::run(const Signal& stop) {
   nvidia::exempt_thread_from_stream_capture(api_);
+  has_sampled_ = false;
   if (const Status status = sample(stop); !status.ok()) {
-    recorder_.failure(source::kCounters, has_sampled_ ? "Counters stopped early" : "No counters",
-                      status, device_);
+    const nvidia::Diagnosis diagnosis = nvidia::diagnose(status);
+    sink_.notice(
+        {source::kCounters, diagnosis.code,
+         (has_sampled_ ? "Counters stopped early: " : "No counters: ") + diagnosis.cause + ".",
+         diagnosis.fix});
   }
-  written_until_ = kNotSampling;
-  started.raise();
 }
 
 Result<nvidia::MetricChoice> DeviceSampler::choose(const Names& user_metrics) {
@@ -102,14 +111,16 @@ Result<nvidia::MetricChoice> DeviceSampler::choose(const Names& user_metrics) {
       nvidia::choose_device_metrics(api_, CUPTI_PROFILER_TYPE_PM_SAMPLING, device_, user_metrics);
   renew_exit_handler();
   if (choice.ok()) {
-    recorder_.left_out(choice->left_out, device_);
+    for (const nvidia::LeftOutMetric& metric : choice->left_out) {
+      note_left_out(sink_, metric);
+    }
   }
   return choice;
 }
 
-void DeviceSampler::leave_out(const Names& user_metrics, const Status& cause) {
-  for (const std::string& name : user_metrics) {
-    recorder_.left_out({{name, "sampling failed with it (" + cause.message() + ")"}}, device_);
+void DeviceSampler::leave_out(const Names& metrics, const Status& cause) {
+  for (const std::string& name : metrics) {
+    note_left_out(sink_, {name, "sampling failed with it (" + cause.message() + ")"});
   }
 }
 
@@ -122,15 +133,15 @@ Status DeviceSampler::sample(const Signal& stop) {
     choice = choose(*working);
     UTILYZE_TRY(choice.status());
   }
-  Status status = sample_with(std::move(choice->set), stop);
+  Status status = take_turns(std::move(choice->set), stop);
   if (status.ok() || working->empty() || !has_sampled_ || stop.raised()) {
     return status;
   }
   leave_out(*working, status);
-  recorder_.lost(loss::kLostSamples, std::nullopt);
+  sink_.lost(std::nullopt);
   choice = choose({});
   UTILYZE_TRY(choice.status());
-  return sample_with(std::move(choice->set), stop);
+  return take_turns(std::move(choice->set), stop);
 }
 
 Result<DeviceSampler::Names> DeviceSampler::working_metrics(const Names& user_metrics,
@@ -172,54 +183,108 @@ Status DeviceSampler::trial(const Names& user_metrics, const Signal& stop) {
   return sampler.values(0).status();
 }
 
-Status DeviceSampler::sample_with(nvidia::MetricSet metrics, const Signal& stop) {
-  const bool has_user_metrics = !metrics.user_metrics().empty();
-  nvidia::PmSampler sampler(api_, device_, std::move(metrics));
-  nvidia::SampleClock sample_clock(interval_.count(), sampler.counts_cycles());
-  UTILYZE_TRY(claim(sampler, interval_, stop));
-  has_sampled_ = true;
-  written_until_ = 0;
+bool DeviceSampler::goes_on(const Signal& stop) const {
+  return !stop.raised() && !sink_.is_over() &&
+         turn_is_wide_.value_or(turns_.is_wide()) == turns_.is_wide();
+}
+
+void DeviceSampler::account(bool gpu_works) {
+  const Clock::time_point now = Clock::now();
+  const std::chrono::nanoseconds cpu = thread_cpu_time();
+  turns_.add(now - std::exchange(accounted_at_, now), cpu - std::exchange(accounted_cpu_, cpu),
+             gpu_works);
+}
+
+Status DeviceSampler::take_turns(nvidia::MetricSet narrow, const Signal& stop) {
+  std::vector<nvidia::MetricSet> sets =
+      allows_wide_ ? nvidia::choose_wide_sets(api_, narrow) : std::vector<nvidia::MetricSet>();
+  is_watched_ = !narrow.user_metrics().empty();
+  nvidia::PmSampler sampler(api_, device_, std::move(narrow));
+  if (!sets.empty()) {
+    nvidia::PmSampler wide(api_, device_, std::move(sets.front()));
+    Status status;
+    accounted_cpu_ = thread_cpu_time();
+    account(true);  // The time since the last run is saved up.
+    do {
+      turn_is_wide_ = is_watched_ = turns_.is_wide();
+      interval_ =
+          settings_.interval.value_or(is_watched_ ? kAutoInterval : kAutoIntervalBetweenWideTurns);
+      status = sample_with(is_watched_ ? wide : sampler, stop);
+    } while (status.ok() && !stop.raised() && !sink_.is_over());
+    turn_is_wide_.reset();
+    if (status.ok() || !std::exchange(is_watched_, false) || is_busy(status)) {
+      return status;
+    }
+    // The wide set is blamed only if the narrow one works.
+    UTILYZE_TRY(trial({}, stop));
+    allows_wide_ = false;
+    leave_out({"The wide set of counters"}, status);
+    sink_.lost(has_sampled_ ? std::nullopt : std::optional<std::uint64_t>(0));
+  }
+  interval_ = settings_.interval.value_or(kAutoInterval);
+  return sample_with(sampler, stop);
+}
+
+// Holds the counters for one turn.
+Status DeviceSampler::sample_with(nvidia::PmSampler& sampler, const Signal& stop) {
+  Status status = claim(sampler, interval_, stop);
   log(LogLevel::kDebug, "GPU " + std::to_string(device_) + " is sampled every " +
-                            std::to_string(interval_.count() / 1000) + " us");
-  last_decode_ = Clock::now();
+                            std::to_string(interval_.count() / 1000) + " us for " +
+                            std::to_string(sampler.metrics().size()) + " metrics");
+  while (status.ok()) {
+    if (status = sample_while_wanted(sampler, stop); status.ok()) {
+      rest(stop);
+    }
+    if (!status.ok() || !goes_on(stop)) {
+      break;
+    }
+    status = sampler.resume();
+  }
+  sampler.release();
+  return status;
+}
+
+Status DeviceSampler::sample_while_wanted(nvidia::PmSampler& sampler, const Signal& stop) {
+  SampleStream stream(sampler, interval_, clock_, sink_);
   SampleRateCheck rate(interval_);
   // The first sample is discarded, and the last is whole only once its interval is over.
   const auto one_sample = std::min<Clock::duration>(interval_ * 3 / 2, 20ms);
   std::this_thread::sleep_for(one_sample);
-  renew_exit_handler();
-  started.raise();
-
-  const auto period = std::clamp<Clock::duration>(interval_ * kSamplesPerDecode, 2ms, 200ms);
-  while (!stop.wait(last_decode_ + period - Clock::now()) && !window_.is_over(clock_.now())) {
-    const Result<nvidia::DecodedSamples> decoded = decode(sampler, sample_clock);
+  if (!std::exchange(has_sampled_, true)) {
+    renew_exit_handler();
+    sink_.started(true);
+  }
+  sink_.resting(false);
+  while (!stop.wait(stream.next_decode() - Clock::now()) && goes_on(stop) && sink_.wants_now()) {
+    const Result<nvidia::DecodedSamples> decoded = stream.decode();
     UTILYZE_TRY(decoded.status());
-    if (has_user_metrics) {
+    account(stream.gpu_works());
+    if (is_watched_) {
       UTILYZE_TRY(rate.add(sampler, decoded->count));
     }
     if (decoded->overflow) {
-      const Clock::time_point stopped = Clock::now();
-      sample_clock.finish();
-      UTILYZE_TRY(sampler.start(interval_));
-      last_decode_ = Clock::now();
-      rate.skip(last_decode_ - stopped);
+      if (turn_is_wide_ == true) {
+        turns_.spend_all();
+      }
+      UTILYZE_TRY(stream.restart());
+      rate = SampleRateCheck(interval_);
     }
   }
+  sink_.resting(!sink_.wants_now());
   std::this_thread::sleep_for(one_sample);
-  return drain(sampler, sample_clock);
+  return stream.drain();
 }
 
-Status DeviceSampler::drain(nvidia::PmSampler& sampler, nvidia::SampleClock& sample_clock) {
-  UTILYZE_TRY(sampler.stop());
-  for (int round = 0; round < kMaxFinalDecodes; ++round) {
-    const Result<nvidia::DecodedSamples> decoded = decode(sampler, sample_clock);
-    UTILYZE_TRY(decoded.status());
-    if (decoded->count == 0 && !decoded->more) {
-      break;
+// Decoding is most of the cost, so the sampler stops while nobody wants its samples.
+void DeviceSampler::rest(const Signal& stop) {
+  for (int look = 0; goes_on(stop) && !sink_.wants_now(); look = (look + 1) % kLooksPerMessage) {
+    if (look == 0) {
+      account(true);
+      sink_.resting(true);
+      sink_.samples({}, clock_.now());
     }
+    stop.wait(kBetweenLooks);
   }
-  sample_clock.finish();
-  recorder_.lost(loss::kLostSamples, sample_clock.take_lost());
-  return {};
 }
 
 // Starts the sampler, trying again while the counters are busy: `utilyze top` gives them up once
@@ -229,9 +294,9 @@ Status DeviceSampler::claim(nvidia::PmSampler& sampler, std::chrono::nanoseconds
                             const Signal& stop) {
   Status status = sampler.start(interval);
   for (int attempt = 0; attempt < kMaxClaims && is_busy(status); ++attempt) {
-    if (!started.raised()) {
+    if (attempt == 0) {
       renew_exit_handler();
-      started.raise();
+      sink_.started(false);
     }
     if (stop.wait(kBetweenClaims)) {
       break;
@@ -239,77 +304,6 @@ Status DeviceSampler::claim(nvidia::PmSampler& sampler, std::chrono::nanoseconds
     status = sampler.start(interval);
   }
   return status;
-}
-
-// The image's capacity: 1.5 times the samples that have gathered since the last decode.
-std::size_t DeviceSampler::capacity() {
-  const Clock::time_point now = Clock::now();
-  const auto backlog =
-      static_cast<std::size_t>((now - std::exchange(last_decode_, now)) / interval_);
-  const std::size_t wanted =
-      std::exchange(behind_, false)
-          ? kMaxCapacity
-          : std::min((backlog * 3 / 2 / kCapacityStep + 2) * kCapacityStep, kMaxCapacity);
-  // A change of size costs 3 ms.
-  if (wanted > capacity_ || wanted * 2 < capacity_) {
-    capacity_ = wanted;
-  }
-  return capacity_;
-}
-
-Result<nvidia::DecodedSamples> DeviceSampler::decode(nvidia::PmSampler& sampler,
-                                                     nvidia::SampleClock& sample_clock) {
-  Result<nvidia::DecodedSamples> decoded = sampler.decode(capacity());
-  UTILYZE_TRY(decoded.status());
-  behind_ = decoded->more;
-  // CUPTI's clock can be replaced at any moment, so the map is taken only once the times are read.
-  std::vector<nvidia::SampleTimes> times;
-  for (std::size_t index = 0; index < decoded->count; ++index) {
-    const Result<nvidia::SampleTimes> read = sampler.times(index);
-    UTILYZE_TRY(read.status());
-    times.push_back(*read);
-  }
-  const nvidia::TimeMap to_trace_time = clock_.synchronise();
-  std::vector<nvidia::RawSample> settled;
-  for (std::size_t index = 0; index < times.size(); ++index) {
-    nvidia::RawSample raw{to_trace_time(times[index].start), to_trace_time(times[index].end), {}};
-    if (window_.covers(raw.start, raw.end)) {
-      Result<std::vector<double>> values = sampler.values(index);
-      UTILYZE_TRY(values.status());
-      raw.values = std::move(*values);
-    }
-    sample_clock.add(std::move(raw), settled);
-  }
-  write(settled, sampler.metrics());
-  if (!settled.empty()) {
-    written_until_ = settled.back().end;
-  }
-  recorder_.lost(loss::kLostSamples, sample_clock.take_lost());
-  if (decoded->overflow || decoded->more) {
-    recorder_.notice({source::kCounters, "overflow",
-                      "Samples were not decoded in time, so some are lost.",
-                      settings_.metrics.empty()
-                          ? "Set a longer UTILYZE_INTERVAL, or leave the process a spare core."
-                          : "Set a longer UTILYZE_INTERVAL, or name fewer UTILYZE_METRICS.",
-                      device_});
-  }
-  return decoded;
-}
-
-void DeviceSampler::write(const std::vector<nvidia::RawSample>& samples,
-                          const std::vector<nvidia::Metric>& metrics) {
-  recorder_.write([&](Visitor& out, trace::ShapeTable&) {
-    std::vector<MetricValue> values;
-    for (const nvidia::RawSample& sample : samples) {
-      values.clear();
-      for (std::size_t i = 0; i < sample.values.size(); ++i) {
-        append_value(values, metrics[i].key, sample.values[i]);
-      }
-      if (!values.empty()) {
-        out.on_sample({device_, sample.start, sample.end, values});
-      }
-    }
-  });
 }
 
 }  // namespace utilyze::capture

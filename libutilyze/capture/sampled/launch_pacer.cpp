@@ -28,8 +28,14 @@ void LaunchPacer::update(Clock::time_point now) {
     last_starved_ = now;
   }
   const bool watch = starved || (watching_ && now - last_starved_ < kKeepWatching);
-  if (watch != std::exchange(watching_, watch)) {
+  if (watch != watching_.exchange(watch)) {
     watch_(watch);
+  }
+}
+
+void LaunchPacer::rest() {
+  if (watching_.exchange(false)) {
+    watch_(false);
   }
 }
 

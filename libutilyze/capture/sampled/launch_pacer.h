@@ -24,6 +24,7 @@ class LaunchPacer final : public Collector, public nvidia::LaunchListener {
       : is_starved_(std::move(is_starved)), watch_(std::move(watch)) {}
 
   void tick() override { update(Clock::now()); }
+  void rest() override;
   void update(Clock::time_point now);
 
   void launch_starting(const nvidia::Launch& launch) override;
@@ -32,7 +33,7 @@ class LaunchPacer final : public Collector, public nvidia::LaunchListener {
  private:
   std::function<bool()> is_starved_;
   std::function<void(bool)> watch_;
-  bool watching_ = false;
+  std::atomic<bool> watching_ = false;
   Clock::time_point last_starved_;
   std::atomic<bool> starved_ = false;
 };

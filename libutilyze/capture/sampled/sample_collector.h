@@ -1,4 +1,5 @@
-// `sampled` counters: a PM Sampling thread for each device that has a context.
+// `sampled` counters: a thread for each device that has a context. It takes the samples from
+// `utilyze-sampler` or, if that cannot run, from CUPTI in this process.
 #pragma once
 
 #include <map>
@@ -18,8 +19,14 @@ class SampleCollector final : public Collector {
   SampleCollector(const nvidia::Api& api, nvidia::TraceClock& clock, const Settings& settings,
                   Recorder& recorder, const Window& window, const ContextTable& contexts);
 
+  /// Takes the device's counters and gives them back. False if that fails, which a notice explains.
+  bool are_counters_free(DeviceId device);
+
+  /// Whether CUPTI's profiler has been started in this process.
+  [[nodiscard]] bool has_run_in_host() const { return has_run_in_host_; }
+
   /// Starts the sampler early, so that its start-up runs beside the driver's and not after it.
-  void context_requested(DeviceId device) override { start_sampler(device); }
+  void context_requested(DeviceId device) override;
 
   /// Blocks the application until the sampler runs or has failed, so that the first kernels are
   /// covered, but no longer than UTILYZE_SAMPLER_WAIT.
@@ -28,17 +35,23 @@ class SampleCollector final : public Collector {
   /// With a device's last context, drains its sampler and gives the counters back.
   void context_ending(const EndingContext& ending) override;
 
+  /// Blocks until the samplers that rest have gone on.
+  void set_recording(bool on) override;
+
   /// Waits for each sampler's next decode, and asks nothing more of CUPTI.
   bool catch_up() override;
 
+  void rest() override;
   void finish() override;
 
  private:
   struct DeviceThread;
+  struct Counters;
 
   /// Starts the device's sampler in the background, unless it has one.
-  void start_sampler(DeviceId device);
-  void await_sampler(DeviceId device);
+  void start_sampler(DeviceId device, bool is_probe = false);
+  /// Null if the device has no sampler.
+  std::shared_ptr<DeviceThread> await_sampler(DeviceId device, Clock::duration limit);
   void stop_sampler(DeviceId device);
 
   const nvidia::Api& api_;
@@ -47,10 +60,11 @@ class SampleCollector final : public Collector {
   Recorder& recorder_;
   const Window& window_;
   const ContextTable& contexts_;
+  std::atomic<bool> has_run_in_host_ = false;
 
   std::mutex mutex_;  // Never held while waiting.
   std::map<DeviceId, std::shared_ptr<DeviceThread>> threads_;
-  std::map<DeviceId, std::shared_ptr<DeviceThread>> latest_;  // Running or stopped.
+  std::map<DeviceId, std::shared_ptr<Counters>> counters_;
   bool finished_ = false;
 };
 

@@ -16,6 +16,8 @@ constexpr std::size_t kMaxSamples = 4096;
 }  // namespace
 
 Status HostSampler::start() {
+  worker_ = {};
+  last_look_ = 0;
   return worker_.start("utilyze-stacks", [this](const Signal& stop) {
     while (!stop.wait(look())) {
     }

@@ -252,6 +252,36 @@ StackId PythonStacks::own_stack(std::uintptr_t state, StackId base, StackCache& 
   return cache[hash] = intern(positions, base).stack;
 }
 
+// The two functions only read a field of the interpreter, which outlives its threads. In every
+// release, a thread's state begins with the links to its neighbours.
+std::vector<std::vector<Location>> PythonStacks::all_threads() const {
+  constexpr std::size_t kMaxThreads = 1024;
+  void* (*main_interpreter)() = nullptr;
+  void* (*newest_thread)(void*) = nullptr;
+  std::vector<std::vector<Location>> stacks;
+  if (trust_ == Trust::kNone || trust_ == Trust::kRefused || is_initialized_() == 0 ||
+      !find_function(RTLD_DEFAULT, "PyInterpreterState_Main", main_interpreter) ||
+      !find_function(RTLD_DEFAULT, "PyInterpreterState_ThreadHead", newest_thread)) {
+    return stacks;
+  }
+  void* interpreter = main_interpreter();
+  auto state =
+      interpreter == nullptr ? 0 : reinterpret_cast<std::uintptr_t>(newest_thread(interpreter));
+  for (std::size_t count = 0; state != 0 && count < kMaxThreads; ++count) {
+    std::vector<Location> stack;
+    for (const Position& position : checked_positions(state).value_or(std::vector<Position>())) {
+      if (std::optional<Location> frame = describe(position); frame && frame->line != 0) {
+        stack.push_back(std::move(*frame));
+      }
+    }
+    state = SafeMemory().load<std::uintptr_t>(state + sizeof state);
+    if (!stack.empty() || state == 0) {
+      stacks.insert(stacks.begin(), std::move(stack));
+    }
+  }
+  return stacks;
+}
+
 PythonStacks::Sampled PythonStacks::sample(std::uintptr_t state, StackId base) {
   const auto positions =
       state != 0 && trust_ == Trust::kChecked ? checked_positions(state) : std::nullopt;

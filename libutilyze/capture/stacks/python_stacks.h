@@ -47,6 +47,9 @@ class PythonStacks {
   /// Of a thread that may be running. A walk that meets frames in flux gives no stack.
   Sampled sample(std::uintptr_t state, StackId base = 0);
 
+  /// The stacks of the main thread, and then of all others that are in Python. Innermost first.
+  [[nodiscard]] std::vector<std::vector<Location>> all_threads() const;
+
  private:
   enum class Trust : std::uint8_t { kNone, kUnchecked, kChecked, kRefused };
 

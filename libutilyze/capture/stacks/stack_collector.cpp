@@ -39,7 +39,9 @@ StackCollector::StackCollector(const Settings& settings, const nvidia::TraceCloc
           [this](const HostSample& sample) { queue(sample); }) {}
 
 Status StackCollector::start() {
-  const bool has_python = finder_.python.find_interpreter();
+  has_python_ = has_python_ ? *has_python_ : finder_.python.find_interpreter();
+  const bool has_python = *has_python_;
+  started_at_ = clock_.now();
   write_notices();
   if (!has_python && settings_.stacks != StackMode::kOn) {
     return {};
@@ -109,7 +111,8 @@ void StackCollector::call_returned() {
   LaunchingThread& thread = finder_.threads.current();
   thread.is_in_call.store(false, std::memory_order_relaxed);
   const auto [start, stack, waits] = std::exchange(thread.timed, {});
-  if (const Time now = start == 0 ? 0 : clock_.now(); now > start + kMinTimedNs) {
+  // A call of an earlier burst may have returned unseen.
+  if (const Time now = start < started_at_ ? 0 : clock_.now(); now > start + kMinTimedNs) {
     queue(HostSample{start, now, as_stack(stack != 0 ? stack : finder_.own_stack(thread)),
                      thread.id, waits});
   }
@@ -118,7 +121,9 @@ void StackCollector::call_returned() {
 void StackCollector::memory_changed(const nvidia::MemoryCall& call) {
   const bool allocates = call.kind == nvidia::MemoryCall::Kind::kAllocate ||
                          call.kind == nvidia::MemoryCall::Kind::kCreate;
-  allocations_.add(call, allocates ? finder_.own_stack(finder_.threads.current()) : 0);
+  if (!settings_.is_on_demand()) {
+    allocations_.add(call, allocates ? finder_.own_stack(finder_.threads.current()) : 0);
+  }
 }
 
 void StackCollector::managed_allocation_starting(std::uint32_t correlation) {
@@ -186,6 +191,12 @@ void StackCollector::tick() {
     }
     write_notices();
   }
+}
+
+void StackCollector::rest() {
+  stop_watching();
+  finish();
+  recorder_.write([this](Visitor&, trace::ShapeTable&) { work_.forget_calls(); });
 }
 
 void StackCollector::finish() {

@@ -29,6 +29,9 @@ class StackCollector final : public Collector, public nvidia::LaunchListener {
   void context_created(const NewContext& created) override;
   void context_ending(const EndingContext& ending) override;
   void tick() override;
+  /// Takes no more stacks until start().
+  void stop_watching() { static_cast<void>(hooks_.disable(*this)); }
+  void rest() override;
   void finish() override;
 
   void launch_starting(const nvidia::Launch& launch) override;
@@ -59,6 +62,8 @@ class StackCollector final : public Collector, public nvidia::LaunchListener {
   StackFinder finder_;
   AllocationTable allocations_;
   HostSampler sampler_;
+  std::optional<bool> has_python_;
+  std::atomic<Time> started_at_ = 0;
   std::atomic<bool> is_on_ = false;
   std::atomic<bool> missed_allocations_ = false;
   Clock::time_point next_check_;  // Only tick() uses it.

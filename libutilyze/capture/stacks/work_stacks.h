@@ -25,6 +25,8 @@ class WorkStacks {
   void catch_up(Visitor& out);
   /// A node that is not known gets the stack of its graph's launch.
   Stack find(std::uint32_t correlation, std::uint64_t node);
+  /// CUPTI numbers calls afresh after it was detached.
+  void forget_calls() { calls_.clear(); }
 
   FrameTable frames;
 

@@ -1,5 +1,5 @@
-// Chooses the metrics that a chip can collect in one pass, which is all that we ever get: kernels
-// are not replayed.
+// Chooses sets of metrics that a chip can collect in one pass, which is all that we ever get:
+// kernels are not replayed.
 #pragma once
 
 #include <string>
@@ -14,6 +14,10 @@ namespace utilyze::nvidia {
 inline constexpr std::string_view kRangeDuration = "gpu__time_duration.sum";
 
 struct LeftOutMetric {
+  static constexpr std::string_view kCode = "metric_left_out";
+
+  [[nodiscard]] std::string message() const { return key + " is not collected: " + reason + "."; }
+
   std::string key;
   std::string reason;
 };
@@ -32,5 +36,9 @@ Result<MetricChoice> choose_metrics(const Api& api, CUpti_ProfilerType type,
 /// Starts CUPTI's profiler, and chooses for the chip of `device`.
 Result<MetricChoice> choose_device_metrics(const Api& api, CUpti_ProfilerType type, DeviceId device,
                                            const std::vector<std::string>& extra);
+
+/// Sets that have all the keys of `narrow`, and share out as many unit counters as fit: at most one
+/// set for the sampler, and three for the Range Profiler.
+std::vector<MetricSet> choose_wide_sets(const Api& api, const MetricSet& narrow);
 
 }  // namespace utilyze::nvidia

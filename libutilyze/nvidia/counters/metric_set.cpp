@@ -1,5 +1,9 @@
 #include "nvidia/counters/metric_set.h"
 
+#include <algorithm>
+
+#include "nvidia/counters/atomics.h"
+
 namespace utilyze::nvidia {
 
 Result<MetricSet> MetricSet::create(const Api& api, CUpti_ProfilerType type,
@@ -20,6 +24,8 @@ Result<MetricSet> MetricSet::create(const Api& api, CUpti_ProfilerType type,
     static_cast<void>(api.cuptiProfilerHostDeinitialize(&end));
   });
   MetricSet set(api, std::move(host), std::move(metrics));
+  set.type_ = type;
+  set.chip_ = chip;
   UTILYZE_TRY(set.build_config());
   return set;
 }
@@ -27,7 +33,9 @@ Result<MetricSet> MetricSet::create(const Api& api, CUpti_ProfilerType type,
 MetricSet::MetricSet(const Api& api, Host host, std::vector<Metric> metrics)
     : api_(&api), host_(std::move(host)), metrics_(std::move(metrics)) {
   for (const Metric& metric : metrics_) {
-    names_.push_back(metric.name.c_str());
+    for (const std::string& name : metric.names) {
+      names_.push_back(name.c_str());
+    }
   }
 }
 
@@ -35,9 +43,25 @@ std::vector<std::string> MetricSet::user_metrics() const {
   std::vector<std::string> names;
   for (const Metric& metric : metrics_) {
     if (metric.is_users) {
-      names.push_back(metric.name);
+      names.push_back(metric.key);
     }
   }
+  return names;
+}
+
+Result<std::vector<std::string>> MetricSet::names_of_the_chip() const {
+  std::vector<std::string> names;
+  for (const CUpti_MetricType type :
+       {CUPTI_METRIC_TYPE_COUNTER, CUPTI_METRIC_TYPE_RATIO, CUPTI_METRIC_TYPE_THROUGHPUT}) {
+    auto params = params_up_to(&CUpti_Profiler_Host_GetBaseMetrics_Params::numMetrics);
+    params.pHostObject = host_.get();
+    params.metricType = type;
+    UTILYZE_TRY(api_->cuptiProfilerHostGetBaseMetrics(&params));
+    for (const char* name : std::span(params.ppMetricNames, params.numMetrics)) {
+      names.push_back(name + std::string(type == CUPTI_METRIC_TYPE_RATIO ? ".ratio" : ""));
+    }
+  }
+  std::ranges::sort(names);
   return names;
 }
 
@@ -69,7 +93,7 @@ Status MetricSet::build_config() {
 
 Result<std::vector<double>> MetricSet::evaluate(std::span<const std::uint8_t> image,
                                                 std::size_t index) {
-  std::vector<double> values(names_.size());
+  std::vector<double> parts(names_.size());
   auto params = params_up_to(&CUpti_Profiler_Host_EvaluateToGpuValues_Params::pMetricValues);
   params.pHostObject = host_.get();
   params.pCounterDataImage = image.data();
@@ -77,8 +101,16 @@ Result<std::vector<double>> MetricSet::evaluate(std::span<const std::uint8_t> im
   params.rangeIndex = index;
   params.ppMetricNames = names_.data();
   params.numMetrics = names_.size();
-  params.pMetricValues = values.data();
+  params.pMetricValues = parts.data();
   UTILYZE_TRY(api_->cuptiProfilerHostEvaluateToGpuValues(&params));
+  std::vector<double> values;
+  values.reserve(metrics_.size());
+  std::span<const double> rest = parts;
+  for (const Metric& metric : metrics_) {
+    const std::size_t count = metric.names.size();
+    values.push_back(count == 1 ? rest.front() : atomics_pct(rest.first(count)));
+    rest = rest.subspan(count);
+  }
   return values;
 }
 

@@ -13,9 +13,9 @@
 namespace utilyze::nvidia {
 
 struct Metric {
-  std::string key;        ///< Its name in the trace.
-  std::string name;       ///< Its name in CUPTI.
-  bool is_users = false;  ///< From UTILYZE_METRICS.
+  std::string key;                 ///< Its name in the trace.
+  std::vector<std::string> names;  ///< In CUPTI. Only the atomics have several.
+  bool is_users = false;           ///< From UTILYZE_METRICS.
 };
 
 class MetricSet {
@@ -25,8 +25,13 @@ class MetricSet {
                                   std::vector<Metric> metrics);
 
   [[nodiscard]] const std::vector<Metric>& metrics() const { return metrics_; }
+  [[nodiscard]] CUpti_ProfilerType type() const { return type_; }
+  [[nodiscard]] const std::string& chip() const { return chip_; }
   [[nodiscard]] std::vector<std::string> user_metrics() const;
   [[nodiscard]] std::size_t passes() const { return passes_; }
+
+  /// The names of all the metrics that the chip has for this kind of profiler, sorted.
+  [[nodiscard]] Result<std::vector<std::string>> names_of_the_chip() const;
 
   /// CUPTI keeps the pointer to this image: the set must outlive any session configured with it.
   [[nodiscard]] std::span<const std::uint8_t> config() const { return config_; }
@@ -45,6 +50,8 @@ class MetricSet {
 
   const Api* api_;
   Host host_;
+  CUpti_ProfilerType type_{};
+  std::string chip_;
   std::vector<Metric> metrics_;
   std::vector<const char*> names_;  // Into metrics_, whose elements stay put when it is moved.
   std::vector<std::uint8_t> config_;

@@ -5,6 +5,7 @@
 
 #include "base/error_codes.h"
 #include "nvidia/device.h"
+#include "trace/metrics.h"
 
 namespace utilyze::nvidia {
 namespace {
@@ -13,12 +14,12 @@ constexpr std::uint32_t kFallbackClockKhz = 1'400'000;
 constexpr std::uint64_t kMinCycles = 20'000;
 
 /// Pinned host memory, for half a second of samples at the 10 to 20 KB that each takes on an H100.
-/// With a user's metrics, a sample can be several times as large.
-std::size_t hardware_buffer_bytes(std::chrono::nanoseconds interval, bool has_user_metrics) {
+/// With more than the built-in metrics, a busy GPU can give 100 KB a millisecond.
+std::size_t hardware_buffer_bytes(std::chrono::nanoseconds interval, bool has_more_metrics) {
   constexpr std::size_t kMib = 1U << 20U;
   const auto samples = static_cast<std::size_t>(std::chrono::milliseconds(500) / interval);
-  return std::clamp<std::size_t>(samples * 16 / 1024 + 1, 4, 40) * (has_user_metrics ? 4 : 1) *
-         kMib;
+  const std::size_t mib = std::clamp<std::size_t>(samples * 16 / 1024 + 1, 4, 40);
+  return (has_more_metrics ? std::max<std::size_t>(4 * mib, 64) : mib) * kMib;
 }
 
 bool lacks_time_trigger(const Api& api, DeviceId device) {
@@ -35,20 +36,21 @@ PmSampler::PmSampler(const Api& api, DeviceId device, MetricSet metrics)
       metrics_(std::move(metrics)),
       counts_cycles_(lacks_time_trigger(api, device)) {}
 
-PmSampler::~PmSampler() { disable(); }
+PmSampler::~PmSampler() { release(); }
 
-void PmSampler::disable() {
+void PmSampler::release() {
   if (session_ != nullptr) {
     static_cast<void>(stop());
     auto params = params_up_to(&CUpti_PmSampling_Disable_Params::pPmSamplingObject);
     params.pPmSamplingObject = std::exchange(session_, nullptr);
     static_cast<void>(api_.cuptiPmSamplingDisable(&params));
     capacity_ = 0;
+    image_ = std::vector<std::uint8_t>();
   }
 }
 
 Status PmSampler::start(std::chrono::nanoseconds interval) {
-  disable();
+  release();
   auto enable = params_up_to(&CUpti_PmSampling_Enable_Params::pPmSamplingObject);
   enable.deviceIndex = device_;
   UTILYZE_TRY(api_.cuptiPmSamplingEnable(&enable));
@@ -59,7 +61,8 @@ Status PmSampler::start(std::chrono::nanoseconds interval) {
   config.pPmSamplingObject = session_;
   config.configSize = metrics_.config().size();
   config.pConfig = metrics_.config().data();
-  config.hardwareBufferSize = hardware_buffer_bytes(interval, !metrics_.user_metrics().empty());
+  config.hardwareBufferSize = hardware_buffer_bytes(
+      interval, !metrics_.user_metrics().empty() || metrics().size() > metric::kBuiltIn.size());
   config.samplingInterval = interval.count();
   config.triggerMode = CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_TIME_INTERVAL;
   if (counts_cycles_) {
@@ -69,7 +72,12 @@ Status PmSampler::start(std::chrono::nanoseconds interval) {
     config.triggerMode = CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_SYSCLK_INTERVAL;
   }
   UTILYZE_TRY(api_.cuptiPmSamplingSetConfig(&config));
+  return resume();
+}
 
+Status PmSampler::resume() {
+  free_ = 0;
+  has_partial_ = false;
   auto start = params_up_to(&CUpti_PmSampling_Start_Params::pPmSamplingObject);
   start.pPmSamplingObject = session_;
   UTILYZE_TRY(api_.cuptiPmSamplingStart(&start));
@@ -104,8 +112,12 @@ Status PmSampler::reset_image(std::size_t capacity) {
   return api_.cuptiPmSamplingCounterDataImageInitialize(&params);
 }
 
-Result<DecodedSamples> PmSampler::decode(std::size_t capacity) {
-  UTILYZE_TRY(reset_image(capacity));
+Result<DecodedSamples> PmSampler::decode(std::size_t room, std::size_t capacity) {
+  const bool is_new_image = room > free_;
+  if (is_new_image) {
+    UTILYZE_TRY(reset_image(std::max(room, capacity)));
+    completed_ = 0;
+  }
   auto decode = params_up_to(&CUpti_PmSampling_DecodeData_Params::overflow);
   decode.pPmSamplingObject = session_;
   decode.pCounterDataImage = image_.data();
@@ -120,8 +132,12 @@ Result<DecodedSamples> PmSampler::decode(std::size_t capacity) {
   info.pCounterDataImage = image_.data();
   info.counterDataImageSize = image_.size();
   UTILYZE_TRY(api_.cuptiPmSamplingGetCounterDataInfo(&info));
+  first_ = std::exchange(completed_, std::max(info.numCompletedSamples, completed_));
+  free_ = capacity_ - std::min(completed_ + 1, capacity_);
+  const bool had_partial = std::exchange(has_partial_, info.numPopulatedSamples > completed_);
   return DecodedSamples{
-      .count = info.numCompletedSamples,
+      .count = completed_ - first_,
+      .first_is_cut = is_new_image && had_partial,
       .more = decode.decodeStopReason == CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL,
       .overflow = out_of_memory || decode.overflow != 0};
 }
@@ -131,7 +147,7 @@ Result<SampleTimes> PmSampler::times(std::size_t index) {
   params.pPmSamplingObject = session_;
   params.pCounterDataImage = image_.data();
   params.counterDataImageSize = image_.size();
-  params.sampleIndex = index;
+  params.sampleIndex = first_ + index;
   UTILYZE_TRY(api_.cuptiPmSamplingCounterDataGetSampleInfo(&params));
   return SampleTimes{params.startTimestamp, params.endTimestamp};
 }

@@ -16,6 +16,8 @@ struct SampleTimes {
 
 struct DecodedSamples {
   std::size_t count = 0;
+  bool first_is_cut =
+      false;              ///< The first one's values are garbage: part of it was in the last image.
   bool more = false;      ///< The image filled up before the hardware buffer was empty.
   bool overflow = false;  ///< The hardware buffer filled up, and later samples are lost.
 };
@@ -33,14 +35,21 @@ class PmSampler {
   /// Starts or restarts sampling. After an overflow no more samples come until a restart.
   Status start(std::chrono::nanoseconds interval);
   Status stop();
+  /// Goes on after stop(), which takes only a millisecond.
+  Status resume();
+  /// Gives the counters back until the next start().
+  void release();
 
-  /// Moves what the hardware has collected into an image with room for `capacity` samples. Size it
-  /// generously: when it fills up, CUPTI 13.0 loses samples without reporting it.
-  Result<DecodedSamples> decode(std::size_t capacity);
+  /// Moves what the hardware has collected into an image that has room for `room` more samples. Be
+  /// generous: when it fills up, CUPTI 13.0 loses samples without reporting it. A new image gets
+  /// room for `capacity`, if that is more, since each new image can cost a sample.
+  Result<DecodedSamples> decode(std::size_t room, std::size_t capacity = 0);
 
   // The times and the values of a sample from the last decode.
   Result<SampleTimes> times(std::size_t index);
-  Result<std::vector<double>> values(std::size_t index) { return metrics_.evaluate(image_, index); }
+  Result<std::vector<double>> values(std::size_t index) {
+    return metrics_.evaluate(image_, first_ + index);
+  }
 
   [[nodiscard]] const std::vector<Metric>& metrics() const { return metrics_.metrics(); }
 
@@ -48,7 +57,6 @@ class PmSampler {
   [[nodiscard]] bool counts_cycles() const { return counts_cycles_; }
 
  private:
-  void disable();
   Status reset_image(std::size_t capacity);
 
   const Api& api_;
@@ -58,6 +66,10 @@ class PmSampler {
   bool running_ = false;
   CUpti_PmSampling_Object* session_ = nullptr;
   std::size_t capacity_ = 0;
+  std::size_t first_ = 0;  // In the image, of the last decode's samples.
+  std::size_t completed_ = 0;
+  std::size_t free_ = 0;
+  bool has_partial_ = false;
   std::vector<std::uint8_t> image_;
 };
 

@@ -1,10 +1,12 @@
-// A GPU's clocks, power and throttling, from NVML.
+// A GPU's clocks, power, throttling and use, from NVML.
 #pragma once
 
 #include <utilyze/records.h>
 #include <utilyze/status.h>
 
+#include <functional>
 #include <string>
+#include <vector>
 
 #include "nvidia/api.h"
 
@@ -19,6 +21,10 @@ class ClockReader {
   /// The caller fills in the device and the time. What the GPU does not tell is left unknown.
   [[nodiscard]] ClockReading read() const;
 
+  /// The metrics of a Usage record, as far as the GPU tells them. GPM's cover the time since the
+  /// last call.
+  [[nodiscard]] std::vector<MetricValue> read_usage() const;
+
  private:
   explicit ClockReader(const Library& nvml);
 
@@ -27,6 +33,8 @@ class ClockReader {
   Function<int(void*, unsigned*)> power_;
   Function<int(void*, unsigned*)> power_limit_;
   Function<int(void*, unsigned long long*)> throttle_;
+  Function<int(void*, unsigned*)> utilisation_;
+  std::function<void(std::vector<MetricValue>&)> add_gpm_;
   void* device_ = nullptr;
 };
 

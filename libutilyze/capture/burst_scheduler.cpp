@@ -1,0 +1,187 @@
+#include "capture/burst_scheduler.h"
+
+#include "capture/bursts/whole_steps.h"
+#include "nvidia/device.h"
+
+namespace utilyze::capture {
+namespace {
+
+using std::chrono::nanoseconds;
+
+constexpr std::chrono::milliseconds kRestPoll{100};
+constexpr std::chrono::milliseconds kBurstPoll{20};
+/// Attaching and taking the counters begin this long before a burst, so that it begins on time.
+constexpr Time kLeadNs = 300'000'000;
+constexpr Time kFirstBlindBurstNs = 10'000'000'000;
+constexpr Time kMaxBlindGapNs = 600'000'000'000;
+constexpr std::chrono::seconds kRestFlushPeriod{2};
+constexpr std::chrono::seconds kMaxTurnWait{15};
+/// Of the detachments, these are kept for changes and requests.
+constexpr double kSpareDetachments = 3;
+
+}  // namespace
+
+BurstScheduler::BurstScheduler(const Settings& settings, const ProcessInfo& process,
+                               Recorder& recorder, Tracer& tracer,
+                               std::function<std::uint64_t()> tick)
+    : settings_(settings),
+      recorder_(recorder),
+      tracer_(tracer),
+      tick_(std::move(tick)),
+      plan_(settings.overhead.value_or(1), process.job, wall_ns()),
+      next_blind_burst_(created_at_ + kFirstBlindBurstNs),
+      on_demand_(settings, process, recorder, tracer) {}
+
+Status BurstScheduler::start() {
+  return settings_.has_bursts()
+             ? worker_.start("utilyze-bursts", [this](const Signal& stop) { run(stop); })
+             : Status();
+}
+
+std::unique_lock<std::timed_mutex> BurstScheduler::take_turn() {
+  ++waiting_;
+  std::unique_lock lock(turn_, std::chrono::system_clock::now() + kMaxTurnWait);
+  --waiting_;
+  return lock;
+}
+
+bool BurstScheduler::hold() {
+  const auto turn = take_turn();
+  if (!turn || is_finished_ || (holds_ == 0 && !on_demand_.prepare())) {
+    return false;
+  }
+  if (holds_++ == 0) {
+    on_demand_.begin(BurstCause::kRequest);
+  }
+  return true;
+}
+
+void BurstScheduler::release() {
+  if (const auto turn = take_turn(); turn && holds_ > 0) {
+    if (--holds_ == 0) {
+      on_demand_.end();
+    }
+  }
+}
+
+void BurstScheduler::finish() {
+  worker_.request_stop();
+  if (const auto turn = take_turn(); turn && !is_finished_) {
+    is_finished_ = true;
+    if (std::exchange(holds_, 0) > 0) {
+      on_demand_.end(true);
+    }
+    on_demand_.finish();
+  }
+}
+
+// A process that only starts CUDA, as a launcher does, should not pay for CUPTI. But the driver
+// lists only primary contexts, and NVML watches only the GPUs that a burst has seen, so
+// a process that seems idle still gets a burst now and then.
+bool BurstScheduler::is_worth_a_burst(Time now) {
+  bool is_idle = false;
+  if (const Collectors* parts = tracer_.collectors()) {
+    const std::optional<double> busy = parts->clocks.usage.busy_pct(now);
+    if (busy ? *busy > 0 : parts->contexts.has_seen_any()) {
+      return true;
+    }
+    is_idle = busy.has_value();
+  }
+  if (now >= next_blind_burst_) {
+    next_blind_burst_ = now + std::min(now - created_at_, kMaxBlindGapNs);
+    return true;
+  }
+  return !is_idle && nvidia::has_primary_context(nvidia::load_driver_api());
+}
+
+std::optional<BurstCause> BurstScheduler::cause_now(Time now, Time due) {
+  // Once the last detachments are all that is left, bursts use them up, and CUPTI stays attached.
+  constexpr double kEnough = kSpareDetachments + 1;
+  const double detachments = on_demand_.detachments_left(false) < kEnough
+                                 ? kEnough
+                                 : on_demand_.detachments_left(true).value_or(kEnough);
+  const Collectors* parts = tracer_.collectors();
+  if (now + kLeadNs >= due && detachments >= kEnough) {
+    return BurstCause::kSchedule;
+  }
+  if (parts != nullptr && parts->clocks.usage.has_changed() && detachments >= 1 &&
+      plan_.allows_extra(now)) {
+    return BurstCause::kChange;
+  }
+  return std::nullopt;
+}
+
+void BurstScheduler::run(const Signal& stop) {
+  Time due = plan_.next_start(wall_ns() + kLeadNs);
+  Clock::time_point flushed = Clock::now();
+  while (!stop.wait(kRestPoll) && !tracer_.window.has_ended()) {
+    if (Clock::now() - flushed >= kRestFlushPeriod) {
+      recorder_.flush();
+      tick_();
+      flushed = Clock::now();
+    }
+    const std::unique_lock turn(turn_, std::try_to_lock);
+    if (!turn || is_finished_) {
+      continue;
+    }
+    const Time now = wall_ns();
+    const std::optional<BurstCause> cause = cause_now(now, due);
+    const bool bursts = cause && holds_ == 0 && tracer_.window.is_wanted() && is_worth_a_burst(now);
+    if (bursts) {
+      // The ranks see a change within about a second of each other.
+      burst(*cause, cause == BurstCause::kChange ? plan_.next_extra(now + kLeadNs) : due, stop);
+    }
+    if (bursts || now + kLeadNs >= due) {
+      due = plan_.next_start(wall_ns() + kLeadNs);
+    }
+  }
+}
+
+bool BurstScheduler::await_whole_steps(const Signal& stop) {
+  const Clock::time_point began = Clock::now();
+  nanoseconds next_look(plan_.min_length());
+  while (!stop.wait(kBurstPoll) && waiting_ == 0 && tracer_.window.is_wanted()) {
+    const LaunchWatch& watch = tracer_.collectors()->launch_watch;
+    const nanoseconds length = Clock::now() - began;
+    if (watch.count() >= LaunchWatch::kEnoughLaunches) {
+      return false;
+    }
+    if (length >= nanoseconds(plan_.max_length())) {
+      return watch.count() > 0;
+    }
+    if (length >= next_look) {
+      if (watch.count() == 0 || step_boundaries(watch.launches()).size() > kMinStepsOfABurst + 1) {
+        return false;
+      }
+      next_look = length + length / 8;
+    }
+  }
+  return false;
+}
+
+void BurstScheduler::burst(BurstCause cause, Time start, const Signal& stop) {
+  const auto await = [&](Time time) {
+    return poll_until([&] { return wall_ns() >= time || stop.raised() || waiting_ > 0; });
+  };
+  await(start - kLeadNs);
+  const Time began = wall_ns();
+  const std::uint64_t bytes_before = tick_();
+  if (stop.raised() || waiting_ > 0) {
+    return;
+  }
+  if (!on_demand_.prepare()) {
+    plan_.add({.length_ns = plan_.max_length()}, wall_ns());  // It may well fail again.
+    return;
+  }
+  await(start);
+  on_demand_.begin(cause);
+  const bool ran_to_its_limit = await_whole_steps(stop);
+  const Time closed = wall_ns();
+  const BurstWork::Outcome outcome = on_demand_.end(stop.raised());
+  tracer_.collectors()->clocks.usage.take_as_usual();
+  plan_.add({closed - std::min(std::max(began, start - kLeadNs), closed), on_demand_.last_cost_ns(),
+             tick_() - bytes_before, outcome.step_ns, ran_to_its_limit},
+            wall_ns());
+}
+
+}  // namespace utilyze::capture

@@ -1,0 +1,140 @@
+#include "capture/requests/request_server.h"
+
+#include "base/numbers.h"
+#include "base/random_name.h"
+#include "capture/stacks/python_stacks.h"
+#include "settings/requests.h"
+#include "trace/losses.h"
+
+namespace utilyze::capture {
+namespace {
+
+constexpr std::chrono::milliseconds kRequestPoll{10};
+constexpr std::chrono::hours kMaxRequest{24};
+/// Attaching can hang in a process that is stuck inside the driver.
+constexpr std::chrono::seconds kMaxBeyondRequest{30};
+
+Status send_threads(const Channel& channel, const char* when) {
+  FrameTable frames;
+  PythonStacks python(frames);
+  python.find_interpreter();
+  for (const std::vector<Location>& stack : python.all_threads()) {
+    Message message{request::kThread, when};
+    for (const Location& frame : stack) {
+      message.insert(message.end(), {frame.file, std::to_string(frame.line), frame.function});
+    }
+    UTILYZE_TRY(channel.send(message));
+  }
+  return {};
+}
+
+}  // namespace
+
+/// What the recording thread shares with the one that sends.
+struct RequestServer::Recording {
+  std::optional<std::string_view> offer(const trace::EncodedBytes& chunk) {
+    const std::scoped_lock lock(mutex);
+    if (!chunk.essential && unsent.size() > DiskWriter::kDefaultBacklog) {
+      return loss::kSlowDisk;
+    }
+    unsent += chunk.bytes;
+    return std::nullopt;
+  }
+
+  std::string take() {
+    const std::scoped_lock lock(mutex);
+    return std::exchange(unsent, {});
+  }
+
+  std::mutex mutex;  // Innermost.
+  std::string unsent;
+  Status held;  // To be read once it is done.
+  std::atomic<bool> is_done = false;
+};
+
+Status RequestServer::start() {
+  Result<Listener> opened = Listener::open(std::string(request::kSocketPrefix) + random_name());
+  UTILYZE_TRY(opened.status());
+  const auto socket = std::make_shared<Listener>(std::move(*opened));
+  return listener_.start("utilyze-listen", [this, socket](const Signal& stop) {
+    // An error may only mean that the host has used up its descriptors for a while.
+    for (bool failed = false; !stop.wait(std::chrono::seconds(failed ? 1 : 0));) {
+      Result<std::optional<Channel>> channel = socket->accept(kMaxRequest);
+      failed = !channel.ok();
+      if (!failed && channel->has_value()) {
+        serve(channel->value());
+      }
+    }
+  });
+}
+
+void RequestServer::serve(Channel& channel) {
+  const Status greeted =
+      channel.send({request::kHello, process_.host, process_.program, process_.job,
+                    process_.rank ? std::to_string(*process_.rank) : ""});
+  const Result<Message> asked = greeted.ok() ? channel.receive(10 * kStepTimeout) : greeted;
+  if (!asked.ok() || asked->size() < 2 || asked->front() != request::kRecord) {
+    return;
+  }
+  is_serving_ = true;
+  const std::chrono::nanoseconds length(parse_whole<std::int64_t>((*asked)[1]).value_or(0));
+  if (!is_finishing_ && send_threads(channel, request::kBefore).ok()) {
+    record(channel, std::clamp<Clock::duration>(length, {}, kMaxRequest));
+  }
+  is_serving_ = false;
+}
+
+void RequestServer::record(Channel& channel, Clock::duration length) {
+  const auto recording = std::make_shared<Recording>();
+  const auto run = [this, recording, length](const Signal& stop) {
+    recorder_.begin_copy([recording](const auto& chunk) { return recording->offer(chunk); });
+    recording->held = hooks_.hold();
+    if (recording->held.ok()) {
+      stop.wait(length);
+      hooks_.release();
+    }
+    recorder_.end_copy();
+    recording->is_done = true;
+  };
+  const bool is_free = recording_.stop();
+  if (is_free) {
+    recording_ = {};
+  }
+  if (!is_free || !recording_.start("utilyze-record", run).ok()) {
+    static_cast<void>(channel.send({request::kDone, "an earlier recording has not ended"}));
+    return;
+  }
+  const Clock::time_point end = Clock::now() + length;
+  bool has_looked_again = false;
+  for (bool is_last = false; !is_last;) {
+    is_last = recording->is_done || is_finishing_ || Clock::now() > end + kMaxBeyondRequest;
+    const std::string bytes = recording->take();
+    const bool looks =
+        !is_finishing_ && Clock::now() >= end && !std::exchange(has_looked_again, true);
+    const Result<Message> heard = channel.receive(is_last ? Clock::duration() : kRequestPoll);
+    if (!heard.ok() || (!bytes.empty() && !channel.send({request::kTrace, bytes}).ok()) ||
+        (looks && !send_threads(channel, request::kAfter).ok())) {
+      recording_.request_stop();  // Nobody is left to read it.
+      return;
+    }
+    if (*heard == Message{request::kEnd}) {
+      recording_.request_stop();
+    }
+  }
+  Message done{request::kDone};
+  if (!recording->is_done) {
+    if (!is_finishing_) {
+      done.emplace_back("a call to CUPTI or the driver does not return");
+    }
+  } else if (!recording->held.ok()) {
+    done.push_back(recording->held.message());
+  }
+  static_cast<void>(channel.send(done));
+}
+
+void RequestServer::finish() {
+  is_finishing_ = true;
+  poll_until([this] { return !is_serving_; });
+}
+
+}  // namespace utilyze::capture

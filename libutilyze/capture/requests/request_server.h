@@ -1,0 +1,44 @@
+// Answers `utilyze record`: it sends where Python's threads are, and a trace of the next seconds.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "base/channel.h"
+#include "capture/core/recorder.h"
+#include "settings/process_info.h"
+
+namespace utilyze::capture {
+
+/// It serves one request at a time. While there is none, its thread sleeps in the kernel.
+class RequestServer {
+ public:
+  struct Hooks {
+    std::function<Status()> hold;   ///< Switches recording on.
+    std::function<void()> release;  ///< Returns once the records so far are with the recorder.
+  };
+
+  RequestServer(const ProcessInfo& process, Recorder& recorder, Hooks hooks)
+      : process_(process), recorder_(recorder), hooks_(std::move(hooks)) {}
+
+  Status start();
+
+  /// Call it once the recorder has finished, so that a request under way gets the trace's end.
+  void finish();
+
+ private:
+  struct Recording;
+
+  void serve(Channel& channel);
+  void record(Channel& channel, Clock::duration length);
+
+  const ProcessInfo& process_;
+  Recorder& recorder_;
+  Hooks hooks_;
+  Worker listener_;
+  Worker recording_;
+  std::atomic<bool> is_serving_ = false;
+  std::atomic<bool> is_finishing_ = false;
+};
+
+}  // namespace utilyze::capture

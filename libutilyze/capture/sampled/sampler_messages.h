@@ -1,0 +1,40 @@
+// What a host and `utilyze-sampler` say to each other. They are of one build, or never meet.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "base/channel.h"
+#include "capture/sampled/sample_sink.h"
+
+namespace utilyze::capture::sampler_message {
+
+// From the host.
+inline constexpr const char* kStart = "start";
+inline constexpr const char* kStop = "stop";
+inline constexpr const char* kWanted = "wanted";
+inline constexpr const char* kUnwanted = "unwanted";
+
+// From the sampler, besides those of a MessageSink. One of the first two greets each host.
+inline constexpr const char* kReady = "ready";
+inline constexpr const char* kUnavailable = "unavailable";  ///< With the reason.
+inline constexpr const char* kReleased = "released";        ///< It has stopped for all hosts.
+inline constexpr const char* kHeld = "held";                ///< It goes on for other hosts.
+
+/// Turns calls into messages.
+class MessageSink : public SampleSink {
+ public:
+  void started(bool is_sampling) override;
+  void resting(bool is_resting) override;
+  void samples(std::span<const Sample> samples, Time until) override;
+  void notice(const Notice& notice) override;
+  void lost(std::optional<std::uint64_t> count) override;
+
+ protected:
+  virtual void send(const Message& message) = 0;
+};
+
+/// Turns such a message back into its call. Any other message is ignored.
+void relay(const Message& message, SampleSink& sink);
+
+}  // namespace utilyze::capture::sampler_message

@@ -1,0 +1,205 @@
+#include "capture/stalls/stall_collector.h"
+
+#include <algorithm>
+#include <thread>
+#include <tuple>
+
+#include "capture/core/exit_order.h"
+#include "nvidia/device.h"
+#include "trace/losses.h"
+#include "trace/vocabulary.h"
+
+namespace utilyze::capture {
+namespace {
+
+/// CUPTI decodes the hardware's samples ten times a second.
+constexpr std::chrono::milliseconds kStallPeriod{250};
+constexpr int kCollectionsPerWrite = 8;
+constexpr std::chrono::milliseconds kMaxLineSearch{500};
+
+std::unique_lock<std::timed_mutex> locked_within(std::timed_mutex& mutex,
+                                                 Clock::duration limit = kStepTimeout) {
+  return {mutex, std::chrono::system_clock::now() + limit};
+}
+
+}  // namespace
+
+StallCollector::StallCollector(const nvidia::Api& api, const nvidia::TraceClock& clock,
+                               Recorder& recorder, const Window& window, LaunchHooks& hooks,
+                               std::function<bool(DeviceId)> are_counters_free)
+    : api_(api),
+      clock_(clock),
+      recorder_(recorder),
+      window_(window),
+      hooks_(hooks),
+      are_counters_free_(std::move(are_counters_free)),
+      lines_(api) {}
+
+Status StallCollector::start() {
+  const Status started = worker_.start("utilyze-stalls", [this](const Signal& stop) {
+    nvidia::exempt_thread_from_stream_capture(api_);
+    for (int round = 1; !stop.wait(kStallPeriod); round = (round + 1) % kCollectionsPerWrite) {
+      collect_all(round == 0);
+    }
+  });
+  if (!started.ok()) {
+    recorder_.failure(source::kCounters, "Stalls may be missing", started);
+  }
+  return {};
+}
+
+void StallCollector::context_created(const NewContext& created) {
+  const auto lock = locked_within(mutex_);
+  const auto refuse = [&](const char* code, const std::string& cause, const char* fix) {
+    recorder_.notice({source::kCounters, code, cause, fix, created.device});
+  };
+  if (!lock) {
+    refuse("no_stalls", "No stalls: starting them on another GPU took too long.", "");
+  } else if (created.is_adopted) {
+    refuse("no_stalls", "No stalls: CUDA had started before recording did.",
+           "Start the program with utilyze run --counters stalls.");
+  } else if (devices_.contains(created.device)) {
+    refuse("second_context", "Stalls are sampled only in the GPU's first context.", "");
+  } else if (!are_counters_free_(created.device)) {
+    refuse("no_stalls", "No stalls: they need the GPU's counters, which could not be had.",
+           "Run with the GPU to yourself.");
+  } else {
+    SampledDevice& device = devices_[created.device] = {
+        created.context, std::make_unique<nvidia::PcSampler>(api_, created.context), clock_.now()};
+    const Status started = device.sampler->start();
+    renew_exit_handler();
+    if (!started.ok()) {
+      recorder_.failure(source::kCounters, "No stalls", started, created.device);
+      stop(created.device, device);
+      devices_.erase(created.device);
+    }
+  }
+}
+
+void StallCollector::context_ending(const EndingContext& ending) {
+  const auto lock = locked_within(mutex_);
+  if (!lock && !has_missed_an_end_.exchange(true)) {
+    recorder_.lost(loss::kLostStalls, std::nullopt);
+  }
+  if (const auto found = lock && ending.device ? devices_.find(*ending.device) : devices_.end();
+      found != devices_.end() && found->second.context == ending.context) {
+    collect(found->first, found->second);
+    stop(found->first, found->second);
+    devices_.erase(found);
+  }
+}
+
+void StallCollector::module_loaded(std::string_view cubin) {
+  if (!lines_.add_module(cubin)) {
+    recorder_.notice({source::kCounters, "too_many_modules",
+                      "Some kernels have no source lines: their modules are too large to keep."});
+  }
+}
+
+// Another module may take its addresses.
+void StallCollector::module_unloading() {
+  if (const auto lock = locked_within(mutex_, kStallPeriod)) {
+    for (auto& [id, device] : devices_) {
+      collect(id, device);
+    }
+  }
+}
+
+nvidia::PcSampler::Visit StallCollector::counter_of(SampledDevice& device) const {
+  const bool is_wanted = window_.covers(clock_.now(), clock_.now());
+  return [&device, is_wanted](const nvidia::Instruction& instruction, const std::string& reason,
+                              std::uint64_t samples) {
+    if (is_wanted) {
+      device.unwritten[instruction][reason] += samples;
+    }
+  };
+}
+
+void StallCollector::collect(DeviceId id, SampledDevice& device) {
+  if (has_missed_an_end_) {
+    return;
+  }
+  if (const auto dropped = device.sampler->collect(counter_of(device)); dropped.ok()) {
+    recorder_.lost(loss::kLostStalls, *dropped);
+  } else {
+    recorder_.failure(source::kCounters, "Stalls may be missing", dropped.status(), id);
+  }
+}
+
+// The hottest instructions get their lines first. The rest get theirs in a later stretch, if any.
+void StallCollector::write(DeviceId id, SampledDevice& device) {
+  const auto unwritten = std::exchange(device.unwritten, {});
+  std::vector<std::pair<std::uint64_t, const nvidia::Instruction*>> by_heat;
+  for (const auto& [instruction, counts] : unwritten) {
+    by_heat.emplace_back(0, &instruction);
+    for (const auto& [reason, samples] : counts) {
+      by_heat.back().first += samples;
+    }
+  }
+  std::ranges::sort(by_heat, std::greater());
+  std::map<std::pair<std::string_view, nvidia::CodeLine>, Counts> by_line;
+  const Clock::time_point deadline = Clock::now() + kMaxLineSearch;
+  for (const auto& [heat, instruction] : by_heat) {
+    const auto line = lines_.find(*instruction, Clock::now() < deadline);
+    Counts& sums = by_line[{instruction->function, line.value_or(nvidia::CodeLine{})}];
+    for (const auto& [reason, samples] : unwritten.at(*instruction)) {
+      sums[reason] += samples;
+    }
+  }
+  const Time now = clock_.now();
+  const Time since = std::exchange(device.since, now);
+  recorder_.write([&](Visitor& out, trace::ShapeTable&) {
+    for (const auto& [place, sums] : by_line) {
+      for (const auto& [reason, samples] : sums) {
+        out.on_stall(
+            {id, since, now, place.first, reason, samples, place.second.file, place.second.line});
+      }
+    }
+  });
+}
+
+void StallCollector::stop(DeviceId id, SampledDevice& device) {
+  if (const Status stopped = device.sampler->stop(counter_of(device)); !stopped.ok()) {
+    recorder_.failure(source::kCounters, "The last stalls are missing", stopped, id);
+    std::ignore = device.sampler.release();  // CUPTI may still write into it.
+  }
+  write(id, device);
+}
+
+void StallCollector::collect_all(bool writes) {
+  if (const auto lock = locked_within(mutex_)) {
+    for (auto& [id, device] : devices_) {
+      collect(id, device);
+      if (writes) {
+        write(id, device);
+      }
+    }
+  }
+}
+
+bool StallCollector::catch_up() {
+  std::this_thread::sleep_for(kStallPeriod);
+  collect_all(true);
+  return true;
+}
+
+// If threads still launch at exit, sampling stays on, and its last tenth of a second is left
+// behind.
+void StallCollector::finish() {
+  worker_.stop();
+  const bool sees_launches = hooks_.enable(*this, {}).ok();
+  std::this_thread::sleep_for(kStallPeriod);
+  if (const auto lock = locked_within(mutex_)) {
+    for (auto& [id, device] : std::exchange(devices_, {})) {
+      collect(id, device);
+      if (sees_launches && !has_launched_ && !has_missed_an_end_) {
+        stop(id, device);
+      } else {
+        write(id, device);
+        std::ignore = device.sampler.release();
+      }
+    }
+  }
+}
+
+}  // namespace utilyze::capture

@@ -1,0 +1,71 @@
+// `stalls`: PC sampling of the first context on each device.
+//
+// Switching it off while another thread launches a kernel deadlocks the host, in CUPTI 13.0. So it
+// runs from a context's creation to its end, and the window only filters its samples.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "capture/core/collector.h"
+#include "capture/core/recorder.h"
+#include "capture/core/window.h"
+#include "capture/launches/launch_hooks.h"
+#include "capture/stalls/source_lines.h"
+#include "nvidia/trace_clock.h"
+
+namespace utilyze::capture {
+
+class StallCollector final : public Collector, public nvidia::LaunchListener {
+ public:
+  /// `are_counters_free` tells whether no process samples a device.
+  StallCollector(const nvidia::Api& api, const nvidia::TraceClock& clock, Recorder& recorder,
+                 const Window& window, LaunchHooks& hooks,
+                 std::function<bool(DeviceId)> are_counters_free);
+
+  Status start() override;
+  void context_created(const NewContext& created) override;
+  void context_ending(const EndingContext& ending) override;
+  void module_loaded(std::string_view cubin) override;
+  void module_unloading() override;
+  bool catch_up() override;
+  void finish() override;
+
+  void launch_starting(const nvidia::Launch& /*launch*/) override { has_launched_ = true; }
+
+ private:
+  using Counts = std::map<std::string, std::uint64_t>;  // By reason.
+
+  struct SampledDevice {
+    CUcontext context = nullptr;
+    std::unique_ptr<nvidia::PcSampler> sampler;
+    Time since = 0;
+    std::map<nvidia::Instruction, Counts> unwritten{};
+  };
+
+  [[nodiscard]] nvidia::PcSampler::Visit counter_of(SampledDevice& device) const;
+  void collect(DeviceId id, SampledDevice& device);
+  void write(DeviceId id, SampledDevice& device);
+  void stop(DeviceId id, SampledDevice& device);
+  void collect_all(bool writes);
+
+  const nvidia::Api& api_;
+  const nvidia::TraceClock& clock_;
+  Recorder& recorder_;
+  const Window& window_;
+  LaunchHooks& hooks_;
+  std::function<bool(DeviceId)> are_counters_free_;
+  std::atomic<bool> has_launched_ = false;
+  std::atomic<bool> has_missed_an_end_ = false;  // So any of the contexts may be gone.
+  SourceLines lines_;
+  Worker worker_;
+
+  // Held across CUPTI's calls. An application thread may come with a lock that those need, so
+  // nobody waits for it without a limit.
+  std::timed_mutex mutex_;
+  std::map<DeviceId, SampledDevice> devices_;
+};
+
+}  // namespace utilyze::capture

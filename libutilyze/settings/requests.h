@@ -1,0 +1,28 @@
+// What `utilyze record` and a process with the library say to each other. They may be of different
+// releases, so a word never changes, fields are only appended, and unknown words are ignored.
+#pragma once
+
+#include <string_view>
+
+namespace utilyze::request {
+
+/// Each process listens on a name that begins so.
+inline constexpr std::string_view kSocketPrefix = "utilyze-requests/";
+
+/// The process greets with its host, its program, its job and its rank.
+inline constexpr const char* kHello = "hello";
+/// The request, with its length in nanoseconds.
+inline constexpr const char* kRecord = "record";
+/// Ends the recording early.
+inline constexpr const char* kEnd = "end";
+/// One Python thread: "before" or "after" the recording, then the file, line and function of each
+/// frame, innermost first. The main thread comes first.
+inline constexpr const char* kThread = "thread";
+inline constexpr const char* kBefore = "before";
+inline constexpr const char* kAfter = "after";
+/// The trace's next bytes.
+inline constexpr const char* kTrace = "trace";
+/// The last message. It has a reason if nothing could be recorded.
+inline constexpr const char* kDone = "done";
+
+}  // namespace utilyze::request
