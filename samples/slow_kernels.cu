@@ -1,5 +1,6 @@
 // One common reason for a slow kernel at a time, each with its fix. utilyze-report should name the
-// cause first, and no longer once it is fixed. `l2` and `sfu` only saturate a unit.
+// cause first, and no longer once it is fixed. `l2` and `sfu` only saturate a unit, and `all` runs
+// each kernel in turn.
 //
 //     slow_kernels CAUSE [fixed]
 #include <algorithm>
@@ -193,8 +194,9 @@ Arrays allocate() {
 
 int main(int argc, char** argv) {
   const bool fixed = argc == 3 && argv[2] == std::string("fixed");
-  if ((argc != 2 && !fixed) || kCauses.count(argv[1]) == 0) {
-    std::fprintf(stderr, "usage: slow_kernels CAUSE [fixed], where CAUSE is one of:");
+  const bool all = argc > 1 && argv[1] == std::string("all");
+  if ((argc != 2 && !fixed) || (kCauses.count(argv[1]) == 0 && !all)) {
+    std::fprintf(stderr, "usage: slow_kernels CAUSE [fixed], where CAUSE is all or one of:");
     for (const auto& cause : kCauses) {
       std::fprintf(stderr, " %s", cause.first.c_str());
     }
@@ -203,7 +205,11 @@ int main(int argc, char** argv) {
   }
   const Arrays arrays = allocate();
   for (int launch = 0; launch < kLaunches; ++launch) {
-    kCauses.at(argv[1])(arrays, fixed);
+    for (const auto& [name, cause] : kCauses) {
+      if (all || name == argv[1]) {
+        cause(arrays, fixed);
+      }
+    }
   }
   CHECK(cudaGetLastError());
   CHECK(cudaDeviceSynchronize());

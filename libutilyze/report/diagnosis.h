@@ -28,12 +28,13 @@ enum class Bottleneck : std::uint8_t {
   kSharedMemory,
   kFp64,
   kSfu,
+  kAtomics,
 };
 
 constexpr auto enum_names(Bottleneck /*tag*/) {
   return std::to_array<std::string_view>({"tensor", "issue", "bandwidth", "grid", "occupancy",
                                           "latency", "communication", "l2", "l1", "shared_memory",
-                                          "fp64", "sfu"});
+                                          "fp64", "sfu", "atomics"});
 }
 
 /// What keeps an SM from holding more of a kernel's warps.
@@ -62,6 +63,8 @@ struct PotentialSavings {
   double bank_conflicts = 0;
   double divergence = 0;
   double fp64 = 0;
+  double uncoalesced = 0;
+  double atomics = 0;
   double unexplained = 0;  ///< Not a saving, but the time for which no limit is known.
 
   void add(const PotentialSavings& more, double part = 1) {
@@ -73,6 +76,8 @@ struct PotentialSavings {
     bank_conflicts += more.bank_conflicts * part;
     divergence += more.divergence * part;
     fp64 += more.fp64 * part;
+    uncoalesced += more.uncoalesced * part;
+    atomics += more.atomics * part;
     unexplained += more.unexplained * part;
   }
 };

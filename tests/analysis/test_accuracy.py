@@ -10,8 +10,8 @@ sys.path += [str(Path(__file__).resolve().parent.parent / name) for name in ("be
 import accuracy  # noqa: E402
 
 
-def scores(workload):
-    return accuracy.scores(*(DATA / f"h100/{workload}_{kind}.bin" for kind in ("auto", "exact")))
+def scores(workload, gpu="h100"):
+    return accuracy.scores(*(DATA / f"{gpu}/{workload}_{kind}.bin" for kind in ("auto", "exact")))
 
 
 class Recordings(ToolTest):
@@ -19,8 +19,16 @@ class Recordings(ToolTest):
         for metric, score in scores("training_steps").items():
             with self.subTest(metric):
                 self.assertGreater(score.solved, 0.95)
-                self.assertLess(score.error, 4)
-                self.assertGreater(score.held, 0.85)
+                self.assertLess(score.error, 1.5)
+                self.assertGreater(score.held, 0.9)
+
+    def test_models_keep_the_accuracy_that_the_docs_give(self):
+        for workload, error in (("train", 2), ("vit", 2.2), ("recommender", 1.1), ("prefill", 3.3)):
+            for metric, score in scores(workload, "h200").items():
+                with self.subTest(workload=workload, metric=metric):
+                    self.assertGreater(score.solved, 0.9)
+                    self.assertLess(score.error, error)
+                    self.assertGreater(score.held, 0.9)
 
     def test_four_competing_streams_get_honest_intervals_and_a_note(self):
         for metric, score in scores("four_streams").items():

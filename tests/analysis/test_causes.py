@@ -1,4 +1,4 @@
-"""Limits and findings that rest on the unit counters, and the last wave, on made-up traces."""
+"""Limits and findings that rest on the unit counters, and the last wave."""
 
 import csv
 import io
@@ -6,7 +6,7 @@ import json
 import unittest
 from pathlib import Path
 
-from traces import MS, ToolTest, Trace
+from traces import DATA, MS, ToolTest, Trace
 
 L2_BY_NAME = "lts__t_sectors.avg.pct_of_peak_sustained_elapsed"
 
@@ -27,10 +27,17 @@ class Limits(ToolTest):
             ("shared_memory", run(l1=90, shared=85)),
             ("fp64", run(fp64=95, issue=55)),
             ("sfu", run(sfu=95, issue=55)),
+            ("atomics", run(atomics=31, l2=3)),
+            ("latency", run(atomics=31, l2=25)),
             ("issue", run(alu=95, issue=48)),
             ("tensor", run(tensor=85, l1=70, shared=70)),
             ("latency", run(l2=40, l1=40, fp64=30, threads=10)),
         ):
+            self.assertEqual(self.json(trace)["kernels"][0]["limit"], limit)
+
+    def test_a_geforce_s_tensor_counter_may_top_out_at_half(self):
+        for gpu, limit in (("NVIDIA GeForce RTX 4090", "tensor"), ("NVIDIA L40", "latency")):
+            trace = Trace(gpu).kernel(times=40, counters=(99, 30, 45, 10, 10))
             self.assertEqual(self.json(trace)["kernels"][0]["limit"], limit)
 
     def test_the_ceiling_counts_the_units(self):
@@ -65,6 +72,9 @@ class Causes(ToolTest):
     def test_each_cause_is_named_first_with_its_gain(self):
         for cause, gain, trace in (
             ("bank_conflicts", 1 - 34 / 90, run(shared=95, l1=97, issue=8, dram=34)),
+            ("bank_conflicts", 1 - 30 / 90, run(shared=90, l1=92, issue=30, delivery=15)),
+            ("uncoalesced", 1 - 6 / 24, run(dram=90, fetch=24, delivery=6)),
+            ("atomics", 1 - 10 / 90, run(atomics=80, l2=1)),
             ("divergence", 0.75, run(issue=96, threads=24)),
             ("fp64", 1 - 27 / 90, run("_Z4polyPf", fp64=95, issue=27)),
             ("last_wave", 0.4, run(sm=55, issue=54, blocks=810)),
@@ -77,6 +87,8 @@ class Causes(ToolTest):
         for trace in (
             run(shared=95, l1=97, issue=40),
             run(issue=96, threads=90),
+            run(issue=60, fetch=24, delivery=20),
+            run(tensor=80, shared=70, issue=10, fetch=24, delivery=2),
             run("_Z4polyPd", fp64=95, issue=27),
             run("cutlass_kernel", fp64=95, issue=27),
             run("nvjet_tst", sm=55, tensor=54, blocks=810),
@@ -89,6 +101,54 @@ class Causes(ToolTest):
         unchecked = {row["id"] for row in self.json(run(fp64=5))["unchecked"]}
         self.assertLessEqual({"bank_conflicts", "divergence"}, unchecked)
         self.assertFalse({"fp64", "last_wave"} & unchecked)
+
+
+class Recordings(ToolTest):
+    """Of samples/slow_kernels.cu on an H200."""
+
+    CAUSES = ("bank_conflicts", "uncoalesced", "divergence", "fp64", "atomics", "last_wave")
+
+    def report(self, name):
+        return self.json(DATA / f"h200/causes/{name}.bin")
+
+    def found(self, report):
+        return [finding["id"] for finding in report["findings"]]
+
+    def test_the_planted_cause_comes_first_and_goes_with_its_fix(self):
+        for cause in self.CAUSES:
+            slow, fixed = self.report(cause), self.report(f"{cause}_fixed")
+            with self.subTest(cause):
+                self.assertEqual(self.found(slow)[0], cause)
+                self.assertFalse({*self.found(fixed)} & {*self.CAUSES})
+                gained = slow["kernels"][0]["total_ns"] - fixed["kernels"][0]["total_ns"]
+                self.assertAlmostEqual(slow["findings"][0]["cost_ns"] / gained, 1, delta=0.5)
+
+    def test_a_saturated_unit_is_the_limit(self):
+        for unit in ("l2", "sfu"):
+            self.assertEqual(self.report(unit)["kernels"][0]["limit"], unit)
+
+    def test_causes_are_told_apart_when_the_kernels_take_turns(self):
+        self.assertLessEqual(
+            {"atomics", "fp64", "last_wave"}, {*self.found(self.report("all_sampled"))}
+        )
+
+    def test_cublas_cudnn_and_pytorch_get_none(self):
+        for workload in ("train", "convnet", "vit", "decode", "prefill", "recommender"):
+            found = self.found(self.json(DATA / f"h200/{workload}_auto.bin"))
+            self.assertFalse({*found} & {*self.CAUSES}, workload)
+
+    def test_exact_counters_agree_with_nsight_compute(self):
+        kernels = {row["short_name"]: row for row in self.report("all_exact")["kernels"]}
+        for row in csv.DictReader((DATA / "h200/causes/all_ncu.csv").read_text().splitlines()):
+            if row["counter"] not in ("fetch_active", "delivery_active"):
+                value = kernels[row["kernel"]][row["counter"]]
+                self.assertAlmostEqual(value["pct"], float(row["pct"]), delta=3, msg=row)
+
+    def test_stalls_name_the_reason_and_the_line(self):
+        kernels = {row["short_name"]: row for row in self.report("all_stalls")["kernels"]}
+        self.assertEqual(kernels["sines"]["stalls"][0]["reason"], "mio_throttle")
+        self.assertEqual(kernels["read_field"]["stalls"][0]["reason"], "long_scoreboard")
+        self.assertGreater(kernels["sines"]["source_lines"][0]["pct"], 95)
 
 
 if __name__ == "__main__":

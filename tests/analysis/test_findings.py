@@ -147,7 +147,7 @@ class Rules(ToolTest):
         self.assertAlmostEqual(self.json(late)["findings"][0]["cost_ns"] / MS, 500, delta=1)
 
     def test_time_that_nothing_explains_is_a_finding(self):
-        for counters, advice in ((None, "utilyze run"), ((99, 90, 0, 5, 5), "ncu")):
+        for counters, advice in ((None, "utilyze run"), ((99, 90, 0, 5, 5), "stalls")):
             (finding,) = self.json(Trace().kernel(times=20, counters=counters))["findings"]
             self.assertEqual(finding["id"], "unexplained")
             self.assertIn(advice, finding["next_step"])

@@ -86,7 +86,7 @@ class Recordings(ToolTest):
         )
         self.assertNotIn("as a CUDA graph", str(graph["findings"]))
         self.assertIn(
-            "ncu", finding(self.json(f"{CORPUS}/h200/k_bad.bin"), "unexplained")["next_step"]
+            "stalls", finding(self.json(f"{CORPUS}/h200/k_bad.bin"), "unexplained")["next_step"]
         )
 
 

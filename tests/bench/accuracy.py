@@ -1,6 +1,6 @@
 """Compares `sampled` with `exact`, per shape and weighted by time.
 
-It records the workloads on a real GPU, unless --pair names recordings that were made before.
+It records the workloads on a real GPU, unless --keep or --pair names earlier recordings.
 
 Each cell gives: the mean error in points / the share of time whose interval holds the exact
 value / the mean half-width of the intervals. "Solved" is the least share of time, over the
@@ -16,6 +16,10 @@ import harness
 from harness import Json
 
 METRICS = ("sm_active", "warps_active", "tensor_active", "dram_active", "issue_active")
+UNITS = tuple(
+    f"{unit}_active"
+    for unit in ("l2", "l1", "shared", "alu", "fma", "fp64", "sfu", "threads", "atomics")
+)
 # Steps of a sampled run, about three seconds' worth, and of an exact one.
 WORKLOADS = {
     "train": (80, 1),
@@ -33,6 +37,7 @@ WORKLOADS = {
     "recommender": (300, 1),
     "four_streams": (400, 1),
     "jax_attention": (300, 4),
+    "prefill": (1047, 147),  # With the steps that warm up, whole rounds of its lengths.
     "training_steps": (100, 100),  # It has a fixed length.
 }
 
@@ -86,14 +91,18 @@ def score(sampled: dict[str, Json], exact: dict[str, Json], metric: str) -> Scor
 
 
 def scores(sampled: Path, exact: Path) -> dict[str, Score]:
+    """With the worst of the unit counters that both recordings have, if any."""
     shapes = shapes_in(sampled), shapes_in(exact)
-    return {metric: score(*shapes, metric) for metric in METRICS}
+    units = [each for each in (score(*shapes, unit) for unit in UNITS) if each.solved]
+    worst = {"units": max(units, key=lambda each: each.error)} if units else {}
+    return {metric: score(*shapes, metric) for metric in METRICS} | worst
 
 
 def print_row(name: str, sampled: Path, exact: Path) -> None:
-    row = scores(sampled, exact).values()
-    solved = f"{min(each.solved for each in row):.0%}"
-    print("| " + " | ".join([name, *map(str, row), solved]) + " |", flush=True)
+    row = scores(sampled, exact)
+    cells = [str(row.get(metric, "-")) for metric in (*METRICS, "units")]
+    solved = f"{min(each.solved for each in row.values()):.0%}"
+    print("| " + " | ".join([name, *cells, solved]) + " |", flush=True)
 
 
 def main() -> None:
@@ -103,8 +112,13 @@ def main() -> None:
         "--keep", type=Path, help="a folder to keep the traces in, and to reuse them from"
     )
     parser.add_argument("--pair", nargs=2, type=Path, action="append", metavar=("SAMPLED", "EXACT"))
+    parser.add_argument("--intervals", nargs="+", default=["auto"], metavar="TIME")
     arguments = parser.parse_args()
-    print("| Recording | SM | Warps | Tensor | DRAM | Issue | Solved |\n" + "|---" * 7 + "|")
+    print(
+        "| Recording | SM | Warps | Tensor | DRAM | Issue | Worst unit | Solved |\n"
+        + "|---" * 8
+        + "|"
+    )
     if arguments.pair:
         for sampled, exact in arguments.pair:
             print_row(sampled.stem, sampled, exact)
@@ -115,7 +129,7 @@ def main() -> None:
             steps, exact_steps = WORKLOADS[workload]
             trace = folder / f"{workload}_exact.bin"
             exact = recording_of(workload, exact_steps, trace, counters="exact", launches="all")
-            for interval in ("auto", "100us"):
+            for interval in arguments.intervals:
                 trace = folder / f"{workload}_{interval}.bin"
                 sampled = recording_of(workload, steps, trace, interval=interval)
                 print_row(sampled.stem, sampled, exact)

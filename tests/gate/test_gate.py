@@ -37,7 +37,7 @@ class RealRecordings(ToolTest):
     def test_a_repeat_passes_and_each_planted_regression_is_named(self):
         self.assertEqual(self.json("diff", STEPS, DATA / "h100/steps_1.bin")["verdict"], "same")
         # A stored report keeps the estimate that it was made with. The bounds are 25% and 12.5%.
-        bases = {STEPS: 20, DATA / "baseline_1.json": 17, DATA / "report_without_spread.json": 17}
+        bases = {STEPS: 24, DATA / "baseline_1.json": 17, DATA / "report_without_spread.json": 17}
         for base, warps in bases.items():
             for planted, culprit, cause in (
                 ("more_work", "forward", "^(10|9..)% slower"),

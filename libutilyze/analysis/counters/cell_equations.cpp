@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "analysis/counters/clock_dip.h"
+#include "analysis/counters/priors.h"
 
 namespace utilyze::analysis {
 namespace {
@@ -16,6 +17,11 @@ using Sparse = Eigen::SparseMatrix<double>;
 
 /// Divided by a sample's length, this gives the misfit's variance over a typical contour's.
 constexpr double kContourStiffnessNs = 10'000;
+constexpr double kSupplerFromUs = 10;
+constexpr double kSupplerFromSamples = 4;
+constexpr double kMaxSuppleness = 1000;
+/// A free contour could stand in for a kernel that runs beside it.
+constexpr double kMaxSuppleOverlap = 0.1;
 
 struct ContourSums {
   MatrixXd among;  ///< The lower triangle.
@@ -68,6 +74,25 @@ Sparse with_every_entry(const MatrixXd& lower) {
   return full;
 }
 
+/// The longer a launch is, and the more samples have ended within one, the freer its contour is
+/// left.
+VectorXd stiffness_of(const SampleMixer& mixer, Index count) {
+  const double sample_ns = mixer.equations().mean_sample_ns();
+  VectorXd stiffness = VectorXd::Constant(count, kContourStiffnessNs / sample_ns);
+  for (const Cell& cell : mixer.cells()) {
+    if (const Index first = cell.contour.value_or(kMaxContours) * Index{kContourTerms};
+        first < count) {
+      const double length = cell.overlapped_ns > kMaxSuppleOverlap * cell.sampled_ns
+                                ? 0
+                                : mean_duration_us(cell) / kSupplerFromUs;
+      const double seen = cell.sampled_ns / sample_ns / kSupplerFromSamples;
+      stiffness.segment(first, kContourTerms) /=
+          1 + std::min({length * length, seen * seen, kMaxSuppleness});
+    }
+  }
+  return stiffness;
+}
+
 }  // namespace
 
 Sparse cell_gram(const NormalEquations& sums, const Layout& layout) {
@@ -107,8 +132,7 @@ CellEquations::CellEquations(const SampleMixer& mixer, MetricMask mask, const La
   }
 
   // The Schur complement. One stiffness serves all metrics, so that they share it.
-  contours.among.diagonal().array() +=
-      (1 + rows / kSaturatingSamples) * kContourStiffnessNs / mixer.equations().mean_sample_ns();
+  contours.among.diagonal() += (1 + rows / kSaturatingSamples) * stiffness_of(mixer, count);
   const Eigen::LLT<MatrixXd> factor(contours.among);
   factor.matrixL().solveInPlace(contours.with_cells);
   factor.matrixL().solveInPlace(of_contours);

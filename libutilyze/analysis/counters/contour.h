@@ -1,7 +1,8 @@
 // A kernel is not equally busy throughout: caches fill at its start, and blocks run out at its end.
 // A sample that ends within a launch sees that, and would blame the kernel's neighbours for it. So
-// the cells that take the most time get a contour: three more unknowns, for a tail, a slope and a
-// head. Each adds up to 0 over a launch, so the cell's own unknown stays its mean.
+// the cells that take the most time get a contour: more unknowns, for a tail, a slope and a
+// head, and three for a drop midway, as at a last wave. Each adds up to 0 over a launch, so the
+// cell's own unknown stays its mean.
 #pragma once
 
 #include <utilyze/records.h>
@@ -11,7 +12,7 @@
 
 namespace utilyze::analysis {
 
-inline constexpr std::uint32_t kContourTerms = 3;
+inline constexpr std::uint32_t kContourTerms = 6;
 inline constexpr std::uint32_t kMaxContours = 48;
 /// Contours tie all cells to each other, so beyond this many they are given up.
 inline constexpr std::size_t kMaxCellsWithContours = 1024;
@@ -42,7 +43,13 @@ struct ContourWeights {
 
   /// Each is scaled by how large it tends to be.
   static Terms until(double done) {
-    return {0.29 * end_of(done), 0.3 * done * (1 - done), 0.07 * end_of(1 - done)};
+    const double arch = done * (1 - done);
+    const double side = 2 * done - 1;
+    const double square = side * side;
+    const double ripple = 0.1 * arch;  // The last three are integrals of Legendre's polynomials.
+    return {0.29 * end_of(done),           0.3 * arch,
+            0.07 * end_of(1 - done),       ripple * side,
+            ripple * (5 * square - 1) / 4, ripple * side * (7 * square - 3) / 4};
   }
 };
 

@@ -26,7 +26,7 @@ constexpr double kNoiseInflation = 3;
 /// A prior that the data contradicts is widened by this share of the squared distance.
 constexpr double kSurpriseShare = 0.5;
 /// A contour only approximates the real one, so this share of what it changes may be wrong.
-constexpr double kContourDoubt = 0.4;
+constexpr double kContourDoubt = 0.25;
 constexpr double kZ95 = 1.96;
 /// The misfit says something of further samples only if this share of the rows is not used up.
 constexpr double kMinFreeRows = 1.0 / 3;
@@ -84,9 +84,14 @@ class Fit {
         mean_(size_),
         spread_(size_),
         most_(size_),
-        surprise_(size_) {
+        surprise_(size_) {}
+
+  /// After the last add().
+  void choose_priors() {
+    const double work = rows_ > 0 ? even_.gram().sum() : 0;
+    level_ = work > 0 ? even_.products().sum() / work : 0;
     for (Index i = 0; i < size_; ++i) {
-      const Prior prior = prior_of(key, layout_.chain_at(i).subject, layout_.cells[i]);
+      const Prior prior = prior_of(key_, layout_.chain_at(i).subject, layout_.cells[i], level_);
       mean_[i] = prior.mean * clocks_[i];
       spread_[i] = prior.spread * clocks_[i];
       most_[i] = prior.most * clocks_[i];
@@ -233,9 +238,10 @@ class Fit {
       // No neighbour is negative, so a cell is at most what it would be with its samples to itself.
       const double own = diagonal[i];
       ceiling += weight * (own > 0 ? std::min(most_[i], even_.products()[i] / own) : most_[i]);
-      systematic += layout_.weights[i] * systematic_error(key_, layout_.chain_at(i).subject,
-                                                          layout_.cells[i], x[i] / clocks_[i],
-                                                          mixer_.equations().mean_sample_ns());
+      systematic +=
+          layout_.weights[i] * systematic_error(key_, layout_.chain_at(i).subject, layout_.cells[i],
+                                                x[i] / clocks_[i], level_,
+                                                mixer_.equations().mean_sample_ns());
     }
     const double statistical =
         std::min(kZ95 * std::sqrt(variance) / clocks_.segment(group.first, group.size).minCoeff(),
@@ -254,6 +260,7 @@ class Fit {
   Sum even_;
   Sum contoured_;
   double rows_ = 0;
+  double level_ = 0;
   VectorXd mean_;
   VectorXd spread_;
   VectorXd most_;
@@ -280,6 +287,7 @@ MetricFit fit_metric(const Problem& problem, std::size_t metric, std::string_vie
       fit.add(system, place_in(mask, metric));
     }
   }
+  fit.choose_priors();
   return fit.solve();
 }
 

@@ -23,7 +23,7 @@ struct Term {
 class NormalEquations {
  public:
   /// The pairs among this many first unknowns are kept in a full triangle.
-  static constexpr std::size_t kDenseUnknowns = 1168;
+  static constexpr std::size_t kDenseUnknowns = 1312;
 
   /// One set of rows serves this many observations each.
   explicit NormalEquations(std::size_t observations) : sides_(observations) {}

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "trace/metrics.h"
+#include "trace/unit_counters.h"
 
 namespace utilyze::analysis {
 namespace {
@@ -38,7 +38,7 @@ ErrorRates error_rates_of(std::string_view key) {
   if (key == metric::kIssueActive) {
     return {0.015, 0, 0, 0.6, 10, 0.3, 0.02, 0.15};
   }
-  return {0.005, 0, 0.013, 2, 11, 0.2, 0.05, 0.15};
+  return {0.005, 0, 0.007, 2, 9, 0.2, 0.05, 0.15};
 }
 
 /// The share of a duration that is left after a fixed start-up time.
@@ -49,6 +49,12 @@ double after_ramp(double duration_us, double ramp_us) {
 /// About 40% of the SMs suffice to saturate DRAM.
 double dram_reach(const Subject& subject) {
   return std::min(2.5 * subject.geometry.sm_pct.value_or(100) + 2, 100.0);
+}
+
+/// A unit that the program hardly uses is unlikely to be busy in any one kernel, and cannot spill
+/// much into it.
+double unit_reach(const Subject& subject, double level) {
+  return std::min(dram_reach(subject), 5 * level + 10);
 }
 
 Prior tensor_prior(const Subject& subject, double sm, double duration_us) {
@@ -88,11 +94,14 @@ double crowding_of(const Cell& cell) {
   return cell.sampled_ns > 0 ? cell.crowded_ns / cell.sampled_ns : 0;
 }
 
-Prior prior_of(std::string_view key, const Subject& subject, const Cell& cell) {
+Prior prior_of(std::string_view key, const Subject& subject, const Cell& cell, double level) {
   Prior prior{30, 35, 100};  // For a user's metric, of which nothing is known.
   if (key == metric::kDramActive) {
     const double reach = dram_reach(subject) * after_ramp(mean_duration_us(cell), 4);
     prior = {0.5 * reach, 0.35 * reach, subject.is_pooled ? kMaxPooledDram : 100};
+  } else if (metric::find_unit_counter(key) != nullptr) {
+    const double reach = unit_reach(subject, level) * after_ramp(mean_duration_us(cell), 4);
+    prior = {std::min(level, 0.3 * reach), 0.3 * reach, 100};
   } else if (metric::find(key) != nullptr && subject.is_kernel) {
     prior = kernel_prior(key, subject, mean_duration_us(cell));
   } else if (metric::find(key) != nullptr) {
@@ -105,14 +114,17 @@ Prior prior_of(std::string_view key, const Subject& subject, const Cell& cell) {
 }
 
 double systematic_error(std::string_view key, const Subject& subject, const Cell& cell,
-                        double value, double sample_ns) {
+                        double value, double level, double sample_ns) {
   const ErrorRates rates = error_rates_of(key);
   const double duration_us = mean_duration_us(cell);
   const double mixed = 1 - after_ramp(duration_us, sample_ns / 1000);
   const double overlap = cell.sampled_ns > 0 ? cell.overlapped_ns / cell.sampled_ns : 0;
-  const double reach = key == metric::kDramActive || metric::find(key) == nullptr
-                           ? dram_reach(subject)
-                           : prior_of(key, subject, cell).most;
+  double reach = dram_reach(subject);
+  if (metric::find_unit_counter(key) != nullptr) {
+    reach = std::max(unit_reach(subject, level), value);
+  } else if (key != metric::kDramActive && metric::find(key) != nullptr) {
+    reach = prior_of(key, subject, cell, level).most;
+  }
   return kMinError +
          value * (rates.value + rates.mixed_value * mixed + rates.edge_us / (duration_us + 6) +
                   rates.overlapped_value * overlap) +

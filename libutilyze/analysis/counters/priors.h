@@ -16,12 +16,13 @@ struct Prior {
   bool is_firm = false;  ///< Samples that contradict it do not widen it.
 };
 
-Prior prior_of(std::string_view key, const Subject& subject, const Cell& cell);
+/// `level` is the metric's mean over all the sampled work.
+Prior prior_of(std::string_view key, const Subject& subject, const Cell& cell, double level);
 
 /// The part of a 95% interval, in points, that no number of samples removes: a kernel's edges blur
 /// into its neighbours', cached writes reach DRAM late, and concurrent kernels slow each other.
 double systematic_error(std::string_view key, const Subject& subject, const Cell& cell,
-                        double value, double sample_ns);
+                        double value, double level, double sample_ns);
 
 /// The points by which a value may fall short of the kernel's own because the program as a whole
 /// lowers the SM clock. DRAM has another clock, so a kernel that waits for the SMs uses less of it.

@@ -18,6 +18,8 @@ static_assert(kFirstCellUnknown + kMaxCellsWithContours <= NormalEquations::kDen
 constexpr double kMinContourSamples = 4;
 constexpr std::uint64_t kMinContourLaunches = 8;
 constexpr double kMinContourDurationNs = 8000;
+/// A launch this long gets a free contour at once: the samples before that would spoil the fit.
+constexpr double kContourAtOnceNs = 30'000;
 /// When no contour is free, a cell takes one from a cell with this many times less sampled time.
 constexpr double kOutweighs = 2;
 /// With contours, each set of metrics needs a full matrix.
@@ -64,6 +66,13 @@ void SampleEquations::list_terms(double length, const SampleMix& mix,
 void SampleEquations::add(const SampleValues& sample, const SampleMix& mix,
                           std::vector<Cell>& cells) {
   const auto length = static_cast<double>(sample.end - sample.start);
+  for (const std::uint32_t number : mix.cells) {
+    if (const Cell& cell = cells[number];
+        !cell.contour && contoured_.size() < kMaxContours && allows_contours(cells.size()) &&
+        cell.total_ns >= kContourAtOnceNs * static_cast<double>(cell.launches)) {
+      offer_contour(number, cells);
+    }
+  }
   list_terms(length, mix, cells);
   const double weight = 1 / (1 + kOverlapDiscount * mix.overlapped_ns / length);
   const double tensor = sample.value_of(kTensorNumber).value_or(0) / 100;

@@ -62,4 +62,33 @@ std::optional<Finding> fp64(const Report& report) {
                });
 }
 
+std::optional<Finding> uncoalesced(const Report& report) {
+  return Suspects(report, &PotentialSavings::uncoalesced)
+      .finding(
+          {.message = "Kernels fetch far more data than their threads load, as uncoalesced "
+                      "access does.",
+           .source = Source::kBound,
+           .next_step = "Let neighbouring threads read neighbouring addresses: keep each field "
+                        "in an array of its own, or let threadIdx.x run along the last index."},
+          [](const ShapeRow& shape) {
+            return fmt::format("fetch {}, delivery {}, DRAM {}",
+                               in_percent(shape.counters[metric::kFetchActive]),
+                               in_percent(shape.counters[metric::kDeliveryActive]),
+                               in_percent(shape.counters[metric::kDramActive]));
+          });
+}
+
+std::optional<Finding> atomics(const Report& report) {
+  return Suspects(report, &PotentialSavings::atomics)
+      .finding({.message = "Kernels wait for atomics on global memory.",
+                .source = Source::kBound,
+                .next_step = "Add up within each warp or block first, or keep a copy in shared "
+                             "memory, and let one thread make the atomic."},
+               [](const ShapeRow& shape) {
+                 return fmt::format("atomics {} in the busiest slice of L2, all of L2 {}",
+                                    in_percent(shape.counters[metric::kAtomicsActive]),
+                                    in_percent(shape.counters[metric::kL2Active]));
+               });
+}
+
 }  // namespace utilyze::analysis

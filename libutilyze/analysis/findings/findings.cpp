@@ -64,12 +64,12 @@ const char* needs_dram_counter(const Report& report) {
   return any_kernel_has(report, metric::kDramActive) ? nullptr : "no DRAM counter";
 }
 
-template <const std::string_view& Key>
+template <const std::string_view&... Keys>
 const char* needs_unit_counter(const Report& report) {
   if (const char* reason = needs_nvidia(report)) {
     return reason;
   }
-  return any_kernel_has(report, Key) && any_kernel_has(report, metric::kIssueActive)
+  return (any_kernel_has(report, Keys) && ...) && any_kernel_has(report, metric::kIssueActive)
              ? nullptr
              : "counter not recorded";
 }
@@ -146,6 +146,9 @@ constexpr std::array kRules{
     FindingRule{"bank_conflicts", needs_unit_counter<metric::kSharedActive>, bank_conflicts},
     FindingRule{"divergence", needs_unit_counter<metric::kThreadsActive>, divergence},
     FindingRule{"fp64", needs_unit_counter<metric::kFp64Active>, fp64},
+    FindingRule{"uncoalesced", needs_unit_counter<metric::kFetchActive, metric::kDeliveryActive>,
+                uncoalesced},
+    FindingRule{"atomics", needs_unit_counter<metric::kAtomicsActive>, atomics},
     FindingRule{.id = "unexplained",
                 .why_unchecked = always_checked,
                 .evaluate = unexplained,

@@ -135,13 +135,11 @@ std::optional<Finding> unexplained(const Report& report) {
   } else if (const Counters& counters = suspects.worst().counters; suspects.worst().bottleneck) {
     finding.next_step =
         counters[metric::kL2Active] && counters[metric::kSharedActive]
-            ? "They wait on something that is not counted here, such as atomics or their own "
-              "loads. Run Nsight Compute on the first: ncu --set full -k regex:NAME."
-            : fmt::format(
-                  "They wait on something that is not counted here: caches, shared memory, "
-                  "atomics or FP64. UTILYZE_METRICS={},{} counts L2 and shared memory. Or "
-                  "run Nsight Compute on the first: ncu --set full -k regex:NAME.",
-                  metric::forms::kL2[0], metric::forms::kShared[0]);
+            ? "They wait, most likely for their own loads. utilyze run --counters stalls says for "
+              "what, and at which source lines."
+            : "They may wait on caches, shared memory, atomics or FP64, which were not counted for "
+              "them. UTILYZE_COUNTERS=exact counts those, and UTILYZE_COUNTERS=stalls says what "
+              "they wait for.";
   } else if (std::ranges::any_of(report.devices, [](const DeviceRow& device) {
                return device.sampled_pct.has_value();
              })) {

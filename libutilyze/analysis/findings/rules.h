@@ -67,6 +67,8 @@ std::optional<Finding> last_wave(const Report& report);
 std::optional<Finding> bank_conflicts(const Report& report);
 std::optional<Finding> divergence(const Report& report);
 std::optional<Finding> fp64(const Report& report);
+std::optional<Finding> uncoalesced(const Report& report);
+std::optional<Finding> atomics(const Report& report);
 
 // traffic_findings.cpp
 std::optional<Finding> transfer_bound(const Report& report);

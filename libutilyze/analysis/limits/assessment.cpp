@@ -50,7 +50,8 @@ std::optional<Bottleneck> bottleneck_of(const Shape& shape, const Geometry& geom
                                         const Counters& counters) {
   const double tensor = of_usable_sms(pct_of(counters[metric::kTensorActive]), geometry);
   const std::optional<Bottleneck> saturated = UnitUse(counters, geometry).saturated();
-  if (saturated == Bottleneck::kBandwidth || saturated == Bottleneck::kL2) {
+  if (saturated == Bottleneck::kBandwidth || saturated == Bottleneck::kL2 ||
+      saturated == Bottleneck::kAtomics) {
     return saturated;  // Half the SMs can be enough to saturate these.
   }
   if (of_usable_sms(geometry.sm_pct, geometry) <= kSmallGrid) {
@@ -103,7 +104,7 @@ Assessment assess(const Shape& shape, const ShapeCounters& shape_counters,
     out.savings.occupancy =
         total_ns * (1 - std::max(warps / (out.source == Source::kBound ? kEnoughWarps : 100),
                                  use.busiest_share()));
-  } else if (out.bottleneck == Bottleneck::kBandwidth) {
+  } else if (out.bottleneck == Bottleneck::kBandwidth && out.savings.uncoalesced == 0) {
     out.savings.bandwidth = total_ns * kBytesToBeSaved;
   }
   out.savings.grid = std::max(out.savings.grid, 0.0);
@@ -113,7 +114,8 @@ Assessment assess(const Shape& shape, const ShapeCounters& shape_counters,
     const double on_tensor_cores_ns = total_ns * std::max(1 / kTensorCoreSpeedup, memory);
     out.savings = {.tensor_cores = total_ns - on_tensor_cores_ns};
     out.least_ns = std::min(out.least_ns, on_tensor_cores_ns);
-  } else if (out.bottleneck.value_or(Bottleneck::kLatency) == Bottleneck::kLatency) {
+  } else if (out.bottleneck.value_or(Bottleneck::kLatency) == Bottleneck::kLatency &&
+             out.savings.uncoalesced == 0) {
     out.savings.unexplained = total_ns - out.savings.last_wave;
   }
   return out;

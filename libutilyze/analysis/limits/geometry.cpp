@@ -53,6 +53,7 @@ Occupancy occupancy_of(const Shape& shape, const Device& device, double warps, d
 Geometry geometry_of(const Shape& shape, const Device& device) {
   Geometry geometry;
   geometry.has_tensor_cores = device.compute_major.value_or(7) >= 7;
+  geometry.min_tensor_peak_pct = is_geforce(device) ? 50 : 100;
   geometry.may_use_tensor_cores =
       shape.shared_bytes.value_or(kMaxSharedPerSm) >= 16384 || shape.registers.value_or(255) >= 100;
   const double blocks = volume(shape.grid);

@@ -10,6 +10,12 @@
 
 namespace utilyze::analysis {
 
+inline constexpr std::string_view kGeForce = "GeForce";
+
+constexpr bool is_geforce(const Device& device) {
+  return device.name.find(kGeForce) != std::string_view::npos;
+}
+
 struct Geometry {
   std::optional<double> sm_pct;     ///< Empty if the grid or the number of SMs is unknown.
   std::optional<double> warps_pct;  ///< Empty if the block or the warps per SM are unknown too.
@@ -25,6 +31,8 @@ struct Geometry {
   double last_wave_reach = 1;  ///< The share of the usable SMs that the last wave has blocks for.
 
   bool has_tensor_cores = true;  ///< The device has them, as far as is known.
+  /// What the tensor counter may top out at: 50 on GeForce cards, if the sums are in FP32.
+  double min_tensor_peak_pct = 100;
 
   /// Whether a launch's geometry puts an upper bound on the metric.
   static constexpr bool bounds(std::string_view key) {

@@ -40,7 +40,12 @@ class UnitUse {
  private:
   [[nodiscard]] double pct_of(std::string_view key) const;
   [[nodiscard]] double share_without(std::initializer_list<Bottleneck> relieved) const;
+  /// What a unit's counter may top out at.
+  [[nodiscard]] double least_peak_pct(Bottleneck unit) const;
   [[nodiscard]] double last_wave_share() const;
+  [[nodiscard]] bool has_bank_conflicts() const;
+  /// The share of the fetched data that reaches a thread; 1 unless it is clearly less.
+  [[nodiscard]] double delivered_share() const;
 
   const Counters& counters_;
   const Geometry& geometry_;
