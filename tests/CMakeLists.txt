@@ -48,8 +48,8 @@ if(UTILYZE_TOOLS)
   foreach(topic analysis/accuracy analysis/causes analysis/findings analysis/lines analysis/ranges
                 analysis/selection analysis/steps gate/gate gate/lines gate/steps import/blocks import/chrome
                 import/databases import/formats import/rocprof import/runs import/with_stack
-                tools/amd tools/completion tools/kernels tools/options tools/stack_exports
-                tools/tables)
+                tools/amd tools/completion tools/kernel_detail tools/kernels tools/options tools/stack_exports
+                tools/tables tools/bursts tools/summaries)
     cmake_path(GET topic PARENT_PATH folder)
     cmake_path(GET topic FILENAME name)
     add_test(NAME ${folder}.${name} COMMAND python3 "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/test_${name}.py")
@@ -78,7 +78,8 @@ if(UTILYZE_CAPTURE)
     SOURCES capture/buffer_pool_test.cpp capture/disk_writer_test.cpp capture/exact_test.cpp
             capture/hosts_test.cpp capture/launch_lock_test.cpp capture/launch_pacer_test.cpp
             capture/range_pairs_test.cpp capture/sampled_test.cpp capture/stacks_test.cpp
-            capture/takeover_test.cpp
+            capture/burst_plan_test.cpp capture/on_demand_test.cpp capture/stalls_test.cpp
+            capture/takeover_test.cpp capture/turns_test.cpp
             capture/tracing_test.cpp capture/unified_memory_test.cpp capture/window_test.cpp
     LIBRARIES injection_support utilyze_capture)
 
@@ -133,10 +134,8 @@ if(UTILYZE_HAVE_NVCC AND UTILYZE_CAPTURE)
   target_compile_options(heat_solver PRIVATE -g)
   utilyze_add_cuda_program(training_steps gpu/training_steps.cu)
   utilyze_add_cuda_program(launch_cost bench/launch_cost.cu)
-  add_library(cupti_floor MODULE bench/cupti_floor.cpp)
-  target_link_libraries(cupti_floor PRIVATE utilyze_nvidia)
 
-  foreach(topic hardware lines steps)
+  foreach(topic always_on causes hardware lines steps)
     add_test(NAME Gpu.${topic} COMMAND python3 "${CMAKE_CURRENT_SOURCE_DIR}/gpu/test_${topic}.py")
     set_tests_properties(Gpu.${topic} PROPERTIES LABELS gpu SKIP_RETURN_CODE 77 RUN_SERIAL ON TIMEOUT 1200
       ENVIRONMENT "UTILYZE_BUILD=${PROJECT_BINARY_DIR};UTILYZE_CUPTI=${UTILYZE_REAL_CUPTI}")

@@ -49,6 +49,10 @@ class TraceReader {
   /// Starts again from the beginning. Shapes that were delivered stay valid, and keep their ids.
   void rewind();
 
+  /// Rewinds, and from then on may skip chunks whose records all lie outside these times. Records
+  /// without a time, allocations and measurements are never skipped.
+  void narrow(Time from, Time until);
+
   /// How many records of a type, named as in the text form ("kernel"), the chunks that are still to
   /// come claim to hold.
   [[nodiscard]] std::uint64_t remaining(std::string_view type) const;
@@ -56,10 +60,11 @@ class TraceReader {
   /// Whether the writer has ended the trace.
   [[nodiscard]] bool finished() const;
 
- private:
+  /// Where the records come from. It is not part of the stable interface.
   class Impl;
   explicit TraceReader(std::unique_ptr<Impl> impl);
 
+ private:
   std::unique_ptr<Impl> impl_;
 };
 

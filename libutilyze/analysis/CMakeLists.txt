@@ -1,5 +1,6 @@
 add_library(utilyze_analysis STATIC
   analyzer.cpp
+  conclusions.cpp
   counters/box_solver.cpp
   counters/cell_equations.cpp
   counters/clock_dip.cpp
@@ -60,6 +61,10 @@ add_library(utilyze_analysis STATIC
   stream/device_stream.cpp
   stream/first_times.cpp
   stream/trace_feed.cpp
+  summary/from_report.cpp
+  summary/histogram.cpp
+  summary/summary.cpp
+  summary/to_report.cpp
   tables/kernel_table.cpp
   tables/range_table.cpp
   tables/stall_log.cpp

@@ -1,16 +1,23 @@
 #include "analysis/analyzer.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
-#include "analysis/findings/findings.h"
+#include "analysis/conclusions.h"
 #include "analysis/report_builder.h"
 #include "analysis/stream/first_times.h"
 #include "analysis/stream/side_by_side.h"
 #include "analysis/stream/trace_feed.h"
+#include "base/arithmetic.h"
 
 namespace utilyze::analysis {
 namespace {
+
+/// What is read around a selection: enough to know the kernels that ran before, and for a Stall.
+constexpr Time kMarginNs = 3'000'000'000;
+/// A call can come this long before the work that it launches.
+constexpr Time kLaunchMarginNs = 30'000'000'000;
 
 template <class Feeds>
 void advance_together(const Feeds& feeds, Time horizon) {
@@ -40,18 +47,38 @@ std::pair<Time, Time> times_of(const LoopRow& loop,
           start_of(std::ranges::upper_bound(loop.steps, numbers.second, {}, &Step::number))};
 }
 
-std::vector<TraceFacts> facts_of(const std::vector<NamedReader>& traces,
-                                 const Selection& selection) {
+void note_missing_segments(TraceReader& reader, TraceFacts& facts) {
+  struct Indices : Visitor {
+    void on_segment(const Segment& record) override { all.insert(record.index); }
+    std::set<std::uint32_t> all;
+  } indices;
+  while (reader.horizon() == 0 && reader.read_next(indices)) {
+  }
+  reader.rewind();
+  if (!indices.all.empty()) {
+    facts.lacks_start = *indices.all.begin() > 0;
+    facts.lacks_middle = *indices.all.rbegin() - *indices.all.begin() >= indices.all.size();
+  }
+}
+
+std::vector<TraceFacts> facts_of(const std::vector<NamedReader>& traces, const Options& options) {
   std::vector<TraceFacts> all;
-  Time first = kEndOfTime;
+  Time first = options.origin.value_or(kEndOfTime);
   for (const NamedReader& trace : traces) {
-    all.push_back({trace.reader->remaining("launch") > 0,
-                   selection.cuts_by_time() ? first_times_of(*trace.reader).work : 0});
-    all.back().has_stalls = trace.reader->remaining("stall") > 0;
-    first = std::min(first, all.back().first_work);
+    TraceReader& reader = *trace.reader;
+    TraceFacts& facts = all.emplace_back(TraceFacts{.has_launches = reader.remaining("launch") > 0,
+                                                    .has_stalls = reader.remaining("stall") > 0,
+                                                    .in_bursts = reader.remaining("burst") > 0});
+    if (reader.remaining("segment") > 0) {
+      note_missing_segments(reader, facts);
+    }
+    facts.first_work = options.selection.cuts_by_time() ? first_times_of(reader).work : 0;
+    first = std::min(first, facts.first_work);
   }
   for (TraceFacts& facts : all) {
     facts.first_of_all = first;
+    facts.first_work =
+        facts.lacks_start ? options.origin.value_or(facts.first_work) : facts.first_work;
   }
   return all;
 }
@@ -93,9 +120,7 @@ Report Analyzer::finish() {
     traces.push_back(feed->take_result());
   }
   Report report = state_->builder.build(traces);
-  Diagnosis diagnosis = diagnose(report);
-  report.findings = std::move(diagnosis.findings);
-  report.unchecked = std::move(diagnosis.unchecked);
+  draw_conclusions(report);
   return report;
 }
 
@@ -137,10 +162,29 @@ Report Analyzer::read(const std::vector<NamedReader>& traces,
   return finish();
 }
 
+void narrow_to_work(TraceReader& reader, Time from, Time until) {
+  reader.rewind();
+  from -= std::min(from, reader.remaining("launch") > 0 ? kLaunchMarginNs : kMarginNs);
+  add_to(until, kMarginNs);
+  reader.narrow(from, until);
+}
+
 Report analyze(const std::vector<NamedReader>& traces, const Options& options) {
-  std::vector<TraceFacts> facts = facts_of(traces, options.selection);
-  if (!options.selection.steps) {
-    return Analyzer(options).read(traces, facts);
+  const Selection& selection = options.selection;
+  std::vector<TraceFacts> facts = facts_of(traces, options);
+  if (!selection.steps) {
+    const bool skips = selection.cuts_by_time() && !options.memory_in_detail;
+    for (std::size_t index = 0; skips && index < traces.size(); ++index) {
+      const Span times = selected_times(selection, facts[index]);
+      // A warm-up counts launches from the very first.
+      narrow_to_work(*traces[index].reader, selection.warm_up_count > 0 ? 0 : times.start,
+                     times.end);
+    }
+    Report report = Analyzer(options).read(traces, facts);
+    for (std::size_t index = 0; skips && index < traces.size(); ++index) {
+      traces[index].reader->narrow(0, kEndOfTime);
+    }
+    return report;
   }
   // When a step begins is known only once the whole trace has been read.
   const Options of_everything{.selection = {.communication = options.selection.communication},

@@ -23,6 +23,8 @@ struct Options {
   std::function<void(double)> progress{};
   /// Lists every step of a loop, however many there are, instead of a sample of them.
   bool keep_all_steps = false;
+  /// The job's first work, if that is not in the traces. A selection's times count from it.
+  std::optional<Time> origin{};
 };
 
 /// What must be known of a trace before it is read.
@@ -34,6 +36,11 @@ struct TraceFacts {
   /// Only for a selection of steps: from when until when each of its devices runs them.
   std::map<DeviceId, std::pair<Time, Time>> steps{};
   bool has_stalls = false;
+  bool in_bursts = false;
+  bool lacks_start = false;   ///< Its first segment is missing.
+  bool lacks_middle = false;  ///< A later one is.
+
+  [[nodiscard]] bool is_excerpt() const { return in_bursts || lacks_start || lacks_middle; }
 };
 
 struct NamedReader {
@@ -71,6 +78,9 @@ class Analyzer {
   struct State;
   std::unique_ptr<State> state_;
 };
+
+/// Makes the reader skip what it can of all that has no bearing on the work between these times.
+void narrow_to_work(TraceReader& reader, Time from, Time until);
 
 /// Reads traces that have a device in common side by side, in time order, and such groups one after
 /// another, so that a job's memory does not follow its number of GPUs.

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "analysis/conclusions.h"
 #include "analysis/limits/times_only.h"
 #include "base/arithmetic.h"
 #include "report/demangle.h"
@@ -18,25 +19,6 @@ namespace {
 constexpr std::uint32_t kMaxRanks = 1U << 20U;
 constexpr std::size_t kSuggestedRanges = 8;
 constexpr std::size_t kMaxDevicesWithSteps = 16;
-
-/// Without a world size, only gaps between the ranks that are there can be told.
-std::vector<std::uint32_t> missing_ranks(const std::vector<ProcessRow>& processes,
-                                         std::uint32_t world_size) {
-  std::set<std::uint32_t> present;
-  for (const ProcessRow& process : processes) {
-    if (process.rank) {
-      present.insert(*process.rank);
-    }
-  }
-  const std::uint32_t end = std::max(world_size, present.size() > 1 ? *present.rbegin() : 0);
-  std::vector<std::uint32_t> missing;
-  for (std::uint32_t rank = 0; rank < std::min(end, kMaxRanks); ++rank) {
-    if (!present.contains(rank)) {
-      missing.push_back(rank);
-    }
-  }
-  return missing;
-}
 
 /// The report still has all its processes and range names.
 std::string why_empty(const Report& report, const Selection& selection) {
@@ -160,6 +142,26 @@ void drop_notices_that_do_not_hold(Report& report) {
   });
 }
 
+}  // namespace
+
+std::vector<std::uint32_t> missing_ranks(const std::vector<ProcessRow>& processes,
+                                         std::uint32_t world_size) {
+  std::set<std::uint32_t> present;
+  for (const ProcessRow& process : processes) {
+    if (process.rank) {
+      present.insert(*process.rank);
+    }
+  }
+  const std::uint32_t end = std::max(world_size, present.size() > 1 ? *present.rbegin() : 0);
+  std::vector<std::uint32_t> missing;
+  for (std::uint32_t rank = 0; rank < std::min(end, kMaxRanks); ++rank) {
+    if (!present.contains(rank)) {
+      missing.push_back(rank);
+    }
+  }
+  return missing;
+}
+
 void rank_stalls(StallsByName stalls, Report& report) {
   for (KernelRow& kernel : report.kernels) {
     if (const auto found = stalls.find(kernel.mangled_name); found != stalls.end()) {
@@ -174,8 +176,6 @@ void rank_stalls(StallsByName stalls, Report& report) {
                            [](const DeviceFunction& row) { return row.stalls.samples; });
 }
 
-}  // namespace
-
 void ReportBuilder::add(DeviceResult device) {
   if (is_amd_gpu(device.row.name)) {
     keep_times_only(device);
@@ -184,6 +184,7 @@ void ReportBuilder::add(DeviceResult device) {
     any_nvidia_ = true;
   }
   lines_.add(device);
+  course_.add(device.course);
   has_stalls_ = has_stalls_ || device.stalls.recorded;
   for (const auto& [name, counts] : device.stalls.by_name) {
     stalls_[name].add(counts);
@@ -223,6 +224,9 @@ std::vector<ProcessRow> ReportBuilder::processes_of(const std::vector<TraceResul
   for (const TraceResult& trace : traces) {
     first_of_trace.push_back(processes.size());
     processes.insert(processes.end(), trace.processes.begin(), trace.processes.end());
+    if (!trace.processes.empty()) {
+      processes[first_of_trace.back()].bursts = trace.bursts;
+    }
   }
   for (const auto& [process, time] : process_times_) {
     if (process.index < traces[process.trace].processes.size()) {
@@ -271,6 +275,10 @@ Report ReportBuilder::build(const std::vector<TraceResult>& traces) const {
     }
     report.device_ids.push_back(trace.device_ids);
     world_size = std::max(world_size, trace.world_size);
+    report.recording.is_excerpt = report.recording.is_excerpt || trace.is_excerpt;
+    if (trace.processes.empty()) {
+      add_bursts(trace.bursts, report.recording);
+    }
   }
   report.metrics = metrics_.keys();
   report.processes = processes_of(traces);
@@ -284,6 +292,7 @@ Report ReportBuilder::build(const std::vector<TraceResult>& traces) const {
     add_to(report.kernel_ns, kernel.charged.total_ns);
     kernel.lines = lines_.lines_of(kernel.mangled_name);
   }
+  report.course = course_;
   report.has_stalls = has_stalls_;
   rank_stalls(stalls_, report);
   report.lines = lines_.rows(metrics_, report.kernels);

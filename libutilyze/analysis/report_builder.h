@@ -11,6 +11,13 @@
 
 namespace utilyze::analysis {
 
+/// Without a world size, only gaps between the ranks that are there can be told.
+std::vector<std::uint32_t> missing_ranks(const std::vector<ProcessRow>& processes,
+                                         std::uint32_t world_size);
+
+/// Gives the report's kernels their stalls, and lists the rest as device functions.
+void rank_stalls(StallsByName stalls, Report& report);
+
 class ReportBuilder {
  public:
   ReportBuilder(const Options& options, const MetricTable& metrics, RangeTable& ranges,
@@ -42,6 +49,7 @@ class ReportBuilder {
   std::vector<DeviceRow> devices_;
   std::vector<LoopRow> loops_;
   StallsByName stalls_;
+  Course course_;
   bool has_stalls_ = false;
   Time first_work_ = 0;
   bool any_amd_ = false;

@@ -2,6 +2,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
 #include "gate/json_text.h"
 #include "gate/saved_runs.h"
 #include "trace/unit_counters.h"
@@ -66,6 +68,10 @@ std::string run_lines(const Json& report) {
                code == kEndedAtDuration || code == kCopiesNotRecorded) {
       run["notices"].push_back(only(notice, {"code"}));
     }
+  }
+  if (const Json recording = only(report.value("recording", Json()), {"excerpt", "summarised"});
+      std::ranges::find(recording, Json(true)) != recording.end()) {
+    run["recording"] = recording;
   }
   run["devices"] = Json::array();
   for (const Json& device : report.at("devices")) {

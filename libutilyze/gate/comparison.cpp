@@ -93,6 +93,10 @@ Comparison::Comparison(Side base, Side next, const Budget& budget)
       by_steps_(choose_steps(base_, next_)) {
   const Run first = base_.front();
   for_each_run([&](Run& run) { adopt_keys(first, run); });
+  for_each_run([&](const Run& run) { has_samples_ = has_samples_ || run.is_sample; });
+  if (has_samples_ && by_steps_) {
+    drop_rare_kernels(base_, next_);
+  }
   for_each_run([&](const Run& run) {
     known_.insert(run.kernels.begin(), run.kernels.end());
     for (const auto& [name, kernel] : run.kernels) {
@@ -107,7 +111,11 @@ Comparison::Comparison(Side base, Side next, const Budget& budget)
   name_kernels();
   const Run reference = base_.front();
   for_each_run([&](Run& run) {
-    if (by_steps_ && run.steps && reference.steps && run.steps->count != reference.steps->count) {
+    if (has_samples_) {
+      rescaled_ = true;
+      scale_sample(reference, run);
+    } else if (by_steps_ && run.steps && reference.steps &&
+               run.steps->count != reference.steps->count) {
       rescaled_ = true;
       scale_to_steps(reference, run);
     } else if (cut_by_time_) {
@@ -415,6 +423,7 @@ void Comparison::write_to(Outcome& outcome) const {
   }
   add_other_totals(outcome.totals);
   add_whole_time(outcome);
+  doubt_sampled_totals(outcome);
   const auto counters = [](const Run& run) { return run.counters; };
   outcome.counters =
       compare_counters(counters_of_each(base_, counters), counters_of_each(next_, counters));

@@ -60,6 +60,8 @@ class Comparison {
   /// For a whole that got faster: takes the verdict from what only got a larger part of the work.
   void excuse_moved_work(Outcome& outcome, double gain_ns) const;
   void add_whole_time(Outcome& outcome) const;
+  /// Takes the verdict from the totals that rest on which part of a job was recorded.
+  void doubt_sampled_totals(Outcome& outcome) const;
 
   // other_totals.cpp
   [[nodiscard]] Change idle() const;
@@ -76,7 +78,8 @@ class Comparison {
   std::map<std::string, double> own_thresholds_;
   bool cut_by_time_ = false;
   bool by_steps_ = false;
-  bool rescaled_ = false;  // The runs had different lengths.
+  bool has_samples_ = false;  // Some run is only a sample of its job.
+  bool rescaled_ = false;     // The runs had different lengths.
   double base_ns_ = 0;
   double next_ns_ = 0;
   double slowest_clock_ = 1;  // New over base, of the SM's and the memory's.

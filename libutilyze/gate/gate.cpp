@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <limits>
 #include <set>
 
 #include "gate/comparison.h"
@@ -66,6 +67,16 @@ Outcome admit(const std::vector<const Side*>& sides, bool force) {
   return outcome;
 }
 
+/// A total over part of a job is only the least that the whole job has.
+std::optional<Reading> over_the_job(std::optional<Reading> reading, const Quantity& quantity,
+                                    const Run& run) {
+  if (reading && quantity.is_total && run.is_sample) {
+    reading->high = std::numeric_limits<double>::infinity();
+    reading->is_part = true;
+  }
+  return reading;
+}
+
 /// By the middle run. An interval that reaches the limit passes; a bound proves only what it rules
 /// out.
 LimitResult check_limit(const BudgetLimit& limit, std::string kernel,
@@ -82,10 +93,14 @@ LimitResult check_limit(const BudgetLimit& limit, std::string kernel,
   }
   std::ranges::sort(known, {}, &Reading::value);
   const Reading& middle = known[(known.size() - (limit.is_minimum ? 1 : 0)) / 2];
-  const bool is_bound = middle.counter && middle.counter->source == Source::kBound;
+  const bool is_bound =
+      middle.is_part || (middle.counter && middle.counter->source == Source::kBound);
   result.value = middle.value;
   result.shown = middle.counter ? marked(middle.counter)
                                 : fmt::format("{:.15g}", std::round(middle.value * 1000) / 1000);
+  if (middle.is_part) {
+    result.shown = "≥" + result.shown + " (part of the job)";
+  }
   if (limit.is_minimum ? middle.high < limit.value : middle.low > limit.value) {
     result.check = Check::kFail;
   } else if (!is_bound ||
@@ -96,11 +111,11 @@ LimitResult check_limit(const BudgetLimit& limit, std::string kernel,
 }
 
 void check_kernels(const KernelBudget& entry, const Side& runs, std::vector<LimitResult>& results) {
-  std::map<std::string, std::vector<const KernelFigures*>> matching;
+  std::map<std::string, std::vector<std::pair<const Run*, const KernelFigures*>>> matching;
   for (const Run& run : runs) {
     for (const auto& [name, kernel] : run.kernels) {
       if (entry.matches(kernel)) {
-        matching[name].push_back(&kernel);
+        matching[name].emplace_back(&run, &kernel);
       }
     }
   }
@@ -110,10 +125,10 @@ void check_kernels(const KernelBudget& entry, const Side& runs, std::vector<Limi
     }
     for (const auto& [name, kernels] : matching) {
       std::vector<std::optional<Reading>> readings;
-      for (const KernelFigures* kernel : kernels) {
-        readings.push_back(limit.quantity->of_kernel(*kernel));
+      for (const auto& [run, kernel] : kernels) {
+        readings.push_back(over_the_job(limit.quantity->of_kernel(*kernel), *limit.quantity, *run));
       }
-      results.push_back(check_limit(limit, kernels.front()->short_name, readings));
+      results.push_back(check_limit(limit, kernels.front().second->short_name, readings));
     }
   }
 }
@@ -122,7 +137,9 @@ std::vector<LimitResult> check_limits(const Side& runs, const Budget& budget) {
   std::vector<LimitResult> results;
   for (const BudgetLimit& limit : budget.limits) {
     std::vector<std::optional<Reading>> readings;
-    std::ranges::transform(runs, std::back_inserter(readings), limit.quantity->of_run);
+    std::ranges::transform(runs, std::back_inserter(readings), [&](const Run& run) {
+      return over_the_job(limit.quantity->of_run(run), *limit.quantity, run);
+    });
     results.push_back(check_limit(limit, "", readings));
   }
   for (const KernelBudget& entry : budget.kernels) {

@@ -48,10 +48,10 @@ std::vector<Quantity> all_quantities() {
   std::vector<Quantity> all{
       Quantity{"gpu_time_ms", false,
                [](const Run& run) { return exactly(run.sum(&KernelFigures::total_ns) / 1e6); },
-               [](const KernelFigures& kernel) { return exactly(kernel.total_ns / 1e6); }},
+               [](const KernelFigures& kernel) { return exactly(kernel.total_ns / 1e6); }, true},
       Quantity{"launches", false,
                [](const Run& run) { return exactly(run.sum(&KernelFigures::count)); },
-               [](const KernelFigures& kernel) { return exactly(kernel.count); }},
+               [](const KernelFigures& kernel) { return exactly(kernel.count); }, true},
       Quantity{"median_us", false, nullptr,
                [](const KernelFigures& kernel) { return exactly(kernel.median_ns / 1e3); }},
       Quantity{"registers", false, nullptr, most_registers},
@@ -62,10 +62,13 @@ std::vector<Quantity> all_quantities() {
           "flops_pct", true,
           [](const Run& run) { return run.steps ? exactly(run.steps->flops_pct) : std::nullopt; }},
       Quantity{"idle_pct", true, idle_share},
-      Quantity{"copied_bytes", false, copied_bytes},
-      Quantity{"gpu_faults", false, [](const Run& run) { return exactly(run.gpu_faults); }},
-      Quantity{"cpu_faults", false, [](const Run& run) { return exactly(run.cpu_faults); }},
-      Quantity{"migrated_bytes", false, [](const Run& run) { return exactly(run.migrated_bytes); }},
+      Quantity{"copied_bytes", false, copied_bytes, nullptr, true},
+      Quantity{"gpu_faults", false, [](const Run& run) { return exactly(run.gpu_faults); }, nullptr,
+               true},
+      Quantity{"cpu_faults", false, [](const Run& run) { return exactly(run.cpu_faults); }, nullptr,
+               true},
+      Quantity{"migrated_bytes", false, [](const Run& run) { return exactly(run.migrated_bytes); },
+               nullptr, true},
   };
   auto next = all.begin();
   for (const MetricInfo& info : metric::kNamed) {

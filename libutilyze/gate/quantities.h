@@ -16,6 +16,7 @@ struct Reading {
   double low = 0;
   double high = 0;
   std::optional<Value> counter{};
+  bool is_part = false;  ///< It is a total of only what was recorded.
 };
 
 struct Quantity {
@@ -24,6 +25,7 @@ struct Quantity {
   // Null where it does not apply; they give nothing where it is unknown.
   std::function<std::optional<Reading>(const Run&)> of_run = nullptr;
   std::function<std::optional<Reading>(const KernelFigures&)> of_kernel = nullptr;
+  bool is_total = false;  ///< It grows with the time that is recorded.
 };
 
 std::span<const Quantity> quantities();

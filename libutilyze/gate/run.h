@@ -86,6 +86,7 @@ struct Run {
   std::string selection;
   bool cut_by_time = false;
   bool is_excerpt = false;  ///< Recording was paused, or ended at a time limit.
+  bool is_sample = false;   ///< It was recorded in bursts, or lacks segments: its totals are parts.
   bool copies_recorded = true;
   std::vector<std::string> remarks;
   std::vector<std::string> defects;  ///< Why it lacks too much to be judged.

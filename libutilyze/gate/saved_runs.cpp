@@ -186,7 +186,9 @@ void add_devices(const Json& devices, Run& run) {
     run.idle_ns += idle;
     run.is_excerpt = run.is_excerpt || maybe(device, "paused_ns") > 0.0;
     const Json& time = field(device, "time");
-    if (const auto startup = maybe(time, "startup_idle_ns")) {
+    // First launches cannot tell the start-up in bursts, but steps can.
+    if (const auto startup =
+            maybe(time, run.is_sample ? "idle_before_steady_ns" : "startup_idle_ns")) {
       run.startup_idle_ns = run.startup_idle_ns.value_or(0) + std::min(*startup, idle);
     }
     if (const auto computing = maybe(time, "kernels_ns")) {
@@ -243,7 +245,8 @@ void add_steps(const Json& loops, Run& run) {
     follows_main = !run.steps || steps.ns > run.steps->ns;
     if (follows_main) {
       run.steps = steps;
-      run.inner_steps.reset();
+      // Bursts may hold tokens, but no whole request.
+      run.inner_steps = steps.kind == name_of(LoopKind::kToken) ? run.steps : std::nullopt;
     }
   }
   if (run.steps) {
@@ -324,6 +327,8 @@ Run run_of(const Json& report) {
   Run run;
   run.selection = text(report, "selection");
   run.cut_by_time = field(report, "cut_by_time") == true;
+  const Json& recording = field(report, "recording");
+  run.is_excerpt = run.is_sample = field(recording, "excerpt") == true;
   for (const Json& row : list(report, "kernels", true)) {
     add_kernel(row, run);
   }
@@ -333,7 +338,9 @@ Run run_of(const Json& report) {
                                         number(row, "total_ns"),
                                         maybe(row, "pageable_count").value_or(0)};
   }
-  add_unified_memory(field(report, "unified_memory"), run);
+  if (field(recording, "summarised") != true) {
+    add_unified_memory(field(report, "unified_memory"), run);
+  }
   add_steps(list(report, "steps"), run);
   note_what_was_not_recorded(report, run);
   add_defects(report, run);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <set>
 
 #include "base/arithmetic.h"
 
@@ -10,6 +12,7 @@ namespace {
 
 /// The first and the last step of a recording may be only partly in it.
 constexpr double kPartialSteps = 2;
+constexpr double kSampleSlack = 1.25;
 
 void scale(KernelFigures& kernel, double factor) {
   kernel.count = std::round(kernel.count * factor);
@@ -58,7 +61,67 @@ void scale_traffic(const Run& reference, Run& run, const FactorFor& factor_for) 
   }
 }
 
+/// The median over the kernels' time of how many launches `reference` has for one of `run`.
+double usual_ratio(const Run& reference, const Run& run) {
+  std::multimap<double, double> ns_by_ratio;
+  double left_ns = 0;
+  for (const auto& [name, kernel] : reference.kernels) {
+    if (const auto own = run.kernels.find(name);
+        own != run.kernels.end() && own->second.count > 0) {
+      ns_by_ratio.emplace(kernel.count / own->second.count, kernel.total_ns);
+      left_ns += kernel.total_ns / 2;
+    }
+  }
+  for (const auto& [ratio, ns] : ns_by_ratio) {
+    left_ns -= ns;
+    if (left_ns <= 0) {
+      return ratio;
+    }
+  }
+  return run.elapsed_ns() > 0 ? reference.elapsed_ns() / run.elapsed_ns() : 1;
+}
+
 }  // namespace
+
+void scale_sample(const Run& reference, Run& run) {
+  const double factor = usual_ratio(reference, run);
+  // Bursts end anywhere in a step, so counts alone cannot show that a step launches more.
+  const bool steps_differ =
+      reference.steps && run.steps && reference.steps->kernel_count != run.steps->kernel_count;
+  const double before = run.sum(&KernelFigures::total_ns);
+  for (auto& [name, kernel] : run.kernels) {
+    const auto other = reference.kernels.find(name);
+    const double equalising = other == reference.kernels.end() || kernel.count == 0
+                                  ? factor
+                                  : other->second.count / kernel.count;
+    const bool differs = equalising > factor * kSampleSlack || factor > equalising * kSampleSlack;
+    scale(kernel, steps_differ && differs ? factor : equalising);
+  }
+  scale_times(run, before > 0 ? run.sum(&KernelFigures::total_ns) / before : factor);
+  scale_traffic(reference, run, [factor](double, double) { return factor; });
+}
+
+void drop_rare_kernels(Side& base, Side& next) {
+  std::map<std::string, std::size_t> runs_with;
+  std::set<std::string> regular;
+  for (const Side* side : {&base, &next}) {
+    for (const Run& run : *side) {
+      for (const auto& [name, kernel] : run.kernels) {
+        ++runs_with[name];
+        if (run.steps && kernel.count >= run.steps->count / 2) {
+          regular.insert(name);
+        }
+      }
+    }
+  }
+  for (Side* side : {&base, &next}) {
+    for (Run& run : *side) {
+      std::erase_if(run.kernels, [&](const auto& entry) {
+        return runs_with[entry.first] < base.size() + next.size() && !regular.contains(entry.first);
+      });
+    }
+  }
+}
 
 void stretch_to(const Run& reference, Run& run) {
   Mean typical;

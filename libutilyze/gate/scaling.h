@@ -14,4 +14,11 @@ void stretch_to(const Run& reference, Run& run);
 /// equal.
 void scale_to_steps(const Run& reference, Run& run);
 
+/// Scales `run` to the length of `reference`, where either is only a sample of its job. Most
+/// kernels then differ by one factor, and what differs by another was launched more or less often.
+void scale_sample(const Run& reference, Run& run);
+
+/// Leaves out the kernels that are too rare for every sample to catch, as those of set-up are.
+void drop_rare_kernels(Side& base, Side& next);
+
 }  // namespace utilyze::gate

@@ -248,6 +248,27 @@ void Comparison::excuse_moved_work(Outcome& outcome, double gain_ns) const {
   }
 }
 
+// One side may have caught a checkpoint, or hold the loading of the model.
+void Comparison::doubt_sampled_totals(Outcome& outcome) const {
+  if (!has_samples_) {
+    return;
+  }
+  for (Change& change : outcome.totals) {
+    const bool is_sound =
+        change.id == "step_time" || change.id == "gpu_time" || change.id == "compute_time";
+    if (is_sound || (change.verdict != Verdict::kSlower && change.verdict != Verdict::kFaster)) {
+      continue;
+    }
+    // With steps, their time is the judge of all this.
+    change.verdict = by_steps_ ? std::nullopt : std::optional(Verdict::kInconclusive);
+    change.explanation += "; but that depends on which part of the job was recorded";
+  }
+  outcome.notes.push_back(fmt::format(
+      "Only part of a job was recorded, so all figures are scaled to the base's launches{}",
+      by_steps_ ? ", and kernels that are too rare for every run to hold are left out."
+                : ". Without steps, a change in their number goes unseen."));
+}
+
 void Comparison::add_whole_time(Outcome& outcome) const {
   const Change steps = step_time();
   const Change elapsed = elapsed_time();
@@ -258,7 +279,8 @@ void Comparison::add_whole_time(Outcome& outcome) const {
     excuse_moved_work(outcome, elapsed.base.value_or(0) - elapsed.next.value_or(0));
   }
   const double was = steps_median(base_, &StepFigures::count);
-  if (const double now = steps_median(next_, &StepFigures::count); by_steps_ && was != now) {
+  if (const double now = steps_median(next_, &StepFigures::count);
+      by_steps_ && !has_samples_ && was != now) {
     outcome.notes.push_back(fmt::format(
         "The base has {} and the new side {}, so all figures are scaled to the base's steps.",
         counted(utilyze::whole(was), "step"), grouped(utilyze::whole(now))));

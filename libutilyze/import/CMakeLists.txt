@@ -36,10 +36,15 @@ add_library(utilyze_import STATIC
   runs/copies.cpp
   runs/directory.cpp
   runs/grouping.cpp
+  runs/holdings.cpp
+  runs/joined_reader.cpp
   runs/runs.cpp
+  runs/segments.cpp
+  runs/summary_file.cpp
   runs/trace_file.cpp
   text/reader.cpp
-  text/writer.cpp)
+  text/writer.cpp
+  window.cpp)
 target_link_libraries(utilyze_import
   PUBLIC utilyze_trace
   PRIVATE fmt::fmt-header-only nlohmann_json::nlohmann_json utilyze_csv utilyze_sqlite

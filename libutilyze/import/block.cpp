@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <type_traits>
+#include <utility>
 #include <vector>
 
+#include "import/window.h"
 #include "trace/losses.h"
-#include "trace/schema.h"
 #include "trace/vocabulary.h"
 
 namespace utilyze::import {
@@ -35,44 +35,6 @@ class BlockMarks : public Visitor {
   std::string_view name_;
 };
 
-/// What was allocated before the block may still be there within it.
-template <class Record>
-constexpr bool kOutlastsItsTime =
-    std::is_same_v<Record, Allocation> || std::is_same_v<Record, UmAllocation> ||
-    std::is_same_v<Record, UmFree>;
-
-class BlockFilter : public trace::UniformVisitor<BlockFilter> {
- public:
-  BlockFilter(const Block& block, Visitor& out) : block_(block), out_(out) {}
-
-  template <class Record>
-  void handle(const Record& record) {
-    if (keeps(record)) {
-      trace::deliver(out_, record);
-    }
-  }
-
- private:
-  template <class Record>
-  [[nodiscard]] bool keeps(const Record& record) const {
-    if constexpr (std::is_same_v<Record, Loss>) {
-      return record.kind != loss::kCutOff;  // The second mark shows that the block is whole.
-    } else if constexpr (kOutlastsItsTime<Record>) {
-      return record.start <= block_.end;
-    } else if constexpr (std::is_same_v<Record, Range> || std::is_same_v<Record, Pause>) {
-      return record.start < block_.end && record.end > block_.start;
-    } else if constexpr (trace::Timed<Record>) {
-      // Work without a time may be the block's, and so must count as lost.
-      return record.start == 0 || (record.start >= block_.start && record.start <= block_.end);
-    } else {
-      return true;
-    }
-  }
-
-  const Block& block_;
-  Visitor& out_;
-};
-
 }  // namespace
 
 Result<Block> find_block(TraceReader& reader, std::string_view name) {
@@ -94,9 +56,8 @@ Result<Block> find_block(TraceReader& reader, std::string_view name) {
   return Block{std::ranges::min(marks.times), std::ranges::max(marks.times), marks.is_partial};
 }
 
-void copy_block(TraceReader& reader, const Block& block, Visitor& out) {
-  BlockFilter filter(block, out);
-  reader.read_all(filter);
+void copy_block(TraceReader reader, const Block& block, Visitor& out) {
+  cut_to({block.start, block.end, true}, std::move(reader)).read_all(out);
   if (block.is_partial) {
     out.on_loss({loss::kTracingStopped, std::nullopt});
   }

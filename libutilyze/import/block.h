@@ -18,6 +18,6 @@ struct Block {
 Result<Block> find_block(TraceReader& reader, std::string_view name);
 
 /// Delivers the block as a whole trace. Losses and notices have no times, so all are kept.
-void copy_block(TraceReader& reader, const Block& block, Visitor& out);
+void copy_block(TraceReader reader, const Block& block, Visitor& out);
 
 }  // namespace utilyze::import

@@ -9,6 +9,7 @@
 #include "import/common/input_stream.h"
 #include "import/common/memory_trace.h"
 #include "import/formats.h"
+#include "import/runs/summary_file.h"
 #include "trace/chunk.h"
 
 namespace utilyze::import {
@@ -55,6 +56,9 @@ Result<File> convert_stream(InputStream& in, const std::string& path) {
     UTILYZE_TRY(copy.status());
     UTILYZE_TRY(in.copy_to(*copy));
     return copy;
+  }
+  if (in.peek().starts_with(kSummaryMagic)) {
+    return Status::error("a summary has no records, and is read only from a plain file");
   }
   if (in.peek().starts_with(kSqliteMagic)) {
     return convert_database(Database::open(in), path);

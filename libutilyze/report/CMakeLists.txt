@@ -1,5 +1,6 @@
 add_library(utilyze_report STATIC
   counters.cpp
+  course.cpp
   demangle.cpp
   distinct_names.cpp
   kernel_kind.cpp

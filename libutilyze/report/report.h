@@ -3,6 +3,7 @@
 
 #include <utilyze/records.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <map>
@@ -10,8 +11,10 @@
 #include <string>
 #include <vector>
 
+#include "report/course.h"
 #include "report/diagnosis.h"
 #include "report/lines.h"
+#include "report/recording.h"
 #include "report/stalls.h"
 #include "report/steps.h"
 #include "report/unified_memory.h"
@@ -95,7 +98,16 @@ struct DeviceRow {
   std::vector<HostSync> syncs{};  ///< The costliest first.
   bool has_waits = false;         ///< The host's calls that wait were recorded.
   std::optional<MemoryPeak> memory{};
+  WorkTimes work_times{};
+  MeansByKey usage{};  ///< NVML's figures, over the whole job.
+  /// The span with its pauses and, in bursts, the time around it in which the GPU worked.
+  std::uint64_t job_ns = 0;
 
+  [[nodiscard]] std::optional<double> recorded_pct() const {
+    return job_ns > 0 ? std::optional(share(span_ns, job_ns)) : std::nullopt;
+  }
+  /// From what was recorded to the whole job.
+  [[nodiscard]] double scale() const { return span_ns > 0 ? share(job_ns, span_ns) / 100 : 1; }
   [[nodiscard]] std::uint64_t steady_span_ns() const {
     return span_ns - time.idle_before_steady_ns;
   }
@@ -110,6 +122,7 @@ struct ProcessRow {
   std::optional<std::uint32_t> rank;
   std::vector<ProcessTime> gpus{};  ///< Those on which it had work.
   bool has_pid = true;              ///< rocprofv3's tables may not give it.
+  Bursts bursts{};
 
   [[nodiscard]] std::optional<std::uint32_t> known_pid() const {
     return has_pid ? std::optional(pid) : std::nullopt;
@@ -181,7 +194,14 @@ struct Report {
   bool copies_recorded = true;  ///< If not, the time of any copies is part of the idle time.
   bool has_stalls = false;      ///< The traces hold PC samples.
   std::vector<DeviceFunction> device_functions;  ///< The most samples first.
+  Recording recording;
+  Course course;  ///< Over all GPUs.
 
+  /// Null if there is no such GPU.
+  [[nodiscard]] const DeviceRow* device(DeviceId id) const {
+    const auto found = std::ranges::lower_bound(devices, id, {}, &DeviceRow::id);
+    return found != devices.end() && found->id == id ? &*found : nullptr;
+  }
   /// On AMD GPUs a range may come from ROCTx or from PyTorch.
   [[nodiscard]] const char* range_term() const { return amd_only ? "range" : "NVTX range"; }
 };

@@ -26,6 +26,18 @@ std::string duration(std::uint64_t nanoseconds) {
   return scaled(nanoseconds, 1000, {"ns", "us", "ms", "s"});
 }
 
+std::string long_duration(std::uint64_t nanoseconds) {
+  const double minutes = static_cast<double>(nanoseconds) / 60e9;
+  if (minutes < 10) {
+    return duration(nanoseconds);
+  }
+  const double hours = minutes / 60;
+  if (hours < 2) {
+    return fmt::format("{:.1f}min", minutes);
+  }
+  return hours < 72 ? fmt::format("{:.1f}h", hours) : fmt::format("{:.2f}d", hours / 24);
+}
+
 std::string bytes(std::uint64_t count) {
   return scaled(count, 1024, {" B", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB"});
 }

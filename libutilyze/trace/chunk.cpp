@@ -5,7 +5,9 @@
 #include <zstd.h>
 
 #include <algorithm>
+#include <bit>
 
+#include "base/arithmetic.h"
 #include "trace/bytes.h"
 
 namespace utilyze::trace {
@@ -14,6 +16,8 @@ namespace {
 constexpr int kCompressionLevel = 3;
 constexpr int kWindowLog = 19;
 constexpr std::size_t kMaxColumns = 1024;
+/// A reach is a mantissa of this many bits, below the number of bits to shift it by.
+constexpr unsigned kMantissaBits = 10;
 /// A column this long gets its own zstd block, and so its own entropy tables.
 constexpr std::size_t kOwnBlockBytes = 256;
 
@@ -22,7 +26,7 @@ std::uint32_t checksum(std::string_view bytes) { return XXH32(bytes.data(), byte
 std::string serialise(const ChunkHeader& header) {
   std::string out(kChunkMagic);
   put_fixed(out, header.type);
-  put_fixed<std::uint16_t>(out, 0);
+  put_fixed(out, header.reach);
   put_fixed(out, header.sequence);
   put_fixed(out, header.records);
   put_fixed(out, header.raw_size);
@@ -51,6 +55,20 @@ Status compress(ZSTD_CCtx* context, std::string_view input, ZSTD_EndDirective di
 }
 
 }  // namespace
+
+std::uint16_t reach_of(std::uint64_t nanoseconds) {
+  const auto shift = static_cast<unsigned>(std::bit_width(nanoseconds >> (kMantissaBits - 1)));
+  return static_cast<std::uint16_t>(shift << kMantissaBits | ((nanoseconds >> shift) + 1));
+}
+
+Time ChunkHeader::last_time() const {
+  const std::uint64_t mantissa = reach & ((1U << kMantissaBits) - 1);
+  const unsigned shift = reach >> kMantissaBits;
+  Time last = first_time;
+  add_to(last, mantissa == 0 || shift > 64 - kMantissaBits ? std::numeric_limits<Time>::max()
+                                                           : mantissa << shift);
+  return last;
+}
 
 std::string file_header() {
   std::string out(kFileMagic);
@@ -89,7 +107,7 @@ std::optional<ChunkHeader> parse_chunk_header(std::string_view bytes) {
   }
   ChunkHeader header;
   header.type = cursor.fixed<std::uint16_t>();
-  cursor.fixed<std::uint16_t>();
+  header.reach = cursor.fixed<std::uint16_t>();
   header.sequence = cursor.fixed<std::uint32_t>();
   header.records = cursor.fixed<std::uint32_t>();
   header.raw_size = cursor.fixed<std::uint32_t>();

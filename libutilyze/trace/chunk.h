@@ -43,7 +43,14 @@ struct ChunkHeader {
   std::uint32_t stored_size = 0;
   Time first_time = 0;  ///< The earliest start; 0 for records without a time.
   std::uint32_t payload_checksum = 0;
+  std::uint16_t reach = 0;  ///< From reach_of(); 0 if it is unknown.
+
+  /// No record starts or ends later.
+  [[nodiscard]] Time last_time() const;
 };
+
+/// The time from a chunk's first time to its last in 16 bits, rounded up.
+std::uint16_t reach_of(std::uint64_t nanoseconds);
 
 /// Empty unless the magic and the header's checksum hold.
 std::optional<ChunkHeader> parse_chunk_header(std::string_view bytes);

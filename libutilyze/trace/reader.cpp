@@ -3,30 +3,50 @@
 #include <utilyze/reader.h>
 
 #include <algorithm>
+#include <array>
 
 #include "trace/chunk_decoder.h"
 #include "trace/chunk_index.h"
 #include "trace/expansion.h"
 #include "trace/losses.h"
+#include "trace/reader_impl.h"
 
 namespace utilyze {
+namespace {
 
-class TraceReader::Impl {
+/// What these say still holds long after their time.
+constexpr std::array kLastingTypes{
+    trace::kSchema<Allocation>.chunk_type, trace::kSchema<UmAllocation>.chunk_type,
+    trace::kSchema<UmFree>.chunk_type, trace::kSchema<Measurement>.chunk_type};
+
+class FileReader final : public TraceReader::Impl {
  public:
-  explicit Impl(File file) : file_(std::move(file)) { refresh(); }
+  explicit FileReader(File file) : file_(std::move(file)) { refresh(); }
 
-  void refresh() {
+  void refresh() override {
     if (struct stat info{}; fstat(file_.descriptor(), &info) == 0) {
       index_.extend(file_, info.st_size);
     }
     index_.chunks.erase(index_.chunks.begin(), index_.chunks.begin() + std::exchange(next_, 0));
+    std::erase_if(index_.chunks, [this](const trace::ChunkLocation& chunk) {
+      const trace::ChunkHeader& header = chunk.header;
+      return header.first_time != 0 && header.first_time != std::numeric_limits<Time>::max() &&
+             (header.first_time > until_ || header.last_time() < from_) &&
+             std::ranges::find(kLastingTypes, header.type) == kLastingTypes.end();
+    });
     // Type order puts the process before the devices, and shapes before what refers to them.
     std::ranges::stable_sort(index_.chunks, {}, [](const trace::ChunkLocation& chunk) {
       return std::pair(chunk.header.first_time, chunk.header.type);
     });
   }
 
-  void rewind() {
+  void narrow(Time from, Time until) override {
+    from_ = from;
+    until_ = until;
+    rewind();
+  }
+
+  void rewind() override {
     index_ = {};
     next_ = 0;
     unknown_records_ = 0;
@@ -40,9 +60,9 @@ class TraceReader::Impl {
     return trace::check_expansion(file_, file_size, index_);
   }
 
-  [[nodiscard]] bool finished() const { return index_.finished; }
+  [[nodiscard]] bool finished() const override { return index_.finished; }
 
-  [[nodiscard]] std::uint64_t remaining(std::string_view type) const {
+  [[nodiscard]] std::uint64_t remaining(std::string_view type) const override {
     std::uint64_t count = 0;
     trace::any_record_type([&]<class Record>(const Record&) {
       if (trace::kSchema<Record>.name != type) {
@@ -56,7 +76,7 @@ class TraceReader::Impl {
     return count;
   }
 
-  bool read_next(Visitor& visitor) {
+  bool read_next(Visitor& visitor) override {
     if (next_ < index_.chunks.size()) {
       if (!read_chunk(index_.chunks[next_++], visitor)) {
         ++index_.damaged;
@@ -74,7 +94,7 @@ class TraceReader::Impl {
     return true;
   }
 
-  [[nodiscard]] Time horizon() const {
+  [[nodiscard]] Time horizon() const override {
     return next_ < index_.chunks.size() ? index_.chunks[next_].header.first_time
                                         : std::numeric_limits<Time>::max();
   }
@@ -129,7 +149,11 @@ class TraceReader::Impl {
   std::size_t next_ = 0;
   std::uint64_t unknown_records_ = 0;
   bool losses_reported_ = false;
+  Time from_ = 0;
+  Time until_ = std::numeric_limits<Time>::max();
 };
+
+}  // namespace
 
 Result<TraceReader> TraceReader::open(const std::string& path) {
   Result<File> file = File::open(path, O_RDONLY);
@@ -152,7 +176,7 @@ Result<TraceReader> TraceReader::adopt(int descriptor, const std::string& name) 
       !header.ok()) {
     return Status::error(name + ": " + header.message());
   }
-  auto impl = std::make_unique<Impl>(std::move(file));
+  auto impl = std::make_unique<FileReader>(std::move(file));
   if (const Status limits = impl->check_limits(info.st_size); !limits.ok()) {
     return Status::error(name + ": " + limits.message());
   }
@@ -174,6 +198,8 @@ void TraceReader::read_all(Visitor& visitor) {
 void TraceReader::refresh() { impl_->refresh(); }
 
 void TraceReader::rewind() { impl_->rewind(); }
+
+void TraceReader::narrow(Time from, Time until) { impl_->narrow(from, until); }
 
 bool TraceReader::finished() const { return impl_->finished(); }
 

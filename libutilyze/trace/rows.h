@@ -56,6 +56,10 @@ class RowEncoder {
       if (record.start != 0) {
         first_time_ = std::min(first_time_, record.start);
       }
+      last_time_ = std::max(last_time_, record.start);
+      if constexpr (requires { record.end; }) {
+        last_time_ = std::max(last_time_, record.end);
+      }
     }
   }
 
@@ -66,9 +70,11 @@ class RowEncoder {
   }
 
   [[nodiscard]] ChunkHeader header() const {
-    return {.type = kSchema<Record>.chunk_type,
-            .records = rows_,
-            .first_time = Timed<Record> ? first_time_ : 0};
+    return {
+        .type = kSchema<Record>.chunk_type,
+        .records = rows_,
+        .first_time = Timed<Record> ? first_time_ : 0,
+        .reach = first_time_ <= last_time_ ? reach_of(last_time_ - first_time_) : std::uint16_t{0}};
   }
 
   [[nodiscard]] std::vector<Column> columns() const {
@@ -95,6 +101,7 @@ class RowEncoder {
   Record previous_{};  // Only its integers are read: its views may dangle.
   std::uint32_t rows_ = 0;
   Time first_time_ = std::numeric_limits<Time>::max();
+  Time last_time_ = 0;
 };
 
 /// Reads the rows of one chunk in turn. `find_shape` maps a stored id to a Shape.

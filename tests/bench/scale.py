@@ -6,6 +6,7 @@ import statistics
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from harness import program
@@ -24,11 +25,36 @@ def measure(command: list[str]) -> tuple[float, float, float]:
     return time.perf_counter() - start, cpu, usage.ru_maxrss * 1024 / 1e6
 
 
+def summaries(folder: Path, count: int, rounds: int) -> None:
+    """Of that many ranks, each summarised alone."""
+    (folder / "traces").mkdir(parents=True)
+    subprocess.run([program("make_job"), folder / "traces", str(count), "4000"], check=True)
+
+    def summarise(trace: Path) -> None:
+        output = folder / "summaries" / trace.name
+        subprocess.run([program("utilyze-report"), "summarise", trace, "-o", output], check=True)
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(summarise, (folder / "traces").iterdir()))
+    size = statistics.median(file.stat().st_size for file in (folder / "summaries").iterdir())
+    command = [program("utilyze-report"), "-o", f"{folder}/report", f"{folder}/summaries"]
+    seconds, _, peak = zip(*(measure(command) for _ in range(rounds)), strict=True)
+    print(
+        f"{count:,} summaries of {size / 1000:.0f} KB: {statistics.median(seconds):.1f} s "
+        f"({min(seconds):.1f} to {max(seconds):.1f}), {max(peak):.0f} MB"
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
-    rounds = parser.parse_args().rounds
+    parser.add_argument("--summaries", type=int, metavar="N", help="time N of those instead")
+    arguments = parser.parse_args()
+    rounds = arguments.rounds
     with tempfile.TemporaryDirectory() as scratch:
+        if arguments.summaries:
+            summaries(Path(scratch), arguments.summaries, rounds)
+            return
         folders = [Path(scratch, str(number)) for number in range(len(JOBS))]
         for folder, job in zip(folders, JOBS, strict=True):
             folder.mkdir()

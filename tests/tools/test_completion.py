@@ -27,7 +27,7 @@ class Completion(ToolTest):
         for line, expected in {
             "utilyze d": "doctor",
             "utilyze run --d": "--delay --duration",
-            "utilyze run --counters ": "sampled exact off",
+            "utilyze run --counters ": "sampled exact stalls off",
             "utilyze completions z": "zsh",
             "utilyze run -- utilyze-r": "utilyze-report",
             "utilyze-report d": "diff dump",

@@ -3,6 +3,7 @@ add_library(utilyze_tools_common STATIC
   options.cpp
   progress.cpp
   reading.cpp
+  summaries.cpp
   terminal.cpp)
 target_include_directories(utilyze_tools_common PUBLIC ..)
 target_link_libraries(utilyze_tools_common PUBLIC utilyze_render utilyze_absl CLI11::CLI11

@@ -6,12 +6,12 @@
 #include <utility>
 
 #include "common/progress.h"
+#include "common/summaries.h"
 #include "trace/vocabulary.h"
 
 namespace utilyze {
-namespace {
 
-Report analyze_with_progress(import::Run& run, analysis::Options options) {
+Report analyze_traces(import::Run& run, analysis::Options options) {
   std::vector<analysis::NamedReader> readers;
   readers.reserve(run.inputs.size());
   for (import::Input& input : run.inputs) {
@@ -21,8 +21,6 @@ Report analyze_with_progress(import::Run& run, analysis::Options options) {
   options.progress = [&](double share) { progress.update(share); };
   return analysis::analyze(readers, options);
 }
-
-}  // namespace
 
 void print_warnings(import::OpenLog& log, Complain complain) {
   for (const std::string& warning : std::exchange(log.warnings, {})) {
@@ -44,8 +42,12 @@ Result<import::Run> open_traces(const std::vector<std::string>& paths,
   return run;
 }
 
-Report analyze_run(import::Run& run, analysis::Options options, Complain complain) {
-  Report report = analyze_with_progress(run, std::move(options));
+Result<Report> report_on(import::Run& run, const analysis::Options& options, Complain complain) {
+  Result<Report> made =
+      run.summaries.empty() ? analyze_traces(run, options) : analyze_with_summaries(run, options);
+  UTILYZE_TRY(made.status());
+  Report& report = *made;
+  report.recording.is_excerpt = report.recording.is_excerpt || run.has_gaps || run.lacks_end;
   for (const import::RunNotice& notice : run.notices) {
     report.notices.push_back(
         {std::string(source::kSelection), notice.code, notice.message, notice.fix, std::nullopt});
@@ -55,7 +57,21 @@ Report analyze_run(import::Run& run, analysis::Options options, Complain complai
       warn_incomplete(path, complain);
     }
   }
-  return report;
+  return made;
+}
+
+Report analyze_run(import::Run& run, const analysis::Options& options, Complain complain) {
+  Result<Report> report = report_on(run, options, complain);
+  if (!report.ok()) {
+    run.notices.push_back({"unreadable_summary", report.status().message() + ".", ""});
+    run.summaries.clear();
+    for (import::Input& input : run.inputs) {
+      input.reader.rewind();
+    }
+    report = report_on(run, options, complain);
+    report->complete = false;
+  }
+  return std::move(*report);
 }
 
 }  // namespace utilyze

@@ -22,8 +22,15 @@ void warn_incomplete(const std::string& path, Complain complain);
 Result<import::Run> open_traces(const std::vector<std::string>& paths,
                                 std::vector<std::string>& opened, Complain complain);
 
-/// The report holds the run's notices too. Without `complain`, incomplete traces get no warning
-/// beyond the report's own.
-Report analyze_run(import::Run& run, analysis::Options options, Complain complain = nullptr);
+/// Of the run's traces alone.
+Report analyze_traces(import::Run& run, analysis::Options options);
+
+/// Of its traces and its summaries, with its notices. Without `complain`, incomplete traces get no
+/// warning beyond the report's own.
+Result<Report> report_on(import::Run& run, const analysis::Options& options,
+                         Complain complain = nullptr);
+
+/// As report_on(), but a summary that cannot be read only makes the report incomplete.
+Report analyze_run(import::Run& run, const analysis::Options& options, Complain complain = nullptr);
 
 }  // namespace utilyze

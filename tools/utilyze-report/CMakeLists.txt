@@ -1,3 +1,8 @@
+# Without capture, nothing else has added it.
+if(NOT TARGET utilyze_settings)
+  add_subdirectory(../../libutilyze/settings settings)
+endif()
+
 add_executable(utilyze-report
   arguments.cpp
   commands.cpp
@@ -6,5 +11,5 @@ add_executable(utilyze-report
   main.cpp
   sides.cpp)
 target_compile_definitions(utilyze-report PRIVATE UTILYZE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(utilyze-report PRIVATE utilyze_tools_common CLI11::CLI11)
+target_link_libraries(utilyze-report PRIVATE utilyze_tools_common utilyze_settings CLI11::CLI11)
 utilyze_optimise_lightly(utilyze-report .)

@@ -1,14 +1,19 @@
 #include "utilyze-report/commands.h"
 
+#include <filesystem>
 #include <iostream>
 
 #include "analysis/analyzer.h"
+#include "analysis/stream/first_times.h"
+#include "base/arithmetic.h"
 #include "base/output.h"
 #include "base/text.h"
 #include "common/reading.h"
+#include "common/summaries.h"
 #include "common/terminal.h"
 #include "import/block.h"
 #include "import/text/writer.h"
+#include "import/window.h"
 #include "render/export/export.h"
 #include "render/html/html.h"
 #include "render/memory/memory_document.h"
@@ -16,6 +21,7 @@
 #include "render/report/json_report.h"
 #include "render/report/text_report.h"
 #include "render/report/view.h"
+#include "settings/output_file.h"
 #include "trace/losses.h"
 #include "trace/schema.h"
 #include "trace/writer.h"
@@ -51,8 +57,45 @@ void copy_records(import::Input& from, Visitor& to) {
   }
 }
 
-Result<import::Input> open_one(const Options& options, OutputRules& rules) {
+Status cut_to_selection(import::Run& run, const Selection& selection) {
+  Time origin = origin_in_summaries(run).value_or(analysis::kEndOfTime);
+  for (import::Input& input : run.inputs) {
+    origin = std::min(origin, analysis::first_times_of(input.reader).work);
+  }
+  if (origin == analysis::kEndOfTime) {
+    return Status::error("--from and --until count from the first GPU work, and there is none");
+  }
+  import::Window window{selection.from_ns ? origin : 0, origin - 1};
+  add_to(window.start, selection.from_ns.value_or(0));
+  add_to(window.end, selection.until_ns.value_or(analysis::kEndOfTime));
+  bool has_work = false;
+  for (import::Input& input : run.inputs) {
+    input.reader = import::cut_to(window, std::move(input.reader));
+    has_work = has_work || analysis::first_times_of(input.reader).work != analysis::kEndOfTime;
+  }
+  return has_work ? Status()
+                  : Status::error("nothing is selected by \"" + selection.words() +
+                                  "\": no work is left");
+}
+
+/// For the commands that need the records themselves, of which a summary has none.
+Result<import::Run> open_records(const Options& options, OutputRules& rules) {
   Result<import::Run> run = open_traces(options.inputs, rules.inputs, complain);
+  UTILYZE_TRY(run.status());
+  if (run->inputs.empty()) {
+    return Status::error(run->summaries.front().path + " is a summary, which has no records");
+  }
+  if (options.selection.cuts_by_time()) {
+    UTILYZE_TRY(cut_to_selection(*run, options.selection));
+  }
+  if (!std::exchange(run->summaries, {}).empty()) {
+    complain("warning: a summary has no records, so only the segments that are kept are read");
+  }
+  return run;
+}
+
+Result<import::Input> open_one(const Options& options, OutputRules& rules) {
+  Result<import::Run> run = open_records(options, rules);
   UTILYZE_TRY(run.status());
   if (run->inputs.size() != 1) {
     return Status::error(options.inputs.front() + " holds " + std::to_string(run->inputs.size()) +
@@ -61,20 +104,22 @@ Result<import::Input> open_one(const Options& options, OutputRules& rules) {
   return std::move(run->inputs.front());
 }
 
-/// Calls `write(report, inputs, out)`.
+/// Calls `write(report, run, out)`.
 template <class Write>
 Status analyze_and_write(const Options& options, const analysis::Options& what,
                          const Write& write) {
   OutputRules rules;
-  Result<import::Run> run = open_traces(options.inputs, rules.inputs, complain);
+  Result<import::Run> run = what.memory_in_detail
+                                ? open_records(options, rules)
+                                : open_traces(options.inputs, rules.inputs, complain);
   UTILYZE_TRY(run.status());
-  Report result = analyze_run(*run, what, complain);
-  if (!result.why_empty.empty()) {
-    return Status::error("nothing is selected by \"" + result.selection +
-                         "\": " + result.why_empty);
+  Result<Report> result = report_on(*run, what, complain);
+  UTILYZE_TRY(result.status());
+  if (!result->why_empty.empty()) {
+    return Status::error("nothing is selected by \"" + result->selection +
+                         "\": " + result->why_empty);
   }
-  return write_output(options.output, rules,
-                      [&](std::ostream& out) { write(result, run->inputs, out); });
+  return write_output(options.output, rules, [&](std::ostream& out) { write(*result, *run, out); });
 }
 
 render::TextStyle text_style(const Options& options) {
@@ -102,7 +147,7 @@ Status report(const Options& options) {
   const Selection& selection = options.selection;
   return analyze_and_write(
       options, {.selection = selection, .keep_all_steps = options.by == render::TableId::kStep},
-      [&](auto& result, auto& inputs, std::ostream& out) {
+      [&](auto& result, import::Run& run, std::ostream& out) {
         if (!options.name.empty()) {
           render::filter_kernels(result, options.name);
         }
@@ -112,7 +157,9 @@ Status report(const Options& options) {
         } else if (options.format == Format::kCsv) {
           render::write_csv(result, {options.by, options.top.value_or(0), options.sort}, out);
         } else if (options.format == Format::kHtml) {
-          render::write_html_report(result, inputs, {selection.from_ns, selection.until_ns}, out);
+          render::write_html_report(
+              result, run.inputs, {selection.from_ns, selection.until_ns, origin_in_summaries(run)},
+              out);
         } else {
           render::write_text(result,
                              {options.by, options.top.value_or(render::kDefaultTop), options.sort,
@@ -134,13 +181,13 @@ Status memory(const Options& options) {
                                  .watched_address = options.address,
                                  .selection = {.own = options.selection.own}};
   return analyze_and_write(
-      options, detail, [&](const auto& result, auto& inputs, std::ostream& out) {
+      options, detail, [&](const auto& result, import::Run& run, std::ostream& out) {
         if (options.format == Format::kJson) {
           render::write_memory_json(result, options.address.has_value(), out);
           return;
         }
         if (options.format == Format::kHtml) {
-          render::write_html_memory(result, options.address, inputs, out);
+          render::write_html_memory(result, options.address, run.inputs, out);
         } else {
           write_document(render::memory_document(result, {options.address}),
                          options.address ? 0 : options.top.value_or(render::kDefaultTop), options,
@@ -151,7 +198,7 @@ Status memory(const Options& options) {
 
 Status export_records(const Options& options) {
   OutputRules rules;
-  Result<import::Run> run = open_traces(options.inputs, rules.inputs, complain);
+  Result<import::Run> run = open_records(options, rules);
   UTILYZE_TRY(run.status());
   return render::write_export(options.export_format, analyze_run(*run, {}, complain), run->inputs,
                               options.output, rules);
@@ -182,12 +229,29 @@ Status convert(const Options& options) {
       return std::nullopt;
     });
     if (block) {
-      import::copy_block(input->reader, *block, writer.records());
+      import::copy_block(std::move(input->reader), *block, writer.records());
     } else {
       copy_records(*input, writer.records());
     }
     writer.finish();
   });
+}
+
+Status summarise(const Options& options) {
+  OutputRules rules;
+  Result<import::Run> run = open_traces(options.inputs, rules.inputs, complain);
+  UTILYZE_TRY(run.status());
+  const Result<std::string> bytes = summarise_run(*run);
+  UTILYZE_TRY(bytes.status());
+  const std::string path =
+      expand_placeholders(options.output, describe_process(current_environment()));
+  // The new summary holds all that an old one does, but it is no substitute for a trace.
+  std::error_code error;
+  if (std::filesystem::is_regular_file(path, error) && import::read_summary(path).ok()) {
+    rules.inputs.clear();
+  }
+  std::filesystem::create_directories(std::filesystem::path(path).parent_path(), error);
+  return write_output(path, rules, [&](std::ostream& out) { out << *bytes; });
 }
 
 }  // namespace utilyze::commands

@@ -44,6 +44,7 @@ Status memory(const Options& options);
 Status export_records(const Options& options);
 Status dump(const Options& options);
 Status convert(const Options& options);
+Status summarise(const Options& options);
 Status baseline(const Options& options);
 
 // These give the exit status.

@@ -26,7 +26,7 @@ constexpr int kNotComparable = 3;
 constexpr const char* kFooter =
     R"(A TRACE is a binary trace, its text form, an Nsight Systems SQLite export, an nvprof database,
 rocprofv3's JSON or CSV or a PyTorch profiler trace, gzipped or not, or a directory of them, of
-which the newest run is read.
+which the newest run is read. A report, diff, check and baseline also take summaries.
 
 Examples:
   CUDA_INJECTION64_PATH=libutilyze.so ./app && utilyze-report trace.bin
@@ -35,6 +35,7 @@ Examples:
   utilyze-report diff baseline.json trace.bin --budget budget.json
   utilyze-report memory trace.bin --address 0x7f0000001000
   utilyze-report export trace.bin --to perfetto -o trace.pftrace
+  utilyze-report summarise /tmp/traces/ -o summaries/%h.bin
   utilyze-report dump trace.bin | grep um_fault
 
 Exit status: 0 fine (also for a report on a cut-off trace, with a warning), 1 a regression or a
@@ -78,13 +79,19 @@ void add_format_and_top(CLI::App& command, Options& options, const std::vector<F
       ->check(CLI::Range(0, 1'000'000'000).description(""));
 }
 
-void add_selection(CLI::App& command, utilyze::Selection& selection) {
+void add_times(CLI::App& command, utilyze::Selection& selection) {
   constexpr const char* kTime = "a time with a unit, such as 1.5s";
   const auto time_into = [](std::optional<std::uint64_t>& out) {
     return [&out](const std::string& text) {
       return (out = commands::parse_nanoseconds(text)).has_value();
     };
   };
+  add_value(command, "--from", "TIME", "Only from this long after the first GPU work", kTime,
+            time_into(selection.from_ns));
+  add_value(command, "--until", "TIME", "Only until then", kTime, time_into(selection.until_ns));
+}
+
+void add_selection(CLI::App& command, utilyze::Selection& selection) {
   const auto add_numbers = [&](const char* name, std::vector<std::uint32_t>& numbers,
                                const char* help) {
     const auto take = [name, &numbers](const std::vector<std::string>& items) {
@@ -107,9 +114,7 @@ void add_selection(CLI::App& command, utilyze::Selection& selection) {
             [&](const std::string& text) {
               return (selection.steps = commands::parse_steps(text)).has_value();
             });
-  add_value(command, "--from", "TIME", "Only from this long after the first GPU work", kTime,
-            time_into(selection.from_ns));
-  add_value(command, "--until", "TIME", "Only until then", kTime, time_into(selection.until_ns));
+  add_times(command, selection);
   add_value(command, "--warm-up", "N|TIME",
             "Leave out the first N ranges (with --range) or N launches of each kernel, or a time",
             "a count, or a time with a unit", [&](const std::string& text) {
@@ -222,6 +227,17 @@ void add_others(CLI::App& app, Options& options) {
   add_output(convert, options)->required();
   convert.add_option("--block", options.block, "Only this block of Python's utilyze.profile()")
       ->type_name("NAME");
+  for (CLI::App* command : {&exporter, &dump, &convert}) {
+    add_times(*command, options.selection);
+  }
+  convert.get_option("--block")->excludes("--from", "--until");
+
+  CLI::App& summarise =
+      *app.add_subcommand("summarise", "Fold traces and summaries into one small summary");
+  add_inputs(summarise, options, "INPUT")->required();
+  add_output(summarise, options)
+      ->required()
+      ->description("Write to this file; %h is the host, %r the rank, %j the job and %p the pid");
 }
 
 /// The report's options are parsed in front of a command too, where most would do nothing.
@@ -257,6 +273,7 @@ utilyze::Result<int> dispatch(const std::string& name, const Options& options) {
       {"export", commands::export_records},
       {"dump", commands::dump},
       {"convert", commands::convert},
+      {"summarise", commands::summarise},
       {"baseline", commands::baseline}};
   UTILYZE_TRY(others.at(name)(options));
   return kFine;

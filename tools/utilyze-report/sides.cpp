@@ -12,24 +12,26 @@ namespace utilyze::commands {
 namespace {
 
 /// Traces reach the gate as JSON too, so that a saved report gives the same verdicts as its trace.
-std::string json_report_of(import::Run& run, const Selection& selection) {
-  const Report report = analyze_run(run, {.selection = selection}, complain);
-  if (!report.why_empty.empty()) {
-    complain(run.label + ": nothing is selected: " + report.why_empty);
+Result<std::string> json_report_of(import::Run& run, const Selection& selection) {
+  const Result<Report> report = report_on(run, {.selection = selection}, complain);
+  UTILYZE_TRY(report.status());
+  if (!report->why_empty.empty()) {
+    complain(run.label + ": nothing is selected: " + report->why_empty);
   }
   std::ostringstream json;
-  render::write_json(report, {}, json);
+  render::write_json(*report, {}, json);
   return std::move(json).str();
 }
 
 Status add_run(import::Run& found, const Selection& selection, LoadedSide& side) {
-  if (found.inputs.empty() && found.saved_report.empty()) {
+  if (!found.has_recordings() && found.saved_report.empty()) {
     side.runs.emplace_back().label = found.label;
     return {};
   }
-  std::string text =
-      found.inputs.empty() ? std::move(found.saved_report) : json_report_of(found, selection);
-  Result<gate::Side> runs = gate::read_runs(text);
+  Result<std::string> text =
+      found.has_recordings() ? json_report_of(found, selection) : std::move(found.saved_report);
+  UTILYZE_TRY(text.status());
+  Result<gate::Side> runs = gate::read_runs(*text);
   if (!runs.ok()) {
     return Status::error(found.label + ": " + runs.status().message());
   }
@@ -37,7 +39,7 @@ Status add_run(import::Run& found, const Selection& selection, LoadedSide& side)
     run.label = found.label;
     side.runs.push_back(std::move(run));
   }
-  side.reports.push_back(std::move(text));
+  side.reports.push_back(std::move(*text));
   return {};
 }
 

@@ -6,6 +6,8 @@
 #include <map>
 #include <tuple>
 
+#include "base/arithmetic.h"
+
 namespace utilyze::analysis {
 namespace {
 
@@ -32,9 +34,13 @@ void add_body(Candidate& loop) {
     loop.body[part] = counts.empty() ? 0 : *low;
   }
   std::map<std::uint64_t, double> signatures;
-  const double weight = 1 / static_cast<double>(intervals.size());
+  const double weight =
+      1 / static_cast<double>(std::ranges::count(intervals, false, &Interval::is_interrupted));
   const double products = loop[KernelMix::Part::kProducts];
   for (const Interval& interval : intervals) {
+    if (interval.is_interrupted) {
+      continue;
+    }
     loop.alike_share = std::max(loop.alike_share, signatures[interval.mix.signature()] += weight);
     loop.alike_products_share +=
         std::abs(interval.mix[KernelMix::Part::kProducts] - products) <= 0.25 * products ? weight
@@ -53,7 +59,7 @@ bool may_be_chance(const Candidate& loop) {
   const bool is_named = loop.has(KernelMix::Part::kOptimiser) ||
                         loop.has(KernelMix::Part::kTokenPicks) ||
                         loop.has(KernelMix::Part::kModelEnds);
-  const bool repeats_exactly = loop.alike_share * (loop.marks() - 1) > 1.5;
+  const bool repeats_exactly = loop.alike_share * loop.whole_count > 1.5;
   return loop.regular_count < kFewIntervals && !is_named &&
          (!repeats_exactly || loop.regular_count * loop.launches < kFewIntervals);
 }
@@ -61,24 +67,26 @@ bool may_be_chance(const Candidate& loop) {
 }  // namespace
 
 bool Candidate::is_regular(const Interval& interval) const {
-  return std::abs(static_cast<double>(interval.launches) - launches) <= kLaunchTolerance * launches;
+  return !interval.is_interrupted &&
+         std::abs(static_cast<double>(interval.launches) - launches) <= kLaunchTolerance * launches;
 }
 
 bool Candidate::is_regular() const {
-  return regular_count >=
-         std::max(2.0, kMinRegularShare * static_cast<double>(recurrence->marks() - 1));
+  return regular_count >= std::max(2.0, kMinRegularShare * whole_count);
 }
 
 Candidate candidate_of(const Recurrence& recurrence, const KernelHistory* kernel) {
   Candidate candidate{&recurrence, kernel};
   const std::vector<Interval>& intervals = recurrence.intervals();
-  if (intervals.empty()) {
-    return candidate;
-  }
   std::vector<std::uint64_t> launches;
   launches.reserve(intervals.size());
   for (const Interval& interval : intervals) {
-    launches.push_back(interval.launches);
+    if (!interval.is_interrupted) {
+      launches.push_back(interval.launches);
+    }
+  }
+  if (launches.empty()) {
+    return candidate;
   }
   const auto middle = launches.begin() + std::ssize(launches) / 2;
   std::ranges::nth_element(launches, middle);
@@ -92,6 +100,17 @@ Candidate candidate_of(const Recurrence& recurrence, const KernelHistory* kernel
       candidate.covered_work += weight * interval.totals.work;
     }
   }
+  candidate.whole_count = weight * static_cast<double>(launches.size());
+  // An interrupted interval holds the end of one step and the start of another.
+  double parts_of_steps = 0;
+  for (const Interval& interval : intervals) {
+    parts_of_steps += interval.is_interrupted
+                          ? std::min(share(interval.launches, candidate.launches) / 100, 2.0)
+                          : 0;
+  }
+  const double with_parts = 1 + parts_of_steps / static_cast<double>(launches.size());
+  candidate.covered_launches *= with_parts;
+  candidate.covered_work *= with_parts;
   return candidate;
 }
 
@@ -104,6 +123,15 @@ bool is_same_loop(const Candidate& one, const Candidate& other) {
 // Kernels that also run in set-up or in an evaluation have marks to spare, and a few kernels miss
 // the first step. So the step count is the lowest on which a quarter of the kernels agree.
 Candidate best_marker(std::span<const Candidate> same_loop) {
+  // Bursts begin and end anywhere in a step, so there the kernels cannot agree on a count.
+  if (std::ranges::any_of(same_loop,
+                          [](const Candidate& one) { return one.interruptions() > 0; })) {
+    return *std::ranges::max_element(same_loop, {}, [](const Candidate& one) {
+      const Recurrence& recurrence = *one.recurrence;
+      return std::tuple(recurrence.is_complete() || recurrence.favoured(), one.regular_count,
+                        -one.first());
+    });
+  }
   std::map<std::uint64_t, std::size_t> votes;
   for (const Candidate& candidate : same_loop) {
     ++votes[candidate.recurrence->marks()];

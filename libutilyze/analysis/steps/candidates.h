@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <span>
 #include <vector>
 
@@ -14,6 +15,7 @@ struct Candidate {
   const Recurrence* recurrence = nullptr;
   const KernelHistory* kernel = nullptr;  ///< Null for NVTX ranges.
   double launches = 0;                    ///< The median of an interval.
+  double whole_count = 0;                 ///< Intervals that are not interrupted.
   double regular_count = 0;               ///< Intervals with about that many.
   double covered_launches = 0;            ///< In those intervals, as is covered_work.
   double covered_work = 0;
@@ -27,6 +29,7 @@ struct Candidate {
   }
   [[nodiscard]] bool has(KernelMix::Part part) const { return (*this)[part] > 0; }
   [[nodiscard]] double marks() const { return static_cast<double>(recurrence->marks()); }
+  [[nodiscard]] double interruptions() const { return std::round(marks() - 1 - whole_count); }
   [[nodiscard]] bool is_regular(const Interval& interval) const;
   /// Whether the number of launches is the same in most intervals.
   [[nodiscard]] bool is_regular() const;

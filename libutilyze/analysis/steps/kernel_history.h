@@ -40,6 +40,28 @@ class KernelHistory {
     return stored;
   }
 
+  /// As add(), for a kernel's first launch since the recording resumed with launch `resumed_at`. It
+  /// marks only the tracks for which the absence since then is long enough.
+  template <class Now>
+  std::size_t resume(std::uint64_t launch, std::uint64_t resumed_at, const Now& now) {
+    first_is_doubtful_ = first_is_doubtful_ || last_launch_ == kNever;
+    last_launch_ = launch;
+    last_absence_ = 0;
+    const unsigned least_class = class_of(launch - resumed_at + 1);
+    std::size_t stored = 0;
+    for (Track& track : tracks) {
+      stored += track.recurrence.mark(launch, now) ? 1 : 0;
+      if (track.max_class >= least_class) {
+        break;
+      }
+    }
+    return stored;
+  }
+
+  [[nodiscard]] bool has_run_since(std::uint64_t launch) const {
+    return last_launch_ != kNever && last_launch_ >= launch;
+  }
+
   /// Whether a track's absences are clearly longer than those that it leaves out. If not, it only
   /// cuts one spread of absences in two.
   [[nodiscard]] bool stands_apart(std::size_t track) const;
@@ -58,6 +80,7 @@ class KernelHistory {
 
   static constexpr std::uint64_t kNever = std::numeric_limits<std::uint64_t>::max();
 
+  static unsigned class_of(std::uint64_t absence);
   /// Notes the absence that this launch ends. Returns the number of intervals that were stored.
   std::size_t classify(std::uint64_t launch);
   /// Until a class first occurs, its track is the same as the next longer one's.
@@ -66,6 +89,7 @@ class KernelHistory {
   std::uint64_t last_launch_ = kNever;
   std::uint64_t last_absence_ = 0;
   unsigned last_class_ = kClasses;  // A first launch belongs to every track.
+  bool first_is_doubtful_ = false;
   std::array<Absences, kClasses> absences_{};
 };
 

@@ -47,6 +47,9 @@ bool is_inside(const Candidate& inner, const Candidate& outer) {
     const bool in_last = launch >= outer.end() && launch < outer.end() + outer.launches;
     const bool in_other =
         launch < outer.end() && next != steps.begin() && outer.is_regular(*(next - 1));
+    if (!in_last && next != steps.begin() && (next - 1)->is_interrupted) {
+      continue;
+    }
     all += inner.is_regular(interval) ? 1 : 0;
     within += inner.is_regular(interval) && (in_last || in_other) ? 1 : 0;
   }
@@ -63,7 +66,7 @@ bool is_whole_pass(const Candidate& loop) {
 
 bool is_transformer_layer(const Candidate& loop) {
   return loop.has(kProducts) && loop.has(kAttention) && loop.has(kNorms) && !is_whole_pass(loop) &&
-         loop.marks() <= 2 * kMaxLayers;
+         loop.marks() <= 2 * kMaxLayers * (1 + loop.interruptions());
 }
 
 /// Micro-batches are alike, and together they have all of a step's matrix products. The layers of
@@ -94,7 +97,9 @@ bool is_worth_listing(const Candidate& inner, const Candidate& outer) {
 bool is_uniform(const Candidate& loop) {
   std::vector<double> work;
   for (const Interval& interval : loop.recurrence->intervals()) {
-    work.push_back(interval.totals.work);
+    if (!interval.is_interrupted) {
+      work.push_back(interval.totals.work);
+    }
   }
   std::ranges::sort(work);
   return work[work.size() * 3 / 4] <= 1.5 * work[work.size() / 4];
@@ -123,7 +128,9 @@ std::optional<Candidate> irregular_loop_around(const Candidate& inner,
       }
       const Candidate outer = candidate_of(recurrence, &kernel);
       const double mean = (outer.end() - outer.first()) / (outer.marks() - 1);
-      if (outer.launches >= 2 * inner.launches && has_own_work(outer, inner) &&
+      // Bursts that are shorter than most of its steps would catch only the shortest.
+      if (outer.whole_count >= std::max(outer.interruptions(), 1.0) &&
+          outer.launches >= 2 * inner.launches && has_own_work(outer, inner) &&
           outer.launches >= mean / 2 && outer.first() <= inner.first() + inner.launches &&
           outer.end() + 3 * mean >= inner.end()) {
         candidates.push_back(outer);
@@ -171,7 +178,7 @@ bool accumulates(const Candidate& inner, const Candidate& outer) {
   return passes >= 2 && passes <= kMaxPassesInAStep &&
          std::abs(outer[kProducts] - passes * inner[kProducts]) <= 0.02 * outer[kProducts] &&
          outer.launches < (passes + 1) * inner.launches &&
-         outer.regular_count >= 0.7 * (outer.marks() - 1);
+         outer.regular_count >= 0.7 * outer.whole_count;
 }
 
 /// Loops around an optimiser's step are epochs, the spacing of evaluations, or shapes that recur.
@@ -213,7 +220,8 @@ std::vector<Loop> name_loops(const std::vector<Candidate>& nest,
   const Candidate& inner = nest[level];
   const std::optional<Candidate> outer = loop_around(level, nest, kernels);
   if (!outer) {
-    return {{inner}};
+    const bool is_cut_short = decodes && inner.recurrence->was_interrupted();
+    return {{inner, is_cut_short ? LoopKind::kToken : LoopKind::kStep}};
   }
   if (decodes) {
     return {{*outer, LoopKind::kRequest}, {inner, LoopKind::kToken, outer->recurrence}};

@@ -19,7 +19,11 @@ class LoopFinder {
   /// In order of their starts. `totals()` gives the device's, up to that start.
   template <class GetTotals>
   void add_kernel(std::uint32_t name, Time start, Time end, const GetTotals& totals) {
-    stored_ += kernels_[name].add(launches_, [&] { return moment(start, totals()); });
+    const auto now = [&] { return moment(start, totals()); };
+    KernelHistory& kernel = kernels_[name];
+    stored_ += interruptions_ == 0 || kernel.has_run_since(resumed_at_)
+                   ? kernel.add(launches_, now)
+                   : kernel.resume(launches_, resumed_at_, now);
     ++launches_;
     mix_.add(kernels_[name].mix);
     work_ += end - start;
@@ -28,12 +32,18 @@ class LoopFinder {
     }
   }
 
+  /// Any number of launches is missing before the next.
+  void interrupt() {
+    ++interruptions_;
+    resumed_at_ = launches_;
+  }
+
   /// The first work of an NVTX range that is named like a step starts now.
   void add_step_range(Time start, const Totals& totals);
 
   [[nodiscard]] Moment moment(Time time, Totals totals) const {
     totals.work = static_cast<double>(work_);
-    return {time, launches_, totals, mix_};
+    return {time, launches_, totals, mix_, interruptions_};
   }
 
   /// They point into this object.
@@ -51,6 +61,8 @@ class LoopFinder {
   Recurrence ranges_;
   std::uint64_t launches_ = 0;
   std::uint64_t work_ = 0;
+  std::uint32_t interruptions_ = 0;
+  std::uint64_t resumed_at_ = 0;
   KernelMix mix_;
   std::size_t stored_ = 0;  // Intervals, over all recurrences.
   std::size_t max_stored_ = kMinBudget;

@@ -77,7 +77,8 @@ std::vector<Timed> classify(const Loop& loop) {
     const auto next = std::ranges::upper_bound(outer, from);
     const bool boundary =
         (next != outer.end() && *next < interval.first_launch + interval.launches) ||
-        (loop.outer != nullptr && !loop.marks.is_regular(interval));
+        ((loop.outer != nullptr || loop.kind == LoopKind::kToken) &&
+         !loop.marks.is_regular(interval));
     steps.push_back({interval, boundary ? StepState::kBoundary : StepState::kSteady});
   }
   // If nearly every step has a pause, those that lack no launches are timed without it.
@@ -85,8 +86,8 @@ std::vector<Timed> classify(const Loop& loop) {
                               return step.interval.totals.paused == 0;
                             }) >= 2;
   for (Timed& step : steps) {
-    if (step.interval.totals.paused > 0 &&
-        (enough_whole || !loop.marks.is_regular(step.interval))) {
+    if (step.interval.is_interrupted || (step.interval.totals.paused > 0 &&
+                                         (enough_whole || !loop.marks.is_regular(step.interval)))) {
       step.state = StepState::kPaused;
     }
   }
@@ -105,7 +106,8 @@ void mark_warm_up(const Loop& loop, std::vector<Timed>& steps) {
                lengths.size() == 2 ? 0 : median + kSlowSpreads / 2 * spread_of(lengths, median));
   for (Timed& step : std::span(steps).first(steps.size() / 2)) {
     const bool set_up = loop.marks.is_regular() && !loop.marks.is_regular(step.interval);
-    if (step.is_timed() && step.ns() <= limit && !set_up) {
+    const bool ends_a_burst = step.interval.is_interrupted && step.interval.totals.paused > 0;
+    if (ends_a_burst || (step.is_timed() && step.ns() <= limit && !set_up)) {
       break;
     }
     step.state = step.is_timed() ? StepState::kWarmUp : step.state;
@@ -251,14 +253,28 @@ void add_typical_step(const std::vector<Timed>& steps, const LoopContext& contex
   }
 }
 
+/// One NVTX range, or a selection of the first steps, leaves nothing better to time.
+void time_some_at_least(std::vector<Timed>& steps) {
+  for (const StepState fallback : {StepState::kWarmUp, StepState::kLast}) {
+    const bool none = std::ranges::none_of(steps, &Timed::is_timed);
+    for (Timed& step : steps) {
+      step.state = none && step.state == fallback && step.interval.totals.paused == 0
+                       ? StepState::kSteady
+                       : step.state;
+    }
+  }
+}
+
 /// Only steps that start within `window` count.
 std::optional<LoopSummary> summarise_one(const Loop& loop, const LoopContext& context,
                                          std::pair<Time, Time> window, double set_up_work) {
   const Recurrence& recurrence = *loop.marks.recurrence;
   std::vector<Timed> steps = classify(loop);
-  mark_warm_up(loop, steps);
+  if (context.may_warm_up) {
+    mark_warm_up(loop, steps);
+  }
   if (const std::optional<Interval> tail = recurrence.tail(context.end)) {
-    steps.push_back({*tail, StepState::kLast});
+    steps.push_back({*tail, tail->is_interrupted ? StepState::kPaused : StepState::kLast});
   }
   std::vector<Timed> others;
   for (const Interval& interval : recurrence.longest_left_out()) {
@@ -272,15 +288,7 @@ std::optional<LoopSummary> summarise_one(const Loop& loop, const LoopContext& co
   };
   const std::size_t left_out = std::erase_if(steps, is_outside);
   std::erase_if(others, is_outside);
-  // One NVTX range, or a selection of the first steps, leaves nothing better to time.
-  for (const StepState fallback : {StepState::kWarmUp, StepState::kLast}) {
-    const bool none = std::ranges::none_of(steps, &Timed::is_timed);
-    for (Timed& step : steps) {
-      step.state = none && step.state == fallback && step.interval.totals.paused == 0
-                       ? StepState::kSteady
-                       : step.state;
-    }
-  }
+  time_some_at_least(steps);
   const auto first_timed = std::ranges::find_if(steps, &Timed::is_timed);
   if (first_timed == steps.end()) {
     return std::nullopt;
@@ -296,13 +304,15 @@ std::optional<LoopSummary> summarise_one(const Loop& loop, const LoopContext& co
   for (const Timed& step : others) {
     row.max_ns = std::max(row.max_ns, step.interval.ns);
   }
-  if (loop.outer == nullptr) {
+  // Without their requests, nothing tells a slow token from a prefill.
+  if (loop.outer == nullptr && loop.kind != LoopKind::kToken) {
     find_slow_steps(loop, steps, others, summary);
   }
   add_typical_step(steps, context, summary);
   summary.copies_before = recurrence.copies_before();
   for (const Timed& step : steps) {
-    row.steps.push_back({step.interval.number, step.interval.start, step.interval.ns,
+    row.steps.push_back({step.interval.number, step.interval.start,
+                         step.interval.is_interrupted ? whole(step.ns()) : step.interval.ns,
                          step.interval.launches, split_of(step.interval.totals, step.ns(), context),
                          step.state});
     if (step.state == StepState::kWarmUp) {

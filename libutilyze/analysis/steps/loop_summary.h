@@ -16,7 +16,8 @@ struct LoopContext {
   bool counters_are_own = true;  ///< No other process's work is in the samples.
   bool all_work_counts = true;   ///< No selection leaves work within a step out.
   std::optional<std::pair<std::uint64_t, std::uint64_t>>
-      steps{};  ///< Selected ones of the main loop.
+      steps{};              ///< Selected ones of the main loop.
+  bool may_warm_up = true;  ///< The recording may hold the program's first steps.
 };
 
 struct LoopSummary {

@@ -35,7 +35,8 @@ Interval Recurrence::until(const Moment& end, std::uint64_t number) const {
                     end.time - std::min(opened_.time, end.time),
                     end.launch - opened_.launch,
                     end.totals,
-                    end.mix.since(opened_.mix)};
+                    end.mix.since(opened_.mix),
+                    end.interruptions != opened_.interruptions};
   interval.totals.add(opened_.totals, -1);
   return interval;
 }
@@ -58,7 +59,8 @@ bool Recurrence::note(const Moment& now) {
 }
 
 void Recurrence::leave_out(const Interval& interval) {
-  if (!favoured_ || (longest_.size() == kMaxLongest && interval.ns <= longest_.front().ns)) {
+  if (!favoured_ || interval.is_interrupted ||
+      (longest_.size() == kMaxLongest && interval.ns <= longest_.front().ns)) {
     return;
   }
   longest_.push_back(interval);
@@ -66,6 +68,14 @@ void Recurrence::leave_out(const Interval& interval) {
   if (longest_.size() > kMaxLongest) {
     std::ranges::pop_heap(longest_, std::greater(), &Interval::ns);
     longest_.pop_back();
+  }
+}
+
+void Recurrence::doubt_first_mark() {
+  if (marks_ == 1) {
+    opened_.interruptions = 0;  // The recording had been interrupted by then.
+  } else if (!intervals_.empty() && intervals_.front().number == 1) {
+    intervals_.front().is_interrupted = true;
   }
 }
 

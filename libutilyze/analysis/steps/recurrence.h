@@ -41,6 +41,7 @@ struct Moment {
   std::uint64_t launch = 0;  ///< The number of kernels before it.
   Totals totals{};
   KernelMix mix{};
+  std::uint32_t interruptions = 0;  ///< Before it.
 };
 
 struct Interval {
@@ -51,6 +52,7 @@ struct Interval {
   std::uint64_t launches = 0;
   Totals totals{};
   KernelMix mix{};
+  bool is_interrupted = false;  ///< Launches are missing from it, or it may not begin at a mark.
 };
 
 /// It keeps every interval until it is thinned, and from then on an even sample of them.
@@ -65,6 +67,9 @@ class Recurrence {
     return (marks_ == 1 || open_ || favoured_ || is_sampled(marks_)) && note(now());
   }
 
+  /// The first mark may be none, as what came before it was not recorded.
+  void doubt_first_mark();
+
   /// Keeps at most `most` intervals.
   void thin(std::size_t most);
 
@@ -73,6 +78,8 @@ class Recurrence {
   [[nodiscard]] bool favoured() const { return favoured_; }
 
   [[nodiscard]] std::uint64_t marks() const { return marks_; }
+  /// Whether launches were missing before its last mark that was noted.
+  [[nodiscard]] bool was_interrupted() const { return opened_.interruptions > 0; }
   [[nodiscard]] std::uint64_t first_launch() const { return first_launch_; }
   [[nodiscard]] double work_before() const { return work_before_; }
   [[nodiscard]] double copies_before() const { return copies_before_; }

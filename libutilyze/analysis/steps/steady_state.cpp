@@ -21,7 +21,7 @@ struct OuterLoops {
       const LoopKind kind = loop.row.kind;
       if (loop.row.timed_count >= 2 &&
           (kind == LoopKind::kStep || kind == LoopKind::kOptimiserStep ||
-           kind == LoopKind::kRequest)) {
+           kind == LoopKind::kRequest || (kind == LoopKind::kToken && loop.row.is_main))) {
         work_pct += loop.row.work_pct;
         avoidable_short_ns += loop.typical.avoidable_short * static_cast<double>(loop.row.count);
         first = first == nullptr || loop.steady_from < first->steady_from ? &loop : first;

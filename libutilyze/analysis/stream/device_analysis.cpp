@@ -1,8 +1,10 @@
 #include "analysis/stream/device_analysis.h"
 
 #include <algorithm>
+#include <cmath>
 #include <iterator>
 #include <map>
+#include <set>
 #include <span>
 #include <utility>
 
@@ -15,6 +17,7 @@
 #include "report/short_name.h"
 #include "report/units.h"
 #include "trace/communication.h"
+#include "trace/unit_counters.h"
 #include "trace/vocabulary.h"
 
 namespace utilyze::analysis {
@@ -24,6 +27,9 @@ namespace {
 constexpr double kFusedOverLongest = 1.5;
 constexpr double kMinDramPctOfARun = 50;
 constexpr double kMinShareOfSteps = 0.8;
+constexpr double kMinBusyPct = 1;
+/// A burst that begins within a loop comes to the start of a step within so many steps.
+constexpr std::uint64_t kMaxStepsBeforeTheFirst = 2;
 
 }  // namespace
 
@@ -34,11 +40,11 @@ DeviceAnalysis::DeviceAnalysis(DeviceId id, std::string host, const Device& reco
       selection_(options.selection),
       ranges_(ranges),
       stacks_(stacks),
-      stream_(selection_, options.keep_all_steps),
+      stream_(selection_, options.keep_all_steps, rated_tensor_mhz(record.name)),
       counters_(metrics, stream_.mixer, selection_) {
   DeviceRow& row = result_.row;
   row.id = id;
-  row.name = std::exchange(limits_.name, {});
+  row.name = std::exchange(limits_.name, is_geforce(record) ? kGeForce : "");
   row.uuid = std::exchange(limits_.uuid, {});
   row.host = std::move(host);
   row.sm_count = record.sm_count;
@@ -140,6 +146,37 @@ void DeviceAnalysis::add_host_sample(const HostSample& sample, LaunchSite site) 
   result_.row.has_waits = result_.row.has_waits || sample.waits;
 }
 
+void DeviceAnalysis::add_pause(const Pause& pause, bool interrupts, const Extent& selected) {
+  if (interrupts) {
+    stream_.add_interruption(pause.start, pause.end);
+  } else {
+    stream_.add_pause(pause.start, pause.end);
+  }
+  result_.row.work_times.paused.add(selected);
+}
+
+void DeviceAnalysis::add_usage(const Extent& times, std::span<const MetricValue> metrics) {
+  const auto length = static_cast<double>(times.ns());
+  for (const auto& [key, value] : metrics) {
+    if (std::isfinite(value) && (key == metric::kBusy || metric::is_named(key))) {
+      const double pct = std::clamp(value, 0.0, 100.0);
+      result_.row.usage[std::string(key)].add(pct, length);
+      result_.course.add(Course::usage_key(key), times.start, times.end, pct, length);
+      result_.row.work_times.busy.add(key == metric::kBusy && pct >= kMinBusyPct ? times
+                                                                                 : Extent{});
+    }
+  }
+}
+
+void DeviceAnalysis::note_what_is_missing(const TraceFacts& facts) {
+  if (facts.in_bursts || facts.lacks_start) {
+    stream_.add_interruption(0, 0);
+  }
+  in_bursts_ = in_bursts_ || facts.in_bursts;
+  lacks_start_ = lacks_start_ || facts.lacks_start;
+  lacks_allocations_ = lacks_allocations_ || facts.is_excerpt();
+}
+
 void DeviceAnalysis::advance(Time horizon) {
   stream_.advance(horizon);
   memory_.advance(horizon);
@@ -173,7 +210,8 @@ std::vector<LoopSummary> DeviceAnalysis::find_loops() const {
                               alone && !counters_.has_foreign_activity(),
                               selection_.range.empty() &&
                                   (alone || (selection_.pids.empty() && selection_.ranks.empty())),
-                              selection_.steps};
+                              selection_.steps,
+                              !lacks_start_};
     std::ranges::move(summarise(finder.loops(), context), std::back_inserter(loops));
   }
   return loops;
@@ -220,9 +258,40 @@ void DeviceAnalysis::add_elementwise_runs() {
   }
 }
 
+bool DeviceAnalysis::includes_startup(const std::vector<LoopSummary>& loops) const {
+  if (lacks_start_ || selection_.from_ns || selection_.warm_up_ns > 0 ||
+      selection_.warm_up_count > 0 || selection_.steps) {
+    return false;
+  }
+  if (!in_bursts_ || loops.empty()) {
+    return !in_bursts_;
+  }
+  // Bursts hold the start-up only if one of them came before the steady steps.
+  const LoopRow& main = loops.front().row;
+  return main.warm_up_count > 0 ||
+         main.steps.front().start > result_.first_work + kMaxStepsBeforeTheFirst * main.p95_ns;
+}
+
+void DeviceAnalysis::add_course() {
+  result_.course.add(stream_.course_log.course);
+  std::set<LoopKind> kinds;
+  for (const LoopRow& loop : result_.loops) {
+    if (!kinds.insert(loop.kind).second) {
+      continue;
+    }
+    const std::string key = Course::step_key(loop.kind);
+    for (const Step& step : loop.steps) {
+      if (step.state == StepState::kSteady || step.state == StepState::kSlow) {
+        result_.course.add(key, step.start, step.start, static_cast<double>(step.time.span_ns()),
+                           1);
+      }
+    }
+  }
+}
+
 void DeviceAnalysis::add_times() {
   DeviceRow& row = result_.row;
-  DeviceTime time = stream_.ledger.time();
+  DeviceTime time = stream_.ledger.time(!in_bursts_ && !lacks_start_);
   row.span_ns = time.span_ns;
   row.busy_ns = time.busy_ns;
   row.idle_ns = time.span_ns - time.busy_ns;
@@ -231,11 +300,11 @@ void DeviceAnalysis::add_times() {
 
   row.clocks = stream_.clocks.finish(time.busy_ns);
   result_.first_work = time.first_work;
+  row.work_times.recorded = {time.first_work, time.first_work + time.span_ns + time.paused_ns};
 
   std::vector<LoopSummary> loops = find_loops();
-  const bool includes_startup = !selection_.from_ns && selection_.warm_up_ns == 0 &&
-                                selection_.warm_up_count == 0 && !selection_.steps;
-  const SteadyGaps steady = steady_gaps(time, stream_.ledger.long_gaps(), loops, includes_startup);
+  const SteadyGaps steady =
+      steady_gaps(time, stream_.ledger.long_gaps(), loops, includes_startup(loops));
   steady_from_ = steady.steady_from;
   row.gaps = steady.gaps;
   row.time.idle_before_steady_ns = steady.idle_before_steady_ns;
@@ -290,13 +359,13 @@ void DeviceAnalysis::add_lines(const SteadyGaps& steady, Time startup_end) {
   }
   row.syncs = recurring_syncs(stacks_, ledger.charges(),
                               steady_from_ != 0 ? steady_from_ : startup_end, slow_lines);
-  if (memory_.peak_bytes() > 0) {
+  if (memory_.peak_bytes() > 0 && !lacks_allocations_) {
     row.memory = {memory_.peak_bytes(), memory_.peak_time(),
                   largest_lines(stacks_, memory_.held_at_peak())};
+    result_.held_at_peak = memory_.held_at_peak();
   }
   result_.idle = ledger.charges().idle();
   result_.startup_idle = steady.startup;
-  result_.held_at_peak = memory_.held_at_peak();
 }
 
 void DeviceAnalysis::add_counters() {
@@ -382,6 +451,7 @@ std::optional<DeviceResult> DeviceAnalysis::finish() {
   }
   close();
   add_times();
+  add_course();
   add_counters();
   add_assessments();
   add_elementwise_runs();

@@ -39,6 +39,11 @@ class DeviceAnalysis {
   void add_measurement(std::uint32_t subject, const Measurement& measurement);
   void add_host_sample(const HostSample& sample, LaunchSite site);
   void add_allocation(const Allocation& record, StackId stack) { memory_.add(record, stack); }
+  /// With `interrupts`, the program's loops went on meanwhile. `selected` is its part that counts.
+  void add_pause(const Pause& pause, bool interrupts, const Extent& selected);
+  void add_usage(const Extent& times, std::span<const MetricValue> metrics);
+  /// For each of its traces, before their records.
+  void note_what_is_missing(const TraceFacts& facts);
   DeviceStream& stream() { return stream_; }
   StallLog& stalls() { return stalls_; }
 
@@ -62,7 +67,9 @@ class DeviceAnalysis {
   [[nodiscard]] std::string label_of(std::uint32_t subject) const;
   [[nodiscard]] std::vector<LoopSummary> find_loops() const;
   std::uint32_t site_of(std::uint32_t subject, LaunchSite launch);
+  [[nodiscard]] bool includes_startup(const std::vector<LoopSummary>& loops) const;
   void add_times();
+  void add_course();
   void add_lines(const SteadyGaps& steady, Time startup_end);
   void add_elementwise_runs();
   void add_counters();
@@ -70,7 +77,7 @@ class DeviceAnalysis {
   void add_stalls();
 
   DeviceResult result_;
-  Device limits_;  // Without its strings.
+  Device limits_;  // Without its strings, but for the brand.
   const Selection& selection_;
   const RangeTable& ranges_;
   const StackTable& stacks_;
@@ -85,6 +92,9 @@ class DeviceAnalysis {
   absl::flat_hash_map<std::pair<StackId, std::uint32_t>, std::uint32_t> sites_;  // By subject too.
   DeviceMemory memory_;
   StallLog stalls_{selection_.is_partial()};
+  bool in_bursts_ = false;
+  bool lacks_start_ = false;
+  bool lacks_allocations_ = false;
   bool closed_ = false;
   bool finished_ = false;
   DeviceCounters counters_;  // Last, as its thread reads the stream.

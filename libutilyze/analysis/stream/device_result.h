@@ -70,6 +70,7 @@ struct DeviceResult {
   StackSums startup_idle{};
   StackSums held_at_peak{};
   DeviceStalls stalls{};
+  Course course{};
 };
 
 }  // namespace utilyze::analysis

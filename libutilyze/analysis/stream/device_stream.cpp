@@ -1,5 +1,6 @@
 #include "analysis/stream/device_stream.h"
 
+#include <algorithm>
 #include <limits>
 #include <utility>
 
@@ -7,6 +8,7 @@ namespace utilyze::analysis {
 namespace {
 
 constexpr std::size_t kMinBatchForThread = 8192;
+constexpr std::size_t kMaxOpenInterruptions = 256;
 
 }  // namespace
 
@@ -25,6 +27,7 @@ void DeviceStream::finish() {
   pass_batch(filling_, std::numeric_limits<Time>::max());
   mixer.finish();
   ledger.finish();
+  course_log.note(ledger.work_until(), totals_at(ledger.work_until()));
 }
 
 void DeviceStream::pass_batch(Batch& batch, Time horizon) {
@@ -68,11 +71,31 @@ Totals DeviceStream::totals_at(Time now) const {
   return totals;
 }
 
+// The GPU runs behind the host, so a burst's last work can lie within the pause after it. The pause
+// therefore takes effect in the gap in which it ends.
+void DeviceStream::pass_interruptions(Time next_work) {
+  const Time gap = next_work - std::min(ledger.work_until(), next_work);
+  std::erase_if(interruptions_, [&](const Extent& pause) {
+    if (next_work < pause.end && gap <= pause.ns() / 2) {
+      return false;
+    }
+    ledger.add_pause(pause.start, pause.end);
+    std::ranges::for_each(loop_finders, &LoopFinder::interrupt);
+    return true;
+  });
+}
+
 inline void DeviceStream::pass_work(const Event& event) {
   const Site site = event.is_site ? sites_[event.subject] : Site{event.subject};
   const WorkRole& role = roles_[site.subject];
   mixer.add_work(event.start, event.end, site.subject);
+  if (!interruptions_.empty()) {
+    pass_interruptions(event.start);
+  }
   ledger.add_gap_before(event.start, site.subject, event.continues, event.in_graph, site.launch);
+  if (course_log.is_due(event.start)) {
+    course_log.note(event.start, totals_at(event.start));
+  }
   if (role.selected || selects_steps_) {
     LoopFinder& finder = loop_finders[role.owner];
     if (event.starts_step) {
@@ -100,6 +123,14 @@ void DeviceStream::pass_events(Time until) {
       case Kind::kPause:
         mixer.add_pause(event.start, event.end);
         ledger.add_pause(event.start, event.end);
+        break;
+      case Kind::kInterruption:
+        mixer.add_pause(event.start, event.end);
+        if (interruptions_.size() < kMaxOpenInterruptions) {
+          interruptions_.push_back({event.start, event.end});
+        } else {
+          interruptions_.back().add({event.start, event.end});
+        }
         break;
       case Kind::kWindow:
         ledger.add_window(event.start, event.end);

@@ -11,9 +11,11 @@
 #include "analysis/steps/loop_finder.h"
 #include "analysis/stream/time_order.h"
 #include "analysis/time/clock_summary.h"
+#include "analysis/time/course_log.h"
 #include "analysis/time/early_starts.h"
 #include "analysis/time/time_ledger.h"
 #include "base/job_queue.h"
+#include "report/recording.h"
 #include "report/selection.h"
 
 namespace utilyze::analysis {
@@ -40,8 +42,9 @@ struct DeviceWork {
 /// goes on reading.
 class DeviceStream {
  public:
-  DeviceStream(const Selection& selection, bool keep_all_steps)
+  DeviceStream(const Selection& selection, bool keep_all_steps, std::optional<double> rated_mhz)
       : ledger(!selection.range.empty()),
+        course_log(rated_mhz),
         selects_steps_(selection.steps.has_value()),
         keep_all_steps_(keep_all_steps || selects_steps_) {}
 
@@ -64,6 +67,10 @@ class DeviceStream {
   }
   void add_pause(Time start, Time end) {
     filling_.events.push_back({start, end, 0, 0, Kind::kPause});
+  }
+  /// A pause in which the program's loops went on.
+  void add_interruption(Time start, Time end) {
+    filling_.events.push_back({start, end, 0, 0, Kind::kInterruption});
   }
   void add_window(Time start, Time end) {
     filling_.events.push_back({start, end, 0, 0, Kind::kWindow});
@@ -88,6 +95,7 @@ class DeviceStream {
   // Only after finish().
   SampleMixer mixer;
   TimeLedger ledger;
+  CourseLog course_log;
   ClockSummary clocks;
   EarlyStarts early_starts;
   ElementwiseRuns elementwise_runs;
@@ -99,7 +107,15 @@ class DeviceStream {
  private:
   static constexpr Time kMinRangeNs = 100'000;
 
-  enum class Kind : std::uint8_t { kWork, kPause, kWindow, kRange, kHostSample, kHostWait };
+  enum class Kind : std::uint8_t {
+    kWork,
+    kPause,
+    kInterruption,
+    kWindow,
+    kRange,
+    kHostSample,
+    kHostWait
+  };
 
   /// It is kept to 24 bytes, as sorting these is much of a report's work.
   struct Event {
@@ -126,6 +142,7 @@ class DeviceStream {
   void pass_samples(Time until);
   void pass_events(Time until);
   void pass_work(const Event& event);
+  void pass_interruptions(Time next_work);
 
   bool selects_steps_;  // If so, steps are found among all work, so that they keep their numbers.
   bool keep_all_steps_;
@@ -138,6 +155,7 @@ class DeviceStream {
   std::vector<WorkRole> roles_;              // By subject.
   std::vector<Site> sites_;
   DeviceMeter meter_;
+  std::vector<Extent> interruptions_;  // Those that no work has followed yet.
   TimeQueue<Event> events_;
   TimeQueue<SampleValues> samples_;
   TimeQueue<ClockReading> readings_;

@@ -29,7 +29,13 @@ std::map<DeviceId, Span> step_times_of(const TraceFacts& facts) {
   return times;
 }
 
-Span times_of(const Selection& selection, const TraceFacts& facts) {
+std::string identity_of(const std::string& scope, const Device& record) {
+  return record.uuid.empty() ? std::to_string(record.id) + "@" + scope : std::string(record.uuid);
+}
+
+}  // namespace
+
+Span selected_times(const Selection& selection, const TraceFacts& facts) {
   Span times{std::max(selection.from_ns ? after(facts.first_of_all, *selection.from_ns) : 0,
                       selection.warm_up_ns > 0 ? after(facts.first_work, selection.warm_up_ns) : 0),
              selection.until_ns ? after(facts.first_of_all, *selection.until_ns) : kEndOfTime};
@@ -42,12 +48,6 @@ Span times_of(const Selection& selection, const TraceFacts& facts) {
   }
   return times;
 }
-
-std::string identity_of(const std::string& scope, const Device& record) {
-  return record.uuid.empty() ? std::to_string(record.id) + "@" + scope : std::string(record.uuid);
-}
-
-}  // namespace
 
 std::shared_ptr<DeviceAnalysis> Registry::device(const std::string& host, const std::string& scope,
                                                  const Device& record, const Options& options) {
@@ -75,13 +75,16 @@ TraceFeed::TraceFeed(Registry& registry, const Options& options, std::uint32_t p
       selection_(options.selection),
       position_(position),
       result_{std::move(path)},
+      facts_(facts),
+      times_(selected_times(selection_, facts)),
       has_launches_(facts.has_launches),
       selects_stalls_(facts.has_stalls && selection_.is_partial()),
       holds_back_(has_launches_ || selection_.is_partial()),
-      selector_(std::make_unique<WorkSelector>(registry.ranges, selection_,
-                                               times_of(selection_, facts), step_times_of(facts))),
+      selector_(std::make_unique<WorkSelector>(registry.ranges, selection_, times_,
+                                               step_times_of(facts))),
       has_selected_owner_(selection_.pids.empty() && selection_.ranks.empty()) {
   first_owner_.selected = has_selected_owner_;
+  result_.is_excerpt = facts.is_excerpt();
 }
 
 Time TraceFeed::release(Time horizon) {
@@ -154,6 +157,7 @@ void TraceFeed::on_device(const Device& record) {
     LocalDevice& local = devices_[record.id];
     local.analysis = registry_.device(host_, scope_, record, options_);
     local.selected = !surplus && selection_.has_device(local.analysis->id());
+    local.analysis->note_what_is_missing(facts_);
     result_.device_ids[record.id] = local.analysis->id();
     // Until a device is described, any that has work may turn out to be known by its scope alone.
     ties_.resize(devices_.size() == 1 ? 0 : ties_.size());
@@ -368,9 +372,36 @@ void TraceFeed::on_stall(const Stall& record) {
 
 void TraceFeed::on_pause(const Pause& record) {
   if (check(record.start, record.end)) {
+    const Extent selected = selected_part(record.start, record.end);
+    result_.bursts.wall.add(selected);
     for (auto& [id, local] : devices_) {
-      local.analysis->stream().add_pause(record.start, record.end);
+      local.analysis->add_pause(record, facts_.in_bursts || facts_.lacks_middle, selected);
     }
+  }
+}
+
+Extent TraceFeed::selected_part(Time start, Time end) const {
+  const Extent part{std::max(start, times_.start), std::min(end, times_.end)};
+  return has_selected_owner_ && has_times(start, end) && part.start < part.end ? part : Extent{};
+}
+
+void TraceFeed::on_burst(const Burst& record) {
+  const Extent selected = selected_part(record.start, record.end);
+  if (selected.ns() == 0) {
+    return;
+  }
+  Bursts& bursts = result_.bursts;
+  ++bursts.count;
+  bursts.requested += record.cause == BurstCause::kRequest ? 1 : 0;
+  add_to(bursts.cost_ns, record.cost_ns);
+  add_to(bursts.attached_cost_ns, record.attached_cost_ns);
+  bursts.wall.add(selected);
+}
+
+void TraceFeed::on_usage(const Usage& record) {
+  if (const Extent selected = selected_part(record.start, record.end); selected.ns() > 0) {
+    result_.bursts.wall.add(selected);
+    device(record.device).analysis->add_usage(selected, record.metrics);
   }
 }
 

@@ -35,6 +35,9 @@ struct Registry {
   DeviceNumbers device_numbers;
 };
 
+/// The times of a selection, on one trace's clock.
+Span selected_times(const Selection& selection, const TraceFacts& facts);
+
 class TraceFeed final : public MemoryFeed, SelectedWork {
  public:
   /// `position` is the trace's among those of the report.
@@ -72,6 +75,8 @@ class TraceFeed final : public MemoryFeed, SelectedWork {
   void on_allocation(const Allocation& record) override;
   void on_um_allocation(const UmAllocation& record) override;
   void on_stall(const Stall& record) override;
+  void on_burst(const Burst& record) override;
+  void on_usage(const Usage& record) override;
   void on_pause(const Pause& record) override;
   void on_loss(const Loss& record) override;
   void on_notice(const Notice& record) override;
@@ -114,6 +119,8 @@ class TraceFeed final : public MemoryFeed, SelectedWork {
   void lose(std::string_view kind, std::optional<std::uint64_t> count);
   bool check(Time start, Time end);
   void add(const Work& work);
+  /// The part of these times that is selected; empty if there is none.
+  [[nodiscard]] Extent selected_part(Time start, Time end) const;
   StackId stack_of(const Work& work, const Choice& choice);
   [[nodiscard]] LaunchSite site(StackId stack) const {
     return {stack, static_cast<std::uint16_t>(position_)};
@@ -125,6 +132,8 @@ class TraceFeed final : public MemoryFeed, SelectedWork {
   std::uint32_t position_;
   TraceResult result_;
   std::uint64_t kernels_read_ = 0;
+  TraceFacts facts_;
+  Span times_;
   bool has_launches_;
   bool selects_stalls_;
   bool holds_back_;                         // Otherwise work goes straight to its device.

@@ -39,6 +39,8 @@ struct TraceResult {
   bool faults_recorded = true;
   MemoryTotals memory_totals{};
   UnifiedMemory pages{};
+  Bursts bursts{};
+  bool is_excerpt = false;
 };
 
 }  // namespace utilyze::analysis

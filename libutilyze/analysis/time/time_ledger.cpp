@@ -169,8 +169,7 @@ void TimeLedger::read(Totals& totals, Time now) const {
 
 // Start-up keeps only unusual gaps, and only those that it has beyond the rate of the rest of the
 // run.
-Gaps TimeLedger::steady_gaps() const {
-  const std::size_t last = last_of_startup();
+Gaps TimeLedger::steady_gaps(std::size_t last) const {
   const FirstLaunch& startup = first_launches_[last];
   const double scale = static_cast<double>(busy_ns()) /
                        static_cast<double>(std::max<std::uint64_t>(busy_ns() - startup.busy_ns, 1));
@@ -188,12 +187,13 @@ Gaps TimeLedger::steady_gaps() const {
   return steady;
 }
 
-DeviceTime TimeLedger::time() const {
+DeviceTime TimeLedger::time(bool has_startup) const {
+  const std::size_t last = has_startup ? last_of_startup() : 0;
   DeviceTime time;
   time.busy_ns = busy_ns();
   time.span_ns = busy_ns() + gaps_.long_ns + gaps_.short_ns;
   time.paused_ns = paused_ns_;
-  time.gaps = steady_gaps();
+  time.gaps = steady_gaps(last);
   time.split.copies_only_ns =
       device_.any.total - std::min(device_.kernels.total, device_.any.total);
   time.split.communication_only_ns =
@@ -202,7 +202,7 @@ DeviceTime TimeLedger::time() const {
   time.split.communication_ns = device_.communication.total;
   time.split.startup_idle_ns = time.span_ns - time.busy_ns - time.gaps.long_ns - time.gaps.short_ns;
   time.first_work = device_.first;
-  time.startup_end = first_launches_[last_of_startup()].time;
+  time.startup_end = first_launches_[last].time;
   for (const BusyTime& owner : owners_.empty() ? std::span(&device_, 1) : std::span(owners_)) {
     time.owners.push_back({0, std::min(owner.any.until - owner.first, time.span_ns),
                            owner.any.total, owner.compute.total, owner.communication.total,

@@ -68,7 +68,8 @@ class TimeLedger {
   /// add_work().
   void read(Totals& totals, Time now) const;
   [[nodiscard]] Time work_until() const { return work_until_; }
-  [[nodiscard]] DeviceTime time() const;
+  /// Without `has_startup`, the recording began while the program ran.
+  [[nodiscard]] DeviceTime time(bool has_startup = true) const;
   [[nodiscard]] const GapLog& long_gaps() const { return long_gaps_; }
   [[nodiscard]] const IdleCharges& charges() const { return charges_; }
   [[nodiscard]] const StackSums& short_gaps_by_stack() const { return short_by_stack_; }
@@ -114,7 +115,7 @@ class TimeLedger {
   void add_gap(Time end, std::uint32_t subject, bool continues, bool in_graph, LaunchSite site);
   void note_first_launch(Subject& subject, Time start);
   [[nodiscard]] std::size_t last_of_startup() const;
-  [[nodiscard]] Gaps steady_gaps() const;
+  [[nodiscard]] Gaps steady_gaps(std::size_t last) const;
 
   bool windowed_;
   std::vector<Subject> subjects_;

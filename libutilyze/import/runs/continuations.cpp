@@ -3,61 +3,10 @@
 #include <algorithm>
 #include <map>
 #include <set>
-#include <type_traits>
 #include <utility>
-
-#include "import/common/memory_trace.h"
-#include "trace/schema.h"
-#include "trace/shape_table.h"
 
 namespace utilyze::import {
 namespace {
-
-/// Passes on the records of several traces of one process as those of one trace.
-class Concatenation : public trace::UniformVisitor<Concatenation> {
- public:
-  explicit Concatenation(Visitor& to) : to_(to) {}
-
-  template <class Record>
-  void handle(Record record) {
-    if constexpr (std::is_same_v<Record, Process>) {
-      if (!pids_.insert(record.pid).second) {
-        return;
-      }
-    } else if constexpr (std::is_same_v<Record, Device>) {
-      if (!devices_.insert(record.id).second) {
-        return;
-      }
-    } else if constexpr (requires { record.shape; }) {
-      record.shape = shapes_.intern(*record.shape);  // Each reader numbers its own shapes.
-    } else if constexpr (std::is_same_v<Record, Frame>) {
-      record.id = frame_id(record.id);
-      renumber(record.parent);
-    }
-    if constexpr (requires { record.stack; }) {
-      renumber(record.stack);
-    }
-    trace::deliver(to_, record);
-  }
-
-  /// Each trace numbers its own frames.
-  void begin_trace() { frame_ids_.clear(); }
-
- private:
-  std::uint32_t frame_id(std::uint32_t own) {
-    const auto [entry, is_new] = frame_ids_.try_emplace(own);
-    return is_new ? entry->second = ++frames_ : entry->second;
-  }
-
-  void renumber(Stack& stack) { stack = stack ? Stack(frame_id(*stack)) : stack; }
-
-  Visitor& to_;
-  std::map<std::uint32_t, std::uint32_t> frame_ids_;
-  std::uint32_t frames_ = 0;
-  std::set<std::uint32_t> pids_;
-  std::set<DeviceId> devices_;
-  trace::ShapeTable shapes_;
-};
 
 /// Both files name the same host and pid. In a container, so do the files of two runs.
 bool continues(TraceFile& earlier, TraceFile& later) {
@@ -75,21 +24,15 @@ bool continues(TraceFile& earlier, TraceFile& later) {
 }
 
 Result<TraceFile> concatenate(const std::vector<TraceFile*>& parts) {
-  MemoryTrace joined;
-  Concatenation records(joined.records());
+  std::vector<Pause> pauses;
   Time previous_end = parts.front()->summary().start;
   for (TraceFile* part : parts) {
     if (const Time start = part->summary().start; start > previous_end) {
-      joined.records().on_pause({previous_end, start});
+      pauses.push_back({previous_end, start});
     }
     previous_end = part->summary().end;
-    records.begin_trace();
-    part->input.reader.read_all(records);
   }
-  const std::string& path = parts.front()->input.path;
-  Result<TraceReader> reader = joined.read_back(path);
-  UTILYZE_TRY(reader.status());
-  return TraceFile({path, std::move(*reader)});
+  return join_files(parts, pauses, parts.front()->input.path);
 }
 
 /// `files` name the same processes. Each chain is in time order.

@@ -10,7 +10,7 @@
 
 namespace utilyze::import {
 
-/// Replaces such files with one trace in memory, under the first one's path. The time between two
+/// Replaces such files with one trace, under the first one's path. The time between two
 /// files becomes a pause, as it is unknown what the GPU did then.
 Status join_continuations(std::vector<TraceFile>& files, Unranked unranked);
 

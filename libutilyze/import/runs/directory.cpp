@@ -3,7 +3,9 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <filesystem>
+#include <iterator>
 #include <variant>
 
 #include "base/error_codes.h"
@@ -13,6 +15,13 @@
 namespace utilyze::import {
 
 namespace fs = std::filesystem;
+
+void Contents::take_recordings(Contents& more) {
+  std::ranges::move(more.traces, std::back_inserter(traces));
+  std::ranges::move(more.summaries, std::back_inserter(summaries));
+  more.traces.clear();
+  more.summaries.clear();
+}
 
 Result<Listing> list_directory(const std::string& path) {
   Listing listing;
@@ -45,6 +54,15 @@ Status Opener::add_file(const std::string& path, Contents& contents) {
     ++repeated_;
     return {};
   }
+  // A summary tells by itself what it repeats.
+  if (exists && S_ISREG(info.st_mode)) {
+    if (Result<SummaryFile> summary = read_summary(path); !summary.status().is(kNotATrace)) {
+      UTILYZE_TRY(summary.status());
+      contents.summaries.push_back(std::move(*summary));
+      log_.files.push_back(path);
+      return {};
+    }
+  }
   if (accept_ == Accept::kTraces) {
     Result<TraceReader> reader = open_input(path);
     UTILYZE_TRY(reader.status());
@@ -71,8 +89,52 @@ Status Opener::add_entries(const std::vector<std::string>& paths, Contents& cont
                        : add_file(path, contents);
     if (added.is(kNotATrace)) {
       log_.warnings.push_back("passed over " + added.message());
-    } else if (!added.ok()) {
-      return added;
+    } else if (!added.ok() && !added.is(errno_code(ENOENT))) {
+      return added;  // A running job deletes its oldest segments.
+    }
+  }
+  return {};
+}
+
+Status Opener::add_siblings_of(std::size_t head, Contents& contents) {
+  const fs::path folder = fs::path(contents.traces[head].input.path).parent_path();
+  const std::string run = contents.traces[head].segment_run;
+  const IndexSet own = contents.traces[head].holdings.at(run);
+  Result<Listing> listing = list_directory(folder.empty() ? "." : folder.string());
+  if (!listing.ok()) {
+    log_.warnings.push_back("cannot look for other segments: " + listing.status().message());
+    return {};
+  }
+  std::vector<std::string> names;
+  for (const std::string& path : listing->files) {
+    if (struct stat info{};
+        is_named_after(path, run) && !is_partial_output(path) &&
+        (stat(path.c_str(), &info) != 0 || !seen_.contains({info.st_dev, info.st_ino}))) {
+      names.push_back(folder / fs::path(path).filename());
+    }
+  }
+  // The summary's name sorts last, so it holds any segment that vanishes before it is opened.
+  Contents found;
+  UTILYZE_TRY(add_entries(names, found));
+  std::erase_if(found.traces, [&](const TraceFile& file) { return file.segment_run != run; });
+  std::erase_if(found.summaries,
+                [&](const SummaryFile& file) { return !file.head.holdings.contains(run); });
+  const bool is_copy = contents.traces[head].input.reader.finished() &&
+                       std::ranges::any_of(found.traces, [&](const TraceFile& file) {
+                         return file.holdings.at(run).overlaps(own);
+                       });
+  if (!is_copy) {
+    contents.take_recordings(found);
+  }
+  return {};
+}
+
+Status Opener::add_siblings(Contents& contents, bool only_live) {
+  for (std::size_t index = 0, count = contents.traces.size(); index < count; ++index) {
+    const TraceFile& file = contents.traces[index];
+    if (!file.segment_run.empty() && !file.has_successor && (file.cut_off || !only_live) &&
+        file.holdings.at(file.segment_run).size() == 1) {
+      UTILYZE_TRY(add_siblings_of(index, contents));
     }
   }
   return {};
@@ -90,7 +152,9 @@ Result<Contents> Opener::open_directory(const std::string& path) {
       UTILYZE_TRY(add_entries(inside->files, contents));
     }
   }
-  if (contents.traces.empty()) {
+  // A running job may have finished a segment since the directory was listed.
+  UTILYZE_TRY(add_siblings(contents, true));
+  if (!contents.has_recordings()) {
     UTILYZE_TRY(add_rocprof_folders(listing->subdirectories, contents));
   }
   return contents;

@@ -1,4 +1,4 @@
-// Opens the traces and saved reports in a directory, and passes over everything else.
+// Opens the traces, summaries and saved reports in a directory, and passes over everything else.
 #pragma once
 
 #include <sys/types.h>
@@ -21,8 +21,13 @@ struct SavedReport {
 };
 
 struct Contents {
-  std::vector<TraceFile> traces;
-  std::vector<SavedReport> reports;
+  std::vector<TraceFile> traces{};
+  std::vector<SummaryFile> summaries{};
+  std::vector<SavedReport> reports{};
+
+  [[nodiscard]] bool has_recordings() const { return !traces.empty() || !summaries.empty(); }
+  /// Takes the traces and the summaries of `more`.
+  void take_recordings(Contents& more);
 };
 
 /// Sorted, and without hidden entries, such as those that rsync and NFS leave.
@@ -51,10 +56,15 @@ class Opener {
   /// Without any such trace, those in the directories that rocprofv3 made.
   Result<Contents> open_directory(const std::string& path);
 
+  /// For each trace that is the newest segment of its run, opens the run's other files beside it.
+  /// With `only_live`, only for those that are still being written.
+  Status add_siblings(Contents& contents, bool only_live = false);
+
   /// How many files were left out because they were open already.
   [[nodiscard]] std::size_t repeated() const { return repeated_; }
 
  private:
+  Status add_siblings_of(std::size_t head, Contents& contents);
   Status add_rocprof_folders(const std::vector<std::string>& folders, Contents& contents);
 
   Accept accept_;

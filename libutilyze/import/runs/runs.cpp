@@ -13,6 +13,7 @@
 #include "import/runs/copies.h"
 #include "import/runs/directory.h"
 #include "import/runs/grouping.h"
+#include "import/runs/segments.h"
 
 namespace utilyze::import {
 namespace {
@@ -31,33 +32,61 @@ Status holds_no_trace(const std::string& directory) {
 }
 
 /// Leaves each event in one file, and each process too.
-Status consolidate(Traces& traces, Unranked unranked, OpenLog& log) {
-  remove_copies(traces, log.warnings);
-  return join_continuations(traces, unranked);
+Status consolidate(Contents& contents, Unranked unranked, OpenLog& log) {
+  UTILYZE_TRY(join_segments(contents, log.warnings));
+  remove_copies(contents.traces, log.warnings);
+  return join_continuations(contents.traces, unranked);
 }
 
-Result<std::vector<Traces>> runs_of(Traces traces, Unranked unranked, OpenLog& log) {
-  UTILYZE_TRY(consolidate(traces, unranked, log));
-  return group_into_runs(std::move(traces), unranked, log.warnings);
-}
-
-std::string label_of(const Traces& run) {
-  const std::string& first = std::ranges::max_element(run, {}, &TraceFile::kernels)->input.path;
-  return run.size() > 1 ? first + " and the rest of its run" : first;
-}
-
-std::vector<Input> inputs_of(Traces traces) {
-  std::vector<Input> inputs;
-  for (TraceFile& trace : traces) {
-    inputs.push_back(std::move(trace.input));
+Result<std::vector<Contents>> runs_of(Contents contents, Unranked unranked, OpenLog& log) {
+  UTILYZE_TRY(consolidate(contents, unranked, log));
+  std::vector<Contents> runs;
+  for (Traces& traces : group_into_runs(std::move(contents.traces), unranked, log.warnings)) {
+    runs.push_back({std::move(traces)});
   }
-  return inputs;
+  add_summaries(runs, std::move(contents.summaries));
+  return runs;
 }
 
-/// `traces` is not empty. `place` is the subject of the notice: "traces/ holds".
-Result<Traces> newest_run(Traces traces, const std::string& place, std::vector<RunNotice>& notices,
-                          OpenLog& log) {
-  Result<std::vector<Traces>> runs = runs_of(std::move(traces), Unranked::kMayShareARun, log);
+std::string label_of(const Contents& run) {
+  const std::string& first =
+      run.traces.empty()
+          ? run.summaries.front().path
+          : std::ranges::max_element(run.traces, {}, &TraceFile::kernels)->input.path;
+  return run.traces.size() + run.summaries.size() > 1 ? first + " and the rest of its run" : first;
+}
+
+void fill_run(Contents contents, Run& run) {
+  for (TraceFile& trace : contents.traces) {
+    add_holdings(run.holdings, trace.holdings);
+    run.lacks_end = run.lacks_end || trace.has_successor;
+    run.inputs.push_back(std::move(trace.input));
+  }
+  run.summaries = std::move(contents.summaries);
+  for (const SummaryFile& summary : run.summaries) {
+    add_holdings(run.holdings, summary.head.holdings);
+  }
+  std::uint64_t missing = 0;
+  for (const auto& [name, indices] : run.holdings) {
+    missing += indices.missing();
+  }
+  run.has_gaps = missing > 0;
+  if (run.has_gaps || run.lacks_end) {
+    std::string which =
+        missing == 1 ? "an earlier segment" : fmt::format("{} earlier segments", missing);
+    which = missing == 0 ? "later segments" : which + (run.lacks_end ? ", and later ones" : "");
+    run.notices.push_back(
+        {"missing_segments",
+         fmt::format("This is part of a run, without {}. Their time counts as not recorded.",
+                     which),
+         "Name the run's directory, or its newest trace, to read all that is left of it."});
+  }
+}
+
+/// `contents` has recordings. `place` is the subject of the notice: "traces/ holds".
+Result<Contents> newest_run(Contents contents, const std::string& place,
+                            std::vector<RunNotice>& notices, OpenLog& log) {
+  Result<std::vector<Contents>> runs = runs_of(std::move(contents), Unranked::kMayShareARun, log);
   UTILYZE_TRY(runs.status());
   if (runs->size() > 1) {
     const std::string message = fmt::format("{} {} runs, and only the newest is read: {}", place,
@@ -78,7 +107,7 @@ class RepeatFinder {
   Status add_file(const std::string& path) {
     Contents contents;
     UTILYZE_TRY(opener_.add_file(path, contents));
-    std::ranges::move(contents.traces, std::back_inserter(loose_));
+    loose_.take_recordings(contents);
     return contents.reports.empty() ? Status() : visit_report(contents.reports.front());
   }
 
@@ -93,23 +122,24 @@ class RepeatFinder {
     UTILYZE_TRY(take_empty_traces(listing->files));
     Contents contents;
     UTILYZE_TRY(opener_.add_entries(listing->files, contents));
-    if (contents.traces.empty() && traced_runs_ == traced_before) {
+    if (!contents.has_recordings() && traced_runs_ == traced_before) {
       for (SavedReport& report : contents.reports) {
         try_report(report);
       }
     } else {
       pass_over(contents.reports);
     }
-    std::ranges::move(contents.traces, std::back_inserter(loose_));
+    loose_.take_recordings(contents);
     return log_.files.size() > files_before ? Status() : holds_no_trace(path);
   }
 
   Status finish() {
+    UTILYZE_TRY(opener_.add_siblings(loose_));
     const auto is_unranked_elsewhere = [&](const TraceFile& trace) {
       return !trace.process().rank && trace.stamp.empty() &&
-             trace.process().host != loose_.front().process().host;
+             trace.process().host != loose_.traces.front().process().host;
     };
-    if (std::ranges::any_of(loose_, is_unranked_elsewhere)) {
+    if (std::ranges::any_of(loose_.traces, is_unranked_elsewhere)) {
       log_.warnings.emplace_back(
           "traces of several hosts have no ranks, and count as repeats; put those of one job in a "
           "subdirectory");
@@ -121,9 +151,9 @@ class RepeatFinder {
   Status add_subdirectory(const std::string& path) {
     Result<Contents> contents = opener_.open_directory(path);
     UTILYZE_TRY(contents.status());
-    if (!contents->traces.empty()) {
+    if (contents->has_recordings()) {
       pass_over(contents->reports);
-      return visit_traces(std::move(contents->traces), Unranked::kMayShareARun, path);
+      return visit_traces(std::move(*contents), Unranked::kMayShareARun, path);
     }
     // The reports of a subdirectory are all of its one run, so only the newest counts.
     std::ranges::stable_sort(contents->reports, std::greater(), [](const SavedReport& report) {
@@ -155,12 +185,12 @@ class RepeatFinder {
   }
 
   /// `directory` names the run if it holds only one.
-  Status visit_traces(Traces traces, Unranked unranked, const std::string& directory) {
-    Result<std::vector<Traces>> runs = runs_of(std::move(traces), unranked, log_);
+  Status visit_traces(Contents contents, Unranked unranked, const std::string& directory) {
+    Result<std::vector<Contents>> runs = runs_of(std::move(contents), unranked, log_);
     UTILYZE_TRY(runs.status());
-    for (Traces& files : *runs) {
+    for (Contents& files : *runs) {
       Run run{.label = runs->size() == 1 && !directory.empty() ? directory : label_of(files)};
-      run.inputs = inputs_of(std::move(files));
+      fill_run(std::move(files), run);
       ++traced_runs_;
       UTILYZE_TRY(visit_(run));
     }
@@ -194,7 +224,7 @@ class RepeatFinder {
   Opener opener_;
   OpenLog& log_;
   const std::function<Status(Run&)>& visit_;
-  Traces loose_;  ///< Those that are in no subdirectory.
+  Contents loose_;  ///< Those that are in no subdirectory.
   std::size_t traced_runs_ = 0;
 };
 
@@ -212,19 +242,19 @@ Result<Run> open_run(const std::vector<std::string>& paths, OpenLog& log) {
     const std::size_t repeated_before = opener.repeated();
     Result<Contents> contents = opener.open_directory(path);
     UTILYZE_TRY(contents.status());
-    if (!contents->traces.empty()) {
-      Result<Traces> newest =
-          newest_run(std::move(contents->traces), path + " holds", run.notices, log);
+    if (contents->has_recordings()) {
+      Result<Contents> newest = newest_run(std::move(*contents), path + " holds", run.notices, log);
       UTILYZE_TRY(newest.status());
-      std::ranges::move(*newest, std::back_inserter(all.traces));
+      all.take_recordings(*newest);
     } else if (opener.repeated() == repeated_before) {
       return holds_no_trace(path);
     }
   }
-  if (paths.size() > 1) {
-    UTILYZE_TRY(consolidate(all.traces, Unranked::kMayShareARun, log));
+  if (paths.size() != 1 || !is_directory(paths.front())) {
+    UTILYZE_TRY(opener.add_siblings(all));
+    UTILYZE_TRY(consolidate(all, Unranked::kMayShareARun, log));
   }
-  run.inputs = inputs_of(std::move(all.traces));
+  fill_run(std::move(all), run);
   return run;
 }
 
@@ -236,14 +266,16 @@ Run open_recorded_run(const std::vector<std::string>& paths, OpenLog& log) {
       log.warnings.push_back(added.message());
     }
   }
+  if (const Status added = opener.add_siblings(contents); !added.ok()) {
+    log.warnings.push_back(added.message());
+  }
   Run run;
-  if (contents.traces.empty()) {
+  if (!contents.has_recordings()) {
     return run;
   }
-  Result<Traces> newest =
-      newest_run(std::move(contents.traces), "The command made", run.notices, log);
+  Result<Contents> newest = newest_run(std::move(contents), "The command made", run.notices, log);
   if (newest.ok()) {
-    run.inputs = inputs_of(std::move(*newest));
+    fill_run(std::move(*newest), run);
   } else {
     log.warnings.push_back(newest.status().message());
   }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "import/input.h"
+#include "import/runs/summary_file.h"
 
 namespace utilyze::import {
 
@@ -24,6 +25,12 @@ struct Run {
   std::vector<Input> inputs{};
   std::string saved_report{};  ///< The text of a JSON report or baseline.
   std::vector<RunNotice> notices{};
+  std::vector<SummaryFile> summaries{};  ///< No segment is in two of them, or in an input too.
+  Holdings holdings{};                   ///< Of the inputs and the summaries.
+  bool has_gaps = false;                 ///< Segments are missing before the last one.
+  bool lacks_end = false;                ///< Segments are missing after it.
+
+  [[nodiscard]] bool has_recordings() const { return !inputs.empty() || !summaries.empty(); }
 };
 
 /// What happened while files were opened, also if that failed.
@@ -33,6 +40,7 @@ struct OpenLog {
 };
 
 /// For a report: the traces that are named, merged with the newest run of each named directory.
+/// The newest segment of a run brings the others, and their summary, with it.
 Result<Run> open_run(const std::vector<std::string>& paths, OpenLog& log);
 
 /// As open_run(), for the files that one command has just recorded. One that cannot be read is only

@@ -1,5 +1,6 @@
 #include "import/runs/trace_file.h"
 
+#include <fmt/format.h>
 #include <sys/stat.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -10,7 +11,9 @@
 #include <functional>
 #include <utility>
 
+#include "base/numbers.h"
 #include "import/common/amd.h"
+#include "import/runs/joined_reader.h"
 #include "trace/losses.h"
 
 namespace utilyze::import {
@@ -31,6 +34,11 @@ class HeaderReader : public Visitor {
   void on_device(const Device& record) override {
     file_.uuids.emplace(record.id, record.uuid);
     file_.on_amd = amd::is_gpu_name(record.name);
+  }
+
+  void on_segment(const Segment& record) override {
+    file_.segment_run = record.run;
+    file_.holdings[file_.segment_run].add(record.index, record.index);
   }
 
   void on_loss(const Loss& record) override {
@@ -119,6 +127,14 @@ TraceFile::TraceFile(Input opened) : input(std::move(opened)) {
                                                                : reader.horizon();
   reader.rewind();
 
+  has_successor = is_named_after(input.path, segment_run);
+  if (holdings.empty()) {
+    const ProcessIdentity& own = process();
+    holdings[fmt::format("{} {} {} {} {}", own.host, own.pid, own.rank.value_or(0),
+                         uuids.empty() ? "" : uuids.begin()->second, began)]
+        .add(0, 0);
+  }
+
   const std::filesystem::path path(input.path);
   stamp = stamp_in(path.filename().string());
   if (stamp.empty()) {
@@ -165,6 +181,34 @@ std::vector<std::uint64_t> TraceFile::fingerprints() {
   });
   std::ranges::sort(hashes);
   return hashes;
+}
+
+Result<TraceFile> join_files(const std::vector<TraceFile*>& parts, const std::vector<Pause>& pauses,
+                             const std::string& path) {
+  std::vector<TraceReader> readers;
+  Holdings holdings;
+  for (TraceFile* part : parts) {
+    readers.push_back(std::move(part->input.reader));
+    add_holdings(holdings, part->holdings);
+  }
+  Result<TraceReader> reader = join_readers(std::move(readers), pauses, path);
+  UTILYZE_TRY(reader.status());
+  TraceFile joined({path, std::move(*reader)});
+  joined.holdings = std::move(holdings);
+  return joined;
+}
+
+bool is_named_after(std::string_view path, std::string_view run) {
+  const std::string_view name = path.substr(path.rfind('/') + 1);
+  const std::size_t at =
+      run.empty() ? std::string_view::npos : name.rfind(fmt::format(".{}.", run));
+  if (at == std::string_view::npos) {
+    return false;
+  }
+  constexpr std::size_t kDigits = 6;
+  std::string_view tag = name.substr(at + run.size() + 2);
+  tag = tag.substr(0, tag.find('.'));
+  return tag == "summary" || (tag.size() >= kDigits && parse_whole<std::uint32_t>(tag));
 }
 
 std::optional<Time> gap_between(TraceFile& one, TraceFile& other) {

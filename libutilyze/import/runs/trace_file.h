@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "import/input.h"
+#include "import/runs/holdings.h"
 
 namespace utilyze::import {
 
@@ -67,11 +68,21 @@ class TraceFile {
   bool recorded = false;  ///< By libutilyze.so, as opposed to imported.
   bool on_amd = false;
   bool cut_off = false;
-  bool lost_work = false;  ///< In another way than by being cut off.
+  bool lost_work = false;   ///< In another way than by being cut off.
+  std::string segment_run;  ///< Empty unless it is made of segments.
+  Holdings holdings;
+  bool has_successor = false;  ///< Its name shows that the library went on to another segment.
 
  private:
   std::optional<EventSummary> summary_;
 };
+
+/// One file in place of these, whose readers it takes. They are of one process, and in order.
+Result<TraceFile> join_files(const std::vector<TraceFile*>& parts, const std::vector<Pause>& pauses,
+                             const std::string& path);
+
+/// Whether the library gave a file this name, as a finished segment or the summary of `run`.
+bool is_named_after(std::string_view path, std::string_view run);
 
 /// The time from the end of one trace's GPU events to the start of the other's. Empty if they
 /// overlap.

@@ -104,8 +104,7 @@ Json lane_json(const std::vector<EventBlock>& blocks, Time origin, Labels& label
 
 Json series_json(DeviceId device, const analysis::CounterSeries& series,
                  const std::vector<CounterBin>& bins, Time origin) {
-  const bool is_share = metric::is_share_of_time(series.metric) ||
-                        metric::find_unit_counter(series.metric) != nullptr;
+  const bool is_share = metric::is_share_of_time(series.metric);
   Json track = track_json(bins, origin);
   track["mean"] = list_of(bins, [&](const CounterBin& bin) {
     // To a tenth of a point, but never 0 for something above it.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/analyzer.h"
 #include "base/text.h"
 #include "render/html/chart_data.h"
 #include "render/html/markup.h"
@@ -34,7 +35,7 @@ std::string file_name(const std::string& path) {
 
 ChartFrame frame_of(const analysis::AnalysedTraces& traces,
                     const std::vector<import::Input>& inputs, const HtmlWindow& window) {
-  ChartFrame frame{analysis::origin_of(traces), {}, {}};
+  ChartFrame frame{window.origin.value_or(analysis::origin_of(traces)), {}, {}};
   const auto at = [&](std::uint64_t offset) {
     return frame.origin + std::min(offset, ~frame.origin);
   };
@@ -48,9 +49,9 @@ ChartFrame frame_of(const analysis::AnalysedTraces& traces,
 
 std::string title_of(const Report& report, const std::vector<import::Input>& inputs) {
   const std::string program = report.processes.empty() ? "" : report.processes.front().program;
-  return (program.empty() ? "" : program + " · ") +
-         (inputs.size() == 1 ? file_name(inputs.front().path)
-                             : std::to_string(inputs.size()) + " traces");
+  std::string files = inputs.empty() ? "summary" : std::to_string(inputs.size()) + " traces";
+  files = inputs.size() == 1 ? file_name(inputs.front().path) : files;
+  return (program.empty() ? "" : program + " · ") + files;
 }
 
 std::set<DeviceId> devices_to_draw(const Report& report) {
@@ -90,12 +91,17 @@ void write_html_report(const Report& report, std::vector<import::Input>& inputs,
   write_memory_chart(report, traces, frame, out);
 
   // Pages may move before the first work, but the timeline begins with it.
-  frame.period.start = std::max(frame.period.start, frame.origin);
-  write_data(
-      "timeline", "text/plain",
-      timeline_data(analysis::timeline_overview(traces, devices_to_draw(report), frame.period),
-                    report, frame, kTimelineBytes),
-      out);
+  frame.period.start = std::max(frame.period.start, analysis::origin_of(traces));
+  for (import::Input& input : inputs) {
+    analysis::narrow_to_work(input.reader, frame.period.start, frame.period.end);
+  }
+  if (!inputs.empty()) {
+    write_data(
+        "timeline", "text/plain",
+        timeline_data(analysis::timeline_overview(traces, devices_to_draw(report), frame.period),
+                      report, frame, kTimelineBytes),
+        out);
+  }
   end_page(out);
 }
 

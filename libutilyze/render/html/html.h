@@ -18,6 +18,7 @@ namespace utilyze::render {
 struct HtmlWindow {
   std::optional<std::uint64_t> from_ns{};
   std::optional<std::uint64_t> until_ns{};
+  std::optional<Time> origin{};  ///< The job's first work, if that is not in the traces.
 };
 
 // `inputs` are the traces that `report` was made from, in the same order. They are read again.

@@ -9,6 +9,8 @@
 #include "render/html/summary_data.h"
 #include "render/html/table_data.h"
 #include "render/report/caveats.h"
+#include "render/report/recording_json.h"
+#include "render/report/recording_tables.h"
 #include "trace/unit_counters.h"
 
 namespace utilyze::render {
@@ -138,6 +140,7 @@ std::string report_data(const Report& report, Time origin, std::size_t max_bytes
   const auto in_words = [](const auto& row) { return describe(row); };
   Json page{{"metrics", list_of(metric::kNamed, metric_json)},
             {"selection", report.selection},
+            {"recording", recording_notes(report)},
             {"missing_ranks", report.missing_ranks},
             {"losses", list_of(report.losses, in_words)},
             {"notices", list_of(report.notices, in_words)},
@@ -147,6 +150,14 @@ std::string report_data(const Report& report, Time origin, std::size_t max_bytes
   if (report.amd_only) {
     page["metrics"] = Json::array();
     page["amd_only"] = true;
+  }
+  if (shows_course(report)) {
+    const auto series_json = [](const CourseSeries& one) {
+      return Json{
+          {"name", one.name}, {"heading", one.heading}, {"is_time", one.kind == Kind::kDuration}};
+    };
+    page["course"] = {{"series", list_of(course_series(report), series_json)},
+                      {"points", course_json(report)}};
   }
   add_summary(report, page);
   add_side_tables(report, page);

@@ -29,11 +29,13 @@ Json step_charts(const Report& report, Time origin) {
           {step.number, step.start - std::min(origin, step.start), step.ns, name_of(step.state)});
       rest = rest.subspan(group.size());
     }
-    charts.push_back({{"device", loop.device},
-                      {"kind", spaced(name_of(loop.kind))},
-                      {"median_ns", loop.median_ns},
-                      {"is_every_step", bars.size() == loop.count},
-                      {"bars", std::move(bars)}});
+    charts.push_back(
+        {{"device", loop.device},
+         {"kind", spaced(name_of(loop.kind))},
+         {"median_ns", loop.median_ns},
+         {"is_every_step",
+          bars.size() == (report.recording.has_summary ? loop.steps.size() : loop.count)},
+         {"bars", std::move(bars)}});
   }
   return charts;
 }

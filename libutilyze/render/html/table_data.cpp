@@ -9,6 +9,7 @@
 #include "render/report/columns.h"
 #include "render/report/kernel_detail.h"
 #include "render/report/line_tables.h"
+#include "render/report/recording_tables.h"
 #include "render/report/step_summary.h"
 #include "render/report/tables.h"
 #include "report/units.h"
@@ -133,6 +134,7 @@ void add_side_tables(const Report& report, Json& page) {
   add_table("device_functions", "Device functions", list_device_functions(report, 0, Output::kPage),
             page);
   add_table("memory_peaks", "", list_memory_peaks(report, kMaxLoops, Output::kPage), page);
+  add_table("whole_job", "", list_whole_job(report, 0, Output::kPage), page);
   const TableInfo& devices = info_of(TableId::kDevice);
   add_table("devices", devices.title, devices.list(report, all, Output::kPage), page);
 

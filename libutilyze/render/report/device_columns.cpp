@@ -192,6 +192,9 @@ Columns<DeviceRow> device_columns(const Report& report) {
   columns.push_back(
       {{.heading = nvidia_heading(report, "Ceiling"), .kind = Kind::kNumber, .page_only = true},
        ceiling_cell});
+  if (report.recording.is_excerpt) {
+    columns.push_back({{.key = "recorded_pct", .kind = Kind::kPercent}, &Row::recorded_pct});
+  }
   if (!report.amd_only) {
     append_columns(columns, clock_columns(),
                    [](const Row& row) { return row.clocks ? &*row.clocks : nullptr; });

@@ -5,6 +5,7 @@
 #include "base/arithmetic.h"
 #include "render/memory/memory_json.h"
 #include "render/report/diagnosis_json.h"
+#include "render/report/recording_json.h"
 #include "render/report/steps_json.h"
 #include "report/roofline.h"
 #include "report/units.h"
@@ -89,6 +90,9 @@ Json kernel_json(const Report& report, const KernelRow& kernel) {
   object["limit_counter"] = behind ? Json(behind->metric->key) : Json();
   object["roofline"] = roofline_json(roofline_of(kernel.counters));
   add_stalls(report, kernel.stalls, object);
+  object["scaled"] =
+      scaled_json(report, report.recording.scale,
+                  {{"count", kernel.timing.count}, {"total_ns", kernel.timing.total_ns}});
   object["lines"] = shares_json(kernel.lines, "gpu_ns");
   object["shapes"] = list_of(kernel.shapes, [&](const ShapeRow& shape) {
     Json part{{"grid", size_json(shape.grid)},
@@ -117,6 +121,7 @@ Json device_json(const Report& report, const DeviceRow& device) {
               {"sampled_pct", device.sampled_pct ? Json(rounded(*device.sampled_pct)) : Json()},
               {"kernel_count", device.kernel_count}};
   add_counters(report, device.counters, object);
+  object.update(coverage_json(report, device));
   object.update(diagnosis_json(device));
   object["memory"] = device.memory ? Json{{"peak_bytes", device.memory->bytes},
                                           {"lines", shares_json(device.memory->holders, "bytes")}}
@@ -151,6 +156,9 @@ Json line_json(const Report& report, const LineRow& row, bool has_memory) {
                  {"startup_idle_ns", row.startup_idle_ns},
                  {"peak_bytes", has_memory ? Json(row.peak_bytes) : Json()},
                  {"limit", row.bottleneck ? Json(name_of(*row.bottleneck)) : Json()}});
+  object["scaled"] = scaled_json(
+      report, report.recording.scale,
+      {{"kernel_count", row.kernel_count}, {"gpu_ns", row.gpu_ns()}, {"idle_ns", row.idle_ns}});
   add_counters(report, row.counters, object);
   return object;
 }
@@ -163,13 +171,16 @@ Json process_json(const ProcessRow& row) {
   return object;
 }
 
-Json transfer_json(const TransferRow& row) {
+Json transfer_json(const Report& report, const TransferRow& row) {
   return {{"kind", row.kind},
           {"count", row.count},
           {"bytes", or_null(row.bytes)},
           {"total_ns", row.total_ns},
           {"pageable_count", row.pageable_count},
-          {"pageable_ns", row.pageable_ns}};
+          {"pageable_ns", row.pageable_ns},
+          {"scaled",
+           scaled_json(report, report.recording.scale,
+                       {{"count", row.count}, {"bytes", row.bytes}, {"total_ns", row.total_ns}})}};
 }
 
 Json loss_json(const LossRow& row) { return {{"kind", row.kind}, {"count", or_null(row.count)}}; }
@@ -197,6 +208,8 @@ Json common_json(const Report& report) {
 
 void write_json(const Report& report, const View& view, std::ostream& out) {
   Json document = common_json(report);
+  document["recording"] = recording_json(report);
+  document["course"] = course_json(report);
   document["steps"] = steps_json(report, view.by == TableId::kStep);
   document["devices"] =
       list_of(report.devices, [&](const auto& row) { return device_json(report, row); });
@@ -217,7 +230,8 @@ void write_json(const Report& report, const View& view, std::ostream& out) {
     document[key] = list_of(report.lines.*rows,
                             [&](const auto& row) { return line_json(report, row, has_memory); });
   }
-  document["transfers"] = list_of(report.transfers, transfer_json);
+  document["transfers"] =
+      list_of(report.transfers, [&](const auto& row) { return transfer_json(report, row); });
   document["unified_memory"] = memory_totals_json(report.unified_memory);
   document["findings"] = list_of(report.findings, finding_json);
   document["unchecked"] = list_of(report.unchecked, [](const Unchecked& row) {

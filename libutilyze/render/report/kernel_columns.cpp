@@ -6,6 +6,7 @@
 
 #include "base/arithmetic.h"
 #include "render/report/columns.h"
+#include "render/report/recording_tables.h"
 #include "report/roofline.h"
 #include "report/units.h"
 #include "trace/metrics.h"
@@ -136,6 +137,16 @@ Columns<LaunchSummary> launch_columns(const Report& report) {
       {{.key = "max_ns", .kind = Kind::kDuration, .sort_key = "max"},
        [](const Row& row) { return row.timing.max_ns; }},
   };
+  if (report.recording.is_scaled) {
+    columns.insert(columns.begin() + 1, {{.key = "scaled_total_ns",
+                                          .heading = scaled_heading(report),
+                                          .kind = Kind::kDuration,
+                                          .description = "Its total, scaled up to the whole job"},
+                                         [scale = report.recording.scale](const Row& row) {
+                                           return scaled_cell(row.timing.total_ns, scale,
+                                                              Kind::kDuration);
+                                         }});
+  }
   append_columns(columns, counter_columns(report), [](const Row& row) { return &row.counters; });
   columns.push_back({{.key = "limit",
                       .heading = "Limit",
@@ -167,7 +178,9 @@ Columns<KernelRow> kernel_text_columns(const Report& report) {
   for (Column<KernelRow>& column : columns) {
     ColumnInfo& info = column.info;
     if (info.kind == Kind::kCounter) {
-      info.page_only |= shows_stalls || (has_units && info.key == metric::kIssueActive);
+      info.page_only |=
+          shows_stalls || (has_units && info.key == metric::kIssueActive) ||
+          (has_units && report.recording.is_scaled && info.key == metric::kWarpsActive);
     } else if (info.key == "limit" && has_units) {
       info.kind = Kind::kText;
       column.get = limit_with_counter;

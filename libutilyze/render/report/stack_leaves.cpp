@@ -41,13 +41,17 @@ std::vector<StackLeaf> stack_leaves(const Report& report) {
       StackLeaf& rest = without_stack[work.kernel];
       rest.ns -= std::min(work.gpu_ns, rest.ns);
       rest.count -= std::min(work.count, rest.count);
-      leaves.push_back({position, rest.name, work.gpu_ns, work.count, work.use_pct});
+      leaves.push_back({position, rest.name.empty() ? work.kernel : rest.name, work.gpu_ns,
+                        work.count, work.use_pct});
     }
     if (frame.idle_ns > 0) {
       idle.ns -= std::min(frame.idle_ns, idle.ns);
       leaves.push_back({position, kIdleLeaf, frame.idle_ns, 0, {}, true, frame.startup_idle_ns});
     }
     ++position;
+  }
+  if (report.recording.has_summary) {
+    return leaves;  // Its totals are the whole job's, but its stacks are not.
   }
   for (const auto& [name, leaf] : without_stack) {
     if (leaf.count > 0 && leaf.ns > 0) {

@@ -3,6 +3,7 @@
 
 #include "base/arithmetic.h"
 #include "render/report/columns.h"
+#include "render/report/recording_tables.h"
 #include "report/units.h"
 #include "trace/vocabulary.h"
 
@@ -39,6 +40,13 @@ Columns<LoopRow> loop_columns(const Report& report) {
       {{.heading = "p95", .kind = Kind::kDuration}, &Row::p95_ns},
       {{.heading = "Max", .kind = Kind::kDuration}, &Row::max_ns},
       {{.heading = "Count", .kind = Kind::kCount}, &Row::count},
+      {{.heading = scaled_heading(report),
+        .kind = Kind::kCount,
+        .description = "Its count, scaled up to the whole job"},
+       [&report](const Row& row) {
+         const DeviceRow* device = report.device(row.device);
+         return device == nullptr ? Cell() : scaled_cell(row.count, device->scale(), Kind::kCount);
+       }},
       {{.heading = "Busy",
         .kind = Kind::kPercent,
         .description = "The share of a typical step in which anything ran"},

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "render/report/recording_json.h"
+
 namespace utilyze::render {
 namespace {
 
@@ -48,6 +50,9 @@ Json steps_json(const Report& report, bool list_steps) {
   };
   return list_of(report.loops, [&](const LoopRow& loop) {
     Json object = loop_json(loop);
+    const DeviceRow* device = report.device(loop.device);
+    object["scaled"] =
+        scaled_json(report, device == nullptr ? 1 : device->scale(), {{"count", loop.count}});
     if (list_steps) {
       object["list"] = list_of(loop.steps, step_json);
     }

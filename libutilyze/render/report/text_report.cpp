@@ -13,6 +13,7 @@
 #include "render/report/columns.h"
 #include "render/report/kernel_detail.h"
 #include "render/report/line_tables.h"
+#include "render/report/recording_tables.h"
 #include "render/report/step_summary.h"
 #include "render/report/text_summary.h"
 #include "report/units.h"
@@ -187,6 +188,9 @@ void write_text(const Report& report, const View& view, TextStyle style, std::os
   side_view.top = std::min(view.top, kMaxSideTableRows);
 
   write_processes(report, writer);
+  for (const std::string& note : recording_notes(report)) {
+    writer.paragraph(note, Tone::kPlain, 2);
+  }
   if (const std::string warning = incomplete_warning(report); !warning.empty()) {
     writer.paragraph(warning, Tone::kWarning);
   }
@@ -197,6 +201,13 @@ void write_text(const Report& report, const View& view, TextStyle style, std::os
   const View& device_view = view.by == TableId::kDevice ? view : side_view;
   if (!report.devices.empty()) {
     write_table(info_of(TableId::kDevice), report, device_view, writer);
+  }
+  if (const Listing job = list_whole_job(report, device_view.top, Output::kText);
+      !job.table.rows.empty()) {
+    write_listing(job, writer);
+  }
+  if (shows_course(report)) {
+    write_listing(list_course(report), writer);
   }
   write_time_split(report, device_view.top, writer);
   write_findings(report, writer);

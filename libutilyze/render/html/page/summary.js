@@ -104,11 +104,12 @@ function findingsSection({findings, unchecked, gpus, amd_only: lacksCeiling}) {
           el('p.note', figures + ' leave out idle time during start-up.'));
 }
 
-function banners({missing_ranks: ranks, selection}) {
+function banners({missing_ranks: ranks, selection, recording}) {
   return [
     ranks.length > 0 &&
         el('p.banner.warning', `No trace of ${counted(ranks.length, 'rank')}: `,
            ranks.slice(0, 20).join(', '), ranks.length > 20 && ', …'),
     selection && el('p.banner', 'Selection: ' + selection),
+    recording.length > 0 && el('p.banner', recording.join(' ')),
   ];
 }

@@ -1,0 +1,38 @@
+// The frame of a summary: what it holds, and its body as bytes. docs/summaries.md gives the format.
+#pragma once
+
+#include <utilyze/records.h>
+#include <utilyze/status.h>
+
+#include <string>
+#include <string_view>
+
+#include "import/runs/holdings.h"
+
+namespace utilyze::import {
+
+inline constexpr std::string_view kSummaryMagic{"\x89UTS\r\n\x1a\n", 8};
+
+struct SummaryHead {
+  Holdings holdings{};
+  std::string job{};
+  Time first_work = 0;  ///< Both are 0 if it has no work.
+  Time last_work = 0;
+};
+
+struct SummaryFile {
+  std::string path;
+  std::string bytes;  ///< As stored, because the file may be replaced at any time.
+  SummaryHead head{};
+
+  [[nodiscard]] Result<std::string> body() const;
+};
+
+/// Fails with kNotATrace if the file is of another kind. Damage is an error, as nothing in a
+/// summary makes sense without the rest.
+Result<SummaryFile> read_summary(const std::string& path);
+Result<SummaryFile> parse_summary(std::string path, std::string bytes);
+
+Result<std::string> pack_summary(const SummaryHead& head, std::string_view body);
+
+}  // namespace utilyze::import
