@@ -236,7 +236,7 @@ Time TraceFile::deliver_as(const trace::ChunkLocation& chunk, Visitor& out) {
     return 0;
   }
   Time end = 0;
-  std::optional<DeviceId> last_device;
+  std::optional<DeviceId> last_device;  // NOLINT(misc-const-correctness): work changes it.
   const auto find_shape = [this](std::uint64_t id) { return shape_of(id); };
   decode<Record>(chunk, record_unpacker_, find_shape, [&](const Record& record) {
     end = std::max(end, record.start);

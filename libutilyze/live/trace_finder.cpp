@@ -88,7 +88,8 @@ std::optional<TraceFile> find_segment_before(const TraceFile& later, std::uint32
     return std::nullopt;
   }
   std::optional<TraceFile> file = TraceFile::open(name, O_NOFOLLOW);
-  if (file && file->owner() == later.owner() && comes_right_after(later, *file)) {
+  if (file && file->owner() == later.owner() && file->is_ended() &&
+      comes_right_after(later, *file)) {
     return file;
   }
   return std::nullopt;

@@ -18,7 +18,7 @@ struct FoundTrace {
 /// `previous`, only a later segment will do, or another trace that is under way.
 Result<FoundTrace> find_trace(std::uint32_t pid, const TraceFile* previous);
 
-/// The segment before `later`, unless it has been deleted.
+/// The segment before `later`, unless it has been deleted or is cut off.
 std::optional<TraceFile> find_segment_before(const TraceFile& later, std::uint32_t pid,
                                              const std::string& path);
 

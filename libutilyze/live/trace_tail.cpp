@@ -18,6 +18,9 @@ constexpr Time kMaxQueueTime = kSecond;
 /// What one reading may spend on looking for a trace's definitions.
 constexpr std::chrono::milliseconds kSearchTime{200};
 
+/// A full disk can leave a segment without its end, so the next is looked for after this time too.
+constexpr Time kMaxStandstill = 5 * kSecond;
+
 /// Each takes a descriptor, and keeps its room on the disk even once it is deleted.
 constexpr std::size_t kMaxOpenSegments = 16;
 
@@ -40,7 +43,7 @@ Status TraceTail::refresh(Time now) {
   if (!files_.empty()) {
     read_on(files_.back(), now);
   }
-  if (files_.empty() || files_.back().is_read()) {
+  if (files_.empty() || files_.back().is_read() || grew_at_ + kMaxStandstill < now) {
     if (Status moved = move_to_next_file(now); files_.empty()) {
       return moved;
     }
@@ -77,8 +80,8 @@ Status TraceTail::move_to_next_file(Time now) {
   bool continues = false;
   for (TailSearch search(oldest_kept(now)); true;) {
     added.front().skip_to_tail(search);
-    continues =
-        !search.done() && previous != nullptr && comes_right_after(added.front(), *previous);
+    continues = !search.done() && previous != nullptr && previous->is_read() &&
+                comes_right_after(added.front(), *previous);
     if (continues || search.done() || added.size() == kMaxOpenSegments) {
       break;
     }
@@ -102,6 +105,7 @@ Status TraceTail::move_to_next_file(Time now) {
 
 void TraceTail::take(TraceFile& file, const trace::ChunkLocation& location, Time now) {
   const Time time = location.header.first_time;
+  grew_at_ = now;
   written_ = std::min(std::max(written_, time), now);
   if (holds<Usage>(location)) {
     has_usage_ = true;

@@ -80,6 +80,7 @@ class TraceTail {
   std::list<TraceFile> files_;  // The oldest first. The last is kept even without a recent chunk.
   std::vector<Chunk> chunks_;   // In the order in which they were written.
   Time written_ = 0;
+  Time grew_at_ = 0;
   std::optional<Window> burst_;
   bool resumed_ = false;  // Kernels have come since that burst.
   bool has_usage_ = false;

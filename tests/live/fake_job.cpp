@@ -7,6 +7,7 @@
 #include <dlfcn.h>
 #include <poll.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -44,6 +45,7 @@ int main(int argc, char** argv) {
   const std::string device = argv[1];
   const int rounds = std::stoi(argv[2]);
   prctl(PR_SET_NAME, variable("FAKE_PROGRAM", "fake_job"));
+  prctl(PR_SET_CHILD_SUBREAPER, std::getenv("FAKE_ADOPTS_ORPHANS") != nullptr ? 1 : 0);
   fake::machine().mig = std::getenv("FAKE_MIG") != nullptr;
   if (const char* function = std::getenv("FAKE_FAILURE")) {
     fake::machine().failures[function] = {};
@@ -64,10 +66,18 @@ int main(int argc, char** argv) {
   const fake::Kernel heavy{variable("FAKE_KERNEL", "_Z5heavyv"), milliseconds(12), fake::kSms, 90,
                            60};
   const fake::Kernel light{"_Z5lightv", milliseconds(3), fake::kSms, 20, 5};
+  const int quick_launches = std::stoi(variable("FAKE_QUICK_LAUNCHES", "0"));
   for (int round = 0; rounds == 0 ? !input_has_ended() : round < rounds; ++round) {
+    for (int launch = 0; launch < quick_launches; ++launch) {
+      // Durations that differ make the trace grow quickly.
+      fake::launch(context, {"_Z5quickv", std::chrono::nanoseconds(1000 + random() % 1000)});
+    }
     fake::launch(context, heavy);
     fake::launch(context, light, 2);
     fake::synchronize(context);
+  }
+  if (waitpid(-1, nullptr, WNOHANG) >= 0) {
+    fake::violation("a child that the program did not start");
   }
   return 0;
 }

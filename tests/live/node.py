@@ -124,7 +124,11 @@ class NodeTest(unittest.TestCase):
 
     def setUp(self):
         self.folder = Path(tempfile.mkdtemp()).resolve()
-        self.addCleanup(shutil.rmtree, self.folder)
+        # A sampler outlives its host by a moment, and writes its log.
+        self.addCleanup(until, lambda: shutil.rmtree(self.folder, True) or not self.folder.exists())
+        # Hosts with the same CUPTI share a sampler, and other tests run meanwhile.
+        self.cupti = self.folder / "libcupti.so"
+        self.cupti.symlink_to(CUPTI)
         self.here = self.folder / "here"
         self.here.mkdir()
         self.scenario = {}
@@ -133,7 +137,7 @@ class NodeTest(unittest.TestCase):
             "HOME": str(self.folder),
             "LC_ALL": "C.UTF-8",
             "LD_LIBRARY_PATH": STAND_INS,
-            "UTILYZE_CUPTI": CUPTI,
+            "UTILYZE_CUPTI": str(self.cupti),
             "FAKE_NODE": str(self.folder / "scenario"),
         }
         self.set()

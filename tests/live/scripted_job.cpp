@@ -3,7 +3,7 @@
 //
 // Usage: scripted_job UUID. It answers each line of its standard input with "ok":
 //   open PATH [RUN]   begins a trace, which with RUN is segment 0
-//   rotate            ends and renames the segment, keeps it open, and begins the next
+//   rotate [cut]      ends the segment unless cut, renames it, keeps it open, and begins the next
 //   close             ends the trace
 //   start NAME, stop NAME   a thread of that name
 //   set NAME NUMBER   one of the settings below
@@ -54,7 +54,9 @@ class ScriptedJob {
       index_ = 0;
       begin_file();
     } else if (command == "rotate") {
-      writer_->finish();
+      if (first != "cut") {
+        writer_->finish();
+      }
       static_cast<void>(std::rename(
           path_.c_str(), with_tag(path_, run_ + "." + std::to_string(index_++)).c_str()));
       begin_file();
@@ -193,10 +195,10 @@ class ScriptedJob {
     }
   }
 
-  /// Noise does not compress, so it makes a large file at little cost.
+  /// Noise keeps three quarters of its size, so it makes a large file at little cost.
   void write_ballast(Time start) {
     while (noise_.size() < settings_.at("ballast")) {
-      noise_.push_back(static_cast<char>(random_()));
+      noise_.push_back(static_cast<char>('0' + random_() % 64));
     }
     if (!noise_.empty()) {
       writer_->records().on_mark({start, noise_});

@@ -20,7 +20,8 @@ def why_unknown(gpu):
 
 class GrowingTrace(NodeTest):
     def test_it_is_found_and_gives_its_gpu_s_counters_and_kernels(self):
-        job = self.job(2, record=True, UTILYZE_OUTPUT="any name")
+        # Only a sampler in the job's own process sees the fake GPU that runs its kernels.
+        job = self.job(2, record=True, UTILYZE_OUTPUT="any name", UTILYZE_SAMPLER="host")
         self.set(2, busy=100, processes={job.pid: 1})
         top = self.top("--devices", "2")
         gpu = top.gpu(lambda gpu: gpu["source"] == "trace" and is_sampled(gpu))

@@ -24,7 +24,7 @@ def ends_at(time):
 
 class LongTrace(NodeTest):
     def test_names_from_its_start_and_its_middle_cost_a_fraction_of_it(self):
-        job = self.scripted_job(ballast=100_000, sample_ns=0)
+        job = self.scripted_job(ballast=135_000, sample_ns=0)
         job.write("steps", -2000, -700)
         job.set(phase=1)
         job.write("steps", -700, 0)
@@ -41,7 +41,7 @@ class LongTrace(NodeTest):
         self.assertNotIn("dropped", " ".join(gpu["notes"]))
 
     def test_a_name_that_was_used_only_once_before_is_found_too(self):
-        job = self.scripted_job(ballast=100_000, sample_ns=0)
+        job = self.scripted_job(ballast=135_000, sample_ns=0)
         for phase, start, end in ((0, -600, -400), (1, -400, -399), (0, -399, -3), (1, -3, 0)):
             job.set(phase=phase)
             job.write("steps", start, end)
@@ -49,7 +49,7 @@ class LongTrace(NodeTest):
         self.assertEqual(counts(gpu), two_seconds_of("_1"))
 
     def test_what_was_written_while_top_was_stopped_is_skipped(self):
-        job = self.scripted_job(ballast=100_000, sample_ns=0)
+        job = self.scripted_job(ballast=135_000, sample_ns=0)
         job.write("steps", -1000, -999)
         top = self.top("--devices", "0")
         top.gpu(lambda gpu: gpu["processes"][0]["trace"])
@@ -113,6 +113,16 @@ class Segments(NodeTest):
         (self.here / "trace.r7.1.bin").unlink()
         top.process.send_signal(signal.SIGCONT)
         product = top.gpu(ends_at(job.at(-4.5)))["kernels"][0]
+        self.assertEqual((product["window_start_ns"], product["time_pct"]), (job.at(-5.5), 60))
+
+    def test_one_that_never_gets_its_end_is_left_behind(self):
+        job = self.scripted_job(run="r7")
+        job.write("steps", -9, -6)
+        top = self.top("--devices", "0")
+        top.gpu(ends_at(job.at(-6)))
+        job.tell("rotate cut")
+        job.write("steps", -5.5, -5)
+        product = top.gpu(ends_at(job.at(-5)))["kernels"][0]
         self.assertEqual((product["window_start_ns"], product["time_pct"]), (job.at(-5.5), 60))
 
     def test_old_ones_are_closed(self):

@@ -272,7 +272,7 @@ class CommandLine(NodeTest):
 
     def test_bad_usage_names_what_is_wrong(self):
         for arguments, word in {
-            "": "One of run, top",
+            "": "One of run, record, top",
             "tpo": "tpo",
             "top --interval 0": "--interval",
             "top --interval nan": "--interval",
@@ -283,7 +283,7 @@ class CommandLine(NodeTest):
             "serve --port 70000": "--port",
             "run": "after --",
             "run ./app": "after --",
-            "run --counters some -- true": "'some' is not sampled, exact or off\n",
+            "run --counters some -- true": "'some' is not sampled, exact, stalls or off\n",
         }.items():
             with self.subTest(arguments):
                 self.assertIn(word, self.call([UTILYZE, *arguments.split()], status=2)[1])

@@ -9,6 +9,10 @@ add_executable(utilyze-cli
   doctor/checks.cpp
   doctor/doctor.cpp
   main.cpp
+  metrics/metrics.cpp
+  record/asked_process.cpp
+  record/record.cpp
+  record/thread_report.cpp
   run/run.cpp
   run/run_output.cpp
   serve/http_server.cpp
@@ -29,4 +33,4 @@ target_link_libraries(utilyze-cli PRIVATE utilyze_tools_common utilyze_live util
                       utilyze_event utilyze_zlib CLI11::CLI11 nlohmann_json::nlohmann_json)
 add_dependencies(utilyze-cli utilyze)
 # These run once, or once a second, and optimising their libraries' templates triples the build time.
-set_source_files_properties(top/json_output.cpp main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(top/json_output.cpp main.cpp metrics/metrics.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -43,18 +44,38 @@ struct ServeOptions {
   std::size_t processes = 32;  ///< The most to export for a GPU.
 };
 
+struct ReportOptions {
+  std::string own;
+  bool is_off = false;
+  std::size_t top = 20;
+};
+
 struct RunOptions {
   std::vector<std::string> command;
   std::map<std::string, std::string> settings;  ///< UTILYZE_* variables.
   bool no_nvtx = false;
-  std::string own;
-  bool no_report = false;
-  std::size_t top = 20;
+  ReportOptions report;
+};
+
+struct RecordOptions {
+  std::vector<std::uint32_t> pids;
+  std::string job;
+  std::chrono::nanoseconds duration = std::chrono::seconds(5);
+  std::string output;
+  Format format = Format::kText;
+  ReportOptions report;
+};
+
+struct MetricsOptions {
+  Format format = Format::kText;
+  bool lists_all = false;
 };
 
 int top(const WatchOptions& watch, const TopOptions& options);
 int serve(const WatchOptions& watch, const ServeOptions& options);
 int run(const RunOptions& options);
+int record(const RecordOptions& options);
+int metrics(const MetricsOptions& options);
 int doctor(bool as_json);
 
 }  // namespace utilyze::live

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <iostream>
 
+#include "base/numbers.h"
 #include "common/completion.h"
 #include "common/options.h"
 #include "utilyze/commands.h"
@@ -20,7 +21,8 @@ using utilyze::Format;
 
 constexpr const char* kFooter = R"(Examples:
   utilyze run -- python train.py                # record it, and print the report
-  srun --overlap --jobid 1234 --pty utilyze top # watch a job that is already running
+  srun --overlap --jobid 1234 utilyze record    # the same for a job that is already running
+  srun --overlap --jobid 1234 --pty utilyze top # watch that job
   utilyze serve --dcgm-names                    # the same for Prometheus
   utilyze doctor                                # what works on this machine, and what to fix
 
@@ -34,10 +36,23 @@ no report: utilyze-report on the directory merges the ranks afterwards.
 Examples:
   utilyze run -- ./app --size 4096
   utilyze run --delay 1min --duration 10s -- torchrun --nproc-per-node 8 train.py
+  utilyze run --overhead 1% --keep 2GB -- python serve.py
   srun utilyze run --output traces/%j/ -- python train.py
 
 Exit status: the program's own, or its signal; 125 recording could not be set up, 126 the program
 cannot be run, 127 it was not found.)";
+
+constexpr const char* kRecordFooter =
+    R"(The processes must have been started with the library: standing by, in bursts, or recording
+everything. Without --pid and --job it asks those of the current job or, outside one, all of yours.
+Of a process that does no GPU work, it shows where the threads are. Ctrl-C ends the recording early.
+
+Examples:
+  CUDA_INJECTION64_PATH=libutilyze.so UTILYZE_START=request python train.py &
+  utilyze record --pid $!
+  srun --overlap --jobid 1234 utilyze record --duration 10s
+
+Exit status: 0 fine, 1 no process was found, or one could not be recorded.)";
 
 constexpr const char* kTopFooter =
     R"(Busy is the time with any kernel running, as in nvidia-smi; the other figures say how much of the
@@ -147,6 +162,49 @@ void add_watch_options(CLI::App& command, live::WatchOptions& options) {
       ->capture_default_str();
 }
 
+void add_report_options(CLI::App& command, live::ReportOptions& options) {
+  command
+      .add_option("--own", options.own, "In the report, count code with this in its path as yours")
+      ->envname("UTILYZE_OWN")
+      ->join(',')
+      ->type_name("PATTERN");
+  command.add_flag("--no-report", options.is_off, "Only record");
+  command.add_option("--top", options.top, "Kernels to list in the report; 0 for all")
+      ->type_name("N")
+      ->check(between(0, 1'000'000'000))
+      ->capture_default_str();
+}
+
+CLI::App& add_record(CLI::App& app, live::RecordOptions& options) {
+  CLI::App& record =
+      *app.add_subcommand("record", "Record programs that are already running, and report");
+  record.add_option("--pid", options.pids, "These processes, and those that they started")
+      ->type_name("N,N")
+      ->delimiter(',')
+      ->check(between(1, 1'000'000'000));
+  record.add_option("--job", options.job, "This job's processes on this machine")
+      ->type_name("ID")
+      ->check([](const std::string& id) { return id.empty() ? "the id is empty" : ""; });
+  const auto set_duration = [&options](const std::string& text) {
+    const std::optional<double> ns = utilyze::parse_nanoseconds(absl::AsciiStrToLower(text));
+    if (!ns || *ns < 1e6 || *ns > 24 * 3600e9) {
+      throw CLI::ValidationError("--duration",
+                                 text + " is not a time from 1ms to 24h with a unit, such as 5s");
+    }
+    options.duration = std::chrono::nanoseconds(std::llround(*ns));
+  };
+  record.add_option_function<std::string>("--duration", set_duration, "The default is 5s")
+      ->type_name("TIME");
+  record
+      .add_option("-o,--output", options.output,
+                  "The default is record.bin, or a directory for several processes")
+      ->type_name("PATH");
+  add_choice(record, "--format", options.format, "How to write the report",
+             {Format::kText, Format::kJson});
+  add_report_options(record, options.report);
+  return *record.footer(kRecordFooter);
+}
+
 CLI::App& add_run(CLI::App& app, live::RunOptions& options) {
   CLI::App& run = *app.add_subcommand("run", "Record a program, and report on it when it ends");
   const auto add_setting = [&](const char* flag, const char* variable, const char* type,
@@ -158,21 +216,17 @@ CLI::App& add_run(CLI::App& app, live::RunOptions& options) {
         ->type_name(type);
   };
   add_setting("-o,--output", "UTILYZE_OUTPUT", "PATH", "A file, or a directory if it ends in /");
-  add_setting("--counters", "UTILYZE_COUNTERS", "{sampled,exact,off}", "The default is sampled");
+  add_setting("--counters", "UTILYZE_COUNTERS", "{sampled,exact,stalls,off}",
+              "The default is sampled");
   add_setting("--stacks", "UTILYZE_STACKS", "{on,auto,off}",
               "The default is on; auto takes Python's alone");
   add_setting("--delay", "UTILYZE_DELAY", "TIME", "Start this long after CUDA does, such as 30s");
   add_setting("--duration", "UTILYZE_DURATION", "TIME", "Record for this long only");
+  add_setting("--overhead", "UTILYZE_OVERHEAD", "PERCENT",
+              "Record in bursts, within this cost, such as 1%");
+  add_setting("--keep", "UTILYZE_KEEP", "SIZE", "Rotate the trace, and keep at most this much");
   run.add_flag("--no-nvtx", options.no_nvtx, "Do not record NVTX ranges");
-  run.add_option("--own", options.own, "In the report, count code with this in its path as yours")
-      ->envname("UTILYZE_OWN")
-      ->join(',')
-      ->type_name("PATTERN");
-  run.add_flag("--no-report", options.no_report, "Only record");
-  run.add_option("--top", options.top, "Kernels to list in the report; 0 for all")
-      ->type_name("N")
-      ->check(between(0, 1'000'000'000))
-      ->capture_default_str();
+  add_report_options(run, options.report);
   // Only for the help text: parse() takes the command off the line first.
   run.add_option("COMMAND", options.command, "The program and its arguments, after --")
       ->type_name("");
@@ -212,6 +266,14 @@ CLI::App& add_serve(CLI::App& app, live::WatchOptions& watch, live::ServeOptions
   return *serve.footer(kServeFooter);
 }
 
+CLI::App& add_metrics(CLI::App& app, live::MetricsOptions& options) {
+  CLI::App& metrics = *app.add_subcommand("metrics", "List what this machine's GPUs can count");
+  metrics.add_flag("--all", options.lists_all, "List CUPTI's names, which UTILYZE_METRICS takes");
+  add_choice(metrics, "--format", options.format, "How to write the list",
+             {Format::kText, Format::kJson});
+  return *metrics.footer("Examples:\n  utilyze metrics\n  utilyze metrics --all | grep pcie");
+}
+
 /// Returns what follows "--", untouched: CLI11 would split an argument such as "[1,2]".
 std::vector<std::string> parse(CLI::App& app, std::vector<std::string> arguments) {
   const bool runs = !arguments.empty() && arguments.front() == "run";
@@ -227,6 +289,7 @@ int dispatch(const std::vector<std::string>& arguments) {
   app.set_version_flag("--version", "utilyze " UTILYZE_VERSION);
   app.require_subcommand(0, 1);
   live::RunOptions run_options;
+  live::RecordOptions record_options;
   live::TopOptions top_options;
   live::ServeOptions serve_options;
   live::WatchOptions top_watch;
@@ -234,8 +297,11 @@ int dispatch(const std::vector<std::string>& arguments) {
   serve_watch.interval_s = 5;
   Format doctor_format = Format::kText;
   const CLI::App& run = add_run(app, run_options);
+  const CLI::App& record = add_record(app, record_options);
   const CLI::App& top = add_top(app, top_watch, top_options);
   const CLI::App& serve = add_serve(app, serve_watch, serve_options);
+  live::MetricsOptions metrics_options;
+  const CLI::App& metrics = add_metrics(app, metrics_options);
   CLI::App& doctor =
       *app.add_subcommand("doctor", "Check this machine, and say how to fix what fails");
   add_choice(*doctor.footer(kDoctorFooter), "--format", doctor_format, "How to write the result",
@@ -253,7 +319,7 @@ int dispatch(const std::vector<std::string>& arguments) {
   try {
     std::vector<std::string> command = parse(app, arguments);
     if (app.get_subcommands().empty()) {
-      throw CLI::RequiredError("One of run, top, serve, doctor and completions");
+      throw CLI::RequiredError("One of run, record, top, serve, metrics, doctor and completions");
     }
     if (run.parsed() && (command.empty() || !run_options.command.empty())) {
       throw CLI::ValidationError("the program comes after --, as in: utilyze run -- ./app");
@@ -280,6 +346,12 @@ int dispatch(const std::vector<std::string>& arguments) {
   // In a job's shell these may be set, and the commands below can start CUDA themselves.
   unsetenv("CUDA_INJECTION64_PATH");
   unsetenv("NVTX_INJECTION64_PATH");
+  if (record.parsed()) {
+    return live::record(record_options);
+  }
+  if (metrics.parsed()) {
+    return live::metrics(metrics_options);
+  }
   if (top.parsed()) {
     return live::top(top_watch, top_options);
   }

@@ -46,6 +46,10 @@ Status set_variables(const RunOptions& options) {
   if (!options.no_nvtx) {
     setenv("NVTX_INJECTION64_PATH", library->c_str(), 1);
   }
+  // A cluster may have every job stand by, but this one is meant to record.
+  if (parse_settings(current_environment()).start_on_request) {
+    unsetenv("UTILYZE_START");
+  }
   setenv("UTILYZE_STACKS", "on", 0);
   for (const auto& [name, value] : options.settings) {
     setenv(name.c_str(), value.c_str(), 1);
@@ -115,8 +119,8 @@ Status print_report(const std::vector<std::string>& traces, const RunOptions& op
   print_warnings(log, complain);
   std::ostringstream text;
   if (!run.inputs.empty()) {
-    render::write_text(analyze_run(run, {.selection = {.own = options.own}}), {.top = options.top},
-                       text_style_for(STDERR_FILENO), text);
+    render::write_text(analyze_run(run, {.selection = {.own = options.report.own}}),
+                       {.top = options.report.top}, text_style_for(STDERR_FILENO), text);
   }
   return write_all(STDERR_FILENO, fmt::format("\n{}\n", text.str()));
 }
@@ -130,7 +134,7 @@ void print_summary(const RunOptions& options, const RunDirectory::Outcome& outco
     return;
   }
   try {
-    if (!options.no_report) {
+    if (!options.report.is_off) {
       static_cast<void>(print_report(outcome.traces, options));
     }
   } catch (const std::exception& error) {

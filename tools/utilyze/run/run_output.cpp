@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "base/error_codes.h"
+#include "base/numbers.h"
 #include "import/runs/trace_file.h"
 #include "live/proc.h"
 #include "settings/output_file.h"
@@ -59,6 +60,12 @@ Content content_of(const std::string& path) {
     return Content::kKernels;
   }
   return file.gpu_events > 0 ? Content::kNoKernels : Content::kNoGpuWork;
+}
+
+/// Whether it is a finished segment or a summary, by its name.
+bool has_been_rotated(const std::string& path) {
+  const std::string tag = fs::path(path).stem().extension();
+  return tag == ".summary" || (tag.size() > 1 && parse_whole<std::uint64_t>(tag.substr(1)));
 }
 
 /// Claims the name as the library would, which moves an older trace aside and spares a live one.
@@ -137,7 +144,7 @@ RunDirectory::Outcome RunDirectory::collect() const {
     }
   }
   std::ranges::sort(outcome.traces);
-  if (!file_.empty()) {
+  if (!file_.empty() && std::ranges::none_of(outcome.traces, has_been_rotated)) {
     move_to_file(outcome);
     rmdir(directory_.c_str());  // Only if it is empty.
   }

@@ -1,0 +1,138 @@
+// `utilyze metrics`: lists what the GPUs can count. It does not take their counters.
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <unistd.h>
+
+#include <nlohmann/json.hpp>
+
+#include "base/file.h"
+#include "nvidia/counters/metric_choice.h"
+#include "nvidia/diagnosis.h"
+#include "nvidia/own_cuda.h"
+#include "settings/settings.h"
+#include "trace/unit_counters.h"
+#include "utilyze/commands.h"
+#include "utilyze/signals.h"
+
+namespace utilyze::live {
+namespace {
+
+/// CUPTI's names for each key that one way of counting gives.
+using FormsByKey = std::map<std::string, std::vector<std::string>, std::less<>>;
+
+struct ChipMetrics {
+  std::string chip;
+  FormsByKey narrow{};
+  FormsByKey wide{};
+  FormsByKey exact{};
+  std::vector<std::string> all{};
+};
+
+void add_forms(const nvidia::MetricSet& set, FormsByKey& forms) {
+  for (const nvidia::Metric& metric : set.metrics()) {
+    forms[metric.key] = metric.names;
+  }
+}
+
+Result<ChipMetrics> metrics_of(const nvidia::Api& api, const nvidia::MetricSet& narrow) {
+  ChipMetrics found{narrow.chip()};
+  add_forms(narrow, found.narrow);
+  add_forms(narrow, found.wide);
+  for (const nvidia::MetricSet& set : nvidia::choose_wide_sets(api, narrow)) {
+    add_forms(set, found.wide);
+  }
+  if (const auto exact =
+          nvidia::choose_metrics(api, CUPTI_PROFILER_TYPE_RANGE_PROFILER, found.chip, {});
+      exact.ok()) {
+    add_forms(exact->set, found.exact);
+    for (const nvidia::MetricSet& set : nvidia::choose_wide_sets(api, exact->set)) {
+      add_forms(set, found.exact);
+    }
+  }
+  Result<std::vector<std::string>> all = narrow.names_of_the_chip();
+  UTILYZE_TRY(all.status());
+  found.all = std::move(*all);
+  return found;
+}
+
+Result<std::vector<ChipMetrics>> metrics_of_each_chip() {
+  const Result<nvidia::OwnCuda> cuda = nvidia::start_own_cuda();
+  UTILYZE_TRY(cuda.status());
+  const Result<nvidia::Api> api = nvidia::load_api(parse_settings(current_environment()).cupti);
+  UTILYZE_TRY(api.status());
+  std::vector<ChipMetrics> chips;
+  for (const auto& [uuid, device] : cuda->ordinals) {
+    const Result<nvidia::MetricSet> narrow = nvidia::prepare_sampling(*api, device);
+    UTILYZE_TRY(narrow.status());
+    if (std::ranges::find(chips, narrow->chip(), &ChipMetrics::chip) == chips.end()) {
+      Result<ChipMetrics> chip = metrics_of(*api, *narrow);
+      UTILYZE_TRY(chip.status());
+      chips.push_back(std::move(*chip));
+    }
+  }
+  return chips.empty() ? Status::error("CUDA sees no GPU") : Result(std::move(chips));
+}
+
+const char* when_sampled(const ChipMetrics& chip, std::string_view key) {
+  if (chip.narrow.contains(key)) {
+    return "always";
+  }
+  return chip.wide.contains(key) ? "in turns" : "no";
+}
+
+std::string chip_text(const ChipMetrics& chip, bool lists_all) {
+  if (lists_all) {
+    return fmt::format("{}\n", fmt::join(chip.all, "\n"));
+  }
+  constexpr const char* kRow = "{:<17}{:<10}{:<7}{}\n";
+  std::string text =
+      fmt::format(kRow, chip.chip, "Sampled", "Exact", "Meaning, in percent of peak");
+  for (const MetricInfo& info : metric::kNamed) {
+    text += fmt::format(kRow, info.key, when_sampled(chip, info.key),
+                        chip.exact.contains(info.key) ? "yes" : "no", info.description);
+  }
+  return text + fmt::format("--all lists the {} names that UTILYZE_METRICS can take here.\n",
+                            chip.all.size());
+}
+
+nlohmann::ordered_json chip_json(const ChipMetrics& chip) {
+  nlohmann::ordered_json json{{"chip", chip.chip}};
+  for (const MetricInfo& info : metric::kNamed) {
+    const auto names_in = [&](const FormsByKey& forms) {
+      const auto found = forms.find(info.key);
+      return found == forms.end() ? nlohmann::ordered_json()
+                                  : nlohmann::ordered_json(found->second);
+    };
+    json["metrics"].push_back({{"key", info.key},
+                               {"description", info.description},
+                               {"narrow", names_in(chip.narrow)},
+                               {"wide", names_in(chip.wide)},
+                               {"exact", names_in(chip.exact)}});
+  }
+  json["all"] = chip.all;
+  return json;
+}
+
+}  // namespace
+
+int metrics(const MetricsOptions& options) {
+  const Result<std::vector<ChipMetrics>> chips = metrics_of_each_chip();
+  if (!chips.ok()) {
+    complain(nvidia::diagnose(chips.status()).cause + "; see utilyze doctor");
+    return kFailure;
+  }
+  std::string text;
+  nlohmann::ordered_json json{{"schema", 1}};
+  for (const ChipMetrics& chip : *chips) {
+    text += (text.empty() ? "" : "\n") + chip_text(chip, options.lists_all);
+    json["chips"].push_back(chip_json(chip));
+  }
+  const Status written =
+      write_all(STDOUT_FILENO, options.format == Format::kJson ? json.dump(2) + "\n" : text);
+  if (!written.ok()) {
+    complain("standard output: " + written.message());
+  }
+  return written.ok() ? kFine : kFailure;
+}
+
+}  // namespace utilyze::live

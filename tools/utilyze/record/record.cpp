@@ -1,0 +1,160 @@
+// `utilyze record`: asks running processes for a recording, and reports on it.
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <future>
+#include <iostream>
+#include <set>
+
+#include "common/open_files.h"
+#include "common/reading.h"
+#include "common/terminal.h"
+#include "render/report/json_report.h"
+#include "render/report/text_report.h"
+#include "report/units.h"
+#include "settings/launchers.h"
+#include "settings/output_file.h"
+#include "utilyze/commands.h"
+#include "utilyze/record/thread_report.h"
+#include "utilyze/signals.h"
+
+namespace utilyze::live {
+namespace {
+
+constexpr double kSignalPollS = 0.01;
+
+std::string nobody_listens(const RecordOptions& options, const std::string& job) {
+  const std::string whose = job.empty() ? "of yours" : "of job " + job;
+  const std::string who = options.pids.empty() ? whose : "with that pid, or started by it,";
+  return fmt::format(
+      "no process {} on this machine can be asked. It must be yours, must have started CUDA, and "
+      "needs CUDA_INJECTION64_PATH=libutilyze.so from its start; UTILYZE_START=request makes that "
+      "cost nothing. For a container, run this inside it.",
+      who);
+}
+
+/// Ctrl-C ends the recording early, and a second one ends this program.
+void record_all(std::vector<AskedProcess>& processes, std::chrono::nanoseconds length,
+                const std::string& output) {
+  const Signals signals{SIGINT, SIGTERM, SIGHUP};
+  Signal stop;
+  std::vector<std::future<void>> running;
+  running.reserve(processes.size());
+  // The lock that keeps processes out of each other's traces does not tell threads apart.
+  const auto path_of = [&](const AskedProcess& process) {
+    return expand_placeholders(output, process.info);
+  };
+  std::error_code error;
+  const bool is_one_file = processes.size() > 1 && !output.ends_with('/') &&
+                           !std::filesystem::is_directory(path_of(processes.front()), error) &&
+                           std::ranges::any_of(processes, [&](const AskedProcess& process) {
+                             return std::ranges::count(processes, path_of(process), path_of) > 1;
+                           });
+  const std::string pattern = is_one_file ? with_tag(output, "pid%p") : output;
+  for (AskedProcess& process : processes) {
+    running.push_back(
+        std::async(std::launch::async, [&] { process.record(length, pattern, stop); }));
+  }
+  for (std::future<void>& one : running) {
+    while (one.wait_for(std::chrono::seconds(0)) != std::future_status::ready) {
+      if (const int signal = signals.wait(kSignalPollS).signal; signal != 0) {
+        if (stop.raised()) {
+          act_on(signal);
+        }
+        stop.raise();
+      }
+    }
+    one.get();
+  }
+  signals.unblock();
+}
+
+void report_on(const std::vector<AskedProcess>& processes, const std::vector<std::string>& traces,
+               const RecordOptions& options) {
+  import::OpenLog log;
+  import::Run run = import::open_recorded_run(traces, log);
+  print_warnings(log, complain);
+  const Report report = analyze_run(run, {.selection = {.own = options.report.own}});
+  std::vector<const AskedProcess*> idle;
+  for (const AskedProcess& process : processes) {
+    const auto row = std::ranges::find(report.processes, process.path, &ProcessRow::path);
+    if (row == report.processes.end() || row->gpus.empty()) {
+      idle.push_back(&process);
+    }
+  }
+  const bool is_json = options.format == Format::kJson;
+  if (is_json) {
+    render::write_json(report, {.top = 0}, std::cout);
+  } else if (idle.size() < processes.size()) {
+    render::write_text(report, {.top = options.report.top}, text_style_for(STDOUT_FILENO),
+                       std::cout);
+  } else {
+    for (const NoticeRow& notice : report.notices) {
+      if (notice.source == "activity") {
+        complain(notice.message + " " + notice.fix);
+      }
+    }
+  }
+  if (!idle.empty()) {
+    (is_json ? std::cerr : std::cout) << fmt::format(
+        "{}No GPU work was recorded of {}. Work that was launched earlier, such as "
+        "a collective that\nstill waits, cannot be seen. The threads are here:\n{}",
+        idle.size() < processes.size() ? "\n" : "",
+        idle.size() == 1 ? idle.front()->label() : fmt::format("{} processes", idle.size()),
+        describe_threads(idle, options.report.own));
+  }
+}
+
+}  // namespace
+
+int record(const RecordOptions& options) {
+  const Environment environment = current_environment();
+  // srun may start this once for each of a node's tasks, and one of them can ask all.
+  if (const auto task = environment.find("SLURM_LOCALID");
+      options.pids.empty() && task != environment.end() && task->second != "0") {
+    return kFine;
+  }
+  raise_limit_on_open_files();
+  const std::string job =
+      options.job.empty() && options.pids.empty() ? job_in(environment) : options.job;
+  std::vector<std::string> complaints;
+  std::vector<AskedProcess> processes = find_processes(options.pids, job, complaints);
+  std::ranges::for_each(complaints, complain);
+  if (processes.empty()) {
+    if (complaints.empty()) {
+      complain(nobody_listens(options, job));
+    }
+    return kFailure;
+  }
+  const bool are_several = processes.size() > 1 || rank_of_many(environment);
+  const char* const folder = job.empty() ? "record/" : "record.%j/";
+  const char* const fallback = are_several ? folder : "record.bin";
+  record_all(processes, options.duration, options.output.empty() ? fallback : options.output);
+  std::vector<std::string> traces;
+  for (const AskedProcess& process : processes) {
+    if (!process.problem.empty()) {
+      complaints.push_back(fmt::format("{}: {}", process.label(), process.problem));
+      complain(complaints.back());
+    }
+    if (!process.path.empty()) {
+      traces.push_back(process.path);
+    }
+  }
+  const auto has_answered = [](const AskedProcess& process) {
+    return !process.path.empty() || !process.threads_before.empty();
+  };
+  if (!options.report.is_off && std::ranges::any_of(processes, has_answered)) {
+    report_on(processes, traces, options);
+  }
+  if (!traces.empty()) {
+    std::cout.flush();
+    complain(traces.size() == 1
+                 ? "the trace is " + traces.front()
+                 : fmt::format("the traces are {} and {} more", traces.front(), traces.size() - 1));
+  }
+  return complaints.empty() && std::cout ? kFine : kFailure;
+}
+
+}  // namespace utilyze::live
