@@ -1,29 +1,29 @@
-"""What libutilyze costs on a real GPU, beside no profiler, a bare CUPTI floor, and its peers.
+"""What libutilyze costs on a real GPU in each of its states, beside its peers. Needs PyTorch.
 
-The tools take turns, round by round. Each cell is a median with its range over the rounds.
-Each run also goes to standard error as it ends, so a benchmark that is cut short keeps its figures.
+Separate runs of host-bound work differ by 30% and more. So there is one process for each state,
+they share one core, and they take turns of 100 ms. A cell is the median of the ratios to a process
+with no profiler, round by round, with its quartiles. A second such process is the control.
+
+The counters are the whole GPU's, so these processes run without them. Their cost is measured apart,
+by switching a sampler on and off beside the process with no profiler.
 """
 
 import argparse
+import os
 import shutil
+import signal
 import statistics
-import sys
+import subprocess
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 
 import harness
-from harness import Json
+from harness import Player, injected, program
 
-FLOOR = {"CUDA_INJECTION64_PATH": str(harness.BUILD / "lib/libcupti_floor.so")}
-# The unit, then the amount of work for a tracer and for a tool that stops at every kernel.
-WORKLOADS = {
-    "launch": ("us", 200_000, 300),
-    "graph": ("us", 600_000, 0),
-    "train": ("ms", 100, 0),
-    "train_large": ("ms", 24, 0),
-    "decode": ("ms", 400, 1),
-}
+WORKLOADS = ("training", "graph_queued", "graph_waiting", "decoding")
+TURN_S = 0.1
+# A recording must meet the workload alone, since it decides whether CUPTI is detached.
+FIRST_BURST_S = 3.0
 
 
 def find_nsys() -> str | None:
@@ -31,79 +31,123 @@ def find_nsys() -> str | None:
     return shutil.which("nsys") or next(map(str, bundled), None)
 
 
-def tools_for(workload: str, folder: Path) -> dict[str, Callable[[], harness.Outcome]]:
-    _, amount, small_amount = WORKLOADS[workload]
-    is_torch = WORKLOADS[workload][0] == "ms"
-    command = harness.TORCH_SCRIPT if is_torch else [harness.program("launch_cost")]
+def start_players(workload: str, folder: Path) -> dict[str, Player]:
+    def ours(name: str, **settings: str) -> Player:
+        trace = folder / f"{workload}_{name}.bin"
+        return Player([workload], injected(trace, counters="off", log="error", **settings))
 
-    def tool(
-        variables: dict[str, str] | None = None,
-        wrapper: list[str] | None = None,
-        work: int = amount,
-    ) -> Callable[[], harness.Outcome]:
-        if is_torch and not wrapper:
-            return lambda: harness.run_torch([workload, str(work)], variables)
-        return lambda: harness.run([*(wrapper or []), *command, workload, str(work)], variables)
+    def nsight(graphs: str) -> Player:
+        options = ["-t", "cuda", "-s", "none", "--cpuctxsw=none", f"--cuda-graph-trace={graphs}"]
+        output = ["-f", "true", "-o", str(folder / graphs)]
+        return Player([workload], wrapper=[find_nsys() or "", "profile", *options, *output])
 
-    trace = folder / "trace.bin"
-    tools = {"bare": tool(), "floor": tool(FLOOR), "utilyze": tool(harness.injected(trace))}
-    if not is_torch or workload == "train_large":
-        tools["utilyze, counters off"] = tool(harness.injected(trace, counters="off"))
-    if nsys := find_nsys():
-        options = ["-t", "cuda", "-s", "none", "--cpuctxsw=none", "--cuda-graph-trace=node"]
-        output = ["-f", "true", "-o", str(folder / "nsys")]
-        tools["Nsight Systems"] = tool(wrapper=[nsys, "profile", *options, *output])
-    if is_torch:
-        arguments = [workload, str(amount // 2), "--profiler", str(folder / "torch.json")]
-        tools["torch.profiler"] = lambda: harness.run_torch(arguments)
-    if small_amount:
-        exact = harness.injected(trace, counters="exact", launches="all")
-        tools["utilyze, exact"] = tool(exact, work=small_amount)
-        if shutil.which("ncu"):
-            tools["Nsight Compute"] = tool(wrapper=harness.NCU, work=small_amount)
-    return tools
-
-
-def cell(runs: list[Json], field: str) -> str:
-    values = [run[field] for run in runs if field in run]
-    if not values:
-        return ""
-    digits = 2 if max(values) < 1000 and not field.startswith(("host", "startup")) else 0
-    spread = f" ({min(values):.{digits}f} to {max(values):.{digits}f})" if len(values) > 1 else ""
-    return f"{statistics.median(values):.{digits}f}{spread}"
-
-
-def measure(workload: str, rounds: int, peer_rounds: int, folder: Path) -> None:
-    unit = WORKLOADS[workload][0]
-    tools = tools_for(workload, folder)
-    limits = {
-        "Nsight Systems": peer_rounds,
-        "torch.profiler": peer_rounds,
-        "utilyze, exact": peer_rounds,
+    players = {"No profiler": Player([workload]), "Between bursts": ours("bursts", overhead="1%")}
+    if find_nsys():
+        players["Nsight Systems"] = nsight("node")
+        if workload.startswith("graph"):
+            players["Nsight Systems, whole graphs"] = nsight("graph")
+    resting = players["Between bursts"]
+    resting.play(TURN_S)
+    resting.begin(FIRST_BURST_S)
+    request = ["--pid", str(resting.pid), "--duration", "1s", "-o", str(folder / "asked.bin")]
+    harness.run([program("utilyze"), "record", *request, "--no-report"])
+    resting.answer()
+    return players | {
+        "Control": Player([workload]),
+        "Standing by": ours("standby", start="request"),
+        "Tracing": ours("tracing", stacks="off"),
+        "Tracing with lines": ours("lines"),
+        "torch.profiler": Player([workload, "--profiler"]),
     }
-    limits["Nsight Compute"] = peer_rounds if unit == "us" else 1
-    runs: dict[str, list[Json]] = {name: [] for name in tools}
-    for round_number in range(rounds):
-        # A GPU at its power limit slows down as it warms, so no tool always comes last.
-        for name, tool in list(tools.items())[:: -1 if round_number % 2 else 1]:
-            if round_number < limits.get(name, rounds):
-                try:
-                    runs[name].append(tool().json())
-                except RuntimeError as error:
-                    print(f"{name} failed: {error}")
-                else:
-                    print(f"{workload}, {name}: {runs[name][-1]}", file=sys.stderr, flush=True)
-    extra = ("startup_ms", "Start-up, ms") if unit == "us" else ("thread_pct", "Our threads, %")
-    print(f"\n| {workload} | Runs | Time, {unit} | {extra[1]} | Memory, MB |\n" + "|---" * 5 + "|")
-    for name, results in runs.items():
-        cells = [cell(results, field) for field in (unit, extra[0], "host_mb")]
-        print("| " + " | ".join([name, str(len(results)), *cells]) + " |", flush=True)
+
+
+def percent_cell(ratios: list[float]) -> str:
+    low, middle, high = (100 * (ratio - 1) for ratio in statistics.quantiles(ratios))
+    return f"{middle:+.1f}% ({low:+.1f} to {high:+.1f})"
+
+
+def cost_of_counters(player: Player, rounds: int, folder: Path) -> list[float]:
+    ratios = []
+    before = player.play(3 * TURN_S)["ms"]
+    for _ in range(rounds):
+        variables = os.environ | injected(folder / "holder.bin", log="error")
+        command = [program("launch_cost"), "turns", "1"]
+        with subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=variables
+        ) as holder:
+            assert holder.stdin and holder.stdout
+            os.write(holder.stdin.fileno(), b".")
+            player.play(8 * TURN_S)  # Keeps the GPU warm while the sampler starts.
+            holder.stdout.readline()
+            sampled = player.play(3 * TURN_S)["ms"]
+            holder.stdin.close()
+            player.play(4 * TURN_S)
+        after = player.play(3 * TURN_S)["ms"]
+        ratios.append(2 * sampled / (before + after))
+        before = after
+    return ratios
+
+
+def compare(workload: str, rounds: int, counter_rounds: int, folder: Path) -> None:
+    players = start_players(workload, folder)
+    for player in players.values():
+        player.begin(3 * TURN_S)
+    pids = {}
+    for name, player in list(players.items()):
+        try:
+            pids[name] = player.answer()["pid"]
+            os.sched_setaffinity(pids[name], {max(os.sched_getaffinity(0))})
+        except RuntimeError as error:
+            print(f"{name}: {error}")
+            players.pop(name).kill()
+    turns: dict[str, list[harness.Json]] = {name: [] for name in players}
+    for number in range(rounds):
+        # A GPU at its power limit slows down as it warms, so no state always comes last.
+        for name in list(players)[:: 1 if number % 2 else -1]:
+            turns[name].append(players[name].play(TURN_S))
+    bare = turns.pop("No profiler")
+    notices = harness.report(folder / f"{workload}_bursts.bin")["notices"]
+    if any(notice["code"] == "stays_attached" for notice in notices):
+        print("\nBetween bursts, CUPTI stayed attached.")
+    step_ms = statistics.median(turn["ms"] for turn in bare)
+    print(f"\n| {workload}, {step_ms:.2f} ms a step | Time | Memory, MB |\n|---|--:|--:|")
+    for name, own in turns.items():
+        cell = percent_cell([a["ms"] / b["ms"] for a, b in zip(own, bare, strict=True)])
+        print(f"| {name} | {cell} | {own[-1]['host_mb'] - bare[-1]['host_mb']:+.0f} |", flush=True)
+        os.kill(pids[name], signal.SIGKILL)  # The peers would take long to save their traces.
+        os.kill(players[name].pid, signal.SIGKILL)
+        players[name].finish()
+    if counter_rounds > 1:
+        ratios = cost_of_counters(players["No profiler"], counter_rounds, folder)
+        print(f"| Holding the counters | {percent_cell(ratios)} | |", flush=True)
+    players["No profiler"].finish()
+
+
+def start_up(rounds: int, folder: Path) -> None:
+    trace = folder / "start.bin"
+    states = {
+        "No profiler": {},
+        "Standing by": injected(trace, start="request"),
+        "Bursts": injected(trace, overhead="1%"),
+        "Everything": injected(trace),
+        "Everything, sampler in the host": injected(trace, sampler="host"),
+    }
+    runs: dict[str, list[harness.Json]] = {name: [] for name in states}
+    for _ in range(rounds):
+        for name, variables in states.items():
+            command = [program("launch_cost"), "launch", "1000"]
+            runs[name].append(harness.run(command, variables).json())
+    print("\n| A small program | Start-up, ms | Memory, MB |\n|---|--:|--:|")
+    for name, own in runs.items():
+        times = sorted(run["startup_ms"] for run in own)
+        spread = f"{statistics.median(times):.0f} ({times[0]:.0f} to {times[-1]:.0f})"
+        memory = statistics.median(run["host_mb"] for run in own)
+        print(f"| {name} | {spread} | {memory:.0f} |", flush=True)
 
 
 def long_run(folder: Path) -> None:
     trace = folder / "long.bin"
-    command = [harness.program("launch_cost"), "copies", "22300000"]
-    outcome = harness.run(command, harness.injected(trace)).json()
+    outcome = harness.run([program("launch_cost"), "copies", "22300000"], injected(trace)).json()
     result = harness.report(trace)
     print(
         f"\n{result['devices'][0]['kernel_count']:,} kernels in graphs with copies and memsets, "
@@ -115,19 +159,22 @@ def long_run(folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", default=[*WORKLOADS, "long"])
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--peer-rounds", type=int, default=3, help="for the slow tools")
+    parser.add_argument("workloads", nargs="*", default=[*WORKLOADS, "start_up", "long"])
+    parser.add_argument("--rounds", type=int, default=26)
+    parser.add_argument("--slow-rounds", type=int, default=7, help="for counters and start-up")
     arguments = parser.parse_args()
-    print(
-        harness.run(["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]).out
-    )
-    with tempfile.TemporaryDirectory() as folder:
+    gpu = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
+    print(harness.run(gpu).out)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
         for workload in arguments.workloads:
             if workload == "long":
-                long_run(Path(folder))
+                long_run(folder)
+            elif workload == "start_up":
+                start_up(arguments.slow_rounds, folder)
             else:
-                measure(workload, arguments.rounds, arguments.peer_rounds, Path(folder))
+                counter_rounds = arguments.slow_rounds if workload == "training" else 0
+                compare(workload, arguments.rounds, counter_rounds, folder)
 
 
 if __name__ == "__main__":

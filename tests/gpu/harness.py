@@ -6,6 +6,8 @@ UTILYZE_BUILD names the build directory; the default is build/ in the repository
 import importlib
 import json
 import os
+import re
+import select
 import shutil
 import signal
 import subprocess
@@ -22,6 +24,7 @@ LIBRARY = str(BUILD / "lib/libutilyze.so")
 TORCH_SCRIPT = [sys.executable, str(HERE / "workloads/torch_workloads.py")]
 OTHER_SCRIPT = [sys.executable, str(HERE / "workloads/other_frameworks.py")]
 TIMEOUT_S = 180
+START_S = 30
 
 # Nsight Compute's names for what utilyze reports.
 NCU_METRICS = {
@@ -102,6 +105,70 @@ def run_torch(
         out.seek(0)
         err.seek(0)
         return Outcome(status, out.read(), err.read())
+
+
+class Player:
+    """A running workloads/long_running.py. Without a wrapper it is a fork, as in run_torch()."""
+
+    def __init__(
+        self,
+        arguments: Sequence[str],
+        variables: Mapping[str, str] | None = None,
+        wrapper: Sequence[str] = (),
+        errors: Path | None = None,
+    ) -> None:
+        workload = importlib.import_module("workloads.long_running")
+        importlib.import_module("torch._dynamo")
+        (requests, ask), (answers, answer) = os.pipe(), os.pipe()
+        sys.stdout.flush()
+        self.pid = os.fork()
+        if self.pid == 0:
+            os.dup2(requests, 0)
+            os.dup2(answer, 1)
+            if errors:
+                os.dup2(os.open(errors, os.O_WRONLY | os.O_CREAT), 2)
+            os.closerange(3, 1000)
+            os.environ.update(variables or {})
+            if wrapper:
+                os.execvp(
+                    wrapper[0], [*wrapper, sys.executable, str(workload.__file__), *arguments]
+                )
+            _leave_after(lambda: workload.main(list(arguments)))
+        os.close(requests)
+        os.close(answer)
+        self._ask, self._answers = os.fdopen(ask, "w", buffering=1), os.fdopen(answers)
+
+    def begin(self, request: float | str) -> None:
+        self._patience_s = START_S + (0 if isinstance(request, str) else request)
+        self._ask.write(f"{request}\n")
+
+    def answer(self) -> Json:
+        """A wrapper may write lines of its own."""
+        text = b""
+        while not (found := re.search(rb'\{".*\n', text)):
+            if not select.select([self._answers], [], [], self._patience_s)[0]:
+                raise RuntimeError("the workload does not answer")
+            if not (more := os.read(self._answers.fileno(), 1 << 16)):
+                raise RuntimeError("the workload has ended")
+            text += more
+        parsed: Json = json.loads(found[0])
+        return parsed
+
+    def play(self, request: float | str) -> Json:
+        self.begin(request)
+        return self.answer()
+
+    def kill(self) -> None:
+        """Unless it has finished."""
+        if not self._ask.closed:
+            os.kill(self.pid, signal.SIGKILL)
+            self.finish()
+
+    def finish(self) -> int:
+        """Gives its exit status."""
+        self._ask.close()
+        self._answers.close()
+        return os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
 
 
 def _leave_after(action: Any) -> None:

@@ -156,13 +156,13 @@ class DifficultHosts(HardwareTest):
         result = self.host("entry_points", 3, counters="exact")
         self.assertEqual(counts(result, "measured_launches"), {"first": 1, "second": 1, "third": 1})
 
-    def test_a_child_gets_its_own_trace_and_no_sampler(self):
+    def test_a_child_gets_its_own_trace_and_shares_the_sampler(self):
         self.assertEqual(counts(self.host("forks", 100)), {"first": 50, "second": 50})
         self.assertEqual(self.outcome.out.count("child 0"), 2)
         child = report(*self.folder.glob("trace.pid*.bin"))
         self.assertEqual(counts(child), {"first": 100})
-        self.assertEqual(codes(child), ["busy"])
-        self.assertEqual(child["kernels"][0]["sm_active"]["source"], "bound")
+        self.assertNotIn("busy", codes(child))
+        self.assertGreater(child["devices"][0]["sampled_pct"], 90)
 
     def test_another_process_on_the_gpu_is_noticed(self):
         with subprocess.Popen([program("known_answers"), "1500", "full_occupancy"]):

@@ -5,8 +5,10 @@ Usage: torch_workloads.py WORKLOAD STEPS [--profiler TRACE]. Prints one line of 
 
 import argparse
 import contextlib
+import itertools
 import json
 import os
+import random
 import statistics
 import time
 from collections.abc import Callable
@@ -91,6 +93,14 @@ def decode() -> Step:
     past = torch.randn(1, 12, 256, 64, dtype=torch.bfloat16)
     token = torch.zeros(1, 1, dtype=torch.long)
     return torch.no_grad()(lambda: model(token, past).argmax(-1))
+
+
+def prefill() -> Step:
+    """Three layers of a 7B model's width. Each step has the next of 150 lengths."""
+    model = nn.Sequential(*(Block(4096) for _ in range(3))).bfloat16()
+    inputs = torch.randn(1, 2048, 4096, dtype=torch.bfloat16)
+    lengths = itertools.cycle(random.Random(0).sample(range(32, 2048), 150))
+    return torch.no_grad()(lambda: model(inputs[:, : next(lengths)]))
 
 
 def classifier(name: str, batch: int) -> Step:
@@ -224,7 +234,7 @@ WORKLOADS = {
     make.__name__: make
     for make in (
         *(train, train_large, decode, convnet, vit, mobilenet, convnext, lstm, recommender),
-        *(streams, two_models, four_streams, compiled, graphed, loader),
+        *(prefill, streams, two_models, four_streams, compiled, graphed, loader),
     )
 }
 
