@@ -62,16 +62,19 @@ TEST_F(Stalls, AWindowFiltersThemAndSwitchesNothing) {
 }
 
 TEST_F(Stalls, StayOnAtExitIfAThreadStillLaunches) {
-  record({{"UTILYZE_COUNTERS", "stalls"}}, [](CUcontext context) {
-    fake::machine().failures["cuptiPCSamplingDisable"] = {};  // It would leave a notice.
+  const auto prepare = [](fake::Machine& machine) {
+    machine.failures["cuptiPCSamplingDisable"] = {};  // It would leave a notice.
+  };
+  const auto application = [](CUcontext context) {
     std::thread([context] {
       while (true) {
         fake::launch(context);
         fake::synchronize(context);
       }
     }).detach();
-    std::this_thread::sleep_for(20ms);
-  });
+    wait_until([] { return fake::machine().calls["cuptiPCSamplingGetData"] > 0; });
+  };
+  record({{"UTILYZE_COUNTERS", "stalls"}}, application, prepare);
   EXPECT_FALSE(samples().empty());
   EXPECT_THAT(Recorded("trace.bin").notices(), IsEmpty());
 }
