@@ -74,6 +74,11 @@ class Causes(ToolTest):
             ("bank_conflicts", 1 - 34 / 90, run(shared=95, l1=97, issue=8, dram=34)),
             ("bank_conflicts", 1 - 30 / 90, run(shared=90, l1=92, issue=30, delivery=15)),
             ("uncoalesced", 1 - 6 / 24, run(dram=90, fetch=24, delivery=6)),
+            (
+                "uncoalesced",
+                1 - 20 / 90,
+                run(l1=80, shared=0, issue=2, fetch=9, delivery=30, dram=20),
+            ),
             ("atomics", 1 - 10 / 90, run(atomics=80, l2=1)),
             ("divergence", 0.75, run(issue=96, threads=24)),
             ("fp64", 1 - 27 / 90, run("_Z4polyPf", fp64=95, issue=27)),
@@ -88,6 +93,7 @@ class Causes(ToolTest):
             run(shared=95, l1=97, issue=40),
             run(issue=96, threads=90),
             run(issue=60, fetch=24, delivery=20),
+            run(l1=90, shared=0, issue=12, fetch=5, delivery=88),
             run(tensor=80, shared=70, issue=10, fetch=24, delivery=2),
             run("_Z4polyPd", fp64=95, issue=27),
             run("cutlass_kernel", fp64=95, issue=27),
@@ -149,6 +155,28 @@ class Recordings(ToolTest):
         self.assertEqual(kernels["sines"]["stalls"][0]["reason"], "mio_throttle")
         self.assertEqual(kernels["read_field"]["stalls"][0]["reason"], "long_scoreboard")
         self.assertGreater(kernels["sines"]["source_lines"][0]["pct"], 95)
+
+
+class TritonColumns(ToolTest):
+    """A Triton kernel sums a matrix's columns on an H200: one to a program, and then 32."""
+
+    def findings(self, name):
+        return self.json(DATA / f"h200/causes/triton_columns{name}.bin")["findings"]
+
+    def test_a_cache_line_for_each_thread_is_uncoalesced(self):
+        [found] = self.findings("")
+        self.assertEqual(found["id"], "uncoalesced")
+        self.assertAlmostEqual(found["cost_ns"] / MS, 372 - 48.8, delta=30)
+        self.assertNotIn("uncoalesced", [row["id"] for row in self.findings("_fixed")])
+
+    def test_a_recording_of_stalls_gives_them_as_the_evidence(self):
+        [found] = self.findings("_stalls")
+        self.assertIn("mio_throttle (52%), hottest line columns.py:11 (84%)", found["evidence"][0])
+        self.assertNotIn("doctor", found["next_step"])
+
+    def test_gaps_after_the_loop_are_not_spread_over_its_steps(self):
+        [idle] = [row for row in self.findings("_fixed") if row["id"] == "gpu_idle"]
+        self.assertIn("5.25ms before work from columns.py:22", idle["evidence"])
 
 
 if __name__ == "__main__":

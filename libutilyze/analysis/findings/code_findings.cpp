@@ -65,15 +65,18 @@ std::optional<Finding> fp64(const Report& report) {
 std::optional<Finding> uncoalesced(const Report& report) {
   return Suspects(report, &PotentialSavings::uncoalesced)
       .finding(
-          {.message = "Kernels fetch far more data than their threads load, as uncoalesced "
-                      "access does.",
+          {.message = "Kernels keep the caches far busier than their threads' data needs, as "
+                      "uncoalesced access does.",
            .source = Source::kBound,
            .next_step = "Let neighbouring threads read neighbouring addresses: keep each field "
-                        "in an array of its own, or let threadIdx.x run along the last index."},
+                        "in an array of its own, or let threadIdx.x, or a Triton tile, run along "
+                        "the last index."},
           [](const ShapeRow& shape) {
-            return fmt::format("fetch {}, delivery {}, DRAM {}",
+            return fmt::format("fetch {}, delivery {}, L1 {}, issue {}, DRAM {}",
                                in_percent(shape.counters[metric::kFetchActive]),
                                in_percent(shape.counters[metric::kDeliveryActive]),
+                               in_percent(shape.counters[metric::kL1Active]),
+                               in_percent(shape.counters[metric::kIssueActive]),
                                in_percent(shape.counters[metric::kDramActive]));
           });
 }

@@ -32,6 +32,14 @@ std::uint64_t usual_idle_ns(const DeviceRow& device) {
              : device.gaps.long_ns - device.gaps.in_slow_steps_ns + possible_startup_ns(device);
 }
 
+/// The device's loop, if its typical step has its share of the long gaps.
+const LoopRow* loop_with_the_gaps(const Report& report, const DeviceRow& device) {
+  const auto loop = std::ranges::find(report.loops, device.id, &LoopRow::device);
+  const bool in_every_step = loop != report.loops.end() && loop->count > 1 &&
+                             loop->time.idle_ns >= usual_idle_ns(device) / loop->count * 3 / 4;
+  return in_every_step ? &*loop : nullptr;
+}
+
 std::string how_many_gaps(const Report& report, const DeviceRow& worst) {
   const Gaps& gaps = worst.gaps;
   const std::string where = report.devices.size() > 1 ? fmt::format(" on GPU {}", worst.id) : "";
@@ -43,16 +51,14 @@ std::string how_many_gaps(const Report& report, const DeviceRow& worst) {
   const std::uint64_t idle = usual_idle_ns(worst);
   const std::uint64_t count =
       std::max<std::uint64_t>(gaps.long_count - gaps.in_slow_steps_count, 1);
-  const auto loop = std::ranges::find(report.loops, worst.id, &LoopRow::device);
-  const bool in_every_step = loop != report.loops.end() && loop->count > 1 &&
-                             loop->time.idle_ns >= idle / loop->count * 3 / 4;
-  return fmt::format(
-      "{}{} of {} on average{}; the longest is {}",
-      in_every_step ? fmt::format("{} a step: ",
-                                  duration(std::min(idle / (loop->count - 1), loop->time.idle_ns)))
-                    : "",
-      counted(count, "gap"), duration(idle / count), where,
-      duration(gaps.longest_usual_ns > 0 ? gaps.longest_usual_ns : gaps.longest_ns));
+  const LoopRow* loop = loop_with_the_gaps(report, worst);
+  return fmt::format("{}{} of {} on average{}; the longest is {}",
+                     loop != nullptr
+                         ? fmt::format("{} a step: ", duration(std::min(idle / (loop->count - 1),
+                                                                        loop->time.idle_ns)))
+                         : "",
+                     counted(count, "gap"), duration(idle / count), where,
+                     duration(gaps.longest_usual_ns > 0 ? gaps.longest_usual_ns : gaps.longest_ns));
 }
 
 /// "120ms a step" if the device has steps, and otherwise the time in all.
@@ -72,13 +78,15 @@ std::string per_step(const Report& report, const DeviceRow& device, std::uint64_
 
 /// Names the lines that have a real part of the long gaps. Returns false if there are none.
 bool add_idle_lines(const Report& report, const DeviceRow& device, Finding& finding) {
+  const bool in_every_step = loop_with_the_gaps(report, device) != nullptr;
   for (const LineShare& line : device.gaps.long_lines) {
     if (share(line.amount, usual_idle_ns(device)) >= kMinLinePct &&
         finding.lines.size() < kMaxEvidence) {
       finding.lines.push_back(line.at);
-      finding.evidence.push_back(
-          fmt::format("{} {}", per_step(report, device, line.amount, false),
-                      where_idle(report, line, device.gaps.lines_are_sampled)));
+      finding.evidence.push_back(fmt::format(
+          "{} {}",
+          in_every_step ? per_step(report, device, line.amount, false) : duration(line.amount),
+          where_idle(report, line, device.gaps.lines_are_sampled)));
     }
   }
   return !finding.lines.empty();
@@ -108,6 +116,11 @@ std::optional<Finding> gpu_idle(const Report& report) {
     finding.next_step =
         "Do that work ahead of time, less often, or on other threads (for a DataLoader, set "
         "num_workers).";
+    if (!gaps.long_lines.front().callee.empty()) {
+      finding.next_step +=
+          " If the library compiles or plans for each new shape, pad to fewer shapes, or warm "
+          "them up.";
+    }
   }
   if (gaps.open_range_pct >= kMinCommonPct) {
     finding.evidence.push_back(fmt::format("{:.0f}% of that time is in the {} \"{}\"",

@@ -43,6 +43,21 @@ std::pair<std::string, const char*> occupancy_cause(const ShapeRow& shape, const
           "Use blocks of 128 to 256 threads."};
 }
 
+/// What little is known of a kernel whose limit is not.
+std::string clue_to(const Report& report, const KernelRow& kernel, const ShapeRow& shape) {
+  const Stalls& stalls = kernel.stalls;
+  if (!stalls.is_measured()) {
+    return shape.bottleneck ? "no counted unit is near its peak" : "no counters";
+  }
+  std::string clue = fmt::format("main stall {} ({:.0f}%)", stalls.reasons.front().reason,
+                                 share(stalls.reasons.front().samples, stalls.samples));
+  if (!stalls.lines.empty()) {
+    clue += fmt::format(", hottest line {} ({:.0f}%)", report.lines.place(stalls.lines.front().at),
+                        share(stalls.lines.front().samples, stalls.samples));
+  }
+  return clue;
+}
+
 constexpr const char* kLibraryAdvice =
     "A library chose this launch for the problem's size. Give it larger problems: a larger batch, "
     "or several small products as one.";
@@ -132,6 +147,10 @@ std::optional<Finding> unexplained(const Report& report) {
   if (report.amd_only) {
     finding.next_step =
         "Run ROCm Compute Profiler on the first: rocprof-compute profile -n run -k NAME -- APP";
+  } else if (suspects.list.front().kernel->stalls.is_measured()) {
+    finding.next_step =
+        "--name lists a kernel's stalls and source lines. The counters that name a limit come from "
+        "a run without --counters stalls.";
   } else if (const Counters& counters = suspects.worst().counters; suspects.worst().bottleneck) {
     finding.next_step =
         counters[metric::kL2Active] && counters[metric::kSharedActive]
@@ -153,8 +172,9 @@ std::optional<Finding> unexplained(const Report& report) {
   if (!report.amd_only && std::ranges::any_of(report.devices, is_amd_gpu, &DeviceRow::name)) {
     finding.next_step += " On the AMD GPUs, use rocprof-compute instead.";
   }
-  return suspects.finding(finding, [](const ShapeRow& shape) {
-    return shape.bottleneck ? "no counted unit is near its peak" : "no counters";
+  return suspects.finding(finding, [&](const ShapeRow& shape) {
+    return clue_to(report, *std::ranges::find(suspects.list, &shape, &Suspect::shape)->kernel,
+                   shape);
   });
 }
 

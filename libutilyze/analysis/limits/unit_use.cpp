@@ -46,6 +46,8 @@ constexpr double kMaxTensorOfPlainCode = 10;
 // Loads are uncoalesced if they fetch this many times what they deliver, and enough to matter.
 constexpr double kMinFetchedPerDelivered = 1.5;
 constexpr double kMinFetchPct = 4;
+/// A coalesced access takes one to four passes through L1, and other instructions take none.
+constexpr double kMaxCoalescedPassesPerInstruction = 3;
 
 // Atomics that spread evenly count for three times their share of L2. If they go to few addresses,
 // floating-point ones top out at about a third of the peak.
@@ -169,6 +171,18 @@ double UnitUse::delivered_share() const {
   return is_clear ? delivered->pct / fetched->pct : 1;
 }
 
+// Where every thread has a cache line of its own, delivery counts each pass and so looks healthy.
+double UnitUse::needed_share_of_passes() const {
+  const double passes =
+      counters_[metric::kL1Active].value_or(Value{}).pct - top_of(counters_[metric::kSharedActive]);
+  const std::optional<Value> issue = counters_[metric::kIssueActive];
+  const bool is_clear =
+      issue && counters_[metric::kFetchActive] &&
+      passes > kMaxCoalescedPassesPerInstruction * kInstructionsPerPass * top_of(issue) &&
+      pct_of(metric::kTensorActive) < kMaxTensorOfPlainCode;
+  return is_clear ? kInstructionsPerPass * issue->pct / passes : 1;
+}
+
 PotentialSavings UnitUse::causes(const Shape& shape, std::optional<Bottleneck> bottleneck,
                                  double total_ns) const {
   const auto gain = [&](double share_left) { return total_ns * std::max(1 - share_left, 0.0); };
@@ -192,6 +206,9 @@ PotentialSavings UnitUse::causes(const Shape& shape, std::optional<Bottleneck> b
     savings.uncoalesced =
         gain(std::max(delivered_share(),
                       share_without({Bottleneck::kBandwidth, Bottleneck::kL2, Bottleneck::kL1})));
+  } else if (waits_for_loads && needed_share_of_passes() < 1) {
+    savings.uncoalesced =
+        gain(std::max(needed_share_of_passes(), share_without({Bottleneck::kL2, Bottleneck::kL1})));
   } else if (bottleneck == Bottleneck::kSharedMemory && has_bank_conflicts()) {
     savings.bank_conflicts = gain(share_without({Bottleneck::kSharedMemory, Bottleneck::kL1}));
   } else if (bottleneck == Bottleneck::kIssue && issue && threads &&

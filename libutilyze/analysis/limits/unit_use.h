@@ -46,6 +46,8 @@ class UnitUse {
   [[nodiscard]] bool has_bank_conflicts() const;
   /// The share of the fetched data that reaches a thread; 1 unless it is clearly less.
   [[nodiscard]] double delivered_share() const;
+  /// The share of its passes through L1 that coalesced access would leave; 1 unless clearly less.
+  [[nodiscard]] double needed_share_of_passes() const;
 
   const Counters& counters_;
   const Geometry& geometry_;
