@@ -65,13 +65,13 @@ class Steps(NodeTest):
 
     def test_unknown_flops_come_with_their_reason(self):
         job = self.scripted_job(sample_ns=0)
-        job.write("steps", -5, 0)
+        job.write("steps", -10, -5)
         (loop,) = self.steps()
         self.assertEqual((loop["median_ns"], loop["flops_pct"]), (100 * MS, None))
         self.assertEqual(loop["unknown"], {"flops_pct": "tensor activity was not sampled"})
         self.assertIn(f"Unknown FLOPs of pid {job.pid} (tensor", self.once(form="text"))
         job.set(sample_ns=10 * MS)
-        job.write("steps", 0, 3)
+        job.write("steps", -5, 0)
         self.set(0, processes={job.pid: 1, self.job(0).pid: 1})
         self.assertEqual(self.steps()[0]["unknown"], {"flops_pct": "the GPU may have been shared"})
 
