@@ -61,18 +61,28 @@ std::string percent(double pct) {
   return pct > 0 && pct < 0.05 ? fmt::format("{:.2f}", pct) : fmt::format("{:.1f}", pct);
 }
 
+std::string percent_bound(std::string_view mark, double pct, int decimals) {
+  const double scale = std::pow(10, decimals);
+  const double steps =
+      mark == kAtMost ? std::ceil(pct * scale - 1e-9) : std::floor(pct * scale + 1e-9);
+  return fmt::format("{}{:.{}f}", mark, steps > 0 ? steps / scale : 0, decimals);
+}
+
+std::string marked_percent(std::string_view mark, double pct) {
+  return mark.empty() ? percent(pct) : percent_bound(mark, pct, 1);
+}
+
 std::string marked(const std::optional<Value>& value) {
   if (!value) {
     return "-";
   }
-  // Intervals and bounds are rounded outwards.
+  // Intervals are rounded outwards.
   const auto up = [](double number, double step) { return std::ceil(number / step - 1e-9) * step; };
   switch (value->source) {
     case Source::kExact:
       return "=" + percent(std::round(value->pct * 100) / 100);
     case Source::kBound:
-      return value->pct < 9.9 ? fmt::format("≤{:.1f}", up(value->pct, 0.1))
-                              : fmt::format("≤{:.0f}", up(value->pct, 1));
+      return percent_bound(kAtMost, value->pct, value->pct < 9.9 ? 1 : 0);
     case Source::kSampled:
       break;
   }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "report/report.h"
 
@@ -26,6 +27,15 @@ std::string counted(std::uint64_t count, const std::string& noun);
 
 /// One decimal, but never "0.0" for something above zero.
 std::string percent(double pct);
+
+inline constexpr std::string_view kAtMost = "≤";
+inline constexpr std::string_view kAtLeast = "≥";
+
+/// A percentage after one of those two marks, rounded outwards so that it stays a bound.
+std::string percent_bound(std::string_view mark, double pct, int decimals);
+
+/// percent_bound() to one decimal, or percent() if the mark is empty.
+std::string marked_percent(std::string_view mark, double pct);
 
 /// "=49.9" exact, "50±1" sampled, "≤50" bound, "-" unknown.
 std::string marked(const std::optional<Value>& value);

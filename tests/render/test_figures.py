@@ -244,8 +244,8 @@ def rank_records(rank: int) -> list[Record]:
 
 
 class Figures(PageTest):
-    def assert_shows(self, text: str, expected: Any, outwards: bool = False) -> None:
-        """To the digits shown. A counter's bound and error are rounded `outwards`."""
+    def assert_shows(self, text: str, expected: Any) -> None:
+        """To the digits shown. Errors, and bounds in percent, are rounded outwards."""
         if expected is None or isinstance(expected, str):
             self.assertEqual(text, "–" if expected is None else expected)
             return
@@ -253,8 +253,8 @@ class Figures(PageTest):
         assert parts, f"{text!r} is no figure, but {expected} was expected"
         mark, digits, decimals, error, unit = parts.groups()
         last_digit = 10 ** -len(decimals or "") * UNITS[unit]
+        outwards = unit == "%" or isinstance(expected, dict)
         if isinstance(expected, dict):
-            outwards = expected["source"] == "bound"
             self.assertEqual(error is None, expected["error"] is None, text)
             if error:
                 self.assertAlmostEqual(
@@ -306,7 +306,7 @@ class Figures(PageTest):
                 figures = hint.removeprefix(title + ": ").split(", ")
                 self.assert_shows(figures[0], (mark, pct))
                 self.assert_shows(figures[1], (mark, ns))
-                self.assert_shows(label, (mark, pct), outwards=True)
+                self.assert_shows(label, (mark, pct))
                 self.assertAlmostEqual(width, pct, delta=0.001)
 
     def check_summary(self, row: Any) -> None:

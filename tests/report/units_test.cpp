@@ -16,5 +16,15 @@ TEST(Units, RoundWithoutHidingAnything) {
   EXPECT_EQ(marked(std::nullopt), "-");
 }
 
+TEST(Units, ABoundStaysOneHoweverSmall) {
+  EXPECT_EQ(marked_percent(kAtLeast, 0.001), "≥0.0");
+  EXPECT_EQ(marked_percent(kAtMost, 0.001), "≤0.1");
+  EXPECT_EQ(marked_percent(kAtMost, 0), "≤0.0");
+  EXPECT_EQ(marked_percent(kAtLeast, 37.28), "≥37.2");
+  EXPECT_EQ(marked_percent(kAtMost, 37.22), "≤37.3");
+  EXPECT_EQ(marked_percent(kAtMost, 37.2), "≤37.2");
+  EXPECT_EQ(marked_percent("", 0.001), "<0.01");
+}
+
 }  // namespace
 }  // namespace utilyze::test

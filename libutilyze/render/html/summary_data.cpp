@@ -16,16 +16,10 @@
 namespace utilyze::render {
 namespace {
 
-constexpr std::string_view kAtMost = "≤";
-constexpr std::string_view kAtLeast = "≥";
-
-/// A whole percentage, to fit in a bar. A bound is rounded outwards, so that it stays one.
+/// A whole percentage, to fit in a bar.
 std::string short_share(double pct, std::string_view mark) {
-  double number = std::round(pct);
-  if (!mark.empty()) {
-    number = mark == kAtMost ? std::ceil(pct - 1e-9) : std::floor(pct + 1e-9);
-  }
-  return fmt::format("{}{}%", mark, whole(number));
+  return (mark.empty() ? std::to_string(whole(std::round(pct))) : percent_bound(mark, pct, 0)) +
+         "%";
 }
 
 /// The parts of a device's span that are not empty.
@@ -39,7 +33,7 @@ Json parts_json(const DeviceRow& device) {
                        {"title", title},
                        {"mark", mark},
                        {"pct", pct},
-                       {"share", fmt::format("{}{}%", mark, percent(pct))},
+                       {"share", marked_percent(mark, pct) + "%"},
                        {"short_share", short_share(pct, mark)},
                        {"time", fmt::format("{}{}", mark, page_duration(nanoseconds))}});
     }
@@ -86,7 +80,7 @@ Json tiles_json(const DeviceRow& device) {
       best.compute_sol_pct);
   if (const std::optional<Value> tensor = device.counters[metric::kTensorActive];
       tensor && !device.counters.compute_sol()) {
-    tiles.back()["text"] = fmt::format("≥{}%", percent(tensor->pct));
+    tiles.back()["text"] = marked_percent(kAtLeast, tensor->pct) + "%";
     tiles.back()["hint"] = "Share of the compute speed of light, by the tensor cores alone";
   }
   add("Memory", "Share of the memory speed of light", device.counters.memory_sol(),

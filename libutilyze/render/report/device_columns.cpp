@@ -78,9 +78,9 @@ Columns<DeviceRow> usage_columns(const Report& report) {
 }
 
 /// Nanoseconds in CSV, and a share of the span for people. `mark` is that of a bound.
-Cell part_of_span(const DeviceRow& device, std::uint64_t nanoseconds, const char* mark = "") {
+Cell part_of_span(const DeviceRow& device, std::uint64_t nanoseconds, std::string_view mark = "") {
   const double pct = share(nanoseconds, device.span_ns);
-  return Cell(nanoseconds).with_text(mark + percent(pct) + "%").with_order(pct);
+  return Cell(nanoseconds).with_text(marked_percent(mark, pct) + "%").with_order(pct);
 }
 
 bool sms_are_bounded(const TimeSplit& time) {
@@ -90,17 +90,17 @@ bool sms_are_bounded(const TimeSplit& time) {
 Cell sms_empty(const DeviceRow& device) {
   const TimeSplit& time = device.time;
   return time.sms_at_work_ns ? part_of_span(device, time.kernels_ns - *time.sms_at_work_ns,
-                                            sms_are_bounded(time) ? "≥" : "")
+                                            sms_are_bounded(time) ? kAtLeast : "")
                              : Cell();
 }
 
 Cell sms_at_work(const DeviceRow& device) {
   const TimeSplit& time = device.time;
   if (time.sms_at_work_ns) {
-    return part_of_span(device, *time.sms_at_work_ns, sms_are_bounded(time) ? "≤" : "");
+    return part_of_span(device, *time.sms_at_work_ns, sms_are_bounded(time) ? kAtMost : "");
   }
   // The SMs cannot have worked for longer than kernels ran.
-  return Cell().with_text(text_of(part_of_span(device, time.kernels_ns, "≤"), Kind::kDuration));
+  return Cell().with_text(text_of(part_of_span(device, time.kernels_ns, kAtMost), Kind::kDuration));
 }
 
 }  // namespace

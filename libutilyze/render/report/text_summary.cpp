@@ -25,7 +25,7 @@ void write_device_notes(const DeviceRow& device, bool alone, TextWriter& out) {
     const std::optional<Value> tensor = device.counters[metric::kTensorActive];
     out.paragraph(fmt::format("Speed of light: compute {}, memory {}.",
                               tensor && !best.compute_sol_pct
-                                  ? "at least " + percent(tensor->pct) + "%"
+                                  ? marked_percent(kAtLeast, tensor->pct) + "%"
                                   : words(device.counters.compute_sol(), best.compute_sol_pct),
                               words(device.counters.memory_sol(), best.memory_sol_pct)),
                   Tone::kPlain, 2);
