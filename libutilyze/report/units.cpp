@@ -20,6 +20,9 @@ std::string scaled(std::uint64_t count, double step, std::initializer_list<const
   return fmt::format("{:.{}f}{}", value, decimals, *unit);
 }
 
+/// To a multiple of `step`. The slack keeps a number that is one already where it is.
+double up(double number, double step) { return std::ceil(number / step - 1e-9) * step; }
+
 }  // namespace
 
 std::string duration(std::uint64_t nanoseconds) {
@@ -62,10 +65,9 @@ std::string percent(double pct) {
 }
 
 std::string percent_bound(std::string_view mark, double pct, int decimals) {
-  const double scale = std::pow(10, decimals);
-  const double steps =
-      mark == kAtMost ? std::ceil(pct * scale - 1e-9) : std::floor(pct * scale + 1e-9);
-  return fmt::format("{}{:.{}f}", mark, steps > 0 ? steps / scale : 0, decimals);
+  const double step = std::pow(10, -decimals);
+  const double rounded = mark == kAtMost ? up(pct, step) : -up(-pct, step);
+  return fmt::format("{}{:.{}f}", mark, rounded > 0 ? rounded : 0, decimals);  // Never "-0.0".
 }
 
 std::string marked_percent(std::string_view mark, double pct) {
@@ -76,8 +78,6 @@ std::string marked(const std::optional<Value>& value) {
   if (!value) {
     return "-";
   }
-  // Intervals are rounded outwards.
-  const auto up = [](double number, double step) { return std::ceil(number / step - 1e-9) * step; };
   switch (value->source) {
     case Source::kExact:
       return "=" + percent(std::round(value->pct * 100) / 100);
@@ -86,6 +86,7 @@ std::string marked(const std::optional<Value>& value) {
     case Source::kSampled:
       break;
   }
+  // Intervals are rounded outwards.
   const double error = value->error.value_or(0);
   return error <= 0.9 && value->pct < 9.95
              ? fmt::format("{:.1f}±{:.1f}", value->pct, up(error, 0.1))

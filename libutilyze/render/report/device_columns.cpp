@@ -126,8 +126,8 @@ Cell ceiling_cell(const DeviceRow& device) {
   }
   const Ceiling& best = *device.ceiling;
   return Cell(best.speedup)
-      .with_text(fmt::format("{}{:.{}f}x", best.source == Source::kBound ? "≥" : "", best.speedup,
-                             best.speedup < 99.95 ? 1 : 0));
+      .with_text(fmt::format("{}{:.{}f}x", best.source == Source::kBound ? kAtLeast : "",
+                             best.speedup, best.speedup < 99.95 ? 1 : 0));
 }
 
 Columns<DeviceRow> time_split_columns(const Report& report) {
