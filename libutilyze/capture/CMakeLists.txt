@@ -32,6 +32,7 @@ add_library(utilyze_capture STATIC
   launches/launch_hooks.cpp
   on_demand.cpp
   requests/request_server.cpp
+  sampled/decode_budget.cpp
   sampled/device_sampler.cpp
   sampled/sample_checks.cpp
   sampled/sample_stream.cpp

@@ -69,6 +69,23 @@ TEST_F(Sampled, GivesUnitCountersUnlessTheUserNamesMetricsOrAShortInterval) {
   }
 }
 
+TEST_F(Sampled, ASlowProcessorCostsOnlyTheUnitCountersThatNobodyNamed) {
+  for (const auto& [metrics, keeps_units] : {std::pair("", false), {"l2_active", true}}) {
+    record({{"UTILYZE_INTERVAL", "5ms"}, {"UTILYZE_METRICS", metrics}}, [](CUcontext context) {
+      twenty_milliseconds(context);
+      wait_until([] { return (fake::machine().cpu_of_next_decode = 1100ms) > 0ms; });
+      wait_until([] { return fake::machine().cpu_of_next_decode == 0ms; });
+      twenty_milliseconds(context);
+    });
+    const Recorded trace("trace.bin");
+    EXPECT_NEAR(integral(trace, 0, "sm_active"), 2 * 800, 0.1);
+    EXPECT_THAT(trace.losses(), IsEmpty());
+    EXPECT_THAT(trace.notices(), IsEmpty());
+    EXPECT_FALSE(std::isnan(value_of(trace.all<Sample>().front().metrics, "l2_active")));
+    EXPECT_NE(std::isnan(value_of(trace.all<Sample>().back().metrics, "l2_active")), keeps_units);
+  }
+}
+
 TEST_F(Sampled, TheBuiltInMetricsTakeOverIfTheUnitCountersGiveNothing) {
   record(
       {},

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <ctime>
 #include <span>
 #include <string_view>
 #include <thread>
@@ -83,6 +84,22 @@ struct CounterSession {
   }
 };
 
+/// Of the image that this thread's sampler initialised last.
+std::size_t& names_in_image() {
+  thread_local std::size_t count = SIZE_MAX;
+  return count;
+}
+
+void burn(std::chrono::nanoseconds cpu) {
+  const auto used = [] {
+    timespec time{};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+  };
+  for (const auto end = used() + cpu; used() < end;) {
+  }
+}
+
 template <class T>
 T* keep_new() {
   static auto* const all = new std::deque<T>;
@@ -102,6 +119,7 @@ struct CUpti_PmSampling_Object : CounterSession {
   std::uint64_t decoded_until = 0;
   std::uint64_t stopped_at = 0;
   bool first = true;
+  std::size_t names = 0;
 };
 
 struct CUpti_RangeProfiler_Object : CounterSession {
@@ -198,6 +216,9 @@ CUptiResult cuptiProfilerHostGetNumOfPasses(CUpti_Profiler_Host_GetNumOfPasses_P
 CUptiResult cuptiProfilerHostEvaluateToGpuValues(
     CUpti_Profiler_Host_EvaluateToGpuValues_Params* params) {
   FAKE_ENTER(CUptiResult)
+  if (params->numMetrics > names_in_image()) {
+    fake::violation("metrics that the image does not hold");
+  }
   const auto row = read_at<Row>(params->pCounterDataImage, image_size(params->rangeIndex));
   for (std::size_t i = 0; i < params->numMetrics; ++i) {
     const std::string_view name = params->ppMetricNames[i];
@@ -254,6 +275,7 @@ CUptiResult cuptiPmSamplingStop(CUpti_PmSampling_Stop_Params* params) {
 CUptiResult cuptiPmSamplingGetCounterDataSize(CUpti_PmSampling_GetCounterDataSize_Params* params) {
   FAKE_ENTER(CUptiResult)
   params->pPmSamplingObject->capacity = params->maxSamples;
+  params->pPmSamplingObject->names = params->numMetrics;
   params->counterDataSize = image_size(params->maxSamples);
   return CUPTI_SUCCESS;
 }
@@ -261,12 +283,14 @@ CUptiResult cuptiPmSamplingGetCounterDataSize(CUpti_PmSampling_GetCounterDataSiz
 CUptiResult cuptiPmSamplingCounterDataImageInitialize(
     CUpti_PmSampling_CounterDataImage_Initialize_Params* params) {
   FAKE_ENTER(CUptiResult)
+  names_in_image() = params->pPmSamplingObject->names;
   return params->pPmSamplingObject->initialise(params->pCounterData, params->counterDataSize);
 }
 
 CUptiResult cuptiPmSamplingDecodeData(CUpti_PmSampling_DecodeData_Params* params) {
   FAKE_ENTER(CUptiResult)
   CUpti_PmSampling_Object& sampler = *params->pPmSamplingObject;
+  burn(std::exchange(machine().cpu_of_next_decode, {}));
   if (std::exchange(machine().overflow_next_decode, false)) {
     sampler.stopped_at = 0;  // An overflow ends the session's samples for good.
     params->overflow = 1;

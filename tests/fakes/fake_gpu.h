@@ -83,6 +83,7 @@ struct Machine {
   bool overflow_next_decode = false;
   /// Each decode ends within a sample, whose values are garbage if the next has a new image.
   bool splits_samples = false;
+  std::chrono::milliseconds cpu_of_next_decode{0};
   bool hang_in_flush = false;
   bool mig = false;  ///< The devices are MIG instances.
   /// While set, a sampler or Range Profiler that has a metric of the unit "nvlrx" gives nothing.

@@ -175,9 +175,16 @@ Status DeviceSampler::sample_with(nvidia::PmSampler& sampler, const Signal& stop
   }
 }
 
+void DeviceSampler::keep_to_budget(nvidia::PmSampler& sampler) const {
+  sampler.decode_only(budget_.allows_units(Clock::now())
+                          ? nvidia::MetricSet::kAll
+                          : nvidia::count_before_default_units(sampler.set()));
+}
+
 Status DeviceSampler::sample_while_wanted(nvidia::PmSampler& sampler, const Signal& stop) {
   SampleStream stream(sampler, interval_, clock_, sink_);
   SampleWatch watch(interval_, sampler.counts_cycles(), nvidia::is_costly(sampler.set()));
+  keep_to_budget(sampler);
   // The first sample is discarded, and the last is whole only once its interval is over.
   const auto one_sample = std::min<Clock::duration>(interval_ * 3 / 2, 20ms);
   std::this_thread::sleep_for(one_sample);
@@ -189,6 +196,8 @@ Status DeviceSampler::sample_while_wanted(nvidia::PmSampler& sampler, const Sign
   while (!stop.wait(stream.next_decode() - Clock::now()) && goes_on(stop) && sink_.wants_now()) {
     const Result<DecodeRound> round = stream.decode();
     UTILYZE_TRY(round.status());
+    budget_.spend(round->cpu, sampler.decodes_all(), Clock::now());
+    keep_to_budget(sampler);
     if (Status kept_up = can_fall_back_ ? watch.add(*round) : Status(); !kept_up.ok()) {
       UTILYZE_TRY(round->decoded.overflow ? Status() : stream.drain());
       return kept_up;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/worker.h"
+#include "capture/sampled/decode_budget.h"
 #include "capture/sampled/sample_sink.h"
 #include "nvidia/counters/metric_choice.h"
 #include "nvidia/counters/pm_sampler.h"
@@ -37,6 +38,7 @@ class DeviceSampler {
   Status trial(const Names& user_metrics, const Signal& stop);
   Status sample_with(nvidia::PmSampler& sampler, const Signal& stop);
   Status sample_while_wanted(nvidia::PmSampler& sampler, const Signal& stop);
+  void keep_to_budget(nvidia::PmSampler& sampler) const;
   void rest(const Signal& stop);
   Status claim(nvidia::PmSampler& sampler, std::chrono::nanoseconds interval, const Signal& stop);
   [[nodiscard]] bool goes_on(const Signal& stop) const;
@@ -48,6 +50,7 @@ class DeviceSampler {
   SampleSink& sink_;
   DeviceId device_;
   std::chrono::nanoseconds interval_;
+  DecodeBudget budget_{Clock::now()};
   bool has_sampled_ = false;
   bool can_fall_back_ = false;
   std::vector<Status> failures_;  // Of each set that has given way, which later runs skip.

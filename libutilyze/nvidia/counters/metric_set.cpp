@@ -89,25 +89,37 @@ Status MetricSet::build_config() {
   return {};
 }
 
+std::span<const Metric> MetricSet::first(std::size_t count) const {
+  return std::span(metrics_).first(std::min(count, metrics_.size()));
+}
+
+std::span<const char*> MetricSet::names(std::size_t count) {
+  std::size_t end = 0;
+  for (const Metric& metric : first(count)) {
+    end += metric.names.size();
+  }
+  return std::span(names_).first(end);
+}
+
 Result<std::vector<double>> MetricSet::evaluate(std::span<const std::uint8_t> image,
-                                                std::size_t index) {
-  std::vector<double> parts(names_.size());
+                                                std::size_t index, std::size_t count) {
+  std::vector<double> parts(names(count).size());
   auto params = params_up_to(&CUpti_Profiler_Host_EvaluateToGpuValues_Params::pMetricValues);
   params.pHostObject = host_.get();
   params.pCounterDataImage = image.data();
   params.counterDataImageSize = image.size();
   params.rangeIndex = index;
   params.ppMetricNames = names_.data();
-  params.numMetrics = names_.size();
+  params.numMetrics = parts.size();
   params.pMetricValues = parts.data();
   UTILYZE_TRY(api_->cuptiProfilerHostEvaluateToGpuValues(&params));
   std::vector<double> values;
   values.reserve(metrics_.size());
   std::span<const double> rest = parts;
-  for (const Metric& metric : metrics_) {
-    const std::size_t count = metric.names.size();
-    values.push_back(metric.derive == nullptr ? rest.front() : metric.derive(rest.first(count)));
-    rest = rest.subspan(count);
+  for (const Metric& metric : first(count)) {
+    const std::size_t own = metric.names.size();
+    values.push_back(metric.derive == nullptr ? rest.front() : metric.derive(rest.first(own)));
+    rest = rest.subspan(own);
   }
   return values;
 }

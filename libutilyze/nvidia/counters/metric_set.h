@@ -22,6 +22,8 @@ struct Metric {
 
 class MetricSet {
  public:
+  static constexpr std::size_t kAll = SIZE_MAX;
+
   /// Fails for a metric that the chip does not have.
   static Result<MetricSet> create(const Api& api, CUpti_ProfilerType type, const std::string& chip,
                                   std::vector<Metric> metrics);
@@ -37,11 +39,13 @@ class MetricSet {
 
   /// CUPTI keeps the pointer to this image: the set must outlive any session configured with it.
   [[nodiscard]] std::span<const std::uint8_t> config() const { return config_; }
-  [[nodiscard]] std::span<const char*> names() { return names_; }
+  /// CUPTI's names for the first `count` metrics.
+  [[nodiscard]] std::span<const char*> names(std::size_t count = kAll);
 
-  /// The metrics of one sample or range, in the order of metrics(). One that CUPTI cannot give is
-  /// NaN.
-  Result<std::vector<double>> evaluate(std::span<const std::uint8_t> image, std::size_t index);
+  /// The first `count` metrics of one sample or range, in the order of metrics(). One that CUPTI
+  /// cannot give is NaN.
+  Result<std::vector<double>> evaluate(std::span<const std::uint8_t> image, std::size_t index,
+                                       std::size_t count = kAll);
 
  private:
   using Host =
@@ -49,6 +53,7 @@ class MetricSet {
 
   MetricSet(const Api& api, Host host, std::vector<Metric> metrics);
   Status build_config();
+  [[nodiscard]] std::span<const Metric> first(std::size_t count) const;
 
   const Api* api_;
   Host host_;

@@ -95,14 +95,19 @@ Status PmSampler::stop() {
 
 Status PmSampler::reset_image(std::size_t capacity) {
   // The session remembers the last size that it was asked about, and initialises images to that.
-  if (capacity != std::exchange(capacity_, capacity)) {
+  const bool is_resized = capacity != std::exchange(capacity_, capacity);
+  if (wanted_ != std::exchange(in_image_, wanted_) || is_resized) {
+    const std::span<const char*> names = metrics_.names(in_image_);
     auto size = params_up_to(&CUpti_PmSampling_GetCounterDataSize_Params::counterDataSize);
     size.pPmSamplingObject = session_;
-    size.pMetricNames = metrics_.names().data();
-    size.numMetrics = metrics_.names().size();
+    size.pMetricNames = names.data();
+    size.numMetrics = names.size();
     size.maxSamples = static_cast<std::uint32_t>(capacity);
     UTILYZE_TRY(api_.cuptiPmSamplingGetCounterDataSize(&size));
-    image_ = std::vector<std::uint8_t>(size.counterDataSize);
+    if (is_resized) {
+      image_ = std::vector<std::uint8_t>();  // A large one's memory goes back.
+    }
+    image_.resize(size.counterDataSize);
   }
   auto params = params_up_to(&CUpti_PmSampling_CounterDataImage_Initialize_Params::pCounterData);
   params.pPmSamplingObject = session_;

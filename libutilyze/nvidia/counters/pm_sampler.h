@@ -1,6 +1,7 @@
 // The vendor calls of one device's PM Sampling session. Use it from one thread.
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <vector>
@@ -45,10 +46,16 @@ class PmSampler {
   /// room for `capacity`, if that is more, since each new image can cost a sample.
   Result<DecodedSamples> decode(std::size_t room, std::size_t capacity = 0);
 
+  /// From the next image on, only the first `count` metrics are decoded. The hardware still
+  /// collects them all, so this leaves no gap.
+  void decode_only(std::size_t count) { wanted_ = std::min(count, metrics().size()); }
+  /// Whether the last decode left none out.
+  [[nodiscard]] bool decodes_all() const { return in_image_ == metrics().size(); }
+
   // The times and the values of a sample from the last decode.
   Result<SampleTimes> times(std::size_t index);
   Result<std::vector<double>> values(std::size_t index) {
-    return metrics_.evaluate(image_, first_ + index);
+    return metrics_.evaluate(image_, first_ + index, in_image_);
   }
 
   [[nodiscard]] const MetricSet& set() const { return metrics_; }
@@ -66,6 +73,8 @@ class PmSampler {
   bool counts_cycles_;
   bool running_ = false;
   CUpti_PmSampling_Object* session_ = nullptr;
+  std::size_t wanted_ = metrics().size();
+  std::size_t in_image_ = 0;  // Of the metrics.
   std::size_t capacity_ = 0;
   std::size_t first_ = 0;  // In the image, of the last decode's samples.
   std::size_t completed_ = 0;

@@ -1,0 +1,78 @@
+#include "capture/sampled/decode_budget.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+
+namespace utilyze::capture {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kImage = 512ms;
+
+/// The CPU time of a sample, with the unit counters and without.
+struct Processor {
+  std::chrono::microseconds all;
+  std::chrono::microseconds built_in;
+};
+
+// Two machines with an H200.
+constexpr Processor kQuick{122us, 67us};
+constexpr Processor kSlow{204us, 112us};
+
+struct Decoding {
+  void run(const Processor& processor, Clock::duration length) {
+    for (const Clock::time_point end = now + length; now < end;) {
+      const bool has_units = budget.allows_units(now);
+      const Clock::duration cost = kImage / 1ms * (has_units ? processor.all : processor.built_in);
+      now += kImage;
+      budget.spend(cost, has_units, now);
+      cpu += cost;
+      without = has_units ? 0s : without + kImage;
+      longest_without = std::max(longest_without, without);
+    }
+  }
+
+  Clock::time_point now;
+  DecodeBudget budget{now};
+  Clock::duration cpu{};
+  Clock::duration without{};
+  Clock::duration longest_without{};
+};
+
+TEST(DecodeBudget, AShortRunOrAQuickProcessorHasTheUnitCountersThroughout) {
+  for (const auto& [processor, length] : {std::pair(kSlow, 7s), {kQuick, 60s}}) {
+    Decoding decoding;
+    decoding.run(processor, length);
+    EXPECT_EQ(decoding.longest_without, 0s);
+  }
+}
+
+TEST(DecodeBudget, ASlowProcessorKeepsToItsShareAndHasThemNowAndThen) {
+  Decoding decoding;
+  decoding.run(kSlow, 60s);
+  EXPECT_LT(decoding.cpu, 8.2s);
+  EXPECT_GT(decoding.longest_without, 0s);
+  decoding.run({900us, 500us}, 60s);
+  EXPECT_LT(decoding.longest_without, 5s);
+}
+
+TEST(DecodeBudget, ARestRestoresThemHoweverLongTheWorkWas) {
+  Decoding decoding;
+  decoding.run({900us, 500us}, 1h);
+  decoding.now += 15s;
+  decoding.without = decoding.longest_without = {};
+  decoding.run(kSlow, 7s);
+  EXPECT_EQ(decoding.longest_without, 0s);
+}
+
+TEST(DecodeBudget, ALongRestSavesUpNoMoreThanAShortOne) {
+  Decoding decoding;
+  decoding.now += 1h;
+  decoding.run(kSlow, 60s);
+  EXPECT_LT(decoding.cpu, 8.2s);
+}
+
+}  // namespace
+}  // namespace utilyze::capture
