@@ -57,6 +57,21 @@ class Segments(ToolTest):
         self.assertIn("Over time", self.run_tool("trace.bin").stdout)
         self.assertIn("<html", self.run_tool("trace.bin", "--format", "html").stdout)
 
+    def test_the_note_on_coverage_is_of_the_whole_run(self):
+        for unsampled, expected in ((10, []), (100, ["Samples cover 80% of the busy time"])):
+            parts = [*segments([6 * MS] * 4)]
+            parts[3].kernel("gemm", 8 * MS, times=unsampled)
+            for name, trace in zip(self.names, parts, strict=True):
+                Path(name).unlink(missing_ok=True)
+                self.run_tool("convert", trace.save("parts/text"), "-o", name)
+            summary = self.fold(*self.names[:3])
+            for name in self.names[:3]:
+                Path(name).unlink()
+            notes = self.json("trace.bin")["notices"]
+            said = [row["message"].split(";")[0] for row in notes if row["code"] == "sample_gaps"]
+            self.assertEqual(said, expected)
+            summary.unlink()
+
     def test_a_run_without_its_last_segment_is_incomplete_whatever_its_summary_is_called(self):
         Path("budget.json").write_text('{"limits": {"min_sm_active": 1}}')
         summary = self.fold(*self.names[:2])

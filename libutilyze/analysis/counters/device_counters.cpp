@@ -131,6 +131,16 @@ double DeviceCounters::coverage(std::uint64_t busy_ns) const {
   return sampled.value().value_or(0);
 }
 
+std::optional<NoticeRow> coverage_notice(double covered) {
+  if (covered >= kNoteworthyCoverage) {
+    return std::nullopt;
+  }
+  return NoticeRow{std::string(source::kCounters), std::string(kSampleGaps),
+                   "Samples cover " + whole_percent(covered) +
+                       " of the busy time; the rest is unknown, not idle.",
+                   "", std::nullopt};
+}
+
 SolvedSamples DeviceCounters::solve(std::uint64_t busy_ns) {
   SolvedSamples solved;
   if (!has_samples_ || busy_ns == 0) {
@@ -143,11 +153,8 @@ SolvedSamples DeviceCounters::solve(std::uint64_t busy_ns) {
   const SampledTotals& totals = mixer_.totals();
   const double covered = coverage(busy_ns);
   solved.sampled_pct = 100 * covered;
-  if (covered < kNoteworthyCoverage) {
-    add_notice("sample_gaps",
-               "Samples cover " + whole_percent(covered) +
-                   " of the busy time; the rest is unknown, not idle.",
-               "");
+  if (std::optional<NoticeRow> gaps = coverage_notice(covered)) {
+    solved.notices.push_back(std::move(*gaps));
   }
   if (mixer_.equations().overflowed()) {
     add_notice("too_many_shapes",

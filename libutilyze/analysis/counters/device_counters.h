@@ -27,6 +27,11 @@ struct SolvedSamples {
   std::vector<NoticeRow> notices;          ///< Without their device.
 };
 
+inline constexpr std::string_view kSampleGaps = "sample_gaps";
+
+/// Empty if samples cover a large enough share of the busy time. It is without its device.
+std::optional<NoticeRow> coverage_notice(double covered);
+
 class DeviceCounters {
  public:
   /// `mixer` is read only from start_solving() on, when it must be finished.

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "analysis/conclusions.h"
+#include "analysis/counters/device_counters.h"
 #include "analysis/counters/metric_table.h"
 #include "analysis/findings/rules.h"
 #include "analysis/report_builder.h"
@@ -279,6 +280,9 @@ void restore_device(const DeviceSums& sums, DeviceId id, Report& report) {
   // A part without samples counts as not sampled.
   if (sums.sampled_pct.weight > 0) {
     row.sampled_pct = std::min(share(sums.sampled_pct.sum, sums.row.busy_ns) / 100, 100.0);
+    if (std::optional<NoticeRow> gaps = coverage_notice(*row.sampled_pct / 100)) {
+      report.notices.emplace_back(std::move(*gaps)).device = id;
+    }
   }
   row.sm_count = minus_one(sums.sm_count_plus_one);
   TimeSplit& time = row.time;
@@ -395,7 +399,8 @@ void restore_small_tables(const JobSums& job, const DeviceIds& ids, Report& repo
   }
   for (const auto& [key, sums] : job.notices) {
     const auto id = ids.find(sums.device);
-    if (report.notices.size() < kMaxNotices) {
+    // A part's coverage is not the job's, which restore_device() has noted.
+    if (report.notices.size() < kMaxNotices && sums.row.code != kSampleGaps) {
       report.notices.emplace_back(sums.row).device =
           id == ids.end() ? std::nullopt : std::optional(id->second);
     }
