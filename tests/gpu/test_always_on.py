@@ -98,8 +98,12 @@ class AlwaysOn(unittest.TestCase):
         self.assertGreater(result["devices"][0]["sampled_pct"], 50)
 
     def check_bursts(self, workload):
+        """Gives the step of a full recording and of bursts, each over its own run's timing.
+
+        That is the control, since the host's speed changes by a third from one run to the next.
+        """
         player = self.start(workload, delay="3s")
-        player.play(5)
+        own_whole = player.play(5)
         self.assertEqual(player.finish(), 0)
         whole = report(self.trace, "--top", "0")
         self.keep(f"{workload}_whole.bin")
@@ -111,13 +115,14 @@ class AlwaysOn(unittest.TestCase):
         seen = shares(bursts)
         worst = max(abs(pct - seen.get(name, 0)) for name, pct in shares(whole).items())
         steps = [result["steps"][0]["median_ns"] / 1e6 for result in (whole, bursts)]
+        timed = [answer["median_ms"] for answer in (own_whole, own)]
         print(
-            f"{workload}: shares within {worst:.2f} points, steps {steps} ms, own {own}, "
+            f"{workload}: shares within {worst:.2f} points, steps {steps} ms, own {timed} ms, "
             f"{self.trace.stat().st_size} bytes, {records(self.trace, 'burst')}, {codes(bursts)}"
         )
         self.assertEqual(bursts["losses"], [])
         self.assertLess(worst, 1)
-        return steps
+        return [step / its_own for step, its_own in zip(steps, timed, strict=True)]
 
     def keep(self, name):
         if folder := os.environ.get("UTILYZE_TEST_KEEP"):
@@ -125,10 +130,11 @@ class AlwaysOn(unittest.TestCase):
 
     def test_bursts_of_training_stand_for_the_whole(self):
         whole, bursts = self.check_bursts("training")
+        self.assertAlmostEqual(bursts, 1, delta=0.02)
         self.assertAlmostEqual(bursts / whole, 1, delta=0.02)
 
     def test_bursts_of_decoding_stand_for_the_whole(self):
-        self.check_bursts("decoding")  # Two host-bound runs differ too much to compare their steps.
+        self.check_bursts("decoding")  # It is host-bound, so tracing itself slows its step.
 
     def test_a_minute_of_decoding_samples_takes_under_15_percent_of_a_core(self):
         player = self.start("decoding")
@@ -137,8 +143,13 @@ class AlwaysOn(unittest.TestCase):
         used = sum(map(int, fields[11:13])) / os.sysconf("SC_CLK_TCK")
         self.assertEqual(player.finish(), 0)
         self.keep("decoding_minute.bin")
-        print(f"the sampler took {used} s of CPU in a minute")
-        self.assertEqual(report(self.trace)["losses"], [])
+        has_units = ["l2_active" in sample["metrics"] for sample in records(self.trace, "sample")]
+        share = sum(has_units) / len(has_units)
+        print(f"the sampler took {used} s of CPU in a minute; {share:.0%} have the unit counters")
+        result = report(self.trace)
+        self.assertEqual(result["losses"], [])
+        self.assertGreaterEqual(result["devices"][0]["sampled_pct"], 97)
+        self.assertTrue(all(has_units[:3000]) and any(has_units[-6000:]))
         self.assertLess(used, 0.15 * 60)
 
     def test_detaching_again_and_again_changes_no_result(self):
