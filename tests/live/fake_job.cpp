@@ -75,6 +75,9 @@ int main(int argc, char** argv) {
     fake::launch(context, heavy);
     fake::launch(context, light, 2);
     fake::synchronize(context);
+    if (round == 0 && std::getenv("FAKE_CLOSES_DESCRIPTORS") != nullptr) {
+      closefrom(STDERR_FILENO + 1);
+    }
   }
   if (waitpid(-1, nullptr, WNOHANG) >= 0) {
     fake::violation("a child that the program did not start");

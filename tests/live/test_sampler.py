@@ -114,6 +114,15 @@ class SamplerProcess(OnDemandTest):
         notes = codes(self.report("a"))
         self.assertEqual(("suspended" in notes, "sampler_died" in notes), (True, False))
 
+    def test_a_job_that_closes_its_descriptors_does_not_blame_its_sampler(self):
+        job = self.recording("a", FAKE_CLOSES_DESCRIPTORS="1")
+        until(Lines(job.stderr).next, lambda line: "closed the connection" in line)
+        self.end(job)
+        report = self.report("a")
+        self.assertEqual([code for code in codes(report) if "sampler" in code], [])
+        self.assertIn("descriptors_closed", codes(report))
+        self.assertEqual([loss["kind"] for loss in report["losses"]], ["lost_samples"])
+
     def test_a_short_job_says_that_it_got_none_from_a_stopped_one(self):
         suspended = self.recording("a")
         suspended.send_signal(signal.SIGSTOP)

@@ -17,12 +17,17 @@ constexpr std::chrono::milliseconds kLinkPoll{10};
 constexpr std::chrono::milliseconds kBetweenConnections{250};
 /// Counted in polls, because the time for which this process is itself suspended must not count.
 constexpr std::int64_t kMaxSilentPolls = kStepTimeout / kLinkPoll;
-/// The sampler drops a host that takes no message for longer than this.
-constexpr std::chrono::milliseconds kLeastSuspension{400};
+/// A pause of this process that can have made the sampler drop it.
+constexpr auto kLeastSuspension = sampler_message::kMaxSend * 4 / 5;
 
 constexpr Notice kHostWasSuspended{
     source::kCounters, "suspended",
     "Some counters are missing: the program was suspended, and lost its sampler meanwhile.", ""};
+constexpr Notice kHostClosedChannel{
+    source::kCounters, "descriptors_closed",
+    "A moment's counters are missing: the program closed the connection to its sampler, as "
+    "os.closerange does.",
+    ""};
 constexpr Notice kSamplerDied{
     source::kCounters, "sampler_died",
     "Some counters are missing: the process utilyze-sampler was ended, stopped or suspended.",
@@ -90,10 +95,18 @@ std::optional<SamplerLink::Outcome> SamplerLink::pass_on(const Message& message,
   return std::nullopt;
 }
 
+SamplerLink::Outcome SamplerLink::cause_of_break(const Channel& channel,
+                                                 Clock::duration since_suspension) {
+  if (channel.descriptor() < 0) {
+    return Outcome::kClosed;
+  }
+  return since_suspension < kLeastSuspension ? Outcome::kSuspended : Outcome::kDied;
+}
+
 SamplerLink::Outcome SamplerLink::relay(Channel& channel, SampleSink& sink, const Signal& stop) {
   send(sampler_message::kStart);
   is_wanted_ = true;
-  Outcome if_gone = Outcome::kUnanswered;
+  bool has_spoken = false;
   std::int64_t silent_polls = 0;
   Clock::time_point polled = Clock::now();
   Clock::time_point resumed;
@@ -108,15 +121,14 @@ SamplerLink::Outcome SamplerLink::relay(Channel& channel, SampleSink& sink, cons
     const Clock::time_point before = std::exchange(polled, Clock::now());
     resumed = polled - before > kLeastSuspension ? polled : resumed;
     if (!message.ok()) {
-      const bool was_dropped = if_gone == Outcome::kDied && polled - resumed < kLeastSuspension;
-      return was_dropped ? Outcome::kSuspended : if_gone;
+      return has_spoken ? cause_of_break(channel, polled - resumed) : Outcome::kUnanswered;
     }
     if (message->empty()) {
       bear_silence(++silent_polls, sink);
       continue;
     }
     silent_polls = 0;
-    if_gone = Outcome::kDied;
+    has_spoken = true;
     if (const std::optional<Outcome> outcome = pass_on(*message, sink)) {
       return *outcome;
     }
@@ -157,6 +169,9 @@ bool SamplerLink::note_gap(Outcome outcome, SampleSink& sink) {
       break;
     case Outcome::kSuspended:
       sink.notice(kHostWasSuspended);
+      break;
+    case Outcome::kClosed:
+      sink.notice(kHostClosedChannel);
       break;
     default:
       return false;

@@ -36,9 +36,11 @@ class SamplerLink {
     kNoDescriptor,
     kLeft,
     kSuspended,  ///< This process was, and the sampler went on without it.
+    kClosed,     ///< By the program, at our end.
     kDied,
   };
 
+  static Outcome cause_of_break(const Channel& channel, Clock::duration since_suspension);
   static bool note_gap(Outcome outcome, SampleSink& sink);
   void bear_silence(std::int64_t polls, SampleSink& sink);
   std::optional<Outcome> pass_on(const Message& message, SampleSink& sink);

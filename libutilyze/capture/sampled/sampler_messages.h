@@ -1,6 +1,7 @@
 // What a host and `utilyze-sampler` say to each other. They are of one build, or never meet.
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <string>
 
@@ -22,6 +23,10 @@ inline constexpr const char* kUnavailable = "unavailable";  ///< With the reason
 inline constexpr const char* kReleased = "released";        ///< It has stopped for all hosts.
 inline constexpr const char* kHeld = "held";                ///< It goes on for other hosts.
 inline constexpr const char* kLeaving = "leaving";  ///< Its job is over, and another must start it.
+
+/// The sampler drops a host that takes no message for this long. One that is stopped, as in a
+/// debugger, must not hold up the others.
+inline constexpr std::chrono::milliseconds kMaxSend{500};
 
 /// Turns calls into messages.
 class MessageSink : public SampleSink {

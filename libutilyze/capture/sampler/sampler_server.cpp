@@ -13,8 +13,6 @@ namespace {
 
 constexpr int kBusyPollMs = 10;
 constexpr int kIdlePollMs = 1000;
-/// A host that is stopped, as in a debugger, must not hold up the others.
-constexpr std::chrono::milliseconds kMaxSend{500};
 constexpr std::chrono::milliseconds kBetweenSignsOfLife{250};
 /// Of the worker in a call of NVIDIA's. It is counted in signs of life, so a suspension is left
 /// out.
@@ -33,7 +31,7 @@ bool SamplerServer::wants(Time /*start*/, Time /*end*/) const {
 }
 
 void SamplerServer::tell(Host& host, const Message& message) {
-  host.is_gone = host.is_gone || !host.channel.send(message, kMaxSend).ok();
+  host.is_gone = host.is_gone || !host.channel.send(message, sampler_message::kMaxSend).ok();
 }
 
 void SamplerServer::send(const Message& message) {
