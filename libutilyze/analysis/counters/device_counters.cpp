@@ -18,6 +18,7 @@ constexpr double kMinCoverage = 0.2;
 constexpr double kNoteworthyCoverage = 0.95;
 constexpr double kNoteworthyCrowded = 0.25;
 constexpr double kNoteworthyPooled = 0.05;
+constexpr double kNoteworthyMissed = 0.05;
 /// In points: what rounding and the span's edges leave uncertain in a device's mean.
 constexpr double kMinDeviceError = 0.1;
 
@@ -141,6 +142,22 @@ std::optional<NoticeRow> coverage_notice(double covered) {
                    "", std::nullopt};
 }
 
+// Every default set of unit counters has L2, so that stands for them all.
+double DeviceCounters::share_without_units(const std::vector<SubjectEstimate>& estimates) const {
+  const auto l2 = static_cast<std::size_t>(std::ranges::find(metrics_.keys(), metric::kL2Active) -
+                                           metrics_.keys().begin());
+  const SampledTotals& totals = mixer_.totals();
+  if (l2 >= totals.metrics.size() ||
+      totals.metrics[l2].busy_ns >= (1 - kNoteworthyMissed) * totals.busy_ns) {
+    return 0;
+  }
+  return share_of_kernel_time(mixer_, [&](const Cell& cell) {
+    const auto& solved = estimates[cell.subject].metrics;
+    const auto has = [&](std::size_t number) { return number < solved.size() && solved[number]; };
+    return has(built_in_number(metric::kSmActive)) && !has(l2);
+  });
+}
+
 SolvedSamples DeviceCounters::solve(std::uint64_t busy_ns) {
   SolvedSamples solved;
   if (!has_samples_ || busy_ns == 0) {
@@ -186,6 +203,13 @@ SolvedSamples DeviceCounters::solve(std::uint64_t busy_ns) {
             " of the kernels' time is in shapes that ran too briefly to be solved alone. Each "
             "gets the counters of its kernel's shapes of about that size.",
         "UTILYZE_COUNTERS=exact measures every shape.");
+  }
+  if (const double missed = share_without_units(solved.estimates); missed >= kNoteworthyMissed) {
+    add_notice("unit_gaps",
+               whole_percent(missed) +
+                   " of the kernels' time lacks the unit counters, which only some samples have. A "
+                   "limit in caches, shared memory, atomics or FP64 goes unseen there.",
+               "Record that part alone, or name the counters that you need in UTILYZE_METRICS.");
   }
   return solved;
 }

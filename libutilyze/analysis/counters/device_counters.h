@@ -57,6 +57,7 @@ class DeviceCounters {
 
  private:
   [[nodiscard]] double coverage(std::uint64_t busy_ns) const;
+  [[nodiscard]] double share_without_units(const std::vector<SubjectEstimate>& estimates) const;
   [[nodiscard]] std::optional<Value> sampled_value(std::size_t metric,
                                                    const DeviceRow& device) const;
 

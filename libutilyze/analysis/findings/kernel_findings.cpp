@@ -47,7 +47,12 @@ std::pair<std::string, const char*> occupancy_cause(const ShapeRow& shape, const
 std::string clue_to(const Report& report, const KernelRow& kernel, const ShapeRow& shape) {
   const Stalls& stalls = kernel.stalls;
   if (!stalls.is_measured()) {
-    return shape.bottleneck ? "no counted unit is near its peak" : "no counters";
+    if (!shape.bottleneck) {
+      return "no counters";
+    }
+    return shape.counters[metric::kL2Active]
+               ? "no counted unit is near its peak"
+               : "no counted unit is near its peak, but its caches were not counted";
   }
   std::string clue = fmt::format("main stall {} ({:.0f}%)", stalls.reasons.front().reason,
                                  share(stalls.reasons.front().samples, stalls.samples));
