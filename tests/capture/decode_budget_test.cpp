@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <cmath>
 
 namespace utilyze::capture {
 namespace {
@@ -27,13 +28,14 @@ struct Decoding {
       const bool has_units = budget.allows_units(now);
       const Clock::duration cost = kImage / 1ms * (has_units ? processor.all : processor.built_in);
       now += kImage;
-      budget.spend(cost, has_units, now);
+      budget.spend(cost, has_units, load, now);
       cpu += cost;
       without = has_units ? 0s : without + kImage;
       longest_without = std::max(longest_without, without);
     }
   }
 
+  Load load{0, 0};
   Clock::time_point now;
   DecodeBudget budget{now};
   Clock::duration cpu{};
@@ -42,7 +44,7 @@ struct Decoding {
 };
 
 TEST(DecodeBudget, AShortRunOrAQuickProcessorHasTheUnitCountersThroughout) {
-  for (const auto& [processor, length] : {std::pair(kSlow, 7s), {kQuick, 60s}}) {
+  for (const auto& [processor, length] : {std::pair(kSlow, 5s), {kQuick, 60s}}) {
     Decoding decoding;
     decoding.run(processor, length);
     EXPECT_EQ(decoding.longest_without, 0s);
@@ -58,12 +60,28 @@ TEST(DecodeBudget, ASlowProcessorKeepsToItsShareAndHasThemNowAndThen) {
   EXPECT_LT(decoding.longest_without, 5s);
 }
 
+TEST(DecodeBudget, EachNewKindOfLoadGetsThemOnceThoughAllIsSpent) {
+  Decoding decoding;
+  decoding.run(kSlow, 30s);
+  const auto is_given = [&](const Load& load) {
+    decoding.now += 1s;
+    decoding.budget.spend(1s, true, load, decoding.now);
+    return decoding.budget.allows_units(decoding.now + 300ms);
+  };
+  for (const Load& load : {Load{1.4, 0.2}, {95, 30}, {95, 60}}) {
+    EXPECT_TRUE(is_given(load)) << load[1];
+  }
+  for (const Load& load : {Load{}, {0.1, 0}, {95, 30}, {88, 35}, {NAN, NAN}}) {
+    EXPECT_FALSE(is_given(load)) << testing::PrintToString(load);
+  }
+}
+
 TEST(DecodeBudget, ARestRestoresThemHoweverLongTheWorkWas) {
   Decoding decoding;
   decoding.run({900us, 500us}, 1h);
   decoding.now += 15s;
   decoding.without = decoding.longest_without = {};
-  decoding.run(kSlow, 7s);
+  decoding.run(kSlow, 5s);
   EXPECT_EQ(decoding.longest_without, 0s);
 }
 

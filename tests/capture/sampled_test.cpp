@@ -69,20 +69,33 @@ TEST_F(Sampled, GivesUnitCountersUnlessTheUserNamesMetricsOrAShortInterval) {
   }
 }
 
-TEST_F(Sampled, ASlowProcessorCostsOnlyTheUnitCountersThatNobodyNamed) {
-  for (const auto& [metrics, keeps_units] : {std::pair("", false), {"l2_active", true}}) {
+TEST_F(Sampled, ASlowProcessorThinsTheUnitCountersThatNobodyNamedUntilTheLoadChanges) {
+  for (const auto& [metrics, is_thinned] : {std::pair("", true), {"l2_active", false}}) {
     record({{"UTILYZE_INTERVAL", "5ms"}, {"UTILYZE_METRICS", metrics}}, [](CUcontext context) {
-      twenty_milliseconds(context);
+      const auto await_decodes = [](int more) {
+        auto& calls = fake::machine().calls;
+        std::optional<int> before;
+        wait_until([&] {
+          const auto now = static_cast<int>(calls["cuptiPmSamplingDecodeData"]);
+          before = before.value_or(now);
+          return now >= *before + more;
+        });
+      };
+      await_decodes(2);
       wait_until([] { return (fake::machine().cpu_of_next_decode = 1100ms) > 0ms; });
-      wait_until([] { return fake::machine().cpu_of_next_decode == 0ms; });
+      await_decodes(3);
       twenty_milliseconds(context);
+      await_decodes(3);
     });
     const Recorded trace("trace.bin");
-    EXPECT_NEAR(integral(trace, 0, "sm_active"), 2 * 800, 0.1);
+    EXPECT_NEAR(integral(trace, 0, "sm_active"), 800, 0.1);
     EXPECT_THAT(trace.losses(), IsEmpty());
     EXPECT_THAT(trace.notices(), IsEmpty());
-    EXPECT_FALSE(std::isnan(value_of(trace.all<Sample>().front().metrics, "l2_active")));
-    EXPECT_NE(std::isnan(value_of(trace.all<Sample>().back().metrics, "l2_active")), keeps_units);
+    const auto lacks_units = [](const Sample& sample) {
+      return std::isnan(value_of(sample.metrics, "l2_active"));
+    };
+    EXPECT_EQ(std::ranges::any_of(trace.all<Sample>(), lacks_units), is_thinned);
+    EXPECT_FALSE(lacks_units(trace.all<Sample>().back()));
   }
 }
 

@@ -196,7 +196,7 @@ Status DeviceSampler::sample_while_wanted(nvidia::PmSampler& sampler, const Sign
   while (!stop.wait(stream.next_decode() - Clock::now()) && goes_on(stop) && sink_.wants_now()) {
     const Result<DecodeRound> round = stream.decode();
     UTILYZE_TRY(round.status());
-    budget_.spend(round->cpu, sampler.decodes_all(), Clock::now());
+    budget_.spend(round->cpu, sampler.decodes_all(), round->load, Clock::now());
     keep_to_budget(sampler);
     if (Status kept_up = can_fall_back_ ? watch.add(*round) : Status(); !kept_up.ok()) {
       UTILYZE_TRY(round->decoded.overflow ? Status() : stream.drain());

@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "base/worker.h"
+#include "capture/sampled/decode_budget.h"
 #include "nvidia/counters/pm_sampler.h"
 
 namespace utilyze::capture {
@@ -14,6 +15,7 @@ struct DecodeRound {
   Clock::duration backlog{};  ///< From the start of the round before to the start of this one.
   Clock::duration took{};
   Clock::duration cpu{};
+  Load load{};
 };
 
 /// An error if too few of the samples that were due have come.

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "capture/core/stored_value.h"
+#include "trace/vocabulary.h"
 
 namespace utilyze::capture {
 namespace {
@@ -22,6 +23,22 @@ std::chrono::nanoseconds thread_cpu_time() {
   timespec time{};
   clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
   return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
+// The built-in metrics come first in every set.
+Load load_of(const std::vector<nvidia::RawSample>& samples,
+             const std::vector<nvidia::Metric>& metrics) {
+  const auto built_in = static_cast<std::size_t>(std::ranges::count_if(
+      metrics, [](const nvidia::Metric& each) { return metric::find(each.key) != nullptr; }));
+  const auto count = static_cast<double>(std::ranges::count_if(
+      samples, [](const nvidia::RawSample& sample) { return !sample.values.empty(); }));
+  Load load(count > 0 ? built_in : 0);
+  for (const nvidia::RawSample& sample : samples) {
+    for (std::size_t at = 0; at < std::min(built_in, sample.values.size()); ++at) {
+      load[at] += sample.values[at] / count;
+    }
+  }
+  return load;
 }
 
 }  // namespace
@@ -102,7 +119,8 @@ Result<DecodeRound> SampleStream::decode() {
                       ? "Set a longer UTILYZE_INTERVAL, or name fewer UTILYZE_METRICS."
                       : "Set a longer UTILYZE_INTERVAL, or leave the process a spare core."});
   }
-  return DecodeRound{*decoded, backlog, Clock::now() - began, thread_cpu_time() - cpu_before};
+  return DecodeRound{*decoded, backlog, Clock::now() - began, thread_cpu_time() - cpu_before,
+                     load_of(settled, sampler_.metrics())};
 }
 
 void SampleStream::write(const std::vector<nvidia::RawSample>& samples) {

@@ -25,7 +25,7 @@ constexpr Notice kHostWasSuspended{
     "Some counters are missing: the program was suspended, and lost its sampler meanwhile.", ""};
 constexpr Notice kHostClosedChannel{
     source::kCounters, "descriptors_closed",
-    "A moment's counters are missing: the program closed the connection to its sampler, as "
+    "Some counters are missing: the program closed the connection to its sampler, as "
     "os.closerange does.",
     ""};
 constexpr Notice kSamplerDied{

@@ -117,7 +117,7 @@ Status PmSampler::reset_image(std::size_t capacity) {
 }
 
 Result<DecodedSamples> PmSampler::decode(std::size_t room, std::size_t capacity) {
-  const bool is_new_image = room > free_;
+  const bool is_new_image = room > free_ || wanted_ > in_image_;
   if (is_new_image) {
     UTILYZE_TRY(reset_image(std::max(room, capacity)));
     completed_ = 0;

@@ -46,8 +46,8 @@ class PmSampler {
   /// room for `capacity`, if that is more, since each new image can cost a sample.
   Result<DecodedSamples> decode(std::size_t room, std::size_t capacity = 0);
 
-  /// From the next image on, only the first `count` metrics are decoded. The hardware still
-  /// collects them all, so this leaves no gap.
+  /// Decodes only the first `count` metrics: more from the next decode on, and fewer once the image
+  /// is full. The hardware still collects them all, so this leaves no gap.
   void decode_only(std::size_t count) { wanted_ = std::min(count, metrics().size()); }
   /// Whether the last decode left none out.
   [[nodiscard]] bool decodes_all() const { return in_image_ == metrics().size(); }
