@@ -153,6 +153,14 @@ class OneProcess(RunsTest):
 
 
 class Helpers(RunsTest):
+    def test_the_empty_trace_of_a_helper_names_that_of_the_program(self):
+        for name in ("ranked/trace.rank0.bin", "plain/trace.pid7.bin"):
+            helper = Trace(pid=8, program="orted").save(str(Path(name).with_name("trace.bin")))
+            self.assertNotIn("other_processes", codes(self.json(helper)))
+            worker(7).save(name)
+            self.assertIn(name, self.json(helper)["notices"][0]["message"])
+            self.assertNotIn("other_processes", codes(self.json(worker(9).save(helper))))
+
     def test_a_child_is_no_run_and_does_not_spoil_its_parent_s(self):
         for folder, fields in (("ranked", {"rank": 0}), ("plain", {})):
             worker(1, times=100, **fields).save(f"{folder}/parent")

@@ -117,6 +117,28 @@ Result<Contents> newest_run(Contents contents, const std::string& place,
   return std::move(runs->back());
 }
 
+/// A helper that starts CUDA first, such as Open MPI's, gets the name that was meant for the
+/// program.
+void point_to_newcomers(const fs::path& idle, Run& run) {
+  const Result<Listing> beside = list_directory(idle.has_parent_path() ? idle.parent_path() : ".");
+  if (!beside.ok()) {
+    return;
+  }
+  const std::string stem = idle.stem();
+  const auto newcomer = std::ranges::find_if(beside->files, [&](const fs::path& file) {
+    const std::string name = file.filename();
+    return file.extension() == idle.extension() &&
+           (name.starts_with(stem + ".rank") || name.starts_with(stem + ".pid"));
+  });
+  if (newcomer != beside->files.end()) {
+    run.notices.push_back(
+        {"other_processes",
+         fmt::format("This process did no GPU work. Another found its name taken, and wrote {}.",
+                     *newcomer),
+         "Name that file, or the directory for all the processes of the newest run."});
+  }
+}
+
 /// Finds the repeats on one side of the gate.
 class RepeatFinder {
  public:
@@ -297,6 +319,10 @@ Result<Run> open_run(const std::vector<std::string>& paths, OpenLog& log) {
   if (paths.size() != 1 || !is_directory(paths.front())) {
     UTILYZE_TRY(opener.add_siblings(all));
     UTILYZE_TRY(consolidate(all, Unranked::kMayShareARun, log));
+  }
+  if (paths.size() == 1 && !is_directory(paths.front()) && all.summaries.empty() &&
+      all.traces.size() == 1 && all.traces.front().gpu_events == 0) {
+    point_to_newcomers(paths.front(), run);
   }
   fill_run(std::move(all), run);
   return run;
