@@ -20,15 +20,17 @@ def run(name="work", sm=99, tensor=0, dram=10, issue=10, blocks=8000, **units):
 
 class Limits(ToolTest):
     def test_kernels_that_ran_while_no_unit_counters_were_decoded_are_noted(self):
-        for late, share in (("work", []), ("late", ["20%"])):
-            trace = run(l2=10, shared=0).kernel(
-                late, times=10, blocks=8000, counters=(99, 79, 0, 10, 10)
-            )
+        for units, late, share, without_l2 in (
+            ({"l2": 10}, "work", [], 0),
+            ({"l2": 10}, "late", ["20%"], 1),
+            ({"l1": 10}, "late", ["20%"], 2),  # CUPTI 12.8 cannot sample L2.
+        ):
+            trace = run(**units).kernel(late, times=10, blocks=8000, counters=(99, 79, 0, 10, 10))
             report = self.json(trace.save("trace.jsonl"))
             notes = [row["message"] for row in report["notices"] if row["code"] == "unit_gaps"]
             self.assertEqual([note.split()[0] for note in notes], share)
             unexplained = str([row for row in report["findings"] if row["id"] == "unexplained"])
-            self.assertEqual(unexplained.count("caches were not counted"), len(share))
+            self.assertEqual(unexplained.count("L2 was not counted"), without_l2)
 
     def test_the_limit_is_the_unit_nearest_its_peak(self):
         for limit, trace in (

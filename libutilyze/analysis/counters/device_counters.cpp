@@ -142,19 +142,21 @@ std::optional<NoticeRow> coverage_notice(double covered) {
                    "", std::nullopt};
 }
 
-// Every default set of unit counters has L2, so that stands for them all.
+// A sample has all of its set's unit counters or none, so the first stands for the rest.
 double DeviceCounters::share_without_units(const std::vector<SubjectEstimate>& estimates) const {
-  const auto l2 = static_cast<std::size_t>(std::ranges::find(metrics_.keys(), metric::kL2Active) -
-                                           metrics_.keys().begin());
+  const std::vector<std::string>& keys = metrics_.keys();
+  const auto unit = static_cast<std::size_t>(
+      std::ranges::find_first_of(keys, metric::kUnitCounters, {}, {}, &MetricInfo::key) -
+      keys.begin());
   const SampledTotals& totals = mixer_.totals();
-  if (l2 >= totals.metrics.size() ||
-      totals.metrics[l2].busy_ns >= (1 - kNoteworthyMissed) * totals.busy_ns) {
+  if (unit >= totals.metrics.size() ||
+      totals.metrics[unit].busy_ns >= (1 - kNoteworthyMissed) * totals.busy_ns) {
     return 0;
   }
   return share_of_kernel_time(mixer_, [&](const Cell& cell) {
     const auto& solved = estimates[cell.subject].metrics;
     const auto has = [&](std::size_t number) { return number < solved.size() && solved[number]; };
-    return has(built_in_number(metric::kSmActive)) && !has(l2);
+    return has(built_in_number(metric::kSmActive)) && !has(unit);
   });
 }
 

@@ -52,7 +52,7 @@ std::string clue_to(const Report& report, const KernelRow& kernel, const ShapeRo
     }
     return shape.counters[metric::kL2Active]
                ? "no counted unit is near its peak"
-               : "no counted unit is near its peak, but its caches were not counted";
+               : "no counted unit is near its peak, but L2 was not counted for it";
   }
   std::string clue = fmt::format("main stall {} ({:.0f}%)", stalls.reasons.front().reason,
                                  share(stalls.reasons.front().samples, stalls.samples));
