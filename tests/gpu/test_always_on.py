@@ -121,7 +121,9 @@ class AlwaysOn(unittest.TestCase):
             f"{self.trace.stat().st_size} bytes, {records(self.trace, 'burst')}, {codes(bursts)}"
         )
         self.assertEqual(bursts["losses"], [])
-        self.assertLess(worst, 1)
+        fields = ("name", "count", "total_ns", "max_ns")
+        rows = [[[k[key] for key in fields] for k in each["kernels"]] for each in (whole, bursts)]
+        self.assertLess(worst, 1, rows)
         return [step / its_own for step, its_own in zip(steps, timed, strict=True)]
 
     def keep(self, name):
