@@ -18,7 +18,7 @@ struct Processor {
   std::chrono::microseconds built_in;
 };
 
-// Two machines with an H200.
+// From two machines with an H200. The slow one's second figure is scaled from the quick one's.
 constexpr Processor kQuick{122us, 67us};
 constexpr Processor kSlow{204us, 112us};
 
