@@ -8,7 +8,7 @@ utilyze_import_library(utilyze_event event2/http.h libevent.a event)
 add_executable(utilyze-cli
   doctor/checks.cpp
   doctor/doctor.cpp
-  main.cpp
+  live_options.cpp
   metrics/metrics.cpp
   record/asked_process.cpp
   record/record.cpp
@@ -35,4 +35,4 @@ target_link_libraries(utilyze-cli PRIVATE utilyze_tools_common utilyze_live util
                       utilyze_event utilyze_zlib CLI11::CLI11 nlohmann_json::nlohmann_json)
 add_dependencies(utilyze-cli utilyze)
 # These run once, or once a second, and optimising their libraries' templates triples the build time.
-set_source_files_properties(top/json_output.cpp main.cpp metrics/metrics.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(top/json_output.cpp live_options.cpp metrics/metrics.cpp PROPERTIES COMPILE_OPTIONS -O0)
