@@ -38,8 +38,8 @@ if(UTILYZE_CAPTURE AND UTILYZE_TOOLS)
             HINTS ${utilyze_cuda_roots} "${PROJECT_SOURCE_DIR}/.deps/nvml"
             PATH_SUFFIXES ${utilyze_cuda_includes})
   if(NOT UTILYZE_NVML_INCLUDE_DIR)
-    message(WARNING "No nvml.h: the utilyze command is not built. Run scripts/setup, or pass "
-                    "-DUTILYZE_NVML_INCLUDE_DIR=<its folder>.")
+    message(WARNING "No nvml.h: only the commands that read traces are built. Run scripts/setup, "
+                    "or pass -DUTILYZE_NVML_INCLUDE_DIR=<its folder>.")
   endif()
 endif()
 

@@ -30,6 +30,9 @@ endif()
 install(TARGETS ${utilyze_public_targets} EXPORT utilyze-targets
         LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}"
         INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+if(TARGET utilyze-cli)
+  install(PROGRAMS "$<TARGET_FILE_DIR:utilyze-cli>/utilyze-report" TYPE BIN)
+endif()
 install(EXPORT utilyze-targets NAMESPACE utilyze:: DESTINATION "${utilyze_config_dir}")
 write_basic_package_version_file(utilyze-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES cmake/utilyze-config.cmake "${PROJECT_BINARY_DIR}/utilyze-config-version.cmake"

@@ -2,15 +2,15 @@
 # that of the library from the manual.
 set(utilyze_man_pages)
 
-# utilyze_add_man_page(NAME SECTION SOURCE), where SOURCE is a program's target or a Markdown file.
+# utilyze_add_man_page(NAME SECTION SOURCE [DEPENDS...]). SOURCE is a target or a Markdown file.
 function(utilyze_add_man_page name section source)
   set(page "${PROJECT_BINARY_DIR}/man/man${section}/${name}.${section}")
   set(script "${PROJECT_SOURCE_DIR}/cmake/WriteManPage.cmake")
   set(input "-DMANUAL=${source}")
   if(TARGET "${source}")
-    set(input "-DPROGRAM=$<TARGET_FILE:${source}>")
+    set(input "-DPROGRAM=$<TARGET_FILE_DIR:utilyze-cli>/${name}")
   endif()
-  add_custom_command(OUTPUT "${page}" DEPENDS "${source}" "${script}" VERBATIM
+  add_custom_command(OUTPUT "${page}" DEPENDS "${source}" ${ARGN} "${script}" VERBATIM
     COMMAND "${CMAKE_COMMAND}" -DNAME=${name} -DSECTION=${section} -DVERSION=${PROJECT_VERSION}
             "${input}" "-DOUTPUT=${page}" -P "${script}")
   install(FILES "${page}" DESTINATION "${CMAKE_INSTALL_MANDIR}/man${section}")
@@ -20,10 +20,8 @@ endfunction()
 if(TARGET utilyze)
   utilyze_add_man_page(libutilyze 7 "${PROJECT_SOURCE_DIR}/docs/recording.md")
 endif()
-if(TARGET utilyze-report AND NOT CMAKE_CROSSCOMPILING)
-  utilyze_add_man_page(utilyze-report 1 utilyze-report)
-endif()
 if(TARGET utilyze-cli AND NOT CMAKE_CROSSCOMPILING)
+  utilyze_add_man_page(utilyze-report 1 utilyze-cli utilyze-report)
   utilyze_add_man_page(utilyze 1 utilyze-cli)
 endif()
 add_custom_target(utilyze-man ALL DEPENDS ${utilyze_man_pages})

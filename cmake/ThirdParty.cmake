@@ -3,7 +3,7 @@
 
 # Each entry is a Debian package, and the variable that tells where its files were found.
 set(packages libxxhash-dev:utilyze_xxhash_INCLUDE_DIR libzstd-dev:utilyze_zstd_INCLUDE_DIR)
-if(TARGET utilyze-report)
+if(TARGET utilyze-cli)
   list(APPEND packages
     libabsl-dev:utilyze_absl_INCLUDE_DIR libcli11-dev:CLI11_DIR libcsv-dev:utilyze_csv_INCLUDE_DIR
     libdw-dev:utilyze_dw_INCLUDE_DIR libeigen3-dev:Eigen3_DIR libelf-dev:utilyze_elf_INCLUDE_DIR
@@ -12,7 +12,7 @@ if(TARGET utilyze-report)
     libutf8proc-dev:utilyze_utf8proc_INCLUDE_DIR nlohmann-json3-dev:nlohmann_json_DIR
     zlib1g-dev:utilyze_zlib_INCLUDE_DIR)
 endif()
-if(TARGET utilyze-cli)
+if(TARGET utilyze_live)
   list(APPEND packages libevent-dev:utilyze_event_INCLUDE_DIR
                        libncurses-dev:utilyze_ncurses_INCLUDE_DIR)
 endif()

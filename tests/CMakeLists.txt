@@ -43,13 +43,13 @@ if(UTILYZE_TOOLS)
   utilyze_add_test(report SOURCES report/names_test.cpp report/units_test.cpp LIBRARIES utilyze_report)
   utilyze_add_test(tools SOURCES tools/memory_test.cpp tools/progress_test.cpp tools/report_test.cpp
     LIBRARIES utilyze_tools_common nlohmann_json::nlohmann_json)
-  target_compile_definitions(tools_test PRIVATE UTILYZE_REPORT="$<TARGET_FILE:utilyze-report>")
+  target_compile_definitions(tools_test PRIVATE UTILYZE_REPORT="$<TARGET_FILE:utilyze::report>")
   add_dependencies(tools_test utilyze-report)
   foreach(topic analysis/accuracy analysis/causes analysis/findings analysis/lines analysis/ranges
                 analysis/selection analysis/steps gate/gate gate/lines gate/steps import/blocks import/chrome
                 import/databases import/formats import/rocprof import/runs import/with_stack
                 tools/amd tools/completion tools/kernel_detail tools/kernels tools/options tools/stack_exports
-                tools/mig tools/tables tools/bursts tools/summaries)
+                tools/mig tools/names tools/tables tools/bursts tools/summaries)
     cmake_path(GET topic PARENT_PATH folder)
     cmake_path(GET topic FILENAME name)
     add_test(NAME ${folder}.${name} COMMAND python3 "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/test_${name}.py")

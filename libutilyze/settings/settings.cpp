@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 
+#include "base/edit_distance.h"
 #include "base/numbers.h"
 #include "settings/name_pattern.h"
 
@@ -241,22 +242,6 @@ constexpr std::array kVariables{
                              out.log);
              }},
 };
-
-std::size_t edit_distance(std::string_view left, std::string_view right) {
-  std::vector<std::size_t> row(right.size() + 1);
-  for (std::size_t j = 0; j < row.size(); ++j) {
-    row[j] = j;
-  }
-  for (const char letter : left) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t j = 1; j < row.size(); ++j) {
-      const std::size_t swapped = diagonal + (letter == right[j - 1] ? 0 : 1);
-      diagonal = row[j];
-      row[j] = std::min({swapped, row[j] + 1, row[j - 1] + 1});
-    }
-  }
-  return row.back();
-}
 
 /// The setting that a UTILYZE_ name is, or is a misspelling of. Null for any other name.
 const Variable* nearest_variable(std::string_view name) {

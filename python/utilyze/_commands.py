@@ -25,12 +25,13 @@ def find_command(name: str) -> Path:
     if (own := PACKAGE / "bin" / name).is_file():
         return own
     if found := shutil.which(name):
-        return Path(found).resolve()
+        # A link is not resolved, because the name tells the program which command it is.
+        return Path(found).absolute()
     raise Error(f"{name} is neither in {PACKAGE} nor on PATH; install the wheel, or add it to PATH")
 
 
 def find_library() -> Path:
-    prefix = find_command("utilyze-report").parent.parent
+    prefix = find_command("utilyze-report").resolve().parent.parent
     for pattern in ("lib/libutilyze.so", "lib64/libutilyze.so", "lib/*-linux-gnu/libutilyze.so"):
         for library in prefix.glob(pattern):
             return library

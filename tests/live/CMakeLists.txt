@@ -1,4 +1,4 @@
-if(NOT TARGET utilyze-cli)
+if(NOT TARGET utilyze_live)
   return()
 endif()
 

@@ -123,7 +123,7 @@ class Record(OnDemandTest):
             asker = self.start(ask)
             time.sleep(moments.uniform(0, 0.4))
             asker.kill()
-        self.assertIn("heavy", self.record("--pid", str(job.pid))[0])
+        self.assertIn("heavy", self.record("-p", str(job.pid))[0])
         asker = self.start([*ask, "-o", "cut.bin"])
         until(lambda: (self.here / "cut.bin").exists() and b"heavy" in self.dump("cut.bin"))
         job.kill()

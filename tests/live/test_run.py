@@ -92,7 +92,41 @@ class Run(NodeTest):
 
     def test_an_output_named_like_a_report_gets_a_hint(self):
         _, err = self.call([*RUN, "--no-report", "-o", "x.html", "--", JOB, "0", "1"])
-        self.assertIn("x.html gets a binary trace; utilyze-report --format html", err)
+        self.assertIn("x.html gets a binary trace; --report x.html would write html", err)
+
+    def test_a_report_for_programs_has_standard_output_to_itself(self):
+        script = f"echo mine; {JOB} 0 2; exit 3"
+        out, err = self.call([*RUN, "--format", "json", "--", "sh", "-c", script], status=3)
+        self.assertEqual(json.loads(out)["kernels"], self.report("trace.bin")["kernels"])
+        self.assertEqual(err, "mine\nutilyze: the trace is trace.bin\n")
+
+    def test_a_report_in_a_file_leaves_the_programs_output_alone(self):
+        for *options, start in (
+            ("--report", "r.html", "<!doctype html"),
+            ("--report", "new/r.json", "{"),
+            ("--format", "json", "--report", "r.md", "{"),
+        ):
+            out, err = self.call([*RUN, *options, "--", "sh", "-c", f"echo mine; {JOB} 0 2"])
+            self.assertEqual((out, err), ("mine\n", "utilyze: the trace is trace.bin\n"))
+            text = (self.here / options[-1]).read_text()
+            self.assertEqual(text[: len(start)].lower(), start)
+            self.assertIn("heavy", text)
+
+    def test_a_report_that_cannot_be_written_stops_the_run_before_it_starts(self):
+        for options, status, cause in (
+            (f"--report {JOB}/r.html", 125, f"cannot write the report to {JOB}/r.html"),
+            ("--report .", 125, "directory"),
+            ("--format html -o r.html", 2, "--output names the trace, and --report r.html"),
+            ("--format json --no-report", 2, "excludes"),
+        ):
+            _, err = self.call([*RUN, *options.split(), "--", "touch", "ran"], status=status)
+            self.assertIn(cause, err)
+        self.assertEqual(self.files(), [])
+
+    def test_a_report_never_replaces_its_trace(self):
+        _, err = self.call([*RUN, "--report", "trace.bin", "--", JOB, "0", "2"])
+        self.assertIn("no report could be made", err)
+        self.assertEqual(self.launches("trace.bin")["heavy"], 2)
 
     def test_a_live_trace_of_the_same_name_is_spared(self):
         job = self.job(0, record=True)

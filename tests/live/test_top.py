@@ -316,7 +316,7 @@ class CommandLine(NodeTest):
 
     def test_bad_usage_names_what_is_wrong(self):
         for arguments, word in {
-            "": "One of run, record, top",
+            "": "A command, such as run, report or top, is required",
             "tpo": "tpo",
             "top --interval 0": "--interval",
             "top --interval nan": "--interval",

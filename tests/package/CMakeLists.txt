@@ -2,7 +2,7 @@
 add_library(consumer_sources OBJECT EXCLUDE_FROM_ALL consumer/count_kernels.cpp)
 target_link_libraries(consumer_sources PRIVATE utilyze::reader)
 
-if(NOT TARGET utilyze-cli OR NOT UTILYZE_INSTALL OR UTILYZE_SANITIZE)
+if(NOT TARGET utilyze_live OR NOT UTILYZE_INSTALL OR UTILYZE_SANITIZE)
   return()
 endif()
 

@@ -18,6 +18,7 @@ diff -r tarball deb/usr || fail "the packages differ"
 [[ $(dpkg-deb --field "${deb[0]}" Depends) =~ ^libc6\ \(\>=\ [0-9.]+\)$ ]] ||
   fail "the .deb depends on $(dpkg-deb --field "${deb[0]}" Depends), not on glibc alone"
 
+expect utilyze "$(readlink tarball/bin/utilyze-report)" "what utilyze-report is a link to"
 for file in share/man/man1/utilyze{,-report}.1 share/man/man7/libutilyze.7 \
   share/bash-completion/completions/utilyze{,-report} share/zsh/vendor-completions/_utilyze \
   share/doc/utilyze/{LICENSE,docs/install.md,third-party/common-licenses/Apache-2.0}; do

@@ -63,5 +63,6 @@ quietly env -i UTILYZE_LOG=debug LD_LIBRARY_PATH="$(dirname "$fake_driver")" fro
 import utilyze
 with utilyze.profile(): pass'
 grep -qF "using $packages/nvidia/cu13/lib/libcupti.so.13" log || fail "another CUPTI was taken: $(cat log)"
+(($(stat -c %s "$packages/utilyze/bin/utilyze-report") < 100000)) || fail "the wheel has the program twice"
 [[ -f $packages/utilyze/py.typed ]] || fail "the package is not marked as typed"
 echo "tests/package/wheel_test.sh: passed"

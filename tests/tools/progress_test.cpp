@@ -18,7 +18,7 @@ TEST(Progress, ShowsOnlyForALongReadAndWipesItself) {
     progress.update(0.25, start + 1000ms);
     progress.update(0.26, start + 1001ms);
   }
-  EXPECT_EQ(terminal.str(), "\rutilyze-report: reading, 25%\r\x1b[K");
+  EXPECT_EQ(terminal.str(), "\rutilyze: reading, 25%\r\x1b[K");
 }
 
 }  // namespace

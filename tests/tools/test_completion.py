@@ -12,6 +12,7 @@ COMP_WORDS=({words}) COMP_CWORD={last}
 _utilyze "${{COMP_WORDS[0]}}" "${{COMP_WORDS[-1]}}"
 echo "${{COMPREPLY[@]}}"
 """
+HELP = subprocess.check_output([TOOL.with_name("utilyze"), "help"], text=True)
 
 
 def offered(line):
@@ -21,11 +22,13 @@ def offered(line):
     return subprocess.check_output(["bash", "-c", script], env=variables, text=True).strip()
 
 
-@unittest.skipUnless(TOOL.with_name("utilyze").exists(), "utilyze is not built")
+@unittest.skipUnless("  run " in HELP, "this build has only the commands that read traces")
 class Completion(ToolTest):
     def test_commands_options_and_their_choices(self):
         for line, expected in {
-            "utilyze d": "doctor",
+            "utilyze d": "doctor diff dump",
+            "utilyze help rep": "report",
+            "utilyze report trace.bin --format h": "html",
             "utilyze run --d": "--delay --duration",
             "utilyze run --counters ": "sampled exact stalls off",
             "utilyze completions z": "zsh",

@@ -75,7 +75,7 @@ Words candidates(const CLI::App& app, std::span<const std::string> before, bool 
       std::ranges::copy(choices_of(*option), std::back_inserter(words));
     }
   }
-  if (before.empty()) {
+  if (before.empty() || (before.size() == 1 && before.front() == "help")) {
     std::ranges::transform(commands, std::back_inserter(words),
                            [](const CLI::App* one) { return one->get_name(); });
   }

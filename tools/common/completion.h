@@ -16,7 +16,7 @@ constexpr auto enum_names(Shell /*tag*/) {
   return std::to_array<std::string_view>({"bash", "zsh", "fish"});
 }
 
-/// One script serves both commands.
+/// One script serves both names of the program.
 std::string_view completion_script(Shell shell);
 
 /// If the arguments are "--complete" and the words typed so far, prints what the last of those may

@@ -1,4 +1,4 @@
-// Kinds of command-line option that both tools have.
+// Kinds of command-line option that several commands have.
 #pragma once
 
 #include <CLI/CLI.hpp>

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "common/messages.h"
+
 namespace utilyze::render {
 namespace {
 
@@ -21,7 +23,7 @@ Progress::~Progress() {
 
 void Progress::update(double share, Clock::time_point now) {
   if (terminal_ != nullptr && now >= next_) {
-    *terminal_ << "\rutilyze-report: reading, "
+    *terminal_ << '\r' << program_name() << ": reading, "
                << static_cast<int>(100 * std::clamp(share, 0.0, 1.0)) << '%' << std::flush;
     next_ = now + kPeriod;
     shown_ = true;

@@ -1,4 +1,4 @@
-// What each command of `utilyze` is told, once its arguments are parsed. Each returns the exit
+// What each command that needs a GPU is told, once its arguments are parsed. Each returns the exit
 // status.
 #pragma once
 
@@ -6,20 +6,18 @@
 #include <chrono>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/error_codes.h"
 #include "common/format.h"
+#include "common/messages.h"
 #include "live/watch_options.h"
+#include "serve/prometheus.h"
 
 namespace utilyze::live {
-
-// The exit statuses of `utilyze`.
-inline constexpr int kFine = 0;
-inline constexpr int kFailure = 1;
-inline constexpr int kBadUsage = 2;
 
 inline int exit_status_of(const Status& failure) {
   return failure.is(kNoSuchGpu) ? kBadUsage : kFailure;
@@ -40,20 +38,21 @@ struct TopOptions {
 struct ServeOptions {
   std::string address = "127.0.0.1";
   std::uint16_t port = 9401;
-  bool dcgm_names = false;
-  std::size_t processes = 32;  ///< The most to export for a GPU.
+  ExportOptions exported;
 };
 
 struct ReportOptions {
   std::string own;
   bool is_off = false;
-  std::size_t top = 20;
+  std::optional<std::size_t> top;
+  Format format = Format::kText;
 };
 
 struct RunOptions {
   std::vector<std::string> command;
   std::map<std::string, std::string> settings;  ///< UTILYZE_* variables.
   bool no_nvtx = false;
+  std::string report_path;  ///< Empty for standard error, and "-" for standard output.
   ReportOptions report;
 };
 
@@ -62,7 +61,6 @@ struct RecordOptions {
   std::string job;
   std::chrono::nanoseconds duration = std::chrono::seconds(5);
   std::string output;
-  Format format = Format::kText;
   ReportOptions report;
 };
 

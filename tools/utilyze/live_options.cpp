@@ -1,41 +1,30 @@
-// The command line of utilyze.
+// The options of the commands that record or watch.
 #include <absl/strings/ascii.h>
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cstdlib>
-#include <iostream>
+#include <memory>
 
 #include "base/numbers.h"
-#include "common/completion.h"
 #include "common/options.h"
-#include "live/trace_follower.h"
+#include "utilyze/command_line.h"
 #include "utilyze/commands.h"
-#include "utilyze/signals.h"
 
+namespace utilyze {
 namespace {
 
-namespace live = utilyze::live;
-using utilyze::add_choice;
-using utilyze::Format;
-
-constexpr const char* kFooter = R"(Examples:
-  utilyze run -- python train.py                # record it, and print the report
-  srun --overlap --jobid 1234 utilyze record    # the same for a job that is already running
-  srun --overlap --jobid 1234 --pty utilyze top # watch that job
-  utilyze serve --dcgm-names                    # the same for Prometheus
-  utilyze doctor                                # what works on this machine, and what to fix
-
-Exit status: 0 fine, 1 no driver or another failure, 2 bad usage. For run, the program's own.)";
-
 constexpr const char* kRunFooter =
-    R"(Every UTILYZE_* variable applies too. The report goes to standard error. One process gives
-trace.bin, and several give one directory. Started once for each rank by srun or mpirun, it prints
-no report: utilyze-report on the directory merges the ranks afterwards.
+    R"(Every UTILYZE_* variable applies too. One process gives trace.bin, and several give one directory.
+A text report goes to standard error. Any other format goes to standard output, and the program's
+own output then goes to standard error. Started once for each rank by srun or mpirun, it makes no
+report: utilyze report on the directory merges the ranks afterwards.
 
 Examples:
   utilyze run -- ./app --size 4096
+  utilyze run --report report.html -- python train.py
+  utilyze run --format json -- ./app | jq .findings
   utilyze run --delay 1min --duration 10s -- torchrun --nproc-per-node 8 train.py
   utilyze run --overhead 1% --keep 2GB -- python serve.py
   srun utilyze run --output traces/%j/ -- python train.py
@@ -83,10 +72,6 @@ constexpr const char* kDoctorFooter = R"(Examples:
 
 Exit status: 0 fine or only warnings, 1 a check failed.)";
 
-constexpr const char* kCompletionsFooter = R"text(Examples:
-  eval "$(utilyze completions bash)"    # in ~/.bashrc; likewise for zsh, after compinit
-  utilyze completions fish | source)text";
-
 CLI::Validator between(int least, int most) { return CLI::Range(least, most).description(""); }
 
 /// Spells ranges out, and gives UUIDs the letter case that the driver gives them: "GPU-1a2b".
@@ -100,25 +85,12 @@ std::vector<std::string> gpu_names(const std::vector<std::string>& items) {
       names.push_back(absl::AsciiStrToUpper(item.substr(0, dash)) +
                       absl::AsciiStrToLower(item.substr(dash)));
     } else {
-      for (const std::uint32_t index : utilyze::numbers_in("--devices", item)) {
+      for (const std::uint32_t index : numbers_in("--devices", item)) {
         names.push_back(std::to_string(index));
       }
     }
   }
   return names;
-}
-
-/// `run` writes a trace, whatever the name of its output.
-void hint_at_report(const live::RunOptions& options) {
-  const auto output = options.settings.find("UTILYZE_OUTPUT");
-  const std::optional<Format> expected = output != options.settings.end()
-                                             ? utilyze::format_of_extension(output->second)
-                                             : std::nullopt;
-  if (expected && expected != Format::kJunit) {
-    live::complain(
-        fmt::format("hint: {0} gets a binary trace; utilyze-report --format {1} makes {1} of it",
-                    output->second, utilyze::name_of(*expected)));
-  }
 }
 
 void add_watch_options(CLI::App& command, live::WatchOptions& options) {
@@ -147,7 +119,7 @@ void add_watch_options(CLI::App& command, live::WatchOptions& options) {
       ->type_name("LIST")
       ->delimiter(',')
       ->allow_extra_args(false)
-      ->transform(utilyze::one_of({"trace", "gpm", "pm", "nvml"}).description(""));
+      ->transform(one_of({"trace", "gpm", "pm", "nvml"}).description(""));
   command.add_option("--interval", options.interval_s, "Time between readings, from 0.25 to 3600")
       ->type_name("SECONDS")
       ->capture_default_str()
@@ -171,16 +143,16 @@ void add_report_options(CLI::App& command, live::ReportOptions& options) {
       ->join(',')
       ->type_name("PATTERN");
   command.add_flag("--no-report", options.is_off, "Only record");
-  command.add_option("--top", options.top, "Kernels to list in the report; 0 for all")
+  command
+      .add_option("--top", options.top, "Kernels to list in the report; 0 for all, 20 by default")
       ->type_name("N")
-      ->check(between(0, 1'000'000'000))
-      ->capture_default_str();
+      ->check(between(0, 1'000'000'000));
 }
 
 CLI::App& add_record(CLI::App& app, live::RecordOptions& options) {
   CLI::App& record =
       *app.add_subcommand("record", "Record programs that are already running, and report");
-  record.add_option("--pid", options.pids, "These processes, and those that they started")
+  record.add_option("-p,--pid", options.pids, "These processes, and those that they started")
       ->type_name("N,N")
       ->delimiter(',')
       ->check(between(1, 1'000'000'000));
@@ -188,7 +160,7 @@ CLI::App& add_record(CLI::App& app, live::RecordOptions& options) {
       ->type_name("ID")
       ->check([](const std::string& id) { return id.empty() ? "the id is empty" : ""; });
   const auto set_duration = [&options](const std::string& text) {
-    const std::optional<double> ns = utilyze::parse_nanoseconds(absl::AsciiStrToLower(text));
+    const std::optional<double> ns = parse_nanoseconds(absl::AsciiStrToLower(text));
     if (!ns || *ns < 1e6 || *ns > 24 * 3600e9) {
       throw CLI::ValidationError("--duration",
                                  text + " is not a time from 1ms to 24h with a unit, such as 5s");
@@ -201,7 +173,7 @@ CLI::App& add_record(CLI::App& app, live::RecordOptions& options) {
       .add_option("-o,--output", options.output,
                   "The default is record.bin, or a directory for several processes")
       ->type_name("PATH");
-  add_choice(record, "--format", options.format, "How to write the report",
+  add_choice(record, "--format", options.report.format, "How to write the report",
              {Format::kText, Format::kJson});
   add_report_options(record, options.report);
   return *record.footer(kRecordFooter);
@@ -217,7 +189,8 @@ CLI::App& add_run(CLI::App& app, live::RunOptions& options) {
            help)
         ->type_name(type);
   };
-  add_setting("-o,--output", "UTILYZE_OUTPUT", "PATH", "A file, or a directory if it ends in /");
+  add_setting("-o,--output", "UTILYZE_OUTPUT", "PATH",
+              "The trace: a file, or a directory if it ends in /");
   add_setting("--counters", "UTILYZE_COUNTERS", "{sampled,exact,stalls,off}",
               "The default is sampled");
   add_setting("--stacks", "UTILYZE_STACKS", "{on,auto,off}",
@@ -229,7 +202,14 @@ CLI::App& add_run(CLI::App& app, live::RunOptions& options) {
   add_setting("--keep", "UTILYZE_KEEP", "SIZE", "Rotate the trace, and keep at most this much");
   run.add_flag("--no-nvtx", options.no_nvtx, "Do not record NVTX ranges");
   add_report_options(run, options.report);
-  // Only for the help text: parse() takes the command off the line first.
+  add_choice(run, "--format", options.report.format, "How to write the report",
+             {Format::kText, Format::kJson, Format::kCsv, Format::kMarkdown, Format::kHtml})
+      ->excludes("--no-report");
+  run.add_option("--report", options.report_path,
+                 "Write the report to this file, by default in the format of its extension")
+      ->type_name("FILE")
+      ->excludes("--no-report");
+  // Only for the help text: main.cpp takes the command off the line first.
   run.add_option("COMMAND", options.command, "The program and its arguments, after --")
       ->type_name("");
   return *run.positionals_at_end()->footer(kRunFooter);
@@ -259,11 +239,14 @@ CLI::App& add_serve(CLI::App& app, live::WatchOptions& watch, live::ServeOptions
       ->type_name("N")
       ->check(between(0, 65535))
       ->capture_default_str();
-  serve.add_flag("--dcgm-names", options.dcgm_names, "Export under dcgm-exporter's names too");
+  serve.add_flag("--dcgm-names", options.exported.dcgm_names,
+                 "Export under dcgm-exporter's names too");
   serve.add_flag("--details", watch.details,
                  "As root, export every user's kernels, steps and ranks to whoever connects");
   add_watch_options(serve, watch);
-  serve.add_option("--processes", options.processes, "The most processes to export for a GPU")
+  serve
+      .add_option("--processes", options.exported.processes,
+                  "The most processes to export for a GPU")
       ->type_name("N")
       ->check(between(0, 1000))
       ->capture_default_str();
@@ -278,102 +261,82 @@ CLI::App& add_metrics(CLI::App& app, live::MetricsOptions& options) {
   return *metrics.footer("Examples:\n  utilyze metrics\n  utilyze metrics --all | grep pcie");
 }
 
-/// Returns what follows "--", untouched: CLI11 would split an argument such as "[1,2]".
-std::vector<std::string> parse(CLI::App& app, std::vector<std::string> arguments) {
-  const bool runs = !arguments.empty() && arguments.front() == "run";
-  const auto mark = runs ? std::ranges::find(arguments, "--") : arguments.end();
-  std::vector<std::string> command(mark == arguments.end() ? mark : mark + 1, arguments.end());
-  app.parse(std::vector<std::string>(std::make_reverse_iterator(mark), arguments.rend()));
-  return command;
+/// The format that the name of a report's file stands for.
+std::optional<Format> report_format_of(const std::string& path) {
+  const std::optional<Format> format = format_of_extension(path);
+  return format == Format::kJunit ? std::nullopt : format;
 }
 
-int dispatch(const std::vector<std::string>& arguments) {
-  if (arguments.size() == 2 && arguments.front() == live::kFollowTraceCommand) {
-    return live::follow_trace(utilyze::parse_whole<std::uint32_t>(arguments.back()).value_or(0));
+int start_run(const CLI::App& run, const std::vector<std::string>& program,
+              live::RunOptions options) {
+  if (program.empty() || !options.command.empty()) {
+    throw CLI::ValidationError("the program comes after --, as in: utilyze run -- ./app");
   }
-  CLI::App app("Says how well GPUs are used: by a program that it runs, or live.", "utilyze");
-  app.footer(kFooter);
-  app.set_version_flag("--version", "utilyze " UTILYZE_VERSION);
-  app.require_subcommand(0, 1);
-  live::RunOptions run_options;
-  live::RecordOptions record_options;
-  live::TopOptions top_options;
-  live::ServeOptions serve_options;
+  options.command = program;
+  const auto setting = options.settings.find("UTILYZE_OUTPUT");
+  const std::string output = setting != options.settings.end() ? setting->second : "";
+  Format& format = options.report.format;
+  if (const std::optional<Format> expected = report_format_of(output)) {
+    if (expected == format) {
+      throw CLI::ValidationError("--output names the trace, and --report " + output +
+                                 " would write the report there");
+    }
+    complain(fmt::format("hint: {0} gets a binary trace; --report {0} would write {1} there",
+                         output, name_of(*expected)));
+  }
+  if (run.count("--format") == 0) {
+    format = report_format_of(options.report_path).value_or(format);
+  }
+  if (options.report_path.empty() && format != Format::kText) {
+    options.report_path = "-";
+  }
+  return live::run(options);
+}
+
+struct LiveOptions {
+  live::RunOptions run;
+  live::RecordOptions record;
+  live::TopOptions top;
   live::WatchOptions top_watch;
+  live::ServeOptions serve;
   live::WatchOptions serve_watch;
-  serve_watch.interval_s = 5;
-  serve_watch.details = false;
+  live::MetricsOptions metrics;
   Format doctor_format = Format::kText;
-  const CLI::App& run = add_run(app, run_options);
-  const CLI::App& record = add_record(app, record_options);
-  const CLI::App& top = add_top(app, top_watch, top_options);
-  const CLI::App& serve = add_serve(app, serve_watch, serve_options);
-  live::MetricsOptions metrics_options;
-  const CLI::App& metrics = add_metrics(app, metrics_options);
-  CLI::App& doctor =
-      *app.add_subcommand("doctor", "Check this machine, and say how to fix what fails");
-  add_choice(*doctor.footer(kDoctorFooter), "--format", doctor_format, "How to write the result",
-             {Format::kText, Format::kJson});
-  utilyze::Shell shell{};
-  CLI::App& completions =
-      *app.add_subcommand("completions", "Print a shell's completions for both commands");
-  add_choice(*completions.footer(kCompletionsFooter), "SHELL", shell, "The shell")
-      ->default_str("")
-      ->required();
-  if (utilyze::answer_completion(app, arguments)) {
-    return 0;
-  }
-
-  try {
-    std::vector<std::string> command = parse(app, arguments);
-    if (app.get_subcommands().empty()) {
-      throw CLI::RequiredError("One of run, record, top, serve, metrics, doctor and completions");
-    }
-    if (run.parsed() && (command.empty() || !run_options.command.empty())) {
-      throw CLI::ValidationError("the program comes after --, as in: utilyze run -- ./app");
-    }
-    if (top.count("--table") != 0 && top_options.format != Format::kCsv) {
-      throw CLI::ValidationError("--table needs --format csv");
-    }
-    run_options.command = std::move(command);
-  } catch (const CLI::Success& request) {
-    return app.exit(request);
-  } catch (const CLI::ParseError& error) {
-    live::complain(std::string(error.what()) + "; see --help");
-    return live::kBadUsage;
-  }
-
-  if (completions.parsed()) {
-    std::cout << utilyze::completion_script(shell);
-    return 0;
-  }
-  if (run.parsed()) {
-    hint_at_report(run_options);
-    return live::run(run_options);
-  }
-  // In a job's shell these may be set, and the commands below can start CUDA themselves.
-  unsetenv("CUDA_INJECTION64_PATH");
-  unsetenv("NVTX_INJECTION64_PATH");
-  if (record.parsed()) {
-    return live::record(record_options);
-  }
-  if (metrics.parsed()) {
-    return live::metrics(metrics_options);
-  }
-  if (top.parsed()) {
-    return live::top(top_watch, top_options);
-  }
-  return serve.parsed() ? live::serve(serve_watch, serve_options)
-                        : live::doctor(doctor_format == Format::kJson);
-}
+};
 
 }  // namespace
 
-int main(int argc, char** argv) {
-  try {
-    return dispatch({argv + std::min(argc, 1), argv + argc});
-  } catch (const std::exception& error) {
-    live::complain(error.what());
-    return live::kFailure;
-  }
+void add_live_commands(CLI::App& app, const std::vector<std::string>& program, Actions& actions) {
+  const auto options = std::make_shared<LiveOptions>();
+  options->serve_watch.interval_s = 5;
+  options->serve_watch.details = false;
+  const CLI::App& run = add_run(app, options->run);
+  actions[&run] = [&run, program, options] { return start_run(run, program, options->run); };
+
+  const auto add = [&](const CLI::App& command, const std::function<int()>& action) {
+    actions[&command] = [action] {
+      // In a job's shell these may be set, and these commands can start CUDA themselves.
+      unsetenv("CUDA_INJECTION64_PATH");
+      unsetenv("NVTX_INJECTION64_PATH");
+      return action();
+    };
+  };
+  add(add_record(app, options->record), [options] { return live::record(options->record); });
+  const CLI::App& top = add_top(app, options->top_watch, options->top);
+  add(top, [&top, options] {
+    if (top.count("--table") != 0 && options->top.format != Format::kCsv) {
+      throw CLI::ValidationError("--table needs --format csv");
+    }
+    return live::top(options->top_watch, options->top);
+  });
+  add(add_serve(app, options->serve_watch, options->serve),
+      [options] { return live::serve(options->serve_watch, options->serve); });
+  add(add_metrics(app, options->metrics), [options] { return live::metrics(options->metrics); });
+  CLI::App& doctor =
+      *app.add_subcommand("doctor", "Check this machine, and say how to fix what fails");
+  add_choice(*doctor.footer(kDoctorFooter), "--format", options->doctor_format,
+             "How to write the result", {Format::kText, Format::kJson});
+  add(doctor, [options] { return live::doctor(options->doctor_format == Format::kJson); });
 }
+
+}  // namespace utilyze

@@ -9,13 +9,7 @@
 #include <cmath>
 #include <ctime>
 
-#include "base/text.h"
-
 namespace utilyze::live {
-
-void complain(std::string_view message) {
-  static_cast<void>(write_all(STDERR_FILENO, "utilyze: " + printable(message) + "\n"));
-}
 
 Signals::Signals(std::initializer_list<int> signals) {
   sigemptyset(&wanted_);

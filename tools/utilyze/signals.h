@@ -3,14 +3,10 @@
 
 #include <csignal>
 #include <initializer_list>
-#include <string_view>
 
 #include "base/file.h"
 
 namespace utilyze::live {
-
-/// One line on standard error.
-void complain(std::string_view message);
 
 struct Arrival {
   int signal = 0;  ///< 0 if the time ran out, or the other descriptor became ready.

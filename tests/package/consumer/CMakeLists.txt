@@ -16,7 +16,7 @@ target_link_libraries(application PRIVATE utilyze::api)
 add_executable(count_kernels count_kernels.cpp)
 target_link_libraries(count_kernels PRIVATE utilyze::reader)
 
-if(TARGET utilyze::cli)
+if(TARGET utilyze::cli AND TARGET utilyze::injection)
   file(GENERATE OUTPUT paths.env CONTENT "\
 library='$<TARGET_FILE:utilyze::injection>'
 report='$<TARGET_FILE:utilyze::report>'

@@ -7,7 +7,7 @@
 #include <iostream>
 #include <new>
 
-#include "common/open_files.h"
+#include "base/open_files.h"
 #include "common/reading.h"
 #include "common/terminal.h"
 #include "live/memory_limit.h"
@@ -79,12 +79,12 @@ void report_on(const std::vector<AskedProcess>& processes, const std::vector<std
       idle.push_back(&process);
     }
   }
-  const bool is_json = options.format == Format::kJson;
+  const bool is_json = options.report.format == Format::kJson;
   if (is_json) {
     render::write_json(report, {.top = 0}, std::cout);
   } else if (idle.size() < processes.size()) {
-    render::write_text(report, {.top = options.report.top}, text_style_for(STDOUT_FILENO),
-                       std::cout);
+    render::write_text(report, {.top = options.report.top.value_or(render::kDefaultTop)},
+                       text_style_for(STDOUT_FILENO), std::cout);
   } else {
     for (const NoticeRow& notice : report.notices) {
       if (notice.source == "activity") {

@@ -11,11 +11,13 @@
 #include <sstream>
 
 #include "base/error_codes.h"
-#include "common/open_files.h"
+#include "base/open_files.h"
+#include "base/output.h"
 #include "common/reading.h"
 #include "common/terminal.h"
 #include "render/report/text_report.h"
 #include "utilyze/commands.h"
+#include "utilyze/reading/commands.h"
 #include "utilyze/run/run_output.h"
 #include "utilyze/signals.h"
 
@@ -74,7 +76,7 @@ struct Child {
   bool running_program = false;
 };
 
-Result<Child> start(const std::vector<std::string>& command, const Signals& signals) {
+Result<Child> start(const RunOptions& options, const Signals& signals) {
   // An exec closes this pipe unwritten, which tells its failure from the program's own status 127.
   std::array<int, 2> ends{};
   const pid_t parent = getpid();
@@ -88,7 +90,11 @@ Result<Child> start(const std::vector<std::string>& command, const Signals& sign
       _exit(kCouldNotStart);
     }
     signals.unblock();
-    const int status = exec_command(command);
+    // Standard output then holds the report alone, for the program that reads it.
+    if (options.report_path == "-") {
+      dup2(STDERR_FILENO, STDOUT_FILENO);
+    }
+    const int status = exec_command(options.command);
     static_cast<void>(write_all(ends[1], "!"));
     _exit(status);
   }
@@ -117,12 +123,36 @@ Status print_report(const std::vector<std::string>& traces, const RunOptions& op
   import::OpenLog log;
   import::Run run = import::open_recorded_run(traces, log);
   print_warnings(log, complain);
-  std::ostringstream text;
-  if (!run.inputs.empty()) {
-    render::write_text(analyze_run(run, {.selection = {.own = options.report.own}}),
-                       {.top = options.report.top}, text_style_for(STDERR_FILENO), text);
+  if (run.inputs.empty()) {
+    return Status::error("none of the traces can be read");
   }
+  const ReportOptions& wanted = options.report;
+  Report report = analyze_run(run, {.selection = {.own = wanted.own}});
+  if (!options.report_path.empty()) {
+    commands::Options how;
+    how.output = options.report_path;
+    how.format = wanted.format;
+    how.top = wanted.top;
+    return write_output(how.output, {.inputs = traces},
+                        [&](std::ostream& out) { commands::write_report(report, run, how, out); });
+  }
+  std::ostringstream text;
+  render::write_text(report, {.top = wanted.top.value_or(render::kDefaultTop)},
+                     text_style_for(STDERR_FILENO), text);
   return write_all(STDERR_FILENO, fmt::format("\n{}\n", text.str()));
+}
+
+/// A path that is wrong should not cost the user a whole run.
+Status check_report_path(const std::string& path) {
+  if (path.empty() || path == "-") {
+    return {};
+  }
+  const Result<OutputPlace> place = find_output_place(path, MissingFolders::kMake);
+  if (place.ok() && !(place->existing && S_ISDIR(place->existing->st_mode))) {
+    return {};
+  }
+  return Status::error(fmt::format("cannot write the report to {}: {}", path,
+                                   place.ok() ? "it is a directory" : place.status().message()));
 }
 
 void print_summary(const RunOptions& options, const RunDirectory::Outcome& outcome) {
@@ -133,13 +163,15 @@ void print_summary(const RunOptions& options, const RunDirectory::Outcome& outco
                     options.command.front()));
     return;
   }
+  Status reported;
   try {
-    if (!options.report.is_off) {
-      static_cast<void>(print_report(outcome.traces, options));
-    }
+    reported = options.report.is_off ? Status() : print_report(outcome.traces, options);
   } catch (const std::exception& error) {
     // Such as too little memory. The exit status must still be the program's.
-    complain(fmt::format("no report could be made: {}", error.what()));
+    reported = Status::error(error.what());
+  }
+  if (!reported.ok()) {
+    complain("no report could be made: " + reported.message());
   }
   const bool is_directory = outcome.place.ends_with('/');
   const bool are_several = is_directory && outcome.traces.size() > 1;
@@ -149,6 +181,9 @@ void print_summary(const RunOptions& options, const RunDirectory::Outcome& outco
 }
 
 int run_and_report(const RunOptions& options, const std::string& output) {
+  if (const Status checked = check_report_path(options.report_path); !checked.ok()) {
+    return refuse(checked);
+  }
   const Result<RunDirectory> directory = RunDirectory::create(output);
   if (!directory.ok()) {
     return refuse(directory.status());
@@ -159,7 +194,7 @@ int run_and_report(const RunOptions& options, const std::string& output) {
   static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
   const Signals signals{SIGCHLD, SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
                         SIGUSR1, SIGUSR2, SIGALRM, SIGURG};
-  const Result<Child> child = start(options.command, signals);
+  const Result<Child> child = start(options, signals);
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
   const int status = child.ok() ? wait_for_child(child->pid, signals) : 0;
   const RunDirectory::Outcome outcome = directory->collect();
@@ -185,7 +220,7 @@ int run_as_rank(const RunOptions& options, const std::string& output, const Rank
   setenv("UTILYZE_OUTPUT", pattern->c_str(), 1);
   if (rank.first) {
     complain(
-        fmt::format("each rank records to {}; utilyze-report merges them afterwards", *pattern));
+        fmt::format("each rank records to {}; utilyze report merges them afterwards", *pattern));
   }
   return exec_command(options.command);
 }

@@ -14,9 +14,9 @@
 #include "base/error_codes.h"
 #include "base/numbers.h"
 #include "base/output_place.h"
+#include "common/messages.h"
 #include "import/runs/trace_file.h"
 #include "live/proc.h"
-#include "utilyze/signals.h"
 #include "utilyze/trace_names.h"
 
 namespace utilyze::live {

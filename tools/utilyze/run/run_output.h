@@ -30,7 +30,7 @@ class RunDirectory {
 
   struct Outcome {
     std::vector<std::string> traces;  ///< Of this run only.
-    std::string place;                ///< What to give utilyze-report.
+    std::string place;                ///< What to give `utilyze report`.
     bool has_other_traces = false;
   };
 

@@ -4,55 +4,18 @@
 #include <unistd.h>
 
 #include <cstdlib>
-#include <mutex>
 
 #include "base/worker.h"
 #include "live/monitor.h"
-#include "utilyze/outputs.h"
-#include "utilyze/serve/http_server.h"
+#include "serve/http_server.h"
+#include "serve/prometheus.h"
+#include "utilyze/commands.h"
 #include "utilyze/signals.h"
 
 namespace utilyze::live {
 namespace {
 
-/// Once a page is older than three intervals and this margin, the reader is taken to be stuck in
-/// the driver.
-constexpr double kStaleMarginS = 10;
 constexpr std::chrono::seconds kStopTimeout{20};
-
-class NewestPage {
- public:
-  explicit NewestPage(double interval_s) : max_age_s_(3 * interval_s + kStaleMarginS) {}
-
-  void set(std::string text) {
-    const std::scoped_lock lock(mutex_);
-    text_ = std::move(text);
-    set_at_ = seconds_now();
-  }
-
-  /// An error is better than old figures that pass for new.
-  Response get() const {
-    const std::scoped_lock lock(mutex_);
-    if (text_.empty() || seconds_now() - set_at_ > max_age_s_) {
-      return {503, text_.empty() ? "The first reading is under way.\n"
-                                 : "The driver has stopped answering.\n"};
-    }
-    return {200, text_, "text/plain; version=0.0.4; charset=utf-8"};
-  }
-
- private:
-  double max_age_s_;
-  mutable std::mutex mutex_;
-  std::string text_;
-  double set_at_ = 0;
-};
-
-Response respond(const NewestPage& page, std::string_view path) {
-  if (path == "/metrics") {
-    return page.get();
-  }
-  return {path == "/" ? 200 : 404, "utilyze serves GPU metrics for Prometheus at /metrics.\n"};
-}
 
 }  // namespace
 
@@ -64,8 +27,8 @@ int serve(const WatchOptions& watch, const ServeOptions& options) {
     complain(monitor.status().message());
     return exit_status_of(monitor.status());
   }
-  NewestPage page(watch.interval_s);
-  HttpServer server([&](std::string_view path) { return respond(page, path); });
+  MetricsPage page(options.exported, watch.interval_s);
+  HttpServer server([&](std::string_view path) { return page.respond(path); });
   const Result<std::string> address = server.listen(options.address, options.port);
   Worker reader;
   const auto read = [&](const Signal& stop) {
@@ -73,7 +36,7 @@ int serve(const WatchOptions& watch, const ServeOptions& options) {
     for (bool is_first = true; is_first || !stop.wait(interval); is_first = false) {
       try {
         if (const Snapshot snapshot = monitor->read(); !is_first) {
-          page.set(as_metrics(snapshot, options));
+          page.set(snapshot);
         }
       } catch (const std::exception& error) {
         // Such as too little memory for a while.

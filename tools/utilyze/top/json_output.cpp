@@ -1,8 +1,8 @@
 // All of the command's JSON is written here, as the library's header is slow to compile.
+#include "utilyze/top/json_output.h"
 #include "render/format/json_values.h"
 #include "trace/vocabulary.h"
 #include "utilyze/doctor/checks.h"
-#include "utilyze/outputs.h"
 
 namespace utilyze::live {
 namespace {

@@ -5,8 +5,9 @@
 
 #include "common/terminal.h"
 #include "live/monitor.h"
-#include "utilyze/outputs.h"
+#include "utilyze/commands.h"
 #include "utilyze/signals.h"
+#include "utilyze/top/json_output.h"
 #include "utilyze/top/layout.h"
 #include "utilyze/top/screen.h"
 #include "utilyze/top/tables.h"

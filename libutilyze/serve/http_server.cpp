@@ -1,4 +1,4 @@
-#include "utilyze/serve/http_server.h"
+#include "serve/http_server.h"
 
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
@@ -11,7 +11,7 @@
 #include <array>
 
 #include "base/file.h"
-#include "common/open_files.h"
+#include "base/open_files.h"
 
 namespace utilyze::live {
 namespace {

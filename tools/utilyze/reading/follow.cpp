@@ -1,4 +1,4 @@
-#include "utilyze-report/follow.h"
+#include "utilyze/reading/follow.h"
 
 #include <fmt/format.h>
 #include <utilyze/reader.h>

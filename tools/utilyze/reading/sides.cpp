@@ -1,4 +1,4 @@
-#include "utilyze-report/sides.h"
+#include "utilyze/reading/sides.h"
 
 #include <sstream>
 #include <utility>
@@ -6,7 +6,7 @@
 #include "common/reading.h"
 #include "gate/saved_runs.h"
 #include "render/report/json_report.h"
-#include "utilyze-report/commands.h"
+#include "utilyze/reading/commands.h"
 
 namespace utilyze::commands {
 namespace {

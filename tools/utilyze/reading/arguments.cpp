@@ -1,4 +1,4 @@
-#include "utilyze-report/arguments.h"
+#include "utilyze/reading/arguments.h"
 
 #include <absl/strings/ascii.h>
 

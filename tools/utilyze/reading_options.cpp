@@ -1,44 +1,41 @@
-// The command line of utilyze-report.
+// The options of the commands that read traces.
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
 #include <iostream>
+#include <memory>
 
 #include "base/error_codes.h"
-#include "common/completion.h"
-#include "common/open_files.h"
+#include "base/open_files.h"
 #include "common/options.h"
 #include "render/report/view.h"
 #include "settings/folding.h"
-#include "utilyze-report/arguments.h"
-#include "utilyze-report/commands.h"
-#include "utilyze-report/fold.h"
+#include "utilyze/command_line.h"
+#include "utilyze/reading/arguments.h"
+#include "utilyze/reading/commands.h"
+#include "utilyze/reading/fold.h"
 
+namespace utilyze {
 namespace {
 
-namespace commands = utilyze::commands;
 using commands::Options;
-using utilyze::add_choice;
-using utilyze::Format;
 
-constexpr int kFine = 0;
-constexpr int kBadUsageOrInput = 2;
 constexpr int kNotComparable = 3;
 
-constexpr const char* kFooter =
+constexpr const char* kReportFooter =
     R"(A TRACE is a binary trace, its text form, an Nsight Systems SQLite export, an nvprof database,
 rocprofv3's JSON or CSV or a PyTorch profiler trace, gzipped or not, or a directory of them, of
 which the newest run is read. A report, diff, check and baseline also take summaries.
 
 Examples:
-  CUDA_INJECTION64_PATH=libutilyze.so ./app && utilyze-report trace.bin
-  utilyze-report traces/ --format html -o report.html
-  utilyze-report trace.bin --range step --warm-up 3 --sort sm_active
-  utilyze-report diff baseline.json trace.bin --budget budget.json
-  utilyze-report memory trace.bin --address 0x7f0000001000
-  utilyze-report export trace.bin --to perfetto -o trace.pftrace
-  utilyze-report summarise /tmp/traces/ -o summaries/%h.bin
-  utilyze-report dump trace.bin | grep um_fault
+  CUDA_INJECTION64_PATH=libutilyze.so ./app && {report} trace.bin
+  {report} traces/ --format html -o report.html
+  {report} trace.bin --range step --warm-up 3 --sort sm_active
+  {program} diff baseline.json trace.bin --budget budget.json
+  {program} memory trace.bin --address 0x7f0000001000
+  {program} export trace.bin --to perfetto -o trace.pftrace
+  {program} summarise /tmp/traces/ -o summaries/%h.bin
+  {program} dump trace.bin | grep um_fault
 
 Exit status: 0 fine (also for a report on a cut-off trace, with a warning), 1 a regression or a
 broken limit, 2 bad usage or unreadable input, 3 runs that cannot be compared or checked.)";
@@ -48,12 +45,19 @@ constexpr const char* kGateFooter =
 its subdirectories are taken as repeats; the ranks of a job are one run.
 
 Examples:
-  utilyze-report baseline runs/ --range step --warm-up 3 -o baseline.json
-  utilyze-report diff baseline.json new/ --range step --warm-up 3 --junit gpu.xml
-  utilyze-report check trace.bin --budget budget.json
+  {program} baseline runs/ --range step --warm-up 3 -o baseline.json
+  {program} diff baseline.json new/ --range step --warm-up 3 --junit gpu.xml
+  {program} check trace.bin --budget budget.json
 
 Exit status: 0 fine, 1 a regression or a broken limit, 2 bad usage or unreadable input, 3 runs that
 cannot be compared or checked.)";
+
+/// The examples are given under the name that the user typed.
+std::string with_own_name(const char* footer) {
+  const bool is_utilyze = program_name() == "utilyze";
+  return fmt::format(fmt::runtime(footer), fmt::arg("program", program_name()),
+                     fmt::arg("report", is_utilyze ? "utilyze report" : program_name()));
+}
 
 /// `take` stores the value, and returns false if the text is not what is `expected`.
 CLI::Option* add_value(CLI::App& command, const std::string& name, const char* type,
@@ -81,7 +85,7 @@ void add_format_and_top(CLI::App& command, Options& options, const std::vector<F
       ->check(CLI::Range(0, 1'000'000'000).description(""));
 }
 
-void add_times(CLI::App& command, utilyze::Selection& selection) {
+void add_times(CLI::App& command, Selection& selection) {
   constexpr const char* kTime = "a time with a unit, such as 1.5s";
   const auto time_into = [](std::optional<std::uint64_t>& out) {
     return [&out](const std::string& text) {
@@ -93,12 +97,12 @@ void add_times(CLI::App& command, utilyze::Selection& selection) {
   add_value(command, "--until", "TIME", "Only until then", kTime, time_into(selection.until_ns));
 }
 
-void add_selection(CLI::App& command, utilyze::Selection& selection) {
+void add_selection(CLI::App& command, Selection& selection) {
   const auto add_numbers = [&](const char* name, std::vector<std::uint32_t>& numbers,
                                const char* help) {
     const auto take = [name, &numbers](const std::vector<std::string>& items) {
       for (const std::string& item : items) {
-        std::ranges::copy(utilyze::numbers_in(name, item), std::back_inserter(numbers));
+        std::ranges::copy(numbers_in(name, item), std::back_inserter(numbers));
       }
     };
     command.add_option_function<std::vector<std::string>>(name, take, help)
@@ -133,7 +137,7 @@ void add_selection(CLI::App& command, utilyze::Selection& selection) {
       ->type_name("NAME,NAME");
 }
 
-void add_own(CLI::App& command, utilyze::Selection& selection) {
+void add_own(CLI::App& command, Selection& selection) {
   command
       .add_option("--own", selection.own,
                   "Count code with this in its path as yours, such as transformers; * is any text")
@@ -150,7 +154,7 @@ void add_report(CLI::App& app, Options& options) {
   add_choice(app, "--by", options.by, "The main table");
   app.add_option("--sort", options.sort,
                  "The order of kernels (total), ranges (host), lines and steps")
-      ->transform(utilyze::one_of(utilyze::render::sort_keys()));
+      ->transform(one_of(render::sort_keys()));
   app.add_option("--name", options.name,
                  "List only the kernels with this in their name, and a few in full");
   add_selection(app, options.selection);
@@ -194,7 +198,7 @@ void add_gate(CLI::App& app, Options& options) {
     command->add_flag("--force", options.force, "Take runs that differ in kind or are incomplete");
     add_selection(*command, options.selection);
     add_own(*command, options.selection);
-    command->footer(kGateFooter);
+    command->footer(with_own_name(kGateFooter));
   }
 }
 
@@ -240,12 +244,15 @@ void add_others(CLI::App& app, Options& options) {
   add_output(summarise, options)
       ->required()
       ->description("Write to this file; %h is the host, %r the rank, %j the job and %p the pid");
-  summarise.add_flag(utilyze::folding::kOption, options.fold)->group("");
+  summarise.add_flag(folding::kOption, options.fold)->group("");
+  for (CLI::App* command : {&memory, &exporter, &dump, &convert, &summarise}) {
+    command->footer(with_own_name("{report} --help says what a TRACE is, and has examples."));
+  }
 }
 
-/// The report's options are parsed in front of a command too, where most would do nothing.
-void refuse_misplaced_options(const CLI::App& app, const CLI::App& command) {
-  for (const CLI::Option* option : app.get_options()) {
+/// utilyze-report parses the report's options in front of a command too, where most do nothing.
+void refuse_misplaced_options(const CLI::App& report, const CLI::App& command) {
+  for (const CLI::Option* option : report.get_options()) {
     const std::string name = option->get_name();
     if (option->count() > 0 && name != "TRACE" && name != "--format" && name != "--top" &&
         name != "--output" && command.get_option_no_throw(name) == nullptr) {
@@ -255,23 +262,23 @@ void refuse_misplaced_options(const CLI::App& app, const CLI::App& command) {
 }
 
 /// The name of a file does not choose the format, which is easy to expect.
-void hint_at_format(const CLI::App& app, const CLI::App& command, const std::string& output) {
-  const std::optional<Format> expected = utilyze::format_of_extension(output);
+void hint_at_format(const CLI::App& report, const CLI::App& command, const std::string& output) {
+  const std::optional<Format> expected = format_of_extension(output);
   const CLI::Option* option = command.get_option_no_throw("--format");
   const bool has_junit = command.get_option_no_throw("--junit") != nullptr;
-  if (expected && option != nullptr && option->count() == 0 && app.count("--format") == 0 &&
+  if (expected && option != nullptr && option->count() == 0 && report.count("--format") == 0 &&
       (expected != Format::kJunit || has_junit)) {
-    commands::complain(fmt::format("hint: {0} gets plain text; add --format {1} for {1}", output,
-                                   utilyze::name_of(*expected)));
+    complain(fmt::format("hint: {0} gets plain text; add --format {1} for {1}", output,
+                         name_of(*expected)));
   }
 }
 
-utilyze::Result<int> dispatch(const std::string& name, const Options& options) {
+Result<int> dispatch(const std::string& name, const Options& options) {
   if (name == "diff" || name == "check") {
     return name == "diff" ? commands::diff(options) : commands::check(options);
   }
-  const std::map<std::string, utilyze::Status (*)(const Options&)> others{
-      {"", commands::report},
+  const std::map<std::string, Status (*)(const Options&)> others{
+      {"report", commands::report},
       {"memory", commands::memory},
       {"export", commands::export_records},
       {"dump", commands::dump},
@@ -282,58 +289,48 @@ utilyze::Result<int> dispatch(const std::string& name, const Options& options) {
   return kFine;
 }
 
-int run(int argc, char** argv) {
-  Options options;
-  CLI::App app("Says how much of the GPU each kernel really used.", "utilyze-report");
-  app.footer(kFooter);
-  app.set_version_flag("--version", "utilyze-report " UTILYZE_VERSION);
-  app.require_subcommand(0, 1);
-  add_report(app, options);
-  add_gate(app, options);
-  add_others(app, options);
-  if (const std::vector<std::string> words(argv + std::min(argc, 1), argv + argc);
-      utilyze::answer_completion(app, words)) {
-    return kFine;
+int run_reading(const CLI::App& report, const CLI::App& command, const Options& options) {
+  refuse_misplaced_options(report, command);
+  if (options.inputs.empty()) {
+    throw CLI::RequiredError("A TRACE");
   }
-  std::string command;
+  if (options.selection.until_ns &&
+      options.selection.until_ns <= options.selection.from_ns.value_or(0)) {
+    throw CLI::ValidationError("--until", "it must be later than --from");
+  }
+  std::ios::sync_with_stdio(false);
+  hint_at_format(report, command, options.output);
+  raise_limit_on_open_files();  // A job's directory can hold more traces than that.
   try {
-    app.parse(argc, argv);
-    for (const CLI::App* parsed : app.get_subcommands()) {
-      command = parsed->get_name();
-      refuse_misplaced_options(app, *parsed);
+    const Result<int> status =
+        dispatch(&command == &report ? "report" : command.get_name(), options);
+    if (status.ok()) {
+      return *status;
     }
-    if (options.inputs.empty()) {
-      throw CLI::RequiredError("A TRACE");
-    }
-    if (options.selection.until_ns &&
-        options.selection.until_ns <= options.selection.from_ns.value_or(0)) {
-      throw CLI::ValidationError("--until", "it must be later than --from");
-    }
-  } catch (const CLI::Success& request) {
-    return app.exit(request);
-  } catch (const CLI::ParseError& error) {
-    commands::complain(std::string(error.what()) + "; see --help");
-    return kBadUsageOrInput;
+    complain(status.status().message());
+    return status.status().is(kRunsNotComparable) ? kNotComparable : kBadUsage;
+  } catch (const std::exception& error) {
+    complain(error.what());
+    return kBadUsage;  // Status 1 would mean a regression.
   }
-
-  hint_at_format(app, command.empty() ? app : *app.get_subcommand(command), options.output);
-  utilyze::raise_limit_on_open_files();  // A job's directory can hold more traces than that.
-  const utilyze::Result<int> status = dispatch(command, options);
-  if (status.ok()) {
-    return *status;
-  }
-  commands::complain(status.status().message());
-  return status.status().is(utilyze::kRunsNotComparable) ? kNotComparable : kBadUsageOrInput;
 }
 
 }  // namespace
 
-int main(int argc, char** argv) {
-  try {
-    std::ios::sync_with_stdio(false);
-    return run(argc, argv);
-  } catch (const std::exception& error) {
-    std::cerr << "utilyze-report: " << error.what() << '\n';
-    return kBadUsageOrInput;
+void add_reading_commands(CLI::App& app, CLI::App& report, Actions& actions) {
+  const auto options = std::make_shared<Options>();
+  const auto earlier = static_cast<std::ptrdiff_t>(app.get_subcommands({}).size());
+  add_report(*report.footer(with_own_name(kReportFooter)), *options);
+  add_gate(app, *options);
+  add_others(app, *options);
+  std::vector<CLI::App*> added = app.get_subcommands({});
+  added.erase(added.begin(), added.begin() + earlier);
+  added.push_back(&report);
+  for (const CLI::App* command : added) {
+    actions[command] = [&report, command, options] {
+      return run_reading(report, *command, *options);
+    };
   }
 }
+
+}  // namespace utilyze

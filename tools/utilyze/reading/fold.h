@@ -1,7 +1,7 @@
 // `summarise` on the library's behalf, which deletes the inputs afterwards.
 #pragma once
 
-#include "utilyze-report/commands.h"
+#include "utilyze/reading/commands.h"
 
 namespace utilyze::commands {
 

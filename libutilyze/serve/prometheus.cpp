@@ -1,3 +1,5 @@
+#include "serve/prometheus.h"
+
 #include <fmt/format.h>
 #include <zlib.h>
 
@@ -8,7 +10,6 @@
 #include "render/format/csv.h"
 #include "render/format/text_width.h"
 #include "trace/vocabulary.h"
-#include "utilyze/outputs.h"
 
 namespace utilyze::live {
 namespace {
@@ -18,6 +19,10 @@ constexpr std::size_t kMaxLabel = 96;
 /// The last kernels of a recording that has stopped would pass for new. Those of a burst have a
 /// label that says what they are.
 constexpr Time kMaxKernelAge = 10 * kSecond;
+
+/// Once a page is older than three intervals and this margin, the reader is taken to be stuck in
+/// the driver.
+constexpr double kStaleMarginS = 10;
 
 struct DcgmName {
   const char* name;
@@ -183,9 +188,7 @@ void add_kernels(const GpuRow& gpu, Time now, const std::string& device, Familie
   }
 }
 
-}  // namespace
-
-std::string as_metrics(const Snapshot& snapshot, const ServeOptions& options) {
+std::string as_metrics(const Snapshot& snapshot, const ExportOptions& options) {
   Families out;
   out.add("utilyze_reading_timestamp_seconds", "When the GPUs were read", "",
           static_cast<double>(snapshot.time), kSecond);
@@ -204,6 +207,31 @@ std::string as_metrics(const Snapshot& snapshot, const ServeOptions& options) {
     }
   }
   return out.text();
+}
+
+}  // namespace
+
+MetricsPage::MetricsPage(ExportOptions options, double interval_s)
+    : options_(options), max_age_(3 * interval_s + kStaleMarginS) {}
+
+void MetricsPage::set(const Snapshot& snapshot) {
+  std::string text = as_metrics(snapshot, options_);
+  const std::scoped_lock lock(mutex_);
+  text_ = std::move(text);
+  set_at_ = std::chrono::steady_clock::now();
+}
+
+Response MetricsPage::respond(std::string_view path) const {
+  if (path != "/metrics") {
+    return {path == "/" ? 200 : 404, "utilyze serves GPU metrics for Prometheus at /metrics.\n"};
+  }
+  const std::scoped_lock lock(mutex_);
+  // An error is better than old figures that pass for new.
+  if (text_.empty() || std::chrono::steady_clock::now() - set_at_ > max_age_) {
+    return {503, text_.empty() ? "The first reading is under way.\n"
+                               : "The driver has stopped answering.\n"};
+  }
+  return {200, text_, "text/plain; version=0.0.4; charset=utf-8"};
 }
 
 }  // namespace utilyze::live

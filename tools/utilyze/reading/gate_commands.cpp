@@ -9,8 +9,8 @@
 #include "import/input.h"
 #include "render/gate/gate_report.h"
 #include "render/html/html.h"
-#include "utilyze-report/commands.h"
-#include "utilyze-report/sides.h"
+#include "utilyze/reading/commands.h"
+#include "utilyze/reading/sides.h"
 
 namespace utilyze::commands {
 namespace {

@@ -4,14 +4,10 @@
 #include <string>
 
 #include "live/snapshot.h"
-#include "utilyze/commands.h"
 
 namespace utilyze::live {
 
 /// One line of ASCII.
 std::string as_json(const Snapshot& snapshot);
-
-/// In Prometheus's text format. What is unknown has no series.
-std::string as_metrics(const Snapshot& snapshot, const ServeOptions& options);
 
 }  // namespace utilyze::live

@@ -1,4 +1,4 @@
-#include "utilyze-report/fold.h"
+#include "utilyze/reading/fold.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>

@@ -1,4 +1,4 @@
-// What each command of utilyze-report does, once its arguments are parsed.
+// What each command that reads traces does, once its arguments are parsed.
 #pragma once
 
 #include <utilyze/status.h>
@@ -10,6 +10,8 @@
 #include <vector>
 
 #include "common/format.h"
+#include "common/messages.h"
+#include "import/runs/runs.h"
 #include "render/export/export.h"
 #include "render/format/document.h"
 #include "render/report/tables.h"
@@ -56,7 +58,7 @@ Result<int> check(const Options& options);
 void write_document(const render::Document& document, std::size_t top, const Options& options,
                     std::ostream& out);
 
-/// One line on standard error.
-void complain(std::string_view message);
+/// In the format and with the tables that the options ask for.
+void write_report(Report& report, import::Run& run, const Options& options, std::ostream& out);
 
 }  // namespace utilyze::commands

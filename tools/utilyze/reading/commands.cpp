@@ -1,4 +1,4 @@
-#include "utilyze-report/commands.h"
+#include "utilyze/reading/commands.h"
 
 #include <filesystem>
 #include <iostream>
@@ -7,7 +7,6 @@
 #include "analysis/stream/first_times.h"
 #include "base/arithmetic.h"
 #include "base/output.h"
-#include "base/text.h"
 #include "common/reading.h"
 #include "common/summaries.h"
 #include "common/terminal.h"
@@ -25,7 +24,7 @@
 #include "trace/losses.h"
 #include "trace/schema.h"
 #include "trace/writer.h"
-#include "utilyze-report/follow.h"
+#include "utilyze/reading/follow.h"
 
 namespace utilyze::commands {
 namespace {
@@ -130,10 +129,6 @@ render::TextStyle text_style(const Options& options) {
 
 }  // namespace
 
-void complain(std::string_view message) {
-  std::cerr << "utilyze-report: " << printable(message) << '\n';
-}
-
 void write_document(const render::Document& document, std::size_t top, const Options& options,
                     std::ostream& out) {
   if (options.format == Format::kCsv) {
@@ -143,29 +138,33 @@ void write_document(const render::Document& document, std::size_t top, const Opt
   }
 }
 
-Status report(const Options& options) {
+void write_report(Report& report, import::Run& run, const Options& options, std::ostream& out) {
   const Selection& selection = options.selection;
+  if (!options.name.empty()) {
+    render::filter_kernels(report, options.name);
+  }
+  render::sort_rows(report, options.sort);
+  if (options.format == Format::kJson) {
+    render::write_json(report, {options.by}, out);
+  } else if (options.format == Format::kCsv) {
+    render::write_csv(report, {options.by, options.top.value_or(0), options.sort}, out);
+  } else if (options.format == Format::kHtml) {
+    render::write_html_report(
+        report, run.inputs, {selection.from_ns, selection.until_ns, origin_in_summaries(run)}, out);
+  } else {
+    render::write_text(report,
+                       {options.by, options.top.value_or(render::kDefaultTop), options.sort,
+                        !options.name.empty()},
+                       text_style(options), out);
+  }
+}
+
+Status report(const Options& options) {
   return analyze_and_write(
-      options, {.selection = selection, .keep_all_steps = options.by == render::TableId::kStep},
-      [&](auto& result, import::Run& run, std::ostream& out) {
-        if (!options.name.empty()) {
-          render::filter_kernels(result, options.name);
-        }
-        render::sort_rows(result, options.sort);
-        if (options.format == Format::kJson) {
-          render::write_json(result, {options.by}, out);
-        } else if (options.format == Format::kCsv) {
-          render::write_csv(result, {options.by, options.top.value_or(0), options.sort}, out);
-        } else if (options.format == Format::kHtml) {
-          render::write_html_report(
-              result, run.inputs, {selection.from_ns, selection.until_ns, origin_in_summaries(run)},
-              out);
-        } else {
-          render::write_text(result,
-                             {options.by, options.top.value_or(render::kDefaultTop), options.sort,
-                              !options.name.empty()},
-                             text_style(options), out);
-        }
+      options,
+      {.selection = options.selection, .keep_all_steps = options.by == render::TableId::kStep},
+      [&](Report& result, import::Run& run, std::ostream& out) {
+        write_report(result, run, options, out);
       });
 }
 
