@@ -29,6 +29,7 @@ struct Process {
   std::string_view program{};  ///< The executable's name, without its folder or arguments.
   std::optional<std::uint32_t> world_size{};
   std::optional<std::uint32_t> cupti_version{};
+  std::string_view run_id{};  ///< Shared by all that one command or launcher started, if known.
 };
 
 struct Device {

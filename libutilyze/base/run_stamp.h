@@ -8,7 +8,7 @@
 
 namespace utilyze {
 
-/// The stamp of `utilyze run` in a file's or directory's name, such as "20260301-120000-583920".
+/// The id of a `utilyze run` in a file's or directory's name, such as "20260301-120000-583920".
 /// Empty if there is none.
 inline std::string stamp_in(std::string_view name) {
   constexpr std::string_view kPattern = ".00000000-000000-000000";

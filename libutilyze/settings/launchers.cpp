@@ -1,9 +1,11 @@
 #include "settings/launchers.h"
 
+#include <algorithm>
 #include <array>
 #include <string_view>
 
 #include "base/numbers.h"
+#include "base/run_stamp.h"
 
 namespace utilyze {
 namespace {
@@ -42,12 +44,43 @@ std::string pmix_launch(const Environment& environment) {
   return value_of(environment, "PMIX_NAMESPACE");
 }
 
+/// A step is the launch only if it has a task for each rank, or for each node's torchrun. Otherwise
+/// a job may span several steps, or a step may be a shell in which several jobs are started.
+std::string slurm_run_id(const Environment& environment, std::uint32_t world_size) {
+  const std::optional<std::uint32_t> step = number_of(environment, "SLURM_STEP_ID");
+  const std::uint32_t tasks = number_of(environment, "SLURM_STEP_NUM_TASKS").value_or(0);
+  const bool is_launch =
+      step && *step < kFirstSpecialStep && tasks > 1 && !environment.contains("SLURM_PTY_PORT") &&
+      (tasks == world_size || tasks == number_of(environment, "GROUP_WORLD_SIZE"));
+  const std::uint32_t requeues = number_of(environment, "SLURM_RESTART_COUNT").value_or(0);
+  return is_launch ? "slurm:" + slurm_launch(environment) + ":" + std::to_string(requeues) : "";
+}
+
+/// Users often give every launch one --rdzv-id, so only the UUID of --standalone counts. On several
+/// nodes, each torchrun has its own count of restarts.
+std::string torchrun_run_id(const Environment& environment, std::uint32_t world_size) {
+  constexpr std::size_t kUuidLength = 36;
+  const std::string id = value_of(environment, "TORCHELASTIC_RUN_ID");
+  const bool is_standalone = id.size() == kUuidLength && std::ranges::count(id, '-') == 4 &&
+                             number_of(environment, "GROUP_WORLD_SIZE") == 1U;
+  return is_standalone
+             ? "torchrun:" + id + ":" + value_of(environment, "TORCHELASTIC_RESTART_COUNT")
+             : slurm_run_id(environment, world_size);
+}
+
+/// A program that starts MPI by itself gets a namespace too, which its helpers lack.
+std::string pmix_run_id(const Environment& environment, std::uint32_t world_size) {
+  const std::string name = pmix_launch(environment);
+  return name.empty() || world_size < 2 ? "" : "pmix:" + name;
+}
+
 bool always(const Environment& /*environment*/) { return true; }
 
 struct Launcher {
   std::string_view rank;
   std::string_view size;
   std::string (*launch_name)(const Environment&);
+  std::string (*run_id)(const Environment&, std::uint32_t world_size);
   std::string_view fallback_size{};
   /// Whether the launcher started this process, given that its rank variable is set.
   bool (*started_process)(const Environment&) = always;
@@ -55,24 +88,41 @@ struct Launcher {
 
 // Innermost first: torchrun under srun inherits one SLURM_PROCID for all ranks of a node.
 constexpr std::array kLaunchers{
-    Launcher{"RANK", "WORLD_SIZE", torchrun_launch},
-    Launcher{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", pmix_launch},
-    Launcher{"PMI_RANK", "PMI_SIZE", slurm_launch},
-    Launcher{"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", slurm_launch, "SLURM_NTASKS",
+    Launcher{"RANK", "WORLD_SIZE", torchrun_launch, torchrun_run_id},
+    Launcher{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", pmix_launch, pmix_run_id},
+    Launcher{"PMI_RANK", "PMI_SIZE", slurm_launch, slurm_run_id},
+    Launcher{"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", slurm_launch, slurm_run_id, "SLURM_NTASKS",
              srun_started_process},
-    Launcher{"PMIX_RANK", "", pmix_launch}};
+    Launcher{"PMIX_RANK", "", pmix_launch, pmix_run_id}};
+
+/// Null if none gives a rank.
+const Launcher* innermost_launcher(const Environment& environment) {
+  const auto found = std::ranges::find_if(kLaunchers, [&](const Launcher& launcher) {
+    return number_of(environment, launcher.rank) && launcher.started_process(environment);
+  });
+  return found == kLaunchers.end() ? nullptr : &*found;
+}
 
 }  // namespace
 
 std::optional<Rank> rank_in(const Environment& environment) {
-  for (const Launcher& launcher : kLaunchers) {
-    const std::optional<std::uint32_t> rank = number_of(environment, launcher.rank);
-    if (rank && launcher.started_process(environment)) {
-      const std::optional<std::uint32_t> size = number_of(environment, launcher.size);
-      return Rank{*rank, size ? size : number_of(environment, launcher.fallback_size)};
-    }
+  const Launcher* launcher = innermost_launcher(environment);
+  if (launcher == nullptr) {
+    return std::nullopt;
   }
-  return std::nullopt;
+  const std::optional<std::uint32_t> size = number_of(environment, launcher->size);
+  return Rank{*number_of(environment, launcher->rank),
+              size ? size : number_of(environment, launcher->fallback_size)};
+}
+
+// `utilyze run` puts its id into the output's name, so the id reaches every process that does.
+std::string run_id_in(const Environment& environment) {
+  const std::string output = value_of(environment, "UTILYZE_OUTPUT");
+  const std::string id = stamp_in(std::string_view(output).substr(output.rfind('/') + 1));
+  const Launcher* launcher = innermost_launcher(environment);
+  return id.empty() && launcher != nullptr
+             ? launcher->run_id(environment, rank_in(environment)->world_size.value_or(0))
+             : id;
 }
 
 std::string job_in(const Environment& environment) {

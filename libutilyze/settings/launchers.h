@@ -20,6 +20,10 @@ std::optional<Rank> rank_in(const Environment& environment);
 /// The id of the batch job, or an empty string.
 std::string job_in(const Environment& environment);
 
+/// The id of the `utilyze run` or the launch that started this process. It is empty unless all the
+/// ranks of the job are sure to have the same one.
+std::string run_id_in(const Environment& environment);
+
 struct RankOfMany {
   bool first = false;
   std::string launch;  ///< The same for all ranks of one launch, and no other; empty if unknown.

@@ -15,7 +15,8 @@ ProcessInfo describe_process(const Environment& environment) {
   ProcessInfo info{.pid = static_cast<std::uint32_t>(getpid()),
                    .host = host.data(),
                    .job = job_in(environment),
-                   .program = program_invocation_short_name};
+                   .program = program_invocation_short_name,
+                   .run_id = run_id_in(environment)};
   if (const std::optional<Rank> rank = rank_in(environment)) {
     info.rank = rank->number;
     info.world_size = rank->world_size;

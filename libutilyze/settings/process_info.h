@@ -16,11 +16,16 @@ struct ProcessInfo {
   std::optional<std::uint32_t> world_size{};
   std::string job{};
   std::string program{};
+  std::string run_id{};
 
-  [[nodiscard]] Process record() const { return {pid, host, rank, job, program, world_size}; }
+  friend auto operator<=>(const ProcessInfo&, const ProcessInfo&) = default;
+
+  [[nodiscard]] Process record() const {
+    return {pid, host, rank, job, program, world_size, std::nullopt, run_id};
+  }
 };
 
-/// Reads only the launcher variables that docs/recording.md lists.
+/// Reads only the variables that docs/recording.md lists.
 ProcessInfo describe_process(const Environment& environment);
 
 }  // namespace utilyze

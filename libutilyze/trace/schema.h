@@ -83,12 +83,12 @@ template <class Record>
 inline constexpr auto kSchema = nullptr;
 
 template <>
-inline constexpr auto kSchema<Process> =
-    describe(1, "process", &Visitor::on_process, required(1, "pid", &Process::pid),
-             optional(2, "host", &Process::host), optional(3, "rank", &Process::rank),
-             optional(4, "job", &Process::job), optional(5, "program", &Process::program),
-             optional(6, "world_size", &Process::world_size),
-             optional(7, "cupti_version", &Process::cupti_version));
+inline constexpr auto kSchema<Process> = describe(
+    1, "process", &Visitor::on_process, required(1, "pid", &Process::pid),
+    optional(2, "host", &Process::host), optional(3, "rank", &Process::rank),
+    optional(4, "job", &Process::job), optional(5, "program", &Process::program),
+    optional(6, "world_size", &Process::world_size),
+    optional(7, "cupti_version", &Process::cupti_version), optional(8, "run_id", &Process::run_id));
 
 template <>
 inline constexpr auto kSchema<Device> = describe(

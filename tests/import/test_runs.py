@@ -129,6 +129,60 @@ class SeveralRuns(RunsTest):
             self.assertEqual(pids(self.json(folder)), expected, folder)
 
 
+class RunIds(RunsTest):
+    def test_one_id_is_one_run_whatever_the_names_and_times(self):
+        worker(1, run_id=STAMPS[0]).save("out/trace.1.bin")
+        worker(2, 3600 * SECOND, run_id=STAMPS[0]).save(f"out/trace.{STAMPS[1]}.bin")
+        self.assertEqual((pids(self.json("out")), self.repeats("out")), ([1, 2], 1))
+
+    def test_two_ids_are_two_runs_even_at_the_same_time(self):
+        for run, stamp in enumerate(STAMPS):
+            worker(run + 1, run * MS, run_id=stamp).save(f"out/{run}")
+        self.assertEqual((pids(self.json("out")), self.repeats("out")), ([2], 2))
+
+    def test_the_surviving_ranks_of_two_launches_are_not_joined(self):
+        for rank in range(2):
+            fields = {"rank": rank, "world_size": 2, "job": "7", "host": f"n{rank}"}
+            worker(rank + 1, rank * MS, run_id=f"slurm:7.{rank}:0", **fields).save(f"job/{rank}")
+        self.assertEqual(pids(self.json("job")), [2])
+
+    def test_ranks_that_each_had_their_own_command_are_one_run(self):
+        for rank, stamp in enumerate(STAMPS):
+            worker(rank + 1, rank=rank, world_size=2, run_id=stamp).save(f"job/{rank}")
+        self.assertEqual(pids(self.json("job")), [1, 2])
+
+    def test_workers_that_restart_under_one_id_are_not_added_up(self):
+        for pid, (at, rank) in enumerate([(0, 0), (0, 1), (5, 0), (5, 1)], 1):
+            worker(pid, at * SECOND, rank=rank, run_id="slurm:7.0:0").save(f"job/{pid}")
+        self.assertEqual((pids(self.json("job")), self.repeats("job")), ([3, 4], 2))
+
+    def test_recordings_of_one_process_are_repeats_for_the_gate(self):
+        for number in range(3):
+            worker(1, number * SECOND, run_id=STAMPS[0]).save(f"asked/record.{number}.bin")
+        self.assertEqual((launches(self.json("asked")), self.repeats("asked")), (30, 3))
+
+    def test_a_task_that_only_starts_the_ranks_is_no_run(self):
+        Trace(pid=9, rank=0, world_size=2, job="7", run_id="slurm:7.0:0").save("job/task")
+        for rank in range(4):
+            worker(rank + 1, rank=rank, world_size=4, job="7").save(f"job/{rank}")
+        self.assertEqual((pids(self.json("job")), self.repeats("job")), ([1, 2, 3, 4], 1))
+
+    def test_a_launch_that_failed_is_not_hidden_by_the_one_before(self):
+        worker(1, rank=0, job="7", run_id="slurm:7.0:0").save("job/a")
+        Trace(pid=2, rank=0, job="7", run_id="slurm:7.1:0").save("job/b")
+        self.assertEqual(pids(self.json("job")), [2])
+
+    def test_a_copy_that_lacks_the_id_counts_once(self):
+        self.assertEqual(launches(self.json(worker(1, run_id=STAMPS[0]), worker(1))), 10)
+
+    def test_an_empty_trace_names_a_file_of_its_own_run_only(self):
+        helper = Trace(pid=8, run_id=STAMPS[0]).save("out/trace.bin")
+        worker(6, run_id=STAMPS[1]).save("out/trace.pid6.bin")
+        self.assertNotIn("other_processes", codes(self.json(helper)))
+        worker(7, run_id=STAMPS[0]).save("out/renamed.bin")
+        self.assertIn("out/renamed.bin", self.json(helper)["notices"][0]["message"])
+
+
 class OneProcess(RunsTest):
     def test_two_files_are_one_rank_and_the_time_between_them_is_unknown(self):
         worker(1, rank=0).save("job/a")

@@ -39,6 +39,8 @@ TEST_F(TextForm, FormatVersion1StillOpens) {
   EXPECT_EQ(dump(SOURCE_DIR "/tests/data/format_1.bin"), read_file(kEveryRecord));
   EXPECT_EQ(dump(SOURCE_DIR "/tests/data/format_1_calls_and_clocks.bin"),
             read_file(SOURCE_DIR "/tests/data/format_1_calls_and_clocks.jsonl"));
+  EXPECT_EQ(dump(SOURCE_DIR "/tests/data/format_1_run_id.bin"),
+            read_file(SOURCE_DIR "/tests/data/format_1_run_id.jsonl"));
 }
 
 TEST_F(TextForm, ContentDecidesHoweverTheFileWasSaved) {

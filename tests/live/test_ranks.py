@@ -1,5 +1,6 @@
 """Jobs of several ranks: under a real mpirun, and with the variables that Slurm sets."""
 
+import json
 import os
 import re
 import unittest
@@ -26,6 +27,9 @@ class RanksTest(NodeTest):
         self.assertEqual(len(report["devices"]), devices)
         counts = {kernel["short_name"]: kernel["count"] for kernel in report["kernels"]}
         self.assertEqual(counts, {"heavy": 3 * ranks, "light": 6 * ranks})
+        dumps = [self.call([UTILYZE, "dump", path])[0] for path in directory.iterdir()]
+        records = [json.loads(line) for dump in dumps for line in dump.splitlines()]
+        self.assertEqual(len({one["run_id"] for one in records if one["type"] == "process"}), 1)
         return directory.name
 
 

@@ -143,6 +143,13 @@ class Run(NodeTest):
         self.assertEqual((len(traces), link, self.launches(link)["heavy"]), (2, "trace.bin", 5))
         self.assertRegex(err, rf"(?s)\nheavy +60\.0ms .*the traces are in {directory}/\n$")
 
+    def test_the_processes_of_one_command_stay_together_when_their_files_are_renamed(self):
+        for count in 2, 3:
+            self.call([*RUN, "-o", "out/", "--", "sh", "-c", f"{JOB} 0 {count}; {JOB} 0 {count}"])
+        for number, path in enumerate(list((self.here / "out").iterdir())):
+            path.rename(path.with_name(f"{number}.bin"))
+        self.assertEqual(self.launches("out")["heavy"], 6)
+
     def test_a_child_without_kernels_leaves_the_trace_a_file(self):
         script = f"{JOB} 0 -1; {JOB} 0 2; {JOB} 1 -1"
         _, err = self.call([*RUN, "-o", "x.bin", "--", "sh", "-c", script])

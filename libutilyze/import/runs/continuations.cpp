@@ -52,13 +52,12 @@ std::vector<std::vector<TraceFile*>> chains_of(std::vector<TraceFile*> files) {
 }  // namespace
 
 Status join_continuations(std::vector<TraceFile>& files, Unranked unranked) {
-  std::map<std::pair<std::string, std::vector<ProcessIdentity>>, std::vector<TraceFile*>>
-      by_process;
+  std::map<std::pair<std::string, std::vector<ProcessInfo>>, std::vector<TraceFile*>> by_process;
   for (TraceFile& file : files) {
-    const ProcessIdentity& process = file.process();
+    const ProcessInfo& process = file.process();
     if (file.gpu_events > 0 &&
         (process.rank || (process.pid != 0 && unranked == Unranked::kMayShareARun))) {
-      by_process[{file.stamp, file.processes}].push_back(&file);
+      by_process[{file.run_id, file.processes}].push_back(&file);
     }
   }
   std::erase_if(by_process, [](const auto& entry) { return entry.second.size() == 1; });
@@ -71,13 +70,7 @@ Status join_continuations(std::vector<TraceFile>& files, Unranked unranked) {
       absorbed.insert(chain.begin() + 1, chain.end());
     }
   }
-  std::vector<TraceFile> kept;
-  for (TraceFile& file : files) {
-    if (!absorbed.contains(&file)) {
-      kept.push_back(std::move(file));
-    }
-  }
-  files = std::move(kept);
+  std::erase_if(files, [&](const TraceFile& file) { return absorbed.contains(&file); });
   return {};
 }
 

@@ -21,12 +21,12 @@ bool may_be_copy(const TraceFile& whole, const TraceFile& part) {
 }
 
 bool may_be_merged_from(const TraceFile& whole, const TraceFile& part) {
-  const ProcessIdentity& wanted = part.process();
+  const ProcessInfo& wanted = part.process();
   if (part.gpu_events == 0) {
     return false;
   }
   if (whole.processes.size() > 1) {
-    return std::ranges::any_of(whole.processes, [&](const ProcessIdentity& process) {
+    return std::ranges::any_of(whole.processes, [&](const ProcessInfo& process) {
       return (process.pid == wanted.pid && process.host == wanted.host) ||
              (process.rank && process.rank == wanted.rank);
     });
@@ -82,7 +82,7 @@ class CopyFinder {
     for (TraceFile* part : fullest_first_) {
       if (part == &whole || part->gpu_events > whole.gpu_events || !may_hold(whole, *part) ||
           is_removed(whole) || is_removed(*part) ||
-          (part->gpu_events == 0 && part->stamp != whole.stamp) ||
+          (part->gpu_events == 0 && part->run_id != whole.run_id) ||
           part->summary().start < whole.summary().start ||
           part->summary().end > whole.summary().end) {
         continue;
@@ -116,13 +116,7 @@ void remove_copies(std::vector<TraceFile>& files, std::vector<std::string>& warn
   CopyFinder finder(files, warnings);
   finder.find_copies();
   finder.find_merged();
-  std::vector<TraceFile> kept;
-  for (TraceFile& file : files) {
-    if (!finder.is_removed(file)) {
-      kept.push_back(std::move(file));
-    }
-  }
-  files = std::move(kept);
+  std::erase_if(files, [&](const TraceFile& file) { return finder.is_removed(file); });
 }
 
 }  // namespace utilyze::import

@@ -158,21 +158,17 @@ Result<Contents> Opener::open_directory(const std::string& path) {
   }
   // A running job may have finished a segment since the directory was listed.
   UTILYZE_TRY(add_siblings(contents, true));
-  if (!contents.has_recordings()) {
-    UTILYZE_TRY(add_rocprof_folders(listing->subdirectories, contents));
+  if (contents.has_recordings()) {
+    return contents;
   }
-  return contents;
-}
-
-// Unless it is given a name for its files, rocprofv3 puts them in a folder named after the host.
-Status Opener::add_rocprof_folders(const std::vector<std::string>& folders, Contents& contents) {
-  for (const std::string& folder : folders) {
+  // Unless it is given a name for its files, rocprofv3 puts them in a folder named after the host.
+  for (const std::string& folder : listing->subdirectories) {
     const Result<Listing> inside = list_directory(folder);
     if (inside.ok() && std::ranges::any_of(inside->files, rocprof::is_recording)) {
       UTILYZE_TRY(add_entries(inside->files, contents));
     }
   }
-  return {};
+  return contents;
 }
 
 }  // namespace utilyze::import

@@ -65,7 +65,6 @@ class Opener {
 
  private:
   Status add_siblings_of(std::size_t head, Contents& contents);
-  Status add_rocprof_folders(const std::vector<std::string>& folders, Contents& contents);
 
   Accept accept_;
   OpenLog& log_;

@@ -21,29 +21,22 @@ constexpr double kMaxChildShare = 0.1;
 /// The first file is the earliest that did GPU work, if any did.
 using Group = std::vector<TraceFile*>;
 
-/// A batch job and a stamp of `utilyze run`. Either may be empty.
+/// A batch job and a run id. Either may be empty.
 using Launch = std::pair<std::string, std::string>;
 
-Launch launch_of(const TraceFile& file) { return {file.process().job, file.stamp}; }
-
-Time distance(const Group& group, const TraceFile& file) {
-  const Time began = group.front()->began;
-  return std::max(began, file.began) - std::min(began, file.began);
-}
-
 Group& nearest(std::span<Group> groups, const TraceFile& file) {
-  return *std::ranges::min_element(groups, {},
-                                   [&](const Group& group) { return distance(group, file); });
+  return *std::ranges::min_element(groups, {}, [&](const Group& group) {
+    const Time began = group.front()->began;
+    return std::max(began, file.began) - std::min(began, file.began);
+  });
 }
 
-void append(Group& group, const Group& more) {
-  group.insert(group.end(), more.begin(), more.end());
-}
+void append(Group& group, const Group& more) { std::ranges::copy(more, std::back_inserter(group)); }
 
 std::set<std::uint32_t> ranks_of(const Group& group) {
   std::set<std::uint32_t> ranks;
   for (const TraceFile* file : group) {
-    for (const ProcessIdentity& process : file->processes) {
+    for (const ProcessInfo& process : file->processes) {
       if (process.rank) {
         ranks.insert(*process.rank);
       }
@@ -61,7 +54,7 @@ bool is_child(TraceFile& parent, TraceFile& file) {
   if (parent.process().host != file.process().host || parent.process().pid == file.process().pid) {
     return false;
   }
-  if (!file.stamp.empty()) {
+  if (!file.run_id.empty()) {
     return !gap_between(parent, file);
   }
   return static_cast<double>(file.kernels) < kMaxChildShare * static_cast<double>(parent.kernels) &&
@@ -134,13 +127,16 @@ bool is_repeat(TraceFile& earlier, TraceFile& later) {
           have_similar_kernels(earlier, later));
 }
 
-bool fits_unranked_run(const Group& run, TraceFile& file) {
-  // Had the two files been one process, they would have been joined already.
-  const auto reuses_pid = [&](const TraceFile* member) {
+/// Had the two files been one recording, they would have been joined already.
+bool reuses_pid(const Group& run, const TraceFile& file) {
+  return std::ranges::any_of(run, [&](const TraceFile* member) {
     return file.process().pid != 0 && member->processes == file.processes &&
            !on_different_gpus(*member, file);
-  };
-  return std::ranges::none_of(run, reuses_pid) &&
+  });
+}
+
+bool fits_unranked_run(const Group& run, TraceFile& file) {
+  return !reuses_pid(run, file) &&
          (overlaps(run, file) ||
           std::ranges::none_of(run, [&](TraceFile* member) { return is_repeat(*member, file); }));
 }
@@ -162,8 +158,10 @@ Group* run_for_unranked(std::vector<Group>& runs, TraceFile& file, Unranked unra
   if (runs.empty()) {
     return nullptr;
   }
-  if (!file.stamp.empty()) {
-    return &nearest(runs, file);
+  if (!file.run_id.empty()) {
+    // Each recording that was asked of a process, or cut from its trace, has the process's id.
+    Group& run = nearest(runs, file);
+    return stamp_of(file.input.path).empty() && reuses_pid(run, file) ? nullptr : &run;
   }
   if (unranked == Unranked::kAreRepeats) {
     return is_amd_peer(runs.back(), file) ? &runs.back() : nullptr;
@@ -182,7 +180,7 @@ std::vector<Group> group_launch(const Group& workers, Unranked unranked) {
   std::map<std::optional<std::uint32_t>, Group> by_world_size;
   Group without_rank;
   for (TraceFile* file : workers) {
-    const ProcessIdentity& process = file->process();
+    const ProcessInfo& process = file->process();
     (process.rank ? by_world_size[process.world_size] : without_rank).push_back(file);
   }
   std::vector<Group> runs;
@@ -196,12 +194,16 @@ std::vector<Group> group_launch(const Group& workers, Unranked unranked) {
   return runs;
 }
 
-/// One job may be started separately on each node, which gives each node a launch of its own.
-bool are_nodes_of_one_job(const Group& one, const Group& other) {
-  const ProcessIdentity& first = one.front()->process();
-  const ProcessIdentity& second = other.front()->process();
+/// The ranks of one job may be started by several commands, each with a run id of its own.
+bool are_parts_of_one_job(const Group& one, const Group& other) {
+  const TraceFile& left = *one.front();
+  const TraceFile& right = *other.front();
+  const ProcessInfo& first = left.process();
+  const ProcessInfo& second = right.process();
+  const bool may_share_host = (left.carries_id || right.carries_id) && first.job == second.job;
   if (!first.rank || !second.rank || !first.world_size || first.world_size != second.world_size ||
-      first.host == second.host) {
+      (first.host == second.host && !may_share_host) ||
+      (left.has_launch_id() && right.has_launch_id())) {
     return false;
   }
   const std::set<std::uint32_t> ranks = ranks_of(one);
@@ -212,7 +214,7 @@ bool are_nodes_of_one_job(const Group& one, const Group& other) {
 
 void add_run(std::vector<Group>& runs, Group run) {
   const auto job = std::ranges::find_if(
-      runs, [&](const Group& earlier) { return are_nodes_of_one_job(earlier, run); });
+      runs, [&](const Group& earlier) { return are_parts_of_one_job(earlier, run); });
   if (job != runs.end()) {
     append(*job, run);
   } else {
@@ -241,7 +243,15 @@ std::vector<Group> find_groups(const Group& files, Unranked unranked,
   std::map<Launch, Group> helpers;
   for (TraceFile* file : files) {
     const bool works = (any_kernels ? file->kernels : file->gpu_events) > 0;
-    (works ? workers : helpers)[launch_of(*file)].push_back(file);
+    (works ? workers : helpers)[{file->process().job, file->run_id}].push_back(file);
+  }
+  // A launcher's task may start the ranks itself, and those then have no run id.
+  for (auto& [launch, members] : helpers) {
+    if (const Launch plain(launch.first, "");
+        !members.empty() && members.front()->has_launch_id() && !workers.contains(launch) &&
+        workers.contains(plain)) {
+      append(helpers[plain], std::exchange(members, {}));
+    }
   }
   std::vector<Group> runs;
   for (const auto& [launch, members] : workers) {

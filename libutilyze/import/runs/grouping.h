@@ -9,7 +9,7 @@
 
 namespace utilyze::import {
 
-/// How to take traces that have neither a rank nor a stamp of `utilyze run`.
+/// How to take traces that have neither a rank nor a run id.
 enum class Unranked : std::uint8_t {
   kMayShareARun,  ///< They are one run unless their times and kernels show a repeat.
   kAreRepeats,    ///< Each is a run of its own, as directly inside one side of the gate.

@@ -21,8 +21,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-using Traces = std::vector<TraceFile>;
-
 constexpr std::string_view kRestartsAddedUp =
     "adds up several runs of a program, whose summaries were merged to stay within UTILYZE_KEEP";
 
@@ -45,7 +43,7 @@ Status consolidate(Contents& contents, Unranked unranked, OpenLog& log) {
 Result<std::vector<Contents>> runs_of(Contents contents, Unranked unranked, OpenLog& log) {
   UTILYZE_TRY(consolidate(contents, unranked, log));
   std::vector<Contents> runs;
-  for (Traces& traces : group_into_runs(std::move(contents.traces), unranked, log.warnings)) {
+  for (auto& traces : group_into_runs(std::move(contents.traces), unranked, log.warnings)) {
     runs.push_back({std::move(traces)});
   }
   add_summaries(runs, std::move(contents.summaries));
@@ -118,23 +116,29 @@ Result<Contents> newest_run(Contents contents, const std::string& place,
 }
 
 /// A helper that starts CUDA first, such as Open MPI's, gets the name that was meant for the
-/// program.
-void point_to_newcomers(const fs::path& idle, Run& run) {
-  const Result<Listing> beside = list_directory(idle.has_parent_path() ? idle.parent_path() : ".");
-  if (!beside.ok()) {
-    return;
-  }
-  const std::string stem = idle.stem();
-  const auto newcomer = std::ranges::find_if(beside->files, [&](const fs::path& file) {
-    const std::string name = file.filename();
-    return file.extension() == idle.extension() &&
-           (name.starts_with(stem + ".rank") || name.starts_with(stem + ".pid"));
-  });
-  if (newcomer != beside->files.end()) {
+/// program. Without a run id in both files, only their names relate them.
+void point_to_program(const TraceFile& idle, Run& run) {
+  const fs::path own = idle.input.path;
+  const auto is_program = [&](const fs::path& path) {
+    const std::string name = path.filename();
+    const bool is_newcomer = name.starts_with(own.stem().string() + ".rank") ||
+                             name.starts_with(own.stem().string() + ".pid");
+    if (path.extension() != own.extension() || (!is_newcomer && !idle.carries_id)) {
+      return false;
+    }
+    Result<TraceReader> reader = open_input(path);
+    if (!reader.ok()) {
+      return false;
+    }
+    const TraceFile other({path, std::move(*reader)});
+    return other.gpu_events > 0 &&
+           (idle.carries_id && other.carries_id ? other.run_id == idle.run_id : is_newcomer);
+  };
+  const Result<Listing> beside = list_directory(own.has_parent_path() ? own.parent_path() : ".");
+  const std::vector<std::string> paths = beside.ok() ? beside->files : Listing().files;
+  if (const auto found = std::ranges::find_if(paths, is_program); found != paths.end()) {
     run.notices.push_back(
-        {"other_processes",
-         fmt::format("This process did no GPU work. Another found its name taken, and wrote {}.",
-                     *newcomer),
+        {"other_processes", fmt::format("This process did no GPU work. Another wrote {}.", *found),
          "Name that file, or the directory for all the processes of the newest run."});
   }
 }
@@ -181,7 +185,7 @@ class RepeatFinder {
   Status finish() {
     UTILYZE_TRY(opener_.add_siblings(loose_));
     const auto is_unranked_elsewhere = [&](const TraceFile& trace) {
-      return !trace.process().rank && trace.stamp.empty() &&
+      return !trace.process().rank && trace.run_id.empty() &&
              trace.process().host != loose_.traces.front().process().host;
     };
     if (std::ranges::any_of(loose_.traces, is_unranked_elsewhere)) {
@@ -319,10 +323,10 @@ Result<Run> open_run(const std::vector<std::string>& paths, OpenLog& log) {
   if (paths.size() != 1 || !is_directory(paths.front())) {
     UTILYZE_TRY(opener.add_siblings(all));
     UTILYZE_TRY(consolidate(all, Unranked::kMayShareARun, log));
-  }
-  if (paths.size() == 1 && !is_directory(paths.front()) && all.summaries.empty() &&
-      all.traces.size() == 1 && all.traces.front().gpu_events == 0) {
-    point_to_newcomers(paths.front(), run);
+    if (paths.size() == 1 && all.summaries.empty() && all.traces.size() == 1 &&
+        all.traces.front().gpu_events == 0 && !paths.front().starts_with("/dev/")) {
+      point_to_program(all.traces.front(), run);
+    }
   }
   fill_run(std::move(all), run);
   return run;
@@ -330,24 +334,23 @@ Result<Run> open_run(const std::vector<std::string>& paths, OpenLog& log) {
 
 Run open_recorded_run(const std::vector<std::string>& paths, OpenLog& log) {
   Opener opener(Opener::Accept::kTraces, log);
+  const auto succeeded = [&](const Status& status) {
+    if (!status.ok()) {
+      log.warnings.push_back(status.message());
+    }
+    return status.ok();
+  };
   Contents contents;
   for (const std::string& path : paths) {
-    if (const Status added = opener.add_file(path, contents); !added.ok()) {
-      log.warnings.push_back(added.message());
-    }
+    succeeded(opener.add_file(path, contents));
   }
-  if (const Status added = opener.add_siblings(contents); !added.ok()) {
-    log.warnings.push_back(added.message());
-  }
+  succeeded(opener.add_siblings(contents));
   Run run;
-  if (!contents.has_recordings()) {
-    return run;
-  }
-  Result<Contents> newest = newest_run(std::move(contents), "The command made", run.notices, log);
-  if (newest.ok()) {
-    fill_run(std::move(*newest), run);
-  } else {
-    log.warnings.push_back(newest.status().message());
+  if (contents.has_recordings()) {
+    Result<Contents> newest = newest_run(std::move(contents), "The command made", run.notices, log);
+    if (succeeded(newest.status())) {
+      fill_run(std::move(*newest), run);
+    }
   }
   return run;
 }

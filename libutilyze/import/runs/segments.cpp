@@ -16,9 +16,9 @@ namespace {
 /// Records are filed as they arrive, so two files of one job may only just miss each other.
 constexpr Time kSlackNs = 2'000'000'000;
 
-std::uint64_t segments_in(const Holdings& holdings) {
+std::uint64_t segments_in(const SummaryFile* summary) {
   std::uint64_t count = 0;
-  for (const auto& [run, indices] : holdings) {
+  for (const auto& [run, indices] : summary->head.holdings) {
     count += indices.size();
   }
   return count;
@@ -44,9 +44,7 @@ void drop_repeated_summaries(Contents& contents) {
       enter(trace.holdings);
     }
   }
-  std::ranges::stable_sort(largest_first, std::greater(), [](const SummaryFile* summary) {
-    return segments_in(summary->head.holdings);
-  });
+  std::ranges::stable_sort(largest_first, std::greater(), segments_in);
   const auto is_held_elsewhere = [&](const Holdings::value_type& own) {
     IndexSet others;
     for (const IndexSet* holder : holders[own.first]) {
@@ -148,7 +146,7 @@ std::vector<Pause> pauses_between(const std::vector<TraceFile*>& segments) {
   return pauses;
 }
 
-/// When a run's GPUs worked, and for which launch.
+/// When a run's GPUs worked, and for which launch. A summary has its run id only in its name.
 struct RunExtent {
   std::string job;
   std::string stamp;
@@ -193,7 +191,8 @@ std::vector<RunExtent> extents_of(std::vector<Contents>& runs) {
   std::vector<RunExtent> extents;
   for (Contents& run : runs) {
     const TraceFile& first = run.traces.front();
-    RunExtent& extent = extents.emplace_back(RunExtent{first.process().job, first.stamp});
+    RunExtent& extent =
+        extents.emplace_back(RunExtent{first.process().job, stamp_of(first.input.path)});
     for (TraceFile& trace : run.traces) {
       extent.add(trace.holdings, trace.summary().start, trace.summary().end);
     }

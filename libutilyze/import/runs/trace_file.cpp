@@ -26,8 +26,9 @@ class HeaderReader : public Visitor {
   explicit HeaderReader(TraceFile& file) : file_(file) {}
 
   void on_process(const Process& record) override {
-    file_.processes.push_back({record.pid, record.rank, record.world_size, std::string(record.host),
+    file_.processes.push_back({record.pid, std::string(record.host), record.rank, record.world_size,
                                std::string(record.job), std::string(record.program)});
+    file_.run_id = record.run_id;
     file_.recorded = file_.recorded || record.cupti_version.has_value();
   }
 
@@ -121,13 +122,13 @@ TraceFile::TraceFile(Input opened) : input(std::move(opened)) {
 
   has_successor = is_named_after(input.path, segment_run);
   if (holdings.empty()) {
-    const ProcessIdentity& own = process();
+    const ProcessInfo& own = process();
     holdings[fmt::format("{} {} {} {} {}", own.host, own.pid, own.rank.value_or(0),
                          uuids.empty() ? "" : uuids.begin()->second, began)]
         .add(0, 0);
   }
-
-  stamp = stamp_of(input.path);
+  carries_id = !run_id.empty();
+  run_id = carries_id ? run_id : stamp_of(input.path);
 }
 
 std::string stamp_of(const std::string& path) {
@@ -136,8 +137,8 @@ std::string stamp_of(const std::string& path) {
   return own.empty() ? stamp_in(file.parent_path().filename().string()) : own;
 }
 
-const ProcessIdentity& TraceFile::process() const {
-  static const ProcessIdentity kUnknown;
+const ProcessInfo& TraceFile::process() const {
+  static const ProcessInfo kUnknown;
   return processes.empty() ? kUnknown : processes.front();
 }
 

@@ -15,22 +15,12 @@
 #include "base/run_stamp.h"
 #include "import/input.h"
 #include "import/runs/holdings.h"
+#include "settings/process_info.h"
 
 namespace utilyze::import {
 
 /// A CUDA program cannot end and start again in less time than this.
 inline constexpr Time kMinRestartNs = 1'000'000'000;
-
-struct ProcessIdentity {
-  std::uint32_t pid = 0;
-  std::optional<std::uint32_t> rank{};
-  std::optional<std::uint32_t> world_size{};
-  std::string host{};
-  std::string job{};
-  std::string program{};
-
-  friend auto operator<=>(const ProcessIdentity&, const ProcessIdentity&) = default;
-};
 
 /// Of a trace's GPU events: kernels, copies, memsets, migrations and faults.
 struct EventSummary {
@@ -46,7 +36,7 @@ class TraceFile {
   explicit TraceFile(Input opened);
 
   /// The first process, or one of which nothing is known.
-  [[nodiscard]] const ProcessIdentity& process() const;
+  [[nodiscard]] const ProcessInfo& process() const;
 
   /// The first call reads the whole trace.
   const EventSummary& summary();
@@ -54,10 +44,14 @@ class TraceFile {
   /// A hash of each GPU event, sorted. It is the same in every form of the trace.
   std::vector<std::uint64_t> fingerprints();
 
+  /// Whether its run id is a launcher's, and not that of `utilyze run`.
+  [[nodiscard]] bool has_launch_id() const { return carries_id && stamp_in("." + run_id).empty(); }
+
   Input input;
-  std::vector<ProcessIdentity> processes;
+  std::vector<ProcessInfo> processes;     ///< Without their run id, which a copy may lack.
   std::map<DeviceId, std::string> uuids;  ///< Of every device; empty where it is unknown.
-  std::string stamp;
+  std::string run_id;  ///< From the trace or else, as `utilyze run` gave it, from its name.
+  bool carries_id = false;
   Time began = 0;  ///< The first record's time or, without one, when the file was written.
   std::uint64_t kernels = 0;
   std::uint64_t gpu_events = 0;
@@ -78,7 +72,7 @@ class TraceFile {
 Result<TraceFile> join_files(const std::vector<TraceFile*>& parts, const std::vector<Pause>& pauses,
                              const std::string& path);
 
-/// The stamp of `utilyze run` in the name of a file or of its directory, if any.
+/// The id of a `utilyze run` in the name of a file or of its directory, if any.
 std::string stamp_of(const std::string& path);
 
 /// Whether the library gave a file this name, as a finished segment or the summary of `run`.

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
+#include "base/file.h"
 #include "common/terminal.h"
 #include "render/format/layout.h"
 #include "trace/vocabulary.h"
 #include "utilyze/commands.h"
 #include "utilyze/doctor/checks.h"
-#include "utilyze/signals.h"
 
 namespace utilyze::live {
 namespace {

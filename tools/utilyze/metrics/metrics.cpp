@@ -12,7 +12,6 @@
 #include "settings/settings.h"
 #include "trace/unit_counters.h"
 #include "utilyze/commands.h"
-#include "utilyze/signals.h"
 
 namespace utilyze::live {
 namespace {
