@@ -148,7 +148,7 @@ Status check_report_path(const std::string& path) {
     return {};
   }
   const Result<OutputPlace> place = find_output_place(path, MissingFolders::kMake);
-  if (place.ok() && !(place->existing && S_ISDIR(place->existing->st_mode))) {
+  if (place.ok() && (!place->existing || !S_ISDIR(place->existing->st_mode))) {
     return {};
   }
   return Status::error(fmt::format("cannot write the report to {}: {}", path,
