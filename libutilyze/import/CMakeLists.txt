@@ -42,6 +42,7 @@ add_library(utilyze_import STATIC
   runs/segments.cpp
   runs/summary_file.cpp
   runs/trace_file.cpp
+  tail.cpp
   text/reader.cpp
   text/writer.cpp
   window.cpp)

@@ -1,63 +1,30 @@
 #include "import/window.h"
 
 #include <algorithm>
-#include <type_traits>
 #include <utility>
 
-#include "trace/losses.h"
 #include "trace/reader_impl.h"
-#include "trace/schema.h"
 
 namespace utilyze::import {
 namespace {
 
-template <class Record, class... Types>
-constexpr bool kIsOneOf = (std::is_same_v<Record, Types> || ...);
-
-class WindowFilter : public trace::UniformVisitor<WindowFilter> {
- public:
-  WindowFilter(const Window& window, Visitor& out) : window_(window), out_(out) {}
-
-  template <class Record>
-  void handle(const Record& record) {
-    if (keeps(record)) {
-      trace::deliver(out_, record);
-    }
-  }
-
- private:
-  template <class Record>
-  [[nodiscard]] bool keeps(const Record& record) const {
-    if constexpr (std::is_same_v<Record, Loss>) {
-      return !window_.is_whole || record.kind != loss::kCutOff;
-    } else if constexpr (kIsOneOf<Record, Allocation, UmAllocation, UmFree>) {
-      return record.start <= window_.end;
-    } else if constexpr (kIsOneOf<Record, Range, Pause, Burst>) {
-      return record.start < window_.end && record.end > window_.start;
-    } else if constexpr (std::is_same_v<Record, Stall>) {
-      return record.start >= window_.start && record.end <= window_.end;
-    } else if constexpr (trace::Timed<Record>) {
-      // Work without a time may be the window's, and so must count as lost.
-      return record.start == 0 || (record.start >= window_.start && record.start <= window_.end);
-    } else {
-      return true;
-    }
-  }
-
-  const Window& window_;
-  Visitor& out_;
-};
-
-class WindowReader final : public TraceReader::Impl {
+class WindowReader final : public TraceReader::Impl, public trace::UniformVisitor<WindowReader> {
  public:
   WindowReader(const Window& window, TraceReader whole)
       : window_(window), whole_(std::move(whole)) {
     narrow(window.start, window.end);
   }
 
+  template <class Record>
+  void handle(const Record& record) {
+    if (window_.keeps(record)) {
+      trace::deliver(*out_, record);
+    }
+  }
+
   bool read_next(Visitor& visitor) override {
-    WindowFilter filter(window_, visitor);
-    return whole_.read_next(filter);
+    out_ = &visitor;
+    return whole_.read_next(*this);
   }
   [[nodiscard]] Time horizon() const override { return whole_.horizon(); }
   void refresh() override { whole_.refresh(); }
@@ -73,6 +40,7 @@ class WindowReader final : public TraceReader::Impl {
  private:
   Window window_;
   TraceReader whole_;
+  Visitor* out_ = nullptr;
 };
 
 }  // namespace

@@ -5,12 +5,13 @@
 
 #include "live/pm_source.h"
 #include "live/process_table.h"
-#include "live/sharing.h"
 #include "live/snapshot.h"
 #include "live/watch_options.h"
 #include "nvidia/nvml/rates.h"
 
 namespace utilyze::live {
+
+using BusyByPid = std::map<std::uint32_t, double>;
 
 class GpuWatch {
  public:

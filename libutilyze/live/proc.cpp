@@ -17,6 +17,9 @@
 namespace utilyze::live {
 namespace {
 
+/// A thread starts under its creator's name, and has taken its own within this time.
+constexpr std::chrono::seconds kNamingTime{2};
+
 constexpr std::string_view kDigits = "0123456789";
 constexpr std::size_t kMaxCommand = 4096;
 
@@ -50,6 +53,19 @@ Environment environment_of(std::uint32_t pid) {
     }
   }
   return environment;
+}
+
+std::vector<std::string> threads_of(std::uint32_t pid) {
+  return names_in(fmt::format("/proc/{}/task", pid));
+}
+
+std::string thread_name(std::uint32_t pid, const std::string& thread) {
+  return first_line(read_of(pid, fmt::format("task/{}/comm", thread)));
+}
+
+/// Whether libutilyze has a thread of that name only while it wants the counters.
+bool is_counter_thread(std::string_view name) {
+  return name == "utilyze-sample" || name == "utilyze-exact";
 }
 
 std::set<std::string> thread_names(std::uint32_t pid) {
@@ -214,16 +230,28 @@ Identity public_part_of(std::uint32_t pid, Identity identity) {
   return identity;
 }
 
-std::vector<std::string> threads_of(std::uint32_t pid) {
-  return names_in(fmt::format("/proc/{}/task", pid));
-}
-
-std::string thread_name(std::uint32_t pid, const std::string& thread) {
-  return first_line(read_of(pid, fmt::format("task/{}/comm", thread)));
-}
-
-bool is_counter_thread(std::string_view name) {
-  return name == "utilyze-sample" || name == "utilyze-exact";
+LibraryState LibraryWatch::look() {
+  LibraryState state;
+  if (!may_be_loaded_) {
+    return state;
+  }
+  const Clock::time_point now = Clock::now();
+  std::map<std::string, Thread> before = std::exchange(threads_, {});
+  for (const std::string& id : threads_of(pid_)) {
+    Thread& thread = threads_[id] = before.try_emplace(id, Thread{now}).first->second;
+    if (thread.is_settled) {
+      continue;
+    }
+    const std::string name = thread_name(pid_, id);
+    const bool is_ours = name.starts_with("utilyze-");
+    thread.is_settled = !is_ours && now - thread.first_seen > kNamingTime;
+    was_seen_ = was_seen_ || is_ours;
+    state.records = state.records || name == "utilyze-disk";
+    state.wants_counters = state.wants_counters || is_counter_thread(name);
+  }
+  // One look is enough: the library starts with CUDA, and so before the driver lists the process.
+  may_be_loaded_ = was_seen_;
+  return state;
 }
 
 std::string counter_user_in(std::uint32_t pid) {

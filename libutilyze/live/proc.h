@@ -3,10 +3,12 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/worker.h"
 #include "live/snapshot.h"
 
 namespace utilyze::live {
@@ -35,13 +37,33 @@ Identity identify(std::uint32_t pid);
 /// What identify() would tell a user who has no rights over the process.
 Identity public_part_of(std::uint32_t pid, Identity identity);
 
-/// The ids of a process's threads, and a thread's name. Unlike its open files and libraries, these
-/// show to every user.
-std::vector<std::string> threads_of(std::uint32_t pid);
-std::string thread_name(std::uint32_t pid, const std::string& thread);
+/// What libutilyze is doing in a process. Neither holds of one that stands by.
+struct LibraryState {
+  bool records = false;         ///< It writes a trace, if only in bursts.
+  bool wants_counters = false;  ///< It holds them or waits for them, itself or through its sampler.
+};
 
-/// Whether libutilyze has a thread of that name only while it wants the counters.
-bool is_counter_thread(std::string_view name);
+/// It goes by the names of threads, which unlike open files and libraries show to every user. It is
+/// cheap enough to ask ten times a second about a process with hundreds of threads.
+class LibraryWatch {
+ public:
+  explicit LibraryWatch(std::uint32_t pid) : pid_(pid) {}
+
+  LibraryState look();
+
+  [[nodiscard]] bool may_be_loaded() const { return may_be_loaded_; }
+
+ private:
+  struct Thread {
+    Clock::time_point first_seen;
+    bool is_settled = false;  // It is the program's own, so its name need not be read again.
+  };
+
+  std::uint32_t pid_;
+  bool may_be_loaded_ = true;
+  bool was_seen_ = false;
+  std::map<std::string, Thread> threads_;
+};
 
 /// The tool in the process that has the counters or may take them at any time, such as "a
 /// recording". Empty if there is none.

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "live/followed_trace.h"
-#include "live/library_watch.h"
+#include "live/proc.h"
 #include "live/snapshot.h"
 
 namespace utilyze::live {

@@ -11,6 +11,8 @@
 namespace utilyze::live {
 namespace {
 
+using import::TailFile;
+
 /// Opening a pipe or a device could disturb the job, so only regular files are opened.
 bool is_file_being_written(const std::string& link) {
   struct stat info{};
@@ -18,11 +20,11 @@ bool is_file_being_written(const std::string& link) {
          stat(link.c_str(), &info) == 0 && S_ISREG(info.st_mode);
 }
 
-bool is_same_run(const TraceFile& one, const TraceFile& other) {
+bool is_same_run(const TailFile& one, const TailFile& other) {
   return one.part() && other.part() && one.part()->run == other.part()->run;
 }
 
-bool may_follow(const TraceFile& file, const TraceFile& previous) {
+bool may_follow(const TailFile& file, const TailFile& previous) {
   if (is_same_run(file, previous)) {
     return file.part()->index > previous.part()->index;
   }
@@ -31,14 +33,14 @@ bool may_follow(const TraceFile& file, const TraceFile& previous) {
 }
 
 /// Of several files that a process has open, the one with the highest rank is followed.
-auto rank_of(const TraceFile& file, const TraceFile* previous) {
+auto rank_of(const TailFile& file, const TailFile* previous) {
   return std::tuple(previous != nullptr && is_same_run(file, *previous),
                     file.part() || file.has_records(), !file.is_ended(),
                     file.part() ? file.part()->index : 0);
 }
 
 /// A segment that has ended is renamed while it is still open.
-std::string without_tag(std::string path, const TraceFile& file) {
+std::string without_tag(std::string path, const TailFile& file) {
   if (const auto& part = file.part()) {
     const std::string tag = "." + segment_tag(part->run, part->index);
     if (const std::size_t at = path.rfind(tag); at != std::string::npos) {
@@ -50,14 +52,14 @@ std::string without_tag(std::string path, const TraceFile& file) {
 
 }  // namespace
 
-Result<FoundTrace> find_trace(std::uint32_t pid, const TraceFile* previous) {
+Result<FoundTrace> find_trace(std::uint32_t pid, const TailFile* previous) {
   const std::string folder = fmt::format("/proc/{}/fd/", pid);
   const std::vector<std::string> descriptors = names_in(folder);
   std::optional<FoundTrace> best;
   for (const std::string& descriptor : descriptors) {
     const std::string link = folder + descriptor;
-    std::optional<TraceFile> file =
-        is_file_being_written(link) ? TraceFile::open(link) : std::nullopt;
+    std::optional<TailFile> file =
+        is_file_being_written(link) ? TailFile::open(link) : std::nullopt;
     if (file && (previous == nullptr || may_follow(*file, *previous)) &&
         (!best || rank_of(*file, previous) > rank_of(best->file, previous))) {
       std::string path = without_tag(link_target(link), *file);
@@ -71,8 +73,8 @@ Result<FoundTrace> find_trace(std::uint32_t pid, const TraceFile* previous) {
                                            : "it has no trace open that this release can read");
 }
 
-std::optional<TraceFile> find_segment_before(const TraceFile& later, std::uint32_t pid,
-                                             const std::string& path) {
+std::optional<TailFile> find_segment_before(const TailFile& later, std::uint32_t pid,
+                                            const std::string& path) {
   // The run's name is the job's own text, which must not lead root to another file.
   const auto& part = later.part();
   if (!part || part->index == 0 ||
@@ -84,7 +86,7 @@ std::optional<TraceFile> find_segment_before(const TraceFile& later, std::uint32
   if (struct stat info{}; lstat(name.c_str(), &info) != 0 || !S_ISREG(info.st_mode)) {
     return std::nullopt;
   }
-  std::optional<TraceFile> file = TraceFile::open(name, O_NOFOLLOW);
+  std::optional<TailFile> file = TailFile::open(name, O_NOFOLLOW);
   if (file && file->owner() == later.owner() && file->is_ended() &&
       comes_right_after(later, *file)) {
     return file;
@@ -92,7 +94,7 @@ std::optional<TraceFile> find_segment_before(const TraceFile& later, std::uint32
   return std::nullopt;
 }
 
-bool comes_right_after(const TraceFile& later, const TraceFile& earlier) {
+bool comes_right_after(const TailFile& later, const TailFile& earlier) {
   return is_same_run(later, earlier) && later.part()->index == earlier.part()->index + 1;
 }
 

@@ -1,10 +1,12 @@
 #include "live/trace_source.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "analysis/analyzer.h"
 #include "analysis/steps/rated_clock.h"
-#include "live/window_filter.h"
+#include "import/window.h"
+#include "trace/metrics.h"
 
 namespace utilyze::live {
 namespace {
@@ -15,6 +17,93 @@ constexpr Time kMaxSampleAge = 3 * kSecond;
 /// A GPU runs at most 128 kernels at once, and never at twice its rated clock.
 constexpr double kMaxKernelTimePct = 128 * 100;
 constexpr double kMaxFlopsPct = 200;
+
+/// Each metric takes a solve of its own, and no output shows the others for a kernel.
+constexpr std::array kSolvedMetrics{metric::kSmActive, metric::kWarpsActive, metric::kTensorActive,
+                                    metric::kDramActive};
+
+/// Gives the analysis one device's records of a window. Its shapes live as long as it does.
+class DeviceFeed : public trace::UniformVisitor<DeviceFeed> {
+ public:
+  DeviceFeed(DeviceId device, const Window& window)
+      : device_(device), window_{.start = window.start, .end = window.end, .is_live = true} {}
+
+  void send_to(Visitor& out) { out_ = &out; }
+
+  template <class Record>
+  void handle(Record record) {
+    if constexpr (import::kIsOneOf<Record, Kernel, Copy, Memset, Measurement, Sample,
+                                   ClockReading>) {
+      if (record.device != device_) {
+        return;
+      }
+    }
+    if (window_.keeps(record) && prepare(record)) {
+      trace::deliver(*out_, record);
+    }
+  }
+
+  // What it has passed on.
+  Time first_kernel = ~Time{0};
+  bool lacks_names = false;
+  bool has_tensor_samples = false;
+  bool has_clocks = false;
+
+ private:
+  /// False if nothing of the record is left.
+  template <class Record>
+  bool prepare(Record& record) {
+    if constexpr (import::kIsOneOf<Record, Measurement, Sample>) {
+      record.metrics = solved_of(record.metrics);
+      if (record.metrics.empty()) {
+        return false;
+      }
+    }
+    if constexpr (trace::Shaped<Record>) {
+      record.shape = own_copy_of(record.shape);
+    }
+    if constexpr (std::is_same_v<Record, Kernel>) {
+      first_kernel = std::min(first_kernel, record.start);
+      record.stack.reset();  // No output shows lines, so frames are never read.
+    } else if constexpr (std::is_same_v<Record, Sample>) {
+      has_tensor_samples |=
+          std::ranges::count(metrics_, metric::kTensorActive, &MetricValue::key) > 0;
+    } else if constexpr (std::is_same_v<Record, ClockReading>) {
+      has_clocks |= record.sm_mhz.has_value();
+    } else if constexpr (std::is_same_v<Record, Pause>) {
+      record = {std::max(record.start, window_.start), std::min(record.end, window_.end)};
+    }
+    return true;
+  }
+
+  std::span<const MetricValue> solved_of(std::span<const MetricValue> all) {
+    metrics_.clear();
+    std::ranges::copy_if(all, std::back_inserter(metrics_), [](const MetricValue& metric) {
+      return std::ranges::find(kSolvedMetrics, metric.key) != kSolvedMetrics.end() &&
+             is_possible_sample(metric.value);
+    });
+    return metrics_;
+  }
+
+  /// Each segment has its own copy of a shape, and the analysis must see one.
+  const Shape* own_copy_of(const Shape* shape) {
+    copies_.resize(std::max<std::size_t>(copies_.size(), shape->id + std::size_t{1}));
+    auto& [original, copy] = copies_[shape->id];
+    if (original != shape) {
+      original = shape;
+      copy = shapes_.intern(*shape);
+      lacks_names |= shape->name == import::kNameNotReadYet;
+    }
+    return copy;
+  }
+
+  DeviceId device_;
+  import::Window window_;
+  Visitor* out_ = nullptr;
+  trace::ShapeTable shapes_;
+  std::vector<std::pair<const Shape*, const Shape*>> copies_;  // By the original's id.
+  std::vector<MetricValue> metrics_;
+};
 
 class SampleAverager : public Visitor {
  public:
@@ -54,7 +143,7 @@ std::vector<RecentKernel> kernels_of(const Report& report, const Window& window)
 }
 
 const char* why_no_flops(const Device& device, const WindowOptions& options,
-                         const WindowFilter& seen) {
+                         const DeviceFeed& seen) {
   if (!analysis::rated_tensor_mhz(device.name)) {
     return "this model's rated peak is not known";
   }
@@ -107,7 +196,7 @@ Result<Readings> recent_counters(TraceTail& trace, DeviceId device, Time span, T
   }
   if (const Time end = trace.end_of_samples(); end + kMaxSampleAge > now) {
     SampleAverager averager(device, end - span);
-    trace.replay({end - span, end}, holds<Sample>, averager);
+    trace.replay({end - span, end}, trace::holds<Sample>, averager);
     if (!averager.means.empty()) {
       return averager.means.counters();
     }
@@ -118,21 +207,21 @@ Result<Readings> recent_counters(TraceTail& trace, DeviceId device, Time span, T
 WindowAnalysis analyse_window(TraceTail& trace, const Device& device, const Window& window,
                               const WindowOptions& options) {
   // NVTX ranges can name the steps, but only launch calls tie work to them.
-  const bool with_ranges =
-      options.with_steps && trace.has_any(holds<Range>) && trace.has_any(holds<LaunchCall>);
+  const bool with_ranges = options.with_steps && trace.has_any(trace::holds<Range>) &&
+                           trace.has_any(trace::holds<LaunchCall>);
   const auto wanted = [&](const trace::ChunkLocation& chunk) {
     return holds<Kernel, Copy, Memset, Measurement>(chunk) ||
            (options.with_samples && holds<Sample>(chunk)) ||
            (options.with_steps && holds<ClockReading, Pause>(chunk)) ||
            (with_ranges && holds<Range, LaunchCall>(chunk));
   };
-  WindowFilter filter(device.id, window);  // First, as the analyser points to its shapes.
+  DeviceFeed filter(device.id, window);  // First, as the analyser points to its shapes.
   analysis::Analyzer analyzer;
   Visitor& feed = analyzer.add_trace(trace.path(), {.has_launches = with_ranges});
   feed.on_process({});
   feed.on_device(device);
   filter.send_to(feed);
-  const Time lead = options.with_steps ? std::min(kMaxClockAge, window.start) : 0;
+  const Time lead = options.with_steps ? std::min(import::kMaxClockAge, window.start) : 0;
   trace.replay({window.start - lead, window.end}, wanted, filter,
                [&](Time horizon) { analyzer.advance(horizon); });
   const Report report = analyzer.finish();

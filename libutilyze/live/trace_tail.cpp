@@ -8,6 +8,9 @@
 namespace utilyze::live {
 namespace {
 
+using import::TailFile;
+using import::TailSearch;
+
 /// Bounds the first look at a chunk. Chunks are written every second, so one spans more than this
 /// only if CUPTI held a buffer back that long.
 constexpr Time kMaxChunkSpan = 15 * kSecond;
@@ -50,14 +53,14 @@ Status TraceTail::refresh(Time now) {
   }
   forget(now);
   const Clock::time_point deadline = Clock::now() + kSearchTime;
-  for (TraceFile& file : files_) {
+  for (TailFile& file : files_) {
     file.search_until(deadline);
   }
   newest_ = find_newest(now);
   return {};
 }
 
-void TraceTail::read_on(TraceFile& file, Time now) {
+void TraceTail::read_on(TailFile& file, Time now) {
   // So much is new only after a long interval, or after this process was stopped.
   if (file.measure() > TailSearch::kMaxBytes) {
     start_over();
@@ -70,11 +73,11 @@ void TraceTail::read_on(TraceFile& file, Time now) {
 }
 
 Status TraceTail::move_to_next_file(Time now) {
-  const TraceFile* previous = files_.empty() ? nullptr : &files_.back();
+  const TailFile* previous = files_.empty() ? nullptr : &files_.back();
   Result<FoundTrace> found = find_trace(pid_, previous);
   UTILYZE_TRY(found.status());
   path_ = found->path;
-  std::list<TraceFile> added;
+  std::list<TailFile> added;
   added.push_front(std::move(found->file));
   // Whole segments may have come and gone since the last reading, or just before the first.
   bool continues = false;
@@ -85,7 +88,7 @@ Status TraceTail::move_to_next_file(Time now) {
     if (continues || search.done() || added.size() == kMaxOpenSegments) {
       break;
     }
-    std::optional<TraceFile> earlier = find_segment_before(added.front(), pid_, path_);
+    std::optional<TailFile> earlier = find_segment_before(added.front(), pid_, path_);
     if (!earlier) {
       break;
     }
@@ -94,7 +97,7 @@ Status TraceTail::move_to_next_file(Time now) {
   if (!continues) {
     start_over();
   }
-  for (TraceFile& file : added) {
+  for (TailFile& file : added) {
     while (const std::optional<trace::ChunkLocation> chunk = file.next_chunk()) {
       take(file, *chunk, now);
     }
@@ -103,7 +106,7 @@ Status TraceTail::move_to_next_file(Time now) {
   return {};
 }
 
-void TraceTail::take(TraceFile& file, const trace::ChunkLocation& location, Time now) {
+void TraceTail::take(TailFile& file, const trace::ChunkLocation& location, Time now) {
   const Time time = location.header.first_time;
   grew_at_ = now;
   written_ = std::min(std::max(written_, time), now);
@@ -136,18 +139,18 @@ void TraceTail::forget(Time now) {
                              chunk.location.header.first_time <= burst_->end;
     return chunk.written < oldest_kept(now) && !is_of_burst;
   });
-  std::set<const TraceFile*> needed{&files_.back()};
+  std::set<const TailFile*> needed{&files_.back()};
   for (const Chunk& chunk : chunks_) {
     needed.insert(chunk.file);
   }
-  files_.remove_if([&](const TraceFile& file) { return !needed.contains(&file); });
+  files_.remove_if([&](const TailFile& file) { return !needed.contains(&file); });
   for (; files_.size() > kMaxOpenSegments; files_.pop_front()) {
     std::erase_if(chunks_, [&](const Chunk& chunk) { return chunk.file == &files_.front(); });
   }
 }
 
 std::optional<Device> TraceTail::device(const std::string& uuid) const {
-  for (const TraceFile& file : files_) {
+  for (const TailFile& file : files_) {
     if (std::optional<Device> found = file.device(uuid)) {
       return found;
     }
@@ -238,7 +241,7 @@ void TraceTail::replay(const Window& window, const ChunkFilter& wanted, Visitor&
 
 std::set<std::string> TraceTail::work_losses() const {
   std::set<std::string> kinds;
-  for (const TraceFile& file : files_) {
+  for (const TailFile& file : files_) {
     kinds.insert(file.work_losses().begin(), file.work_losses().end());
   }
   return kinds;

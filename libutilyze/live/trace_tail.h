@@ -11,8 +11,8 @@
 #include <string>
 #include <vector>
 
+#include "import/tail.h"
 #include "live/snapshot.h"
-#include "live/trace_file.h"
 
 namespace utilyze::live {
 
@@ -59,15 +59,15 @@ class TraceTail {
 
  private:
   struct Chunk {
-    TraceFile* file = nullptr;
+    import::TailFile* file = nullptr;
     trace::ChunkLocation location;
     Time written = 0;           // Roughly: the latest start of a chunk up to this one.
     std::optional<Time> end{};  // Known once it has been decoded.
   };
 
-  void read_on(TraceFile& file, Time now);
+  void read_on(import::TailFile& file, Time now);
   Status move_to_next_file(Time now);
-  void take(TraceFile& file, const trace::ChunkLocation& location, Time now);
+  void take(import::TailFile& file, const trace::ChunkLocation& location, Time now);
   void start_over();
   void forget(Time now);
   template <class Record>
@@ -77,8 +77,9 @@ class TraceTail {
 
   std::uint32_t pid_;
   std::string path_;
-  std::list<TraceFile> files_;  // The oldest first. The last is kept even without a recent chunk.
-  std::vector<Chunk> chunks_;   // In the order in which they were written.
+  std::list<import::TailFile>
+      files_;                  // The oldest first. The last is kept even without a recent chunk.
+  std::vector<Chunk> chunks_;  // In the order in which they were written.
   Time written_ = 0;
   Time grew_at_ = 0;
   std::optional<Window> burst_;

@@ -10,7 +10,7 @@
 #include <optional>
 
 #include "base/worker.h"
-#include "live/library_watch.h"
+#include "live/proc.h"
 #include "live/snapshot.h"
 #include "nvidia/counters/pm_sampler.h"
 #include "nvidia/counters/sample_clock.h"

@@ -2,11 +2,10 @@ add_library(utilyze_trace STATIC
   $<TARGET_OBJECTS:utilyze_base>
   build_id.cpp
   chunk.cpp
-  chunk_decoder.cpp
-  chunk_index.cpp
   cupti_decoding.cpp
   communication.cpp
   expansion.cpp
+  growing_file.cpp
   reader.cpp
   shape_table.cpp
   writer.cpp)

@@ -5,8 +5,6 @@
 
 #include <unordered_set>
 
-#include "trace/rows.h"
-
 namespace utilyze::trace {
 namespace {
 
@@ -16,9 +14,9 @@ constexpr std::uint64_t kRepeatsPerName = 64;
 
 class Tally {
  public:
-  Tally(const File& file, std::uint64_t limit) : file_(file), limit_(limit) {}
+  explicit Tally(GrowingFile& file) : file_(file) {}
 
-  [[nodiscard]] bool within_limit() const { return total_ <= limit_; }
+  [[nodiscard]] bool within_limit() const { return total_ <= most_expanded(file_.size()); }
 
   void add(const ChunkLocation& chunk) {
     // Damage can make chunks overlap, so even what is stored may be more than the file.
@@ -35,24 +33,12 @@ class Tally {
  private:
   template <class Record>
   void add_rows(const ChunkLocation& chunk) {
-    const ChunkHeader& header = chunk.header;
-    if (header.type != kSchema<Record>.chunk_type) {
-      return;
-    }
-    const auto columns =
-        unpacker_.unpack(header, file_.read_at(chunk.payload_offset, header.stored_size));
-    if (!columns) {
-      return;
-    }
     last_name_ = {};
-    RowDecoder<Record, std::nullptr_t> decoder(*columns, nullptr);
-    for (std::uint32_t row = 0; row < header.records && within_limit(); ++row) {
-      const Record* record = decoder.next();
-      if (record == nullptr) {
-        return;
+    file_.read<Record>(chunk, [this](const Record& record) {
+      if (within_limit()) {
+        total_ += (Timed<Record> ? 0 : kBytesPerDescription) + text_bytes(record);
       }
-      total_ += (Timed<Record> ? 0 : kBytesPerDescription) + text_bytes(*record);
-    }
+    });
   }
 
   template <class Record>
@@ -73,10 +59,8 @@ class Tally {
     return is_new ? name.size() : name.size() / kRepeatsPerName;
   }
 
-  const File& file_;
-  std::uint64_t limit_;
+  GrowingFile& file_;
   std::uint64_t total_ = 0;
-  ChunkUnpacker unpacker_;
   std::unordered_set<std::uint64_t> names_;
   std::string_view last_name_;
 };
@@ -88,9 +72,9 @@ Status expands_too_far(const std::string& what) {
                        " would expand beyond the limit of 256 MiB plus 512 times the stored size");
 }
 
-Status check_expansion(const File& file, std::uint64_t file_size, const ChunkIndex& index) {
-  Tally tally(file, most_expanded(file_size));
-  for (const ChunkLocation& chunk : index.chunks) {
+Status check_expansion(GrowingFile& file, const std::vector<ChunkLocation>& chunks) {
+  Tally tally(file);
+  for (const ChunkLocation& chunk : chunks) {
     tally.add(chunk);
     if (!tally.within_limit()) {
       return expands_too_far("its names and descriptions");

@@ -5,8 +5,7 @@
 
 #include <cstdint>
 
-#include "base/file.h"
-#include "trace/chunk_index.h"
+#include "trace/growing_file.h"
 
 namespace utilyze::trace {
 
@@ -21,6 +20,6 @@ Status expands_too_far(const std::string& what);
 
 /// Adds up what a reader of these chunks would have to keep, without keeping it. Events are
 /// streamed, so no number of them is too many.
-Status check_expansion(const File& file, std::uint64_t file_size, const ChunkIndex& index);
+Status check_expansion(GrowingFile& file, const std::vector<ChunkLocation>& chunks);
 
 }  // namespace utilyze::trace

@@ -1,12 +1,8 @@
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <utilyze/reader.h>
 
 #include <algorithm>
-#include <array>
 
-#include "trace/chunk_decoder.h"
-#include "trace/chunk_index.h"
 #include "trace/expansion.h"
 #include "trace/losses.h"
 #include "trace/reader_impl.h"
@@ -14,28 +10,26 @@
 namespace utilyze {
 namespace {
 
-/// What these say still holds long after their time.
-constexpr std::array kLastingTypes{
-    trace::kSchema<Allocation>.chunk_type, trace::kSchema<UmAllocation>.chunk_type,
-    trace::kSchema<UmFree>.chunk_type, trace::kSchema<Measurement>.chunk_type};
+using trace::ChunkLocation;
 
 class FileReader final : public TraceReader::Impl {
  public:
-  explicit FileReader(File file) : file_(std::move(file)) { refresh(); }
+  FileReader(trace::GrowingFile file, std::vector<ChunkLocation> earlier)
+      : file_(std::move(file)), start_(file_.position), earlier_(std::move(earlier)) {
+    rewind();
+  }
 
   void refresh() override {
-    if (struct stat info{}; fstat(file_.descriptor(), &info) == 0) {
-      index_.extend(file_, info.st_size);
+    chunks_.erase(chunks_.begin(), chunks_.begin() + std::exchange(next_, 0));
+    file_.measure();
+    while (const std::optional<ChunkLocation> chunk = file_.next_chunk()) {
+      chunks_.push_back(*chunk);
     }
-    index_.chunks.erase(index_.chunks.begin(), index_.chunks.begin() + std::exchange(next_, 0));
-    std::erase_if(index_.chunks, [this](const trace::ChunkLocation& chunk) {
-      const trace::ChunkHeader& header = chunk.header;
-      return header.first_time != 0 && header.first_time != std::numeric_limits<Time>::max() &&
-             (header.first_time > until_ || header.last_time() < from_) &&
-             std::ranges::find(kLastingTypes, header.type) == kLastingTypes.end();
+    std::erase_if(chunks_, [this](const ChunkLocation& chunk) {
+      return lies_outside(chunk, from_, until_) && !holds<Measurement>(chunk);
     });
     // Type order puts the process before the devices, and shapes before what refers to them.
-    std::ranges::stable_sort(index_.chunks, {}, [](const trace::ChunkLocation& chunk) {
+    std::ranges::stable_sort(chunks_, {}, [](const ChunkLocation& chunk) {
       return std::pair(chunk.header.first_time, chunk.header.type);
     });
   }
@@ -47,20 +41,22 @@ class FileReader final : public TraceReader::Impl {
   }
 
   void rewind() override {
-    index_ = {};
+    file_.position = start_;
+    file_.unknown_records = file_.unnamed_kernels = 0;
+    chunks_ = earlier_;
     next_ = 0;
-    unknown_records_ = 0;
-    decoder_.reset_unnamed();
     losses_reported_ = false;
     refresh();
   }
 
-  [[nodiscard]] Status check_limits(std::uint64_t file_size) const {
-    UTILYZE_TRY(index_.beyond_limits);
-    return trace::check_expansion(file_, file_size, index_);
+  [[nodiscard]] Status check_limits() {
+    UTILYZE_TRY(file_.beyond_limits());
+    Status expansion = trace::check_expansion(file_, chunks_);
+    file_.free_buffers();
+    return expansion;
   }
 
-  [[nodiscard]] bool finished() const override { return index_.finished; }
+  [[nodiscard]] bool finished() const override { return file_.position.finished; }
 
   [[nodiscard]] std::uint64_t remaining(std::string_view type) const override {
     std::uint64_t count = 0;
@@ -68,8 +64,8 @@ class FileReader final : public TraceReader::Impl {
       if (trace::kSchema<Record>.name != type) {
         return false;
       }
-      for (const trace::ChunkLocation& chunk : std::span(index_.chunks).subspan(next_)) {
-        count += chunk.header.type == trace::kSchema<Record>.chunk_type ? chunk.header.records : 0;
+      for (const ChunkLocation& chunk : std::span(chunks_).subspan(next_)) {
+        count += holds<Record>(chunk) ? chunk.header.records : 0;
       }
       return true;
     });
@@ -77,77 +73,47 @@ class FileReader final : public TraceReader::Impl {
   }
 
   bool read_next(Visitor& visitor) override {
-    if (next_ < index_.chunks.size()) {
-      if (!read_chunk(index_.chunks[next_++], visitor)) {
-        ++index_.damaged;
-      }
-      if (index_.chunks[next_ - 1].header.first_time == 0) {
-        unpacker_.reset();  // A job's thousand readers all tell of their devices first.
+    if (next_ < chunks_.size()) {
+      const ChunkLocation chunk = chunks_[next_++];
+      file_.position.damaged += file_.deliver(chunk, visitor) ? 0 : 1;
+      if (chunk.header.first_time == 0) {
+        file_.free_buffers();  // A job's thousand readers all tell of their devices first.
       }
       return true;
     }
     if (std::exchange(losses_reported_, true)) {
       return false;
     }
-    unpacker_.reset();  // A job's thousand readers stay open for their shapes.
+    file_.free_buffers();  // A job's thousand readers stay open for their shapes.
     report_losses(visitor);
     return true;
   }
 
   [[nodiscard]] Time horizon() const override {
-    return next_ < index_.chunks.size() ? index_.chunks[next_].header.first_time
-                                        : std::numeric_limits<Time>::max();
+    return next_ < chunks_.size() ? chunks_[next_].header.first_time
+                                  : std::numeric_limits<Time>::max();
   }
 
  private:
-  bool read_chunk(const trace::ChunkLocation& chunk, Visitor& visitor) {
-    const trace::ChunkHeader& header = chunk.header;
-    if (!unpacker_) {
-      unpacker_.emplace();
-    }
-    const auto columns =
-        unpacker_->unpack(header, file_.read_at(chunk.payload_offset, header.stored_size));
-    if (!columns) {
-      return false;
-    }
-    if (header.type == trace::kSchema<Shape>.chunk_type) {
-      return decoder_.read_rows<Shape>(header, *columns,
-                                       [this](const Shape& shape) { decoder_.define(shape); });
-    }
-    bool whole = true;
-    const bool known = trace::any_record_type([&]<class Record>(const Record&) {
-      if (header.type != trace::kSchema<Record>.chunk_type) {
-        return false;
-      }
-      whole = decoder_.read_rows<Record>(
-          header, *columns, [&](const Record& record) { trace::deliver(visitor, record); });
-      return true;
-    });
-    if (!known) {
-      unknown_records_ += header.records;
-    }
-    return whole;
-  }
-
   void report_losses(Visitor& visitor) const {
-    if (!index_.finished) {
-      visitor.on_loss({loss::kCutOff, 1});
-    }
+    // What follows the end, perhaps a second trace, was not read.
+    const bool has_more = finished() && file_.position.offset < file_.size();
     for (const Loss& entry :
-         {Loss{loss::kDamagedChunks, index_.damaged}, Loss{loss::kUnknownRecords, unknown_records_},
-          Loss{loss::kUnnamedKernels, decoder_.unnamed()}}) {
+         {Loss{loss::kCutOff, finished() ? 0 : 1},
+          Loss{loss::kDamagedChunks, file_.position.damaged + (has_more ? 1 : 0)},
+          Loss{loss::kUnknownRecords, file_.unknown_records},
+          Loss{loss::kUnnamedKernels, file_.unnamed_kernels}}) {
       if (entry.count != 0U) {
         visitor.on_loss(entry);
       }
     }
   }
 
-  File file_;
-  trace::ChunkIndex index_;
-  std::optional<trace::ChunkUnpacker> unpacker_;
-  trace::ChunkDecoder decoder_;
+  trace::GrowingFile file_;
+  trace::GrowingFile::Position start_;
+  std::vector<ChunkLocation> earlier_;
+  std::vector<ChunkLocation> chunks_;
   std::size_t next_ = 0;
-  std::uint64_t unknown_records_ = 0;
   bool losses_reported_ = false;
   Time from_ = 0;
   Time until_ = std::numeric_limits<Time>::max();
@@ -155,32 +121,25 @@ class FileReader final : public TraceReader::Impl {
 
 }  // namespace
 
+Result<TraceReader> reader_of(trace::GrowingFile file, std::vector<ChunkLocation> earlier,
+                              const std::string& name) {
+  auto impl = std::make_unique<FileReader>(std::move(file), std::move(earlier));
+  if (const Status limits = impl->check_limits(); !limits.ok()) {
+    return Status::error(name + ": " + limits.message());
+  }
+  return TraceReader(std::move(impl));
+}
+
 Result<TraceReader> TraceReader::open(const std::string& path) {
   Result<File> file = File::open(path, O_RDONLY);
-  if (!file.ok()) {
-    return file.status();
-  }
+  UTILYZE_TRY(file.status());
   return adopt(file->release(), path);
 }
 
 Result<TraceReader> TraceReader::adopt(int descriptor, const std::string& name) {
-  File file(descriptor);
-  struct stat info{};
-  if (fstat(descriptor, &info) != 0) {
-    return errno_status(name);
-  }
-  if (!S_ISREG(info.st_mode)) {
-    return Status::error(name + ": not a regular file");
-  }
-  if (const Status header = trace::check_file_header(file.read_at(0, trace::kFileHeaderSize));
-      !header.ok()) {
-    return Status::error(name + ": " + header.message());
-  }
-  auto impl = std::make_unique<FileReader>(std::move(file));
-  if (const Status limits = impl->check_limits(info.st_size); !limits.ok()) {
-    return Status::error(name + ": " + limits.message());
-  }
-  return TraceReader(std::move(impl));
+  Result<trace::GrowingFile> file = trace::GrowingFile::adopt(File(descriptor), name);
+  UTILYZE_TRY(file.status());
+  return reader_of(std::move(*file), {}, name);
 }
 
 TraceReader::TraceReader(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}

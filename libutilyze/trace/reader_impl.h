@@ -3,6 +3,8 @@
 
 #include <utilyze/reader.h>
 
+#include "trace/growing_file.h"
+
 namespace utilyze {
 
 /// Each method is as TraceReader describes it.
@@ -23,5 +25,10 @@ class TraceReader::Impl {
   [[nodiscard]] virtual std::uint64_t remaining(std::string_view type) const = 0;
   [[nodiscard]] virtual bool finished() const = 0;
 };
+
+/// A reader of the `earlier` chunks of a file, and of all from the file's position on. It fails if
+/// they are beyond the format's limits.
+Result<TraceReader> reader_of(trace::GrowingFile file, std::vector<trace::ChunkLocation> earlier,
+                              const std::string& name);
 
 }  // namespace utilyze

@@ -157,4 +157,19 @@ class RowDecoder {
   const Record* previous_ = nullptr;
 };
 
+/// Calls `action` with each row in turn. False if one of them is damaged, and ends the chunk.
+template <class Record, class Action, class FindShape = std::nullptr_t>
+bool read_rows(const ChunkHeader& header, const std::vector<Column>& columns, const Action& action,
+               const FindShape& find_shape = {}) {
+  RowDecoder<Record, FindShape> decoder(columns, find_shape);
+  for (std::uint32_t row = 0; row < header.records; ++row) {
+    const Record* record = decoder.next();
+    if (record == nullptr) {
+      return false;
+    }
+    action(*record);
+  }
+  return true;
+}
+
 }  // namespace utilyze::trace

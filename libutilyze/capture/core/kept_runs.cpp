@@ -17,7 +17,7 @@
 #include "base/random_name.h"
 #include "base/run_stamp.h"
 #include "settings/output_file.h"
-#include "trace/chunk_decoder.h"
+#include "trace/rows.h"
 
 namespace utilyze::capture {
 namespace {
@@ -90,12 +90,12 @@ SegmentHead head_of(const PrivateDescriptor& file) {
             ? unpacker.unpack(*header, rest.substr(trace::kChunkHeaderSize, header->stored_size))
             : std::nullopt;
     if (columns && is_segment) {
-      trace::ChunkDecoder().read_rows<Segment>(*header, *columns, [&](const Segment& record) {
+      trace::read_rows<Segment>(*header, *columns, [&](const Segment& record) {
         head.run = record.run;
         head.index = record.index;
       });
     } else if (columns) {
-      trace::ChunkDecoder().read_rows<Process>(*header, *columns, [&](const Process& record) {
+      trace::read_rows<Process>(*header, *columns, [&](const Process& record) {
         head.pid = record.pid;
         head.host = record.host;
       });

@@ -1,25 +1,48 @@
-// One file of a growing trace, read from its tail. The shapes and devices that the tail refers to
-// may be defined anywhere before it, and are looked for only when a record needs them.
+// Reads a file of a growing trace from its tail, since a week's trace has millions of chunks. The
+// shapes and devices that the tail refers to may be defined anywhere before it, and are looked for
+// only when a record needs them.
 #pragma once
-
-#include <sys/stat.h>
 
 #include <map>
 #include <optional>
 #include <set>
 #include <string>
-#include <unordered_map>
 
 #include "base/worker.h"
-#include "live/chunk_search.h"
-#include "trace/shape_table.h"
+#include "trace/growing_file.h"
 
-namespace utilyze::live {
+namespace utilyze::import {
 
 /// The name of a kernel whose definition the search has not reached.
 inline constexpr std::string_view kNameNotReadYet = "(name not read yet)";
 
-class TraceFile {
+/// Goes back from a trace's end, through as many segments as it takes, to the place after which lie
+/// all records from `keep_from` on, and the last burst.
+class TailSearch {
+ public:
+  /// The most that it goes back: millions of kernels, or over a day between bursts.
+  static constexpr std::uint64_t kMaxBytes = 32U << 20U;
+
+  explicit TailSearch(Time keep_from) : keep_from_(keep_from) {}
+
+  /// The offset at which reading must begin. It is the file's position if the search is not done.
+  std::uint64_t start_in(trace::GrowingFile& file);
+
+  [[nodiscard]] bool done() const { return old_chunks_ >= kEnoughOldChunks || bytes_left_ == 0; }
+
+ private:
+  /// Each type of record lags by its own delay, so one old chunk does not end the recent ones.
+  static constexpr int kEnoughOldChunks = 8;
+
+  void pass(const trace::ChunkLocation& chunk);
+
+  Time keep_from_;
+  std::uint64_t bytes_left_ = kMaxBytes;
+  int old_chunks_ = 0;
+  bool has_burst_ = false;
+};
+
+class TailFile {
  public:
   /// A Segment record that owns its text.
   struct Part {
@@ -28,19 +51,21 @@ class TraceFile {
   };
 
   /// Reads only the first few chunks. Empty unless it is a trace that this release can read.
-  static std::optional<TraceFile> open(const std::string& path, int flags = 0);
+  static std::optional<TailFile> open(const std::string& path, int flags = 0);
 
   /// Empty if the trace is not rotated, or too little of it is written to tell.
   [[nodiscard]] const std::optional<Part>& part() const { return part_; }
   [[nodiscard]] bool has_records() const { return has_records_; }
-  [[nodiscard]] uid_t owner() const { return info_.st_uid; }
-  [[nodiscard]] bool is_same_file(const TraceFile& other) const {
-    return info_.st_dev == other.info_.st_dev && info_.st_ino == other.info_.st_ino;
+  [[nodiscard]] uid_t owner() const { return file_.info().st_uid; }
+  [[nodiscard]] bool is_same_file(const TailFile& other) const {
+    return file_.info().st_dev == other.file_.info().st_dev &&
+           file_.info().st_ino == other.file_.info().st_ino;
   }
 
-  /// Whether the writer has ended the file, and whether next_chunk() has come to that end.
-  [[nodiscard]] bool is_ended() const;
-  [[nodiscard]] bool is_read() const { return is_read_; }
+  /// Whether the writer had ended the file when it was opened, and whether next_chunk() has come to
+  /// that end.
+  [[nodiscard]] bool is_ended() const { return is_ended_; }
+  [[nodiscard]] bool is_read() const { return file_.position.finished; }
 
   /// Looks at how long the file is now, and returns how many bytes are still to be read.
   std::uint64_t measure();
@@ -66,30 +91,19 @@ class TraceFile {
   [[nodiscard]] const std::set<std::string>& work_losses() const { return work_losses_; }
 
  private:
-  struct KeptDevice {
-    Device record;  // Without its strings.
-    std::string name;
-  };
-
   /// The definition of a shape or of a device.
   struct Wanted {
     bool is_shape = true;
     std::uint64_t id = 0;
   };
 
-  TraceFile(File file, const struct stat& info) : file_(std::move(file)), info_(info) {}
+  class Observer;
 
-  template <class Record, class FindShape, class Action>
-  void decode(const trace::ChunkLocation& chunk, trace::ChunkUnpacker& unpacker,
-              const FindShape& find_shape, const Action& action);
-  template <class Record, class Action>
-  void decode_definitions(const trace::ChunkLocation& chunk, const Action& action);
-  template <class Record>
-  Time deliver_as(const trace::ChunkLocation& chunk, Visitor& out);
+  explicit TailFile(trace::GrowingFile file) : file_(std::move(file)) {}
 
   void read_head();
   void define(const trace::ChunkLocation& chunk);
-  const Shape* shape_of(std::uint64_t id);
+  void note_damage_unless(bool is_whole);
 
   [[nodiscard]] bool has(Wanted wanted) const;
   void look_for(Wanted wanted);
@@ -98,15 +112,10 @@ class TraceFile {
   std::uint64_t first_use_of(Wanted wanted);
   bool is_in_use_at(Wanted wanted, std::uint64_t offset);
 
-  File file_;
-  struct stat info_;
+  trace::GrowingFile file_;
   std::optional<Part> part_;
   bool has_records_ = false;
-
-  std::uint64_t size_ = 0;
-  std::uint64_t offset_ = trace::kFileHeaderSize;
-  std::optional<std::uint64_t> next_sequence_ = 0;  // Unknown after a skip.
-  bool is_read_ = false;
+  bool is_ended_ = false;
 
   // The part that was skipped, and has not been searched for definitions.
   std::uint64_t skipped_from_ = trace::kFileHeaderSize;
@@ -114,14 +123,10 @@ class TraceFile {
   Clock::time_point deadline_;
   bool bisection_failed_ = false;
 
-  // A search happens in the middle of a chunk of records, so it needs a buffer of its own.
-  trace::ChunkUnpacker record_unpacker_;
-  trace::ChunkUnpacker definition_unpacker_;
-  trace::ShapeTable shapes_;
-  std::unordered_map<std::uint64_t, const Shape*> shapes_by_id_;
-  std::map<std::string, KeptDevice> devices_;  // By UUID.
+  std::map<std::string, Device> devices_;  // By UUID.
+  std::set<std::string> device_names_;
   std::set<DeviceId> device_ids_;
   std::set<std::string> work_losses_;
 };
 
-}  // namespace utilyze::live
+}  // namespace utilyze::import
