@@ -29,7 +29,7 @@ if(UTILYZE_TOOLS)
 
   utilyze_add_test(import
     SOURCES base/decimal_test.cpp base/output_test.cpp
-            import/corpus_test.cpp import/nsys_test.cpp import/pytorch_test.cpp
+            import/block_test.cpp import/corpus_test.cpp import/nsys_test.cpp import/pytorch_test.cpp
             import/text_form_test.cpp
     LIBRARIES utilyze_import utilyze_analysis utilyze_sqlite)
   utilyze_add_test(analysis

@@ -1,5 +1,6 @@
 add_library(utilyze_import STATIC
   block.cpp
+  bookmark.cpp
   common/amd.cpp
   common/chrome_json.cpp
   common/chrome_resync.cpp

@@ -84,6 +84,8 @@ class Profile:
 
     # Ending a block stalls the program, which another block would take for the program's own.
     _one_at_a_time = threading.Lock()
+    # What utilyze-report has noted of the trace, so that the next block need not read it all again.
+    _bookmark = b""
 
     def __init__(self, output: AnyPath | None, options: dict[str, Option]) -> None:
         self._output = None if output is None else Path(os.path.abspath(output))
@@ -111,7 +113,11 @@ class Profile:
         try:
             source = _end_block(self._name, *self._source)
             trace = _ScratchTrace()
-            run_report(["convert", source, "--block", self._name, "-o", trace.path])
+            bookmark = trace.path.with_name("bookmark")
+            bookmark.write_bytes(Profile._bookmark)
+            block = ["--block", self._name, "--bookmark", str(bookmark)]
+            run_report(["convert", source, *block, "-o", trace.path])
+            Profile._bookmark = bookmark.read_bytes()
             self._trace = trace
             if self._output:
                 run_report(["convert", trace.path, "-o", self._output])

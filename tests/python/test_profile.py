@@ -131,6 +131,28 @@ def test_an_injected_program_keeps_its_whole_trace(run, tmp_path):
     assert [row.name for row in utilyze.load(tmp_path / "block.bin").kernels] == ["within"]
 
 
+def test_a_later_block_does_not_read_the_work_before_an_earlier_one(run):
+    run(
+        """
+        start()
+        launch("before")
+        with utilyze.profile() as first:
+            launch("work", 2)
+        with utilyze.profile():
+            pass
+        with open("trace.bin", "r+b") as trace:
+            trace.seek(trace.read().index(b"\\xc1UTZ\\4"))
+            trace.write(b"spoilt")
+        with utilyze.profile() as later:
+            launch("work", 3)
+        assert counts(later) == {"work": 3} and later.report.losses == []
+        assert later.report.lines[0].line == first.report.lines[0].line
+        assert "damaged_chunks" in [loss.kind for loss in utilyze.load("trace.bin").losses]
+        """,
+        CUDA_INJECTION64_PATH=str(LIBRARY),
+    )
+
+
 @pytest.mark.parametrize("injected", [False, True])
 def test_blocks_go_on_after_the_program_closes_all_descriptors(run, injected):
     run(

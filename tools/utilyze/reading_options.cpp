@@ -233,6 +233,7 @@ void add_others(CLI::App& app, Options& options) {
   add_output(convert, options)->required();
   convert.add_option("--block", options.block, "Only this block of Python's utilyze.profile()")
       ->type_name("NAME");
+  convert.add_option("--bookmark", options.bookmark)->needs("--block")->group("");
   for (CLI::App* command : {&exporter, &dump, &convert}) {
     add_times(*command, options.selection);
   }

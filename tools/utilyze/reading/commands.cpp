@@ -214,26 +214,29 @@ Status dump(const Options& options) {
 
 Status convert(const Options& options) {
   OutputRules rules{.inputs = {}, .keep_existing = true};
+  const auto write_trace = [&](const std::function<void(Visitor&)>& copy) {
+    return write_output(options.output, rules, [&](std::ostream& out) {
+      trace::Writer writer([&](const trace::EncodedBytes& chunk) {
+        out << chunk.bytes;
+        return std::nullopt;
+      });
+      copy(writer.records());
+      writer.finish();
+    });
+  };
+  const auto write_block = [&](Result<import::Block> block) {
+    UTILYZE_TRY(block.status());
+    return write_trace([&](Visitor& out) { import::copy_block(*block, out); });
+  };
+  if (options.bookmark) {
+    rules.inputs = options.inputs;
+    return write_block(
+        import::find_next_block(options.inputs.front(), *options.block, *options.bookmark));
+  }
   Result<import::Input> input = open_one(options, rules);
   UTILYZE_TRY(input.status());
-  std::optional<import::Block> block;
-  if (options.block) {
-    const Result<import::Block> found = import::find_block(input->reader, *options.block);
-    UTILYZE_TRY(found.status());
-    block = *found;
-  }
-  return write_output(options.output, rules, [&](std::ostream& out) {
-    trace::Writer writer([&](const trace::EncodedBytes& chunk) {
-      out << chunk.bytes;
-      return std::nullopt;
-    });
-    if (block) {
-      import::copy_block(std::move(input->reader), *block, writer.records());
-    } else {
-      copy_records(*input, writer.records());
-    }
-    writer.finish();
-  });
+  return options.block ? write_block(import::find_block(std::move(input->reader), *options.block))
+                       : write_trace([&](Visitor& out) { copy_records(*input, out); });
 }
 
 Status summarise(const Options& options) {

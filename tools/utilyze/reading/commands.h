@@ -32,6 +32,7 @@ struct Options {
   bool follow = false;
   bool fold = false;
   std::optional<std::string> block;
+  std::optional<std::string> bookmark;
   render::ExportFormat export_format{};
 
   std::string base;
