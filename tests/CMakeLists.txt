@@ -80,7 +80,7 @@ if(UTILYZE_CAPTURE)
             capture/range_pairs_test.cpp capture/sampled_test.cpp capture/stacks_test.cpp
             capture/burst_plan_test.cpp capture/on_demand_test.cpp capture/stalls_test.cpp
             capture/cupti_releases_test.cpp capture/decode_budget_test.cpp capture/files_test.cpp
-            capture/sample_checks_test.cpp
+            capture/sample_checks_test.cpp capture/controller_test.cpp
             capture/takeover_test.cpp
             capture/tracing_test.cpp capture/unified_memory_test.cpp capture/window_test.cpp
     LIBRARIES injection_support utilyze_capture)

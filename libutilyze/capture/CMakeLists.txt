@@ -15,6 +15,7 @@ add_library(utilyze_capture STATIC
   clocks/clock_collector.cpp
   clocks/usage_watch.cpp
   collectors.cpp
+  controller.cpp
   core/context_table.cpp
   core/disk_writer.cpp
   core/exit_order.cpp
@@ -31,7 +32,7 @@ add_library(utilyze_capture STATIC
   launches/call_log.cpp
   launches/launch_hooks.cpp
   on_demand.cpp
-  requests/request_server.cpp
+  request_server.cpp
   sampled/decode_budget.cpp
   sampled/device_sampler.cpp
   sampled/sample_checks.cpp

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <atomic>
 #include <memory>
-#include <utility>
 
 #include "base/log.h"
 #include "nvidia/device.h"
@@ -19,7 +18,8 @@ constexpr auto kMaxCatchUp = 10 * kStepTimeout;
 
 // On demand, CUPTI may be detached at any moment unless a block holds it.
 Collectors* Blocks::collectors() const {
-  return tracer_.listening() && (holds_ > 0 || !tracer_.collectors()->is_on_demand)
+  return tracer_.listening() &&
+                 (controller_.is_held_by(Holder::kBlock) || !tracer_.collectors()->is_on_demand)
              ? tracer_.collectors()
              : nullptr;
 }
@@ -72,7 +72,8 @@ int Blocks::begin(std::string_view name) {
   if (descriptor < 0) {
     return descriptor;
   }
-  run_bounded("utilyze-catchup", kMaxCatchUp, [this] { holds_ += hooks_.hold() ? 1 : 0; });
+  run_bounded("utilyze-catchup", kMaxCatchUp,
+              [this] { static_cast<void>(controller_.hold(Holder::kBlock)); });
   if (Collectors* collectors = this->collectors()) {
     std::ranges::for_each(collectors->list, &Collector::block_begins);
   }
@@ -94,9 +95,8 @@ int Blocks::end(std::string_view name) {
     recorder_.mark(name, kPartialBlockDomain, time);
   }
   recorder_.mark(name, kBlockDomain, time);
-  if (holds_ > 0) {
-    --holds_;
-    run_bounded("utilyze-catchup", kMaxCatchUp, hooks_.release);
+  if (controller_.is_held_by(Holder::kBlock)) {
+    run_bounded("utilyze-catchup", kMaxCatchUp, [this] { controller_.release(Holder::kBlock); });
   }
   flush_file();
   return disk != nullptr ? disk->release_segment() : -1;

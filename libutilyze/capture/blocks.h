@@ -1,9 +1,9 @@
 // Makes work readable while the program still runs: all of it so far, or a block.
 #pragma once
 
-#include <functional>
 #include <string_view>
 
+#include "capture/controller.h"
 #include "capture/core/disk_writer.h"
 #include "capture/core/recorder.h"
 #include "capture/tracer.h"
@@ -14,14 +14,9 @@ namespace utilyze::capture {
 /// marks. Thread-safe, but not for use inside CUPTI's callbacks.
 class Blocks {
  public:
-  /// These switch recording on, which can fail, and off again.
-  struct Hooks {
-    std::function<bool()> hold;
-    std::function<void()> release;
-  };
-
-  Blocks(Recorder& recorder, Tracer& tracer, const std::atomic<DiskWriter*>& disk, Hooks hooks)
-      : recorder_(recorder), tracer_(tracer), disk_(disk), hooks_(std::move(hooks)) {}
+  Blocks(Recorder& recorder, Tracer& tracer, Controller& controller,
+         const std::atomic<DiskWriter*>& disk)
+      : recorder_(recorder), tracer_(tracer), controller_(controller), disk_(disk) {}
 
   /// Returns once the work that has ended is in the file, or after a bounded time.
   void flush();
@@ -41,9 +36,8 @@ class Blocks {
 
   Recorder& recorder_;
   Tracer& tracer_;
+  Controller& controller_;
   const std::atomic<DiskWriter*>& disk_;
-  Hooks hooks_;
-  std::atomic<int> holds_ = 0;
 };
 
 }  // namespace utilyze::capture

@@ -15,64 +15,23 @@ constexpr Time kLeadNs = 300'000'000;
 constexpr Time kFirstBlindBurstNs = 10'000'000'000;
 constexpr Time kMaxBlindGapNs = 600'000'000'000;
 constexpr std::chrono::seconds kRestFlushPeriod{2};
-constexpr std::chrono::seconds kMaxTurnWait{15};
 /// Of the detachments, these are kept for changes and requests.
 constexpr double kSpareDetachments = 3;
 
 }  // namespace
 
 BurstScheduler::BurstScheduler(const Settings& settings, const ProcessInfo& process,
-                               Recorder& recorder, Tracer& tracer,
+                               Recorder& recorder, const Tracer& tracer, Controller& controller,
                                std::function<std::uint64_t()> tick)
-    : settings_(settings),
-      recorder_(recorder),
+    : recorder_(recorder),
       tracer_(tracer),
+      controller_(controller),
       tick_(std::move(tick)),
       plan_(settings.overhead.value_or(1), process.job, wall_ns()),
-      next_blind_burst_(created_at_ + kFirstBlindBurstNs),
-      on_demand_(settings, process, recorder, tracer) {}
+      next_blind_burst_(created_at_ + kFirstBlindBurstNs) {}
 
 Status BurstScheduler::start() {
-  return settings_.has_bursts()
-             ? worker_.start("utilyze-bursts", [this](const Signal& stop) { run(stop); })
-             : Status();
-}
-
-std::unique_lock<std::timed_mutex> BurstScheduler::take_turn() {
-  ++waiting_;
-  std::unique_lock lock(turn_, std::chrono::system_clock::now() + kMaxTurnWait);
-  --waiting_;
-  return lock;
-}
-
-bool BurstScheduler::hold() {
-  const auto turn = take_turn();
-  if (!turn || is_finished_ || (holds_ == 0 && !on_demand_.prepare())) {
-    return false;
-  }
-  if (holds_++ == 0) {
-    on_demand_.begin(BurstCause::kRequest);
-  }
-  return true;
-}
-
-void BurstScheduler::release() {
-  if (const auto turn = take_turn(); turn && holds_ > 0) {
-    if (--holds_ == 0) {
-      on_demand_.end();
-    }
-  }
-}
-
-void BurstScheduler::finish() {
-  worker_.request_stop();
-  if (const auto turn = take_turn(); turn && !is_finished_) {
-    is_finished_ = true;
-    if (std::exchange(holds_, 0) > 0) {
-      on_demand_.end(true);
-    }
-    on_demand_.finish();
-  }
+  return worker_.start("utilyze-bursts", [this](const Signal& stop) { run(stop); });
 }
 
 // A process that only starts CUDA, as a launcher does, should not pay for CUPTI. But the driver
@@ -97,9 +56,10 @@ bool BurstScheduler::is_worth_a_burst(Time now) {
 std::optional<BurstCause> BurstScheduler::cause_now(Time now, Time due) {
   // Once the last detachments are all that is left, bursts use them up, and CUPTI stays attached.
   constexpr double kEnough = kSpareDetachments + 1;
-  const double detachments = on_demand_.detachments_left(false) < kEnough
+  const OnDemand& on_demand = controller_.on_demand();
+  const double detachments = on_demand.detachments_left(false) < kEnough
                                  ? kEnough
-                                 : on_demand_.detachments_left(true).value_or(kEnough);
+                                 : on_demand.detachments_left(true).value_or(kEnough);
   const Collectors* parts = tracer_.collectors();
   if (now + kLeadNs >= due && detachments >= kEnough) {
     return BurstCause::kSchedule;
@@ -120,13 +80,14 @@ void BurstScheduler::run(const Signal& stop) {
       tick_();
       flushed = Clock::now();
     }
-    const std::unique_lock turn(turn_, std::try_to_lock);
-    if (!turn || is_finished_) {
+    const Controller::Turn turn = controller_.try_turn();
+    if (!turn) {
       continue;
     }
     const Time now = wall_ns();
     const std::optional<BurstCause> cause = cause_now(now, due);
-    const bool bursts = cause && holds_ == 0 && tracer_.window.is_wanted() && is_worth_a_burst(now);
+    const bool bursts =
+        cause && tracer_.window.state() == RecordingState::kBetweenBursts && is_worth_a_burst(now);
     if (bursts) {
       // The ranks see a change within about a second of each other.
       burst(*cause, cause == BurstCause::kChange ? plan_.next_extra(now + kLeadNs) : due, stop);
@@ -140,7 +101,8 @@ void BurstScheduler::run(const Signal& stop) {
 bool BurstScheduler::await_whole_steps(const Signal& stop) {
   const Clock::time_point began = Clock::now();
   nanoseconds next_look(plan_.min_length());
-  while (!stop.wait(kBurstPoll) && waiting_ == 0 && tracer_.window.is_wanted()) {
+  while (!stop.wait(kBurstPoll) && !controller_.is_turn_wanted() &&
+         tracer_.window.state() == RecordingState::kInBurst) {
     const LaunchWatch& watch = tracer_.collectors()->launch_watch;
     const nanoseconds length = Clock::now() - began;
     if (watch.count() >= LaunchWatch::kEnoughLaunches) {
@@ -160,26 +122,27 @@ bool BurstScheduler::await_whole_steps(const Signal& stop) {
 }
 
 void BurstScheduler::burst(BurstCause cause, Time start, const Signal& stop) {
+  const auto must_yield = [&] { return stop.raised() || controller_.is_turn_wanted(); };
   const auto await = [&](Time time) {
-    return poll_until([&] { return wall_ns() >= time || stop.raised() || waiting_ > 0; });
+    return poll_until([&] { return wall_ns() >= time || must_yield(); });
   };
   await(start - kLeadNs);
   const Time began = wall_ns();
   const std::uint64_t bytes_before = tick_();
-  if (stop.raised() || waiting_ > 0) {
+  if (must_yield()) {
     return;
   }
-  if (!on_demand_.prepare()) {
+  if (!controller_.attach()) {
     plan_.add({.length_ns = plan_.max_length()}, wall_ns());  // It may well fail again.
     return;
   }
   await(start);
-  on_demand_.begin(cause);
+  controller_.begin_burst(cause);
   const bool ran_to_its_limit = await_whole_steps(stop);
   const Time closed = wall_ns();
-  const BurstWork::Outcome outcome = on_demand_.end(stop.raised());
+  const BurstWork::Outcome outcome = controller_.end_burst(stop.raised());
   tracer_.collectors()->clocks.usage.take_as_usual();
-  plan_.add({closed - std::min(std::max(began, start - kLeadNs), closed), on_demand_.last_cost_ns(),
+  plan_.add({closed - std::min(std::max(began, start - kLeadNs), closed), outcome.cost_ns,
              tick_() - bytes_before, outcome.step_ns, ran_to_its_limit},
             wall_ns());
 }

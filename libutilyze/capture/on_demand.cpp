@@ -25,7 +25,7 @@ constexpr double kMaxBusyToDetach = 98;
 
 bool OnDemand::prepare() {
   const bool is_first = tracer_.collectors() == nullptr;
-  if (tracer_.window.has_ended() || !tracer_.load()) {
+  if (!tracer_.load()) {
     return false;
   }
   if (is_first) {
@@ -71,38 +71,32 @@ void OnDemand::begin(BurstCause cause) {
   recorder_.write([&](Visitor&, trace::ShapeTable&) {
     tracer_.collectors()->burst.begin(cause != BurstCause::kRequest);
   });
-  tracer_.window.hold(true);
 }
 
 BurstWork::Outcome OnDemand::end(bool is_exiting) {
   Collectors& parts = *tracer_.collectors();
-  nvidia::exempt_thread_from_stream_capture(parts.api);
   BurstWork::Outcome outcome;
-  bool is_drained = true;
-  if (const std::optional<BurstCause> cause = std::exchange(cause_, std::nullopt)) {
-    tracer_.window.hold(false);
-    const Time closed = tracer_.now();
-    parts.stacks.stop_watching();
-    is_drained = parts.activity.await_buffers(is_exiting ? kMaxQueuedAtExit : kMaxQueued);
-    if (!is_drained) {
-      recorder_.write([&](Visitor&, trace::ShapeTable&) { parts.burst.expect_unfinished(); });
-      parts.activity.abandon_unfinished();
-    }
-    const auto length = static_cast<double>(std::max<Time>(closed - opened_at_, 1));
-    const double held = static_cast<double>(tracer_.now() - prepared_at_) / length;
-    recorder_.write([&](Visitor& out, trace::ShapeTable&) {
-      outcome = parts.burst.end(closed, out);
-      const CostMeter& cost = outcome.cost;
-      last_cost_ns_ = cost.tracing_ns + CostMeter::kAttachNs +
+  const Time closed = tracer_.now();
+  parts.stacks.stop_watching();
+  const bool is_drained = parts.activity.await_buffers(is_exiting ? kMaxQueuedAtExit : kMaxQueued);
+  if (!is_drained) {
+    recorder_.write([&](Visitor&, trace::ShapeTable&) { parts.burst.expect_unfinished(); });
+    parts.activity.abandon_unfinished();
+  }
+  const auto length = static_cast<double>(std::max<Time>(closed - opened_at_, 1));
+  const double held = static_cast<double>(tracer_.now() - prepared_at_) / length;
+  recorder_.write([&](Visitor& out, trace::ShapeTable&) {
+    outcome = parts.burst.end(closed, out);
+    const CostMeter& cost = outcome.cost;
+    outcome.cost_ns = cost.tracing_ns + CostMeter::kAttachNs +
                       (settings_.counters == CounterMode::kOff ? 0 : CostMeter::kCountersShare) *
                           std::min(cost.busy_ns, length) * held;
-      attached_share_ = (parts.kinds.can_stop_kernels() ? cost.attached_ns : cost.tracing_ns) /
-                        std::max(length, cost.busy_ns);
-      const bool has_work = outcome.start != 0;
-      out.on_burst({has_work ? outcome.start : opened_at_, has_work ? outcome.end : closed, *cause,
-                    static_cast<std::uint64_t>(last_cost_ns_), attached_cost_ns_});
-    });
-  }
+    attached_share_ = (parts.kinds.can_stop_kernels() ? cost.attached_ns : cost.tracing_ns) /
+                      std::max(length, cost.busy_ns);
+    const bool has_work = outcome.start != 0;
+    out.on_burst({has_work ? outcome.start : opened_at_, has_work ? outcome.end : closed, cause_,
+                  static_cast<std::uint64_t>(outcome.cost_ns), attached_cost_ns_});
+  });
   rested_at_ = tracer_.now();
   if (!is_exiting) {
     tracer_.adopt_contexts();  // Those that only their launches gave away.

@@ -8,7 +8,7 @@
 
 namespace utilyze::capture {
 
-/// Calls must not overlap, and must come from threads of ours.
+/// For the controller, under its turn. Calls must come from threads of ours.
 class OnDemand {
  public:
   OnDemand(const Settings& settings, const ProcessInfo& process, Recorder& recorder, Tracer& tracer)
@@ -17,17 +17,15 @@ class OnDemand {
   /// Does all that takes time: attaches, and starts the samplers. If it fails, a notice says why.
   bool prepare();
 
+  /// Call it before the window opens, and end() after it has closed.
   void begin(BurstCause cause);
 
   /// Waits for the burst's work and writes it. At exit it waits only briefly, and leaves CUPTI be.
-  /// Also call it after a prepare() that no begin() followed.
-  BurstWork::Outcome end(bool is_exiting = false);
+  BurstWork::Outcome end(bool is_exiting);
 
   /// Writes the last pause.
   void finish();
 
-  /// The estimate for the last burst.
-  [[nodiscard]] double last_cost_ns() const { return last_cost_ns_; }
   /// How many more times CUPTI may be detached. Empty once it stays attached for good.
   [[nodiscard]] std::optional<double> detachments_left(bool by_now) const;
 
@@ -42,13 +40,12 @@ class OnDemand {
   Recorder& recorder_;
   Tracer& tracer_;
   const Time created_at_ = wall_ns();
-  std::optional<BurstCause> cause_;
+  BurstCause cause_ = BurstCause::kUnknown;
   Time prepared_at_ = 0;
   Time opened_at_ = 0;
   Time rested_at_ = 0;
   std::uint64_t attached_cost_ns_ = 0;  // Of the rest before this burst.
   double attached_share_ = 0;
-  double last_cost_ns_ = 0;
   bool has_said_why_ = false;
 };
 

@@ -3,10 +3,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <memory>
+
 #include "base/log.h"
 #include "capture/core/exit_order.h"
 #include "capture/core/helper_process.h"
-#include "nvidia/device.h"
 #include "nvidia/library_search.h"
 #include "trace/vocabulary.h"
 
@@ -16,7 +17,6 @@ namespace {
 /// Each step of finishing has its own limit; this one also covers a lock that is never released, as
 /// when a signal handler calls exit().
 constexpr auto kMaxFinish = 10 * kStepTimeout;
-constexpr std::chrono::seconds kMaxLastBuffers{2};
 
 }  // namespace
 
@@ -28,27 +28,18 @@ Session::Session(Settings settings, ProcessInfo process, bool is_scratch)
               {[this] { watch_disk(); },
                [this](bool on) {
                  // Between bursts such calls go unseen, so a stop would last for good.
-                 if (!bursts_) {
+                 if (!settings_.is_on_demand()) {
                    switch_recording(on);
                  }
                }}),
-      blocks_(recorder_, tracer_, disk_, {[this] { return hold(); }, [this] { release(); }}),
-      requests_(process_, recorder_,
-                {[this] { return hold_for_request(); },
-                 [this] {
-                   if (!bursts_) {
-                     nvidia::exempt_thread_from_stream_capture(tracer_.collectors()->api);
-                     tracer_.collectors()->activity.await_buffers(kMaxLastBuffers);
-                   }
-                   release();
-                 }}) {
-  if (settings_.is_on_demand()) {
-    bursts_ = std::make_unique<BurstScheduler>(settings_, process_, recorder_, tracer_, [this] {
-      watch_disk();
-      return disk_.load()->bytes();
-    });
-  }
-}
+      controller_(settings_, process_, recorder_, tracer_),
+      bursts_(settings_, process_, recorder_, tracer_, controller_,
+              [this] {
+                watch_disk();
+                return disk_.load()->bytes();
+              }),
+      blocks_(recorder_, tracer_, controller_, disk_),
+      requests_(process_, recorder_, controller_) {}
 
 Session* Session::begin(const char* scratch_file) {
   const Environment environment = current_environment();
@@ -102,7 +93,7 @@ void Session::note_settings() {
     recorder_.notice(
         {source::kUnifiedMemory, "off", "Unified memory was not recorded: UTILYZE_UM is off."},
         true);
-  } else if (bursts_) {
+  } else if (settings_.is_on_demand()) {
     recorder_.notice({source::kUnifiedMemory, "on_demand",
                       "Bursts and requests have no NVTX ranges, memory use or unified memory, and "
                       "a graph's kernels have the line of its launch."},
@@ -114,22 +105,22 @@ void Session::start() {
   note_settings();
   Process record = process_.record();
   Status started;
-  if (!bursts_ && tracer_.load()) {
+  if (!settings_.is_on_demand() && tracer_.load()) {
     record.cupti_version = tracer_.collectors()->api.version;
     started = tracer_.attach();
   }
   recorder_.write([&](Visitor& out, trace::ShapeTable&) { out.on_process(record); });
-  if (const Status timed = is_active() ? tracer_.window.start() : Status(); !timed.ok()) {
+  if (const Status timed = is_active() ? controller_.start() : Status(); !timed.ok()) {
     recorder_.failure(source::kRecording, "UTILYZE_DELAY and UTILYZE_DURATION do not work", timed);
   }
-  if (started = bursts_ ? bursts_->start() : started; !started.ok()) {
+  if (started = settings_.has_bursts() ? bursts_.start() : started; !started.ok()) {
     recorder_.mark_incomplete();
     recorder_.failure(source::kActivity, "Nothing is recorded", started);
   }
-  if (bursts_ && syscall(SYS_gettid) == getpid()) {
+  if (settings_.is_on_demand() && syscall(SYS_gettid) == getpid()) {
     // An attach that is under way may register CUPTI's teardown after our exit handler.
     before_this_thread_exits(
-        [this] { run_bounded("utilyze-finish", kMaxFinish, [this] { bursts_->finish(); }); });
+        [this] { run_bounded("utilyze-finish", kMaxFinish, [this] { end_bursts(); }); });
   }
   if (const Status listening = requests_.start(); !listening.ok()) {
     log(settings_.start_on_request ? LogLevel::kError : LogLevel::kDebug,
@@ -141,11 +132,11 @@ void Session::start() {
 }
 
 bool Session::is_active() const {
-  return bursts_ ? tracer_.is_of_this_process() : tracer_.listening();
+  return settings_.is_on_demand() ? tracer_.is_of_this_process() : tracer_.listening();
 }
 
 void Session::adopt_contexts() {
-  if (bursts_ || !tracer_.listening()) {
+  if (settings_.is_on_demand() || !tracer_.listening()) {
     return;
   }
   tracer_.adopt_contexts();
@@ -155,33 +146,6 @@ void Session::adopt_contexts() {
                       "kernels of earlier graphs have no lines.",
                       "For those, start the program with utilyze run."},
                      true);
-  }
-}
-
-bool Session::hold() {
-  if (bursts_) {
-    return bursts_->hold();
-  }
-  if (!tracer_.listening()) {
-    return false;
-  }
-  tracer_.window.hold(true);
-  return true;
-}
-
-Status Session::hold_for_request() {
-  if (tracer_.window.has_ended()) {
-    return Status::error(
-        "its recording has ended, at UTILYZE_DURATION, UTILYZE_MAX_SIZE or a full disk");
-  }
-  return hold() ? Status() : Status::error("CUPTI could not be attached");
-}
-
-void Session::release() {
-  if (bursts_) {
-    bursts_->release();
-  } else {
-    tracer_.window.hold(false);
   }
 }
 
@@ -204,7 +168,7 @@ void Session::watch_disk() {
     recorder_.notice({source::kRecording, "size_cap", "Recording ended at UTILYZE_MAX_SIZE."});
   }
   if (disk->capped() || disk->failed()) {
-    tracer_.window.end();
+    controller_.end();
   }
 }
 
@@ -218,13 +182,18 @@ void Session::switch_recording(bool on) {
                       "cudaProfilerStop or utilyze_stop."},
                      true);
   }
-  tracer_.window.set_wanted(on);
+  controller_.set_stopped(!on);
 }
 
 void Session::mark(std::string_view name, std::optional<Time> time) {
-  if (tracer_.window.is_open() || (settings_.has_bursts() && tracer_.window.is_wanted())) {
+  if (tracer_.window.is_watching()) {
     recorder_.mark(name, "utilyze", time.value_or(tracer_.now()));
   }
+}
+
+void Session::end_bursts() {
+  bursts_.stop();
+  controller_.finish();
 }
 
 void Session::finish() {
@@ -233,17 +202,16 @@ void Session::finish() {
   }
   log(LogLevel::kDebug, "finishing");
   const bool done = run_bounded("utilyze-finish", kMaxFinish, [this] {
-    if (bursts_) {
-      bursts_->finish();
-    }
+    end_bursts();
     tracer_.finish();
-    if (is_active() && !settings_.start_on_request && !tracer_.window.has_opened()) {
+    if (is_active() && !settings_.start_on_request && !controller_.has_recorded()) {
       recorder_.notice(
           {source::kRecording, "never_started",
            "Nothing is recorded: the program ended before recording was to start.",
-           bursts_ ? "For a program of a few seconds, unset UTILYZE_OVERHEAD. Bursts follow "
-                     "utilyze_start, but not cudaProfilerStart."
-                   : "Shorten UTILYZE_DELAY; with UTILYZE_START=api, call cudaProfilerStart."});
+           settings_.is_on_demand()
+               ? "For a program of a few seconds, unset UTILYZE_OVERHEAD. Bursts follow "
+                 "utilyze_start, but not cudaProfilerStart."
+               : "Shorten UTILYZE_DELAY; with UTILYZE_START=api, call cudaProfilerStart."});
     }
     recorder_.finish();
     requests_.finish();
@@ -262,7 +230,8 @@ void Session::log_summary(const Status& written) const {
   }
   // CUPTI does not tell its subscriber that another was turned away, so the warning is given
   // whenever PyTorch is loaded.
-  if (!bursts_ && tracer_.listening() && !tracer_.collectors()->takeover.has_happened() &&
+  if (!settings_.is_on_demand() && tracer_.listening() &&
+      !tracer_.collectors()->takeover.has_happened() &&
       !nvidia::loaded_library("libtorch").empty()) {
     log(LogLevel::kError,
         "While libutilyze is loaded, torch.profiler sees no GPU work: CUPTI serves one tool.");

@@ -1,16 +1,16 @@
-// One process's recording, from injection to exit: its files, and who may switch recording on.
+// One process's recording, from injection to exit: its files, its start and its end.
 #pragma once
 
 #include <atomic>
-#include <memory>
 #include <optional>
 #include <string_view>
 
 #include "capture/blocks.h"
 #include "capture/burst_scheduler.h"
+#include "capture/controller.h"
 #include "capture/core/disk_writer.h"
 #include "capture/core/recorder.h"
-#include "capture/requests/request_server.h"
+#include "capture/request_server.h"
 #include "capture/tracer.h"
 #include "settings/settings.h"
 
@@ -53,9 +53,7 @@ class Session {
   Status open_file(const std::string& pattern, bool is_scratch);
   void start();
   void note_settings();
-  bool hold();
-  Status hold_for_request();
-  void release();
+  void end_bursts();
   void watch_disk();
   void log_summary(const Status& written) const;
 
@@ -65,7 +63,8 @@ class Session {
   std::atomic<DiskWriter*> disk_ = nullptr;  // Null while standing by.
   Recorder recorder_;
   Tracer tracer_;
-  std::unique_ptr<BurstScheduler> bursts_;  // Null unless on demand.
+  Controller controller_;
+  BurstScheduler bursts_;
   Blocks blocks_;
   RequestServer requests_;
   std::atomic<bool> finishing_ = false;

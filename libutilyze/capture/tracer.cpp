@@ -23,18 +23,7 @@ void Tracer::tell_collectors(Event event, const Arguments&... arguments) {
 }
 
 Tracer::Tracer(const Settings& settings, Recorder& recorder, Hooks hooks)
-    : window(settings, recorder,
-             {[this] { return now(); },
-              [this](bool on) {
-                if (attached_) {
-                  tell_collectors(&Collector::set_recording, on);
-                  log(LogLevel::kDebug, on ? "recording is on" : "recording is off");
-                }
-              }}),
-      settings_(settings),
-      recorder_(recorder),
-      hooks_(std::move(hooks)),
-      pid_(getpid()) {}
+    : settings_(settings), recorder_(recorder), hooks_(std::move(hooks)), pid_(getpid()) {}
 
 Time Tracer::now() const { return collectors() != nullptr ? collectors()->clock.now() : wall_ns(); }
 
@@ -90,6 +79,13 @@ Status Tracer::attach() {
   is_resting_ = false;
   attached_ = true;
   return {};
+}
+
+void Tracer::set_recording(bool on) {
+  if (attached_) {
+    tell_collectors(&Collector::set_recording, on);
+    log(LogLevel::kDebug, on ? "recording is on" : "recording is off");
+  }
 }
 
 void Tracer::rest() {

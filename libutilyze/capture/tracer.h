@@ -36,6 +36,9 @@ class Tracer final : public nvidia::CallbackListener {
   /// Takes in the contexts that were created before the attach.
   void adopt_contexts();
 
+  /// For the controller, as the window opens or closes.
+  void set_recording(bool on);
+
   /// Rests the collectors, and forgets the contexts. The subscription stays.
   void rest();
 

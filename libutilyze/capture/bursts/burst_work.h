@@ -21,6 +21,7 @@ class BurstWork {
     Time end = 0;
     std::optional<Time> step_ns{};
     CostMeter cost{};
+    double cost_ns = 0;  ///< The estimate for the whole burst, with attaching and the counters.
   };
 
   /// `now` is when the first pause begins.

@@ -133,8 +133,7 @@ void ClockCollector::run(const Signal& stop) {
         recorder_.write([&](Visitor& out, trace::ShapeTable&) { out.on_clock_reading(reading); });
       }
     }
-    if (!settings_.is_on_demand() ||
-        !(window_.is_open() || (settings_.has_bursts() && window_.is_wanted()))) {
+    if (!settings_.is_on_demand() || !window_.is_watching()) {
       usage_since = 0;
     } else if (const Time now = clock_.now(); now - usage_since >= kUsagePeriodNs) {
       for (const auto& [device, reader] : readers) {

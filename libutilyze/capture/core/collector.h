@@ -38,7 +38,7 @@ class Collector {
   virtual void module_loaded(std::string_view /*cubin*/) {}
   virtual void module_unloading() {}
 
-  /// The recording window opens or closes. Calls never overlap, and the window's lock is held.
+  /// The recording window opens or closes. Calls never overlap, and the state's lock is held.
   virtual void set_recording(bool /*on*/) {}
 
   /// Called about 40 times a second, on the thread that decodes activity buffers.

@@ -17,7 +17,7 @@
 namespace utilyze::capture {
 
 /// Records go to the process's own file, if it has one, and to whoever has asked for a recording.
-/// Thread-safe. Lock order: a collector's own lock, then the recorder's, then the disk writer's.
+/// Thread-safe; the controller gives the order of the locks.
 class Recorder {
  public:
   Recorder();

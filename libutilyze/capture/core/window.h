@@ -1,85 +1,59 @@
-// Whether recording is on: the one place where the delay, the duration, the application's own start
-// and stop calls, and the end of the file meet.
+// What the collectors see of the controller: its state, and the times at which recording was on.
 #pragma once
+
+#include <utilyze/records.h>
 
 #include <atomic>
 #include <deque>
-#include <functional>
 #include <mutex>
 #include <optional>
 
-#include "capture/core/recorder.h"
-#include "settings/settings.h"
+#include "capture/core/recording_state.h"
 
 namespace utilyze::capture {
 
-/// Thread-safe. The window is open while the delay is over and the application wants recording, or
-/// while a block or a burst holds it open; but never after end(). On demand, only holds open it,
-/// and the bursts write the pauses.
+/// Thread-safe. Only the controller changes it.
 class Window {
  public:
-  struct Hooks {
-    std::function<Time()> now;
-    std::function<void(bool open)> apply;  ///< Calls never overlap.
-  };
+  [[nodiscard]] RecordingState state() const { return state_; }
+  [[nodiscard]] bool is_open() const { return is_recording(state_); }
+  [[nodiscard]] bool has_ended() const { return state_ == RecordingState::kEnded; }
 
-  Window(const Settings& settings, Recorder& recorder, Hooks hooks);
-
-  /// Opens the window unless the settings say to wait, and starts the timer for a delay or
-  /// duration.
-  Status start();
-
-  /// Follows the application's own start and stop calls.
-  void set_wanted(bool wanted);
-
-  /// A block or a burst begins or ends.
-  void hold(bool held);
-
-  /// Closes the window for good.
-  void end();
-
-  [[nodiscard]] bool is_open() const { return open_; }
-  /// Whether the settings and the application ask for recording now.
-  [[nodiscard]] bool is_wanted() const { return is_wanted_; }
-  [[nodiscard]] bool has_ended() const { return ended_; }
-  [[nodiscard]] bool has_opened() const { return opened_.raised(); }
+  /// Whether marks and NVML's readings are kept, which they also are between bursts.
+  [[nodiscard]] bool is_watching() const {
+    const RecordingState state = state_;
+    return is_recording(state) || state == RecordingState::kBetweenBursts;
+  }
 
   /// Whether the window has ended, and the work launched before its end has had time to run.
-  [[nodiscard]] bool is_over(Time now) const;
+  [[nodiscard]] bool is_over(Time now) const { return has_ended() && !covers(now, now); }
 
   /// Whether work that was launched while the window was open may have run in this interval.
-  [[nodiscard]] bool covers(Time start, Time end) const;
+  [[nodiscard]] bool covers(Time start, Time end) const { return overlaps(start, end, kTailNs); }
 
-  [[nodiscard]] bool was_open_at(Time time) const;
+  [[nodiscard]] bool was_open_at(Time time) const { return overlaps(time, time, 0); }
 
   /// When the window first closed after `time`. Empty if it has been open ever since.
   [[nodiscard]] std::optional<Time> closing_after(Time time) const;
 
  private:
-  [[nodiscard]] bool overlaps(Time start, Time end, Time tail) const;
-  void run_timer(const Signal& stop);
-  void update(const std::function<void()>& change);
+  friend class Controller;
 
-  const Settings& settings_;
-  Recorder& recorder_;
-  Hooks hooks_;
-  Worker timer_;
-  Signal opened_;
-  std::atomic<bool> open_ = false;
-  std::atomic<bool> is_wanted_ = false;
-
-  std::recursive_mutex change_mutex_;  // Held across Hooks::apply; taken before all other locks.
-  bool delay_over_;
-  bool wanted_;
-  int holds_ = 0;
-  std::atomic<bool> ended_ = false;
+  /// How long after a stop the launches before it are assumed to be still running.
+  static constexpr Time kTailNs = 1'000'000'000;
 
   struct Span {
     Time start = 0;
     std::optional<Time> end;
   };
-  mutable std::mutex spans_mutex_;  // Innermost.
-  std::deque<Span> spans_;          // The most recent times when it was open.
+
+  /// Opens or closes a span. If that ends a pause, it gives the time at which the pause began.
+  std::optional<Time> note_switch(bool opens, Time now);
+  [[nodiscard]] bool overlaps(Time start, Time end, Time tail) const;
+
+  std::atomic<RecordingState> state_ = RecordingState::kStarting;
+  mutable std::mutex mutex_;  // Innermost.
+  std::deque<Span> spans_;    // The most recent times when it was open.
 };
 
 }  // namespace utilyze::capture

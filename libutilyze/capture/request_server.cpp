@@ -1,4 +1,4 @@
-#include "capture/requests/request_server.h"
+#include "capture/request_server.h"
 
 #include <cerrno>
 
@@ -102,10 +102,10 @@ void RequestServer::record(Channel& channel, Clock::duration length) {
   const auto recording = std::make_shared<Recording>();
   const auto run = [this, recording, length](const Signal& stop) {
     recorder_.begin_copy([recording](const auto& chunk) { return recording->offer(chunk); });
-    recording->held = hooks_.hold();
+    recording->held = controller_.hold(Holder::kRequest);
     if (recording->held.ok()) {
       stop.wait(length);
-      hooks_.release();
+      controller_.release(Holder::kRequest);
     }
     recorder_.end_copy();
     recording->is_done = true;

@@ -1,10 +1,10 @@
 // Answers `utilyze record`: it sends where Python's threads are, and a trace of the next seconds.
 #pragma once
 
-#include <functional>
 #include <memory>
 
 #include "base/channel.h"
+#include "capture/controller.h"
 #include "capture/core/recorder.h"
 #include "settings/process_info.h"
 
@@ -14,13 +14,8 @@ namespace utilyze::capture {
 /// whether the host has closed its socket.
 class RequestServer {
  public:
-  struct Hooks {
-    std::function<Status()> hold;   ///< Switches recording on.
-    std::function<void()> release;  ///< Returns once the records so far are with the recorder.
-  };
-
-  RequestServer(const ProcessInfo& process, Recorder& recorder, Hooks hooks)
-      : process_(process), recorder_(recorder), hooks_(std::move(hooks)) {}
+  RequestServer(const ProcessInfo& process, Recorder& recorder, Controller& controller)
+      : process_(process), recorder_(recorder), controller_(controller) {}
 
   Status start();
 
@@ -35,7 +30,7 @@ class RequestServer {
 
   const ProcessInfo& process_;
   Recorder& recorder_;
-  Hooks hooks_;
+  Controller& controller_;
   Worker listener_;
   Worker recording_;
   std::atomic<bool> is_serving_ = false;
