@@ -44,7 +44,7 @@ endfunction()
 function(utilyze_join_sources folder)
   get_directory_property(targets DIRECTORY "${folder}" BUILDSYSTEM_TARGETS)
   # The injected library must be able to leave out the files that only the commands use.
-  list(REMOVE_ITEM targets utilyze_base utilyze_nvidia)
+  list(REMOVE_ITEM targets utilyze_base utilyze_inspect utilyze_nvidia)
   foreach(target IN LISTS targets)
     utilyze_join_target(${target} "${folder}")
   endforeach()

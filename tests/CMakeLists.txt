@@ -125,6 +125,8 @@ if(UTILYZE_CAPTURE)
     target_compile_options(c_api_is_c PRIVATE -std=c99 -pedantic)
   endif()
 
+  utilyze_add_test(inspect SOURCES inspect/python_reader_test.cpp LIBRARIES utilyze_inspect)
+
   utilyze_add_test(nvidia SOURCES nvidia/sample_clock_test.cpp LIBRARIES utilyze_nvidia)
   find_library(UTILYZE_REAL_CUPTI NAMES cupti libcupti.so.13 libcupti.so.12
                HINTS "${UTILYZE_CUPTI_INCLUDE_DIR}/.." PATH_SUFFIXES lib lib64)

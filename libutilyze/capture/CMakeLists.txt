@@ -50,10 +50,7 @@ add_library(utilyze_capture STATIC
   stacks/launching_threads.cpp
   stacks/library_watch.cpp
   stacks/native_stacks.cpp
-  stacks/python_layout.cpp
-  stacks/python_lines.cpp
   stacks/python_stacks.cpp
-  stacks/safe_memory.cpp
   stacks/stack_collector.cpp
   stacks/stack_finder.cpp
   stacks/work_stacks.cpp
@@ -61,7 +58,7 @@ add_library(utilyze_capture STATIC
   stalls/stall_collector.cpp
   tracer.cpp)
 target_compile_definitions(utilyze_capture PRIVATE UTILYZE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(utilyze_capture PUBLIC utilyze_nvidia utilyze_settings)
+target_link_libraries(utilyze_capture PUBLIC utilyze_inspect utilyze_nvidia utilyze_settings)
 
 # The injected library exports only its entry points and needs only glibc. It stays loaded after a
 # dlclose, because its threads and its exit handler still need its code.

@@ -22,12 +22,13 @@ Result<Listener> listen_for_requests() {
 }
 
 Status send_threads(const Channel& channel, const char* when) {
-  FrameTable frames;
-  PythonStacks python(frames);
-  python.find_interpreter();
-  for (const std::vector<Location>& stack : python.all_threads()) {
+  const auto python = PythonStacks::open_interpreter();
+  if (!python || !python->ok()) {
+    return {};
+  }
+  for (const auto& stack : (*python)->all_threads()) {
     Message message{request::kThread, when};
-    for (const Location& frame : stack) {
+    for (const inspect::PythonFrame& frame : stack) {
       message.insert(message.end(), {frame.file, std::to_string(frame.line), frame.function});
     }
     UTILYZE_TRY(channel.send(message));

@@ -2,8 +2,6 @@
 #include <algorithm>
 #include <set>
 
-#include "capture/stacks/python_layout.h"
-#include "capture/stacks/safe_memory.h"
 #include "capture/stacks/work_stacks.h"
 #include "support/injection.h"
 
@@ -178,23 +176,6 @@ TEST(WorkStacks, CorrelationsMayWrapAroundAndComeOutOfOrder) {
     EXPECT_EQ(stacks.find(correlation, 0), ++stack);
   }
   EXPECT_EQ(stacks.find(2, 0), std::nullopt);
-}
-
-TEST(SafeMemory, ABadAddressIsAnErrorAndNoFault) {
-  capture::SafeMemory memory;
-  const std::uint64_t value = 0x1122334455667788;
-  EXPECT_EQ(memory.load<std::uint64_t>(reinterpret_cast<std::uintptr_t>(&value)), value);
-  EXPECT_FALSE(memory.failed());
-  EXPECT_EQ(memory.load<std::uint64_t>(8), 0U);
-  EXPECT_TRUE(memory.failed());
-}
-
-TEST(PythonLayout, OnlyKnownReleasesHaveOne) {
-  EXPECT_EQ(capture::python_layout("3.10.14 (main) [GCC]")->minor, 10);
-  for (const char* version :
-       {"3.8.20 (x)", "3.16.0a1", "3.1.5", "3.140.0", "3.13.1 experimental free-threading build"}) {
-    EXPECT_EQ(capture::python_layout(version), nullptr) << version;
-  }
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <functional>
 
-#include "capture/stacks/frame_table.h"
+#include "base/hash.h"
 
 namespace utilyze::capture {
 namespace {

@@ -9,12 +9,17 @@
 #include <cstdlib>
 #include <mutex>
 
-#include "capture/stacks/find_function.h"
-#include "capture/stacks/safe_memory.h"
+#include "inspect/safe_memory.h"
 #include "nvidia/library_search.h"
 
 namespace utilyze::capture {
 namespace {
+
+template <class Function>
+bool find_function(void* library, const char* name, Function*& out) {
+  out = reinterpret_cast<Function*>(dlsym(library, name));
+  return out != nullptr;
+}
 
 constexpr std::size_t kRememberedNodes = 1U << 17U;
 /// Views make nodes without launching anything. So many of them go to the next launch's line.
@@ -87,7 +92,7 @@ std::uint64_t check_word(std::uint64_t thread, std::uint64_t number) {
 
 template <class Layout>
 bool has_known_layout(std::uintptr_t node) {
-  SafeMemory memory;
+  inspect::SafeMemory memory;
   const auto layout = memory.load<Layout>(node);
   const auto type = memory.load<std::uintptr_t>(layout.virtual_table - sizeof(void*));
   const auto name = memory.load<std::uintptr_t>(type + sizeof(void*));
@@ -132,9 +137,9 @@ std::optional<Autograd::Node> Autograd::read_node(const void* node) {
   }
   const auto address = reinterpret_cast<std::uintptr_t>(node);
   const bool is_readable = layout_checked_ || has_known_layout<Layout>(address);
-  const auto fields = is_readable
-                          ? DirectMemory::load<NodeFields>(address + offsetof(Layout, fields))
-                          : NodeFields{};
+  const auto fields =
+      is_readable ? inspect::DirectMemory::load<NodeFields>(address + offsetof(Layout, fields))
+                  : NodeFields{};
   if (!fields.are_plausible()) {
     state_ = State::kRefused;
     return std::nullopt;
@@ -144,9 +149,9 @@ std::optional<Autograd::Node> Autograd::read_node(const void* node) {
       forward_[place_of(fields.thread_number, fields.number)].load(std::memory_order_relaxed);
   const bool is_its_own = entry >> 32U == check_word(fields.thread_number, fields.number);
   // A class's type information lies just before its virtual functions.
-  const auto virtual_table = DirectMemory::load<std::uintptr_t>(address);
+  const auto virtual_table = inspect::DirectMemory::load<std::uintptr_t>(address);
   return Node{is_its_own ? static_cast<StackId>(entry) : 0,
-              DirectMemory::load<const std::type_info*>(virtual_table - sizeof(void*))};
+              inspect::DirectMemory::load<const std::type_info*>(virtual_table - sizeof(void*))};
 }
 
 std::optional<Autograd::Node> Autograd::current_node() {

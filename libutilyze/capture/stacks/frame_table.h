@@ -11,22 +11,14 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/hash.h"
+
 namespace utilyze::capture {
 
 /// The id of a stack's innermost frame, or 0 for no stack.
 using StackId = std::uint32_t;
 
 inline Stack as_stack(StackId id) { return id == 0 ? Stack() : Stack(id); }
-
-/// Folds `value` into a hash. That may be a plain address, whose change must not be undone by a
-/// like change of the value, so it is spread first.
-constexpr std::uint64_t mixed(std::uint64_t hash, std::uint64_t value) {
-  const auto spread = [](std::uint64_t bits) {
-    bits *= 0x9e3779b97f4a7c15U;
-    return bits ^ bits >> 29U;
-  };
-  return spread(spread(hash) + value);
-}
 
 /// A frame without its place in a stack.
 struct Location {

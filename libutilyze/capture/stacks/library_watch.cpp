@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <climits>
 
-#include "capture/stacks/frame_table.h"
-#include "capture/stacks/safe_memory.h"
+#include "base/hash.h"
+#include "inspect/safe_memory.h"
 
 namespace utilyze::capture {
 namespace {
 
-std::string file_name_at(SafeMemory& memory, std::uintptr_t path) {
+std::string file_name_at(inspect::SafeMemory& memory, std::uintptr_t path) {
   std::string name;
   for (int at = 0; at < PATH_MAX; ++at) {
     const auto letter = memory.load<char>(path + at);
@@ -28,7 +28,7 @@ std::string file_name_at(SafeMemory& memory, std::uintptr_t path) {
 // This is the list that debuggers read. An entry may be freed meanwhile.
 void LibraryWatch::look() {
   constexpr std::size_t kMaxLibraries = 1U << 14U;
-  SafeMemory memory;
+  inspect::SafeMemory memory;
   std::vector<std::uintptr_t> paths;
   std::uint64_t hash = 0;
   auto entry = reinterpret_cast<std::uintptr_t>(_r_debug.r_map);

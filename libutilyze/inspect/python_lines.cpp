@@ -1,8 +1,8 @@
-#include "capture/stacks/python_lines.h"
+#include "inspect/python_lines.h"
 
 #include <utility>
 
-namespace utilyze::capture {
+namespace utilyze::inspect {
 namespace {
 
 using Table = std::span<const std::uint8_t>;
@@ -68,4 +68,4 @@ std::int64_t python_line(int minor, Table table, std::int64_t first_line, std::i
   return (minor == 10 ? line_in_310 : line_in_39)(table, first_line, offset);
 }
 
-}  // namespace utilyze::capture
+}  // namespace utilyze::inspect

@@ -1,5 +1,7 @@
-// Two ways to read memory of this process that is not ours. Both have load<T>(address).
+// Two ways to read memory that is not ours. Both have load<T>(address).
 #pragma once
+
+#include <unistd.h>
 
 #include <array>
 #include <cstddef>
@@ -7,9 +9,9 @@
 #include <cstring>
 #include <span>
 
-namespace utilyze::capture {
+namespace utilyze::inspect {
 
-/// For memory that is known to be there.
+/// For memory of this process that is known to be there.
 struct DirectMemory {
   template <class T>
   static T load(std::uintptr_t address) {
@@ -25,8 +27,7 @@ struct DirectMemory {
 /// read are kept for as long as the object lives.
 class SafeMemory {
  public:
-  /// Whether this system allows such reads.
-  static bool is_available();
+  explicit SafeMemory(pid_t pid = getpid()) : pid_(pid) {}
 
   /// Zero if it cannot be read.
   template <class T>
@@ -50,8 +51,9 @@ class SafeMemory {
     std::array<std::byte, kBlockBytes> bytes{};
   };
 
+  pid_t pid_;
   std::array<Block, 8> blocks_{};
   bool failed_ = false;
 };
 
-}  // namespace utilyze::capture
+}  // namespace utilyze::inspect

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string_view>
 
-namespace utilyze::capture {
+namespace utilyze::inspect {
 
 /// Every member but `minor` and `first_hidden_owner` is an offset in bytes.
 struct PythonLayout {
@@ -17,6 +17,10 @@ struct PythonLayout {
   static constexpr std::size_t kBytesData = 32;
 
   int minor = 0;
+
+  // In _PyRuntime, and in an interpreter. From 3.13 on, _PyRuntime itself says where they are.
+  std::size_t main_interpreter = 0;
+  std::size_t newest_thread = 0;
 
   // In the thread state. In some releases it points to a C frame, which points to the frame.
   std::size_t top_frame = 0;
@@ -47,4 +51,4 @@ struct PythonLayout {
 /// From the text of Py_GetVersion. Null for a release or a kind of build that is not known.
 const PythonLayout* python_layout(std::string_view version);
 
-}  // namespace utilyze::capture
+}  // namespace utilyze::inspect

@@ -1,13 +1,15 @@
-#include "capture/stacks/python_layout.h"
+#include "inspect/python_layout.h"
 
 #include <array>
 #include <string>
 
-namespace utilyze::capture {
+namespace utilyze::inspect {
 namespace {
 
 constexpr PythonLayout frame_objects(int minor, std::size_t position) {
   return {.minor = minor,
+          .main_interpreter = 40,
+          .newest_thread = 8,
           .top_frame = 24,
           .previous = 24,
           .code = 32,
@@ -21,6 +23,8 @@ constexpr PythonLayout frame_objects(int minor, std::size_t position) {
 }
 
 constexpr PythonLayout kPython311{.minor = 11,
+                                  .main_interpreter = 48,
+                                  .newest_thread = 16,
                                   .top_frame = 56,
                                   .frame_in_c_frame = 8,
                                   .previous = 48,
@@ -36,6 +40,8 @@ constexpr PythonLayout kPython311{.minor = 11,
 
 constexpr PythonLayout since_312(int minor, std::size_t owner, std::size_t instructions) {
   return {.minor = minor,
+          .main_interpreter = 48,
+          .newest_thread = 72,
           .top_frame = minor == 12 ? 56U : 72U,
           .frame_in_c_frame = minor == 12 ? std::optional<std::size_t>(0) : std::nullopt,
           .previous = 8,
@@ -69,4 +75,4 @@ const PythonLayout* python_layout(std::string_view version) {
   return nullptr;
 }
 
-}  // namespace utilyze::capture
+}  // namespace utilyze::inspect

@@ -1,17 +1,11 @@
-#include "capture/stacks/safe_memory.h"
+#include "inspect/safe_memory.h"
 
 #include <sys/uio.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <utility>
 
-namespace utilyze::capture {
-
-bool SafeMemory::is_available() {
-  const int probe = 1;
-  return SafeMemory().load<int>(reinterpret_cast<std::uintptr_t>(&probe)) == probe;
-}
+namespace utilyze::inspect {
 
 void SafeMemory::read(std::uintptr_t address, std::span<std::byte> out) {
   while (!out.empty() && !failed_) {
@@ -22,7 +16,7 @@ void SafeMemory::read(std::uintptr_t address, std::span<std::byte> out) {
       const iovec to{block.bytes.data(), kBlockBytes};
       // NOLINTNEXTLINE(performance-no-int-to-ptr)
       const iovec from{reinterpret_cast<void*>(block.address), kBlockBytes};
-      failed_ = std::cmp_not_equal(process_vm_readv(getpid(), &to, 1, &from, 1, 0), kBlockBytes);
+      failed_ = std::cmp_not_equal(process_vm_readv(pid_, &to, 1, &from, 1, 0), kBlockBytes);
     }
     const std::size_t count = failed_ ? 0 : std::min(out.size(), kBlockBytes - offset);
     std::memcpy(out.data(), &block.bytes.at(offset), count);
@@ -31,4 +25,4 @@ void SafeMemory::read(std::uintptr_t address, std::span<std::byte> out) {
   }
 }
 
-}  // namespace utilyze::capture
+}  // namespace utilyze::inspect

@@ -1,0 +1,236 @@
+#include "inspect/python_reader.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <atomic>
+#include <filesystem>
+
+#include "base/hash.h"
+#include "inspect/python_lines.h"
+
+namespace utilyze::inspect {
+namespace {
+
+/// Of a deeper stack, the innermost frames are kept.
+constexpr int kMaxPythonDepth = 512;
+constexpr std::int64_t kMaxTextLength = 4096;
+constexpr std::int64_t kMaxLineTableBytes = 1 << 22;
+/// From 3.14, the lowest bits of a reference from a frame are flags.
+constexpr std::uintptr_t kReferenceFlags = 3;
+
+using Layout = PythonLayout;
+
+/// The bit fields of a str.
+struct StringState {
+  explicit StringState(std::uint8_t bits)
+      : width(bits >> 2U & 7U), is_compact((bits & 32U) != 0), is_ascii((bits & 64U) != 0) {}
+
+  std::size_t width;
+  bool is_compact;
+  bool is_ascii;
+};
+
+}  // namespace
+
+Result<PythonReader> PythonReader::open_own(void* library) {
+  const std::string version =
+      reinterpret_cast<const char* (*)()>(dlsym(library, "Py_GetVersion"))();
+  const PythonLayout* layout = python_layout(version);
+  void* const is_initialized = dlsym(library, "Py_IsInitialized");
+  void* const own_state = dlsym(library, "PyGILState_GetThisThreadState");
+  if (layout == nullptr || is_initialized == nullptr || own_state == nullptr) {
+    return Status::error("this Python " + version.substr(0, version.find(' ')) +
+                         " is not one of CPython 3.9 to 3.15 with a GIL");
+  }
+  if (SafeMemory().load<int>(reinterpret_cast<std::uintptr_t>(&layout->minor)) != layout->minor) {
+    return Status::error("this system does not let a process read itself with process_vm_readv");
+  }
+  PythonReader reader(getpid(), *layout, [library](const char* name) {
+    return reinterpret_cast<std::uintptr_t>(dlsym(library, name));
+  });
+  reader.is_initialized_ = reinterpret_cast<int (*)()>(is_initialized);
+  reader.own_state_ = reinterpret_cast<void* (*)()>(own_state);
+  return reader;
+}
+
+// Finalising marks the interpreter as ended, and then frees the states of its daemon threads, but
+// not their frames. So what a state held is good if the interpreter still runs after it was read.
+template <class Memory>
+std::uintptr_t PythonReader::top_frame(Memory& memory, std::uintptr_t state) const {
+  const auto top = memory.template load<std::uintptr_t>(state + layout_.top_frame);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  if (top == 0 || !is_running()) {
+    return 0;
+  }
+  return layout_.frame_in_c_frame
+             ? memory.template load<std::uintptr_t>(top + *layout_.frame_in_c_frame)
+             : top;
+}
+
+// A freed code object's address is soon used again, as are those of its strings. Where code has no
+// version, the ends of its names and the start of its line table tell it from its predecessor.
+template <class Memory>
+std::uint64_t PythonReader::identity(Memory& memory, std::uintptr_t code) const {
+  const auto word = [&](std::uintptr_t address) {
+    return memory.template load<std::uint64_t>(address);
+  };
+  if (layout_.version) {
+    return mixed(code, memory.template load<std::uint32_t>(code + *layout_.version));
+  }
+  std::uint64_t hash = mixed(code, memory.template load<std::uint32_t>(code + layout_.first_line));
+  for (const std::uintptr_t string : {word(code + layout_.file), word(code + layout_.name)}) {
+    const StringState state(memory.template load<std::uint8_t>(string + Layout::kStringState));
+    const std::uint64_t bytes = word(string + Layout::kLength) * state.width;
+    hash = mixed(hash, string + bytes);
+    if (state.is_compact) {
+      // Before a short text lies its object's header, which does no harm.
+      const std::uintptr_t end =
+          string + (state.is_ascii ? layout_.ascii_data : layout_.wide_data) + bytes;
+      hash = mixed(mixed(hash, word(end - 8)), bytes > 8 ? word(end - 16) : 0);
+    }
+  }
+  const std::uintptr_t table = word(code + layout_.line_table);
+  const std::uint64_t size = word(table + Layout::kLength);
+  for (std::uint64_t at = 8; at < std::min<std::uint64_t>(size, 64); at += 8) {
+    hash = mixed(hash, word(table + Layout::kBytesData + at - 8));
+  }
+  return mixed(hash + size, word(table + Layout::kBytesData + size - 8));
+}
+
+template <class Memory, class Action>
+void PythonReader::walk(Memory& memory, std::uintptr_t frame, const Action& action) const {
+  for (int depth = 0; frame != 0 && depth < kMaxPythonDepth && !memory.failed(); ++depth) {
+    if (!layout_.owner ||
+        memory.template load<std::uint8_t>(frame + *layout_.owner) < layout_.first_hidden_owner) {
+      Position position{memory.template load<std::uintptr_t>(frame + layout_.code) &
+                        ~kReferenceFlags};
+      if (layout_.instructions) {
+        position.offset = static_cast<std::int64_t>(
+            memory.template load<std::uintptr_t>(frame + layout_.position) - position.code -
+            *layout_.instructions);
+      } else {
+        position.offset =
+            std::int64_t{memory.template load<std::int32_t>(frame + layout_.position)} *
+            (layout_.minor == 9 ? 1 : 2);
+      }
+      position.key = mixed(identity(memory, position.code), position.offset);
+      action(position);
+    }
+    frame = memory.template load<std::uintptr_t>(frame + layout_.previous);
+  }
+}
+
+bool PythonReader::is_plausible(SafeMemory& memory, const Position& position) const {
+  const auto table = memory.load<std::uintptr_t>(position.code + layout_.line_table);
+  // A frame that has not begun is one instruction before its code.
+  const bool is_within =
+      position.offset >= -2 &&
+      (!layout_.instructions ||
+       position.offset / 2 <= memory.load<std::int64_t>(position.code + Layout::kLength));
+  return is_within && memory.load<std::uintptr_t>(position.code + Layout::kType) == code_type_ &&
+         memory.load<std::uintptr_t>(table + Layout::kType) == bytes_type_;
+}
+
+std::optional<std::vector<PythonReader::Position>> PythonReader::positions(
+    std::uintptr_t state) const {
+  SafeMemory memory(pid_);
+  std::vector<Position> positions;
+  bool plausible = true;
+  walk(memory, top_frame(memory, state), [&](const Position& position) {
+    plausible = plausible && is_plausible(memory, position);
+    positions.push_back(position);
+  });
+  return plausible && !memory.failed() ? std::optional(std::move(positions)) : std::nullopt;
+}
+
+std::string PythonReader::text_at(SafeMemory& memory, std::uintptr_t string) const {
+  const StringState state(memory.load<std::uint8_t>(string + Layout::kStringState));
+  const std::int64_t length =
+      std::min(memory.load<std::int64_t>(string + Layout::kLength), kMaxTextLength);
+  const std::uintptr_t data = string + (state.is_ascii ? layout_.ascii_data : layout_.wide_data);
+  std::u32string letters;
+  for (std::int64_t at = 0; at < length && state.is_compact && state.width <= 4; ++at) {
+    char32_t letter = 0;
+    memory.read(data + at * state.width,
+                std::as_writable_bytes(std::span(&letter, 1)).first(state.width));
+    // Python holds the bytes of a path that are not UTF-8 as lone surrogates.
+    const bool is_valid = letter < 0xd800 || (letter > 0xdfff && letter <= 0x10ffff);
+    letters += is_valid ? letter : U'\ufffd';
+  }
+  return std::filesystem::path(letters).string();
+}
+
+std::optional<PythonFrame> PythonReader::describe(const Position& position) const {
+  SafeMemory memory(pid_);
+  const auto member = [&](std::size_t offset) {
+    return memory.load<std::uintptr_t>(position.code + offset);
+  };
+  const std::uintptr_t table = member(layout_.line_table);
+  std::vector<std::uint8_t> entries(std::clamp<std::int64_t>(
+      memory.load<std::int64_t>(table + Layout::kLength), 0, kMaxLineTableBytes));
+  memory.read(table + Layout::kBytesData, std::as_writable_bytes(std::span(entries)));
+  const std::int64_t line =
+      python_line(layout_.minor, entries,
+                  memory.load<std::int32_t>(position.code + layout_.first_line), position.offset);
+  PythonFrame frame{.file = text_at(memory, member(layout_.file)),
+                    .line = static_cast<std::uint32_t>(std::max<std::int64_t>(line, 0)),
+                    .function = text_at(memory, member(layout_.name))};
+  // Another thread's code may have been freed meanwhile.
+  SafeMemory again(pid_);
+  const bool is_unchanged = mixed(identity(again, position.code), position.offset) == position.key;
+  return is_unchanged && !memory.failed() ? std::optional(std::move(frame)) : std::nullopt;
+}
+
+std::uintptr_t PythonReader::own_top_frame(std::uintptr_t state) const {
+  DirectMemory memory;
+  return top_frame(memory, state);
+}
+
+std::uint64_t PythonReader::own_hash(std::uintptr_t top, std::uint64_t seed) const {
+  DirectMemory memory;
+  walk(memory, top, [&](const Position& position) { seed = mixed(seed, position.key); });
+  return seed;
+}
+
+std::vector<PythonReader::Position> PythonReader::own_positions(std::uintptr_t top) const {
+  DirectMemory memory;
+  std::vector<Position> positions;
+  walk(memory, top, [&](const Position& position) { positions.push_back(position); });
+  return positions;
+}
+
+// The runtime's offsets for debuggers name its list of interpreters. The main one is the next word.
+std::uintptr_t PythonReader::newest_thread() const {
+  constexpr std::size_t kOffsetOfInterpreters = 40;
+  constexpr std::size_t kOffsetOfThreads = 72;
+  SafeMemory memory(pid_);
+  const auto word = [&](std::uintptr_t address) { return memory.load<std::uintptr_t>(address); };
+  if (layout_.minor < 13) {
+    return word(word(runtime_ + layout_.main_interpreter) + layout_.newest_thread);
+  }
+  const std::uintptr_t main = word(runtime_ + word(runtime_ + kOffsetOfInterpreters) + sizeof main);
+  return word(main + word(runtime_ + kOffsetOfThreads));
+}
+
+// In every release, a thread's state begins with the links to its neighbours.
+std::vector<std::vector<PythonFrame>> PythonReader::all_threads() const {
+  constexpr std::size_t kMaxThreads = 1024;
+  std::vector<std::vector<PythonFrame>> stacks;
+  std::uintptr_t state = is_running() ? newest_thread() : 0;
+  for (std::size_t count = 0; state != 0 && count < kMaxThreads; ++count) {
+    std::vector<PythonFrame> stack;
+    for (const Position& position : positions(state).value_or(std::vector<Position>())) {
+      if (std::optional<PythonFrame> frame = describe(position); frame && frame->line != 0) {
+        stack.push_back(std::move(*frame));
+      }
+    }
+    state = SafeMemory(pid_).load<std::uintptr_t>(state + sizeof state);
+    if (!stack.empty() || state == 0) {
+      stacks.insert(stacks.begin(), std::move(stack));
+    }
+  }
+  return stacks;
+}
+
+}  // namespace utilyze::inspect
