@@ -2,7 +2,6 @@ add_library(utilyze_capture STATIC
   activity/activity_collector.cpp
   activity/activity_kinds.cpp
   activity/buffer_pool.cpp
-  activity/device_collector.cpp
   activity/lent_buffers.cpp
   activity/range_pairs.cpp
   activity/takeover_watch.cpp
@@ -21,6 +20,7 @@ add_library(utilyze_capture STATIC
   core/exit_order.cpp
   core/helper_process.cpp
   core/kept_runs.cpp
+  core/launch_hooks.cpp
   core/live_file.cpp
   core/recorder.cpp
   core/segments.cpp
@@ -30,7 +30,6 @@ add_library(utilyze_capture STATIC
   exact/measured_device.cpp
   exact/measurement_join.cpp
   launches/call_log.cpp
-  launches/launch_hooks.cpp
   on_demand.cpp
   request_server.cpp
   sampled/decode_budget.cpp

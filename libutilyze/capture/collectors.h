@@ -12,12 +12,9 @@
 #include "capture/bursts/detacher.h"
 #include "capture/bursts/launch_watch.h"
 #include "capture/clocks/clock_collector.h"
-#include "capture/core/collector.h"
 #include "capture/core/context_table.h"
-#include "capture/core/window.h"
 #include "capture/exact/exact_collector.h"
 #include "capture/launches/call_log.h"
-#include "capture/launches/launch_hooks.h"
 #include "capture/sampled/launch_pacer.h"
 #include "capture/sampled/sample_collector.h"
 #include "capture/stacks/stack_collector.h"
@@ -38,7 +35,6 @@ struct Collectors {
   Status prepare_burst();
   void end_burst();
 
-  const bool is_on_demand;
   nvidia::Api api;
   nvidia::TraceClock clock;
   nvidia::Subscriber subscriber;
@@ -52,6 +48,7 @@ struct Collectors {
   Detacher detacher;
   std::atomic<bool> has_seen_graph = false;
 
+  const RecordSource::Shared shared;
   DeviceCollector devices;
   ActivityKinds kinds;
   TakeoverWatch takeover;

@@ -36,7 +36,7 @@ void Controller::update(const std::function<void()>& change) {
   // On demand, a pause lasts until the first recorded work, so BurstWork writes it.
   if (const auto paused_at = window.note_switch(opens, now);
       paused_at && !settings_.is_on_demand()) {
-    recorder_.write([&](Visitor& out, trace::ShapeTable&) { out.on_pause({*paused_at, now}); });
+    recorder_.write([&](Visitor& out) { out.on_pause({*paused_at, now}); });
   }
   window.state_ = state;
   tracer_.set_recording(opens);

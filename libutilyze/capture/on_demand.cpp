@@ -68,9 +68,8 @@ void OnDemand::begin(BurstCause cause) {
   cause_ = cause;
   opened_at_ = tracer_.now();
   attached_cost_ns_ = attached_cost_until(opened_at_);
-  recorder_.write([&](Visitor&, trace::ShapeTable&) {
-    tracer_.collectors()->burst.begin(cause != BurstCause::kRequest);
-  });
+  recorder_.write(
+      [&](Visitor&) { tracer_.collectors()->burst.begin(cause != BurstCause::kRequest); });
 }
 
 BurstWork::Outcome OnDemand::end(bool is_exiting) {
@@ -80,12 +79,12 @@ BurstWork::Outcome OnDemand::end(bool is_exiting) {
   parts.stacks.stop_watching();
   const bool is_drained = parts.activity.await_buffers(is_exiting ? kMaxQueuedAtExit : kMaxQueued);
   if (!is_drained) {
-    recorder_.write([&](Visitor&, trace::ShapeTable&) { parts.burst.expect_unfinished(); });
+    recorder_.write([&](Visitor&) { parts.burst.expect_unfinished(); });
     parts.activity.abandon_unfinished();
   }
   const auto length = static_cast<double>(std::max<Time>(closed - opened_at_, 1));
   const double held = static_cast<double>(tracer_.now() - prepared_at_) / length;
-  recorder_.write([&](Visitor& out, trace::ShapeTable&) {
+  recorder_.write([&](Visitor& out) {
     outcome = parts.burst.end(closed, out);
     const CostMeter& cost = outcome.cost;
     outcome.cost_ns = cost.tracing_ns + CostMeter::kAttachNs +
@@ -190,7 +189,7 @@ void OnDemand::finish() {
   if (Collectors* parts = tracer_.collectors()) {
     parts->detacher.rule_out();
     poll_until([&] { return !parts->detacher.is_detaching(); });
-    recorder_.write([&](Visitor& out, trace::ShapeTable&) {
+    recorder_.write([&](Visitor& out) {
       parts->burst.finish(now, out);
       if (const std::uint64_t cost = attached_cost_until(now); cost > 0) {
         out.on_burst({now, now, BurstCause::kUnknown, 0, cost});

@@ -109,7 +109,7 @@ void Session::start() {
     record.cupti_version = tracer_.collectors()->api.version;
     started = tracer_.attach();
   }
-  recorder_.write([&](Visitor& out, trace::ShapeTable&) { out.on_process(record); });
+  recorder_.write([&](Visitor& out) { out.on_process(record); });
   if (const Status timed = is_active() ? controller_.start() : Status(); !timed.ok()) {
     recorder_.failure(source::kRecording, "UTILYZE_DELAY and UTILYZE_DURATION do not work", timed);
   }

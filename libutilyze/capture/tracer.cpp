@@ -13,15 +13,6 @@
 
 namespace utilyze::capture {
 
-template <class Event, class... Arguments>
-void Tracer::tell_collectors(Event event, const Arguments&... arguments) {
-  if (!is_resting_) {
-    for (Collector* collector : collectors()->list) {
-      (collector->*event)(arguments...);
-    }
-  }
-}
-
 Tracer::Tracer(const Settings& settings, Recorder& recorder, Hooks hooks)
     : settings_(settings), recorder_(recorder), hooks_(std::move(hooks)), pid_(getpid()) {}
 
@@ -105,10 +96,6 @@ void Tracer::finish() const {
   }
 }
 
-void Tracer::context_requested(DeviceId device) {
-  tell_collectors(&Collector::context_requested, device);
-}
-
 void Tracer::context_created(CUcontext context, DeviceId device) {
   log(LogLevel::kDebug, "context created on GPU " + std::to_string(device));
   if (!is_resting_) {
@@ -160,25 +147,13 @@ void Tracer::teardown_requested() {
   }
 }
 
-void Tracer::green_context_requested() { collectors()->kinds.add_green_contexts(); }
-
 // Another thread's buffer could otherwise bring the context's kernels before its own record.
 void Tracer::green_context_created() { teardown_requested(); }
-
-void Tracer::memory_importing() { collectors()->kinds.add_peer_copies(); }
-
-void Tracer::module_loaded(std::string_view cubin) {
-  tell_collectors(&Collector::module_loaded, cubin);
-}
-
-void Tracer::module_unloading() { tell_collectors(&Collector::module_unloading); }
 
 void Tracer::graph_used() {
   collectors()->has_seen_graph = true;
   collectors()->detacher.rule_out();
 }
-
-void Tracer::wait_returned() { collectors()->detacher.wait_returned(); }
 
 void Tracer::cupti_state(CUptiResult result, std::string_view message, bool fatal) {
   const std::string text = std::string(message) + " (error " + std::to_string(result) + ")";

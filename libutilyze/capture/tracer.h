@@ -49,17 +49,21 @@ class Tracer final : public nvidia::CallbackListener {
   bool attach_nvtx(void* get_export_table, bool version2, bool cuda_started);
 
   [[nodiscard]] bool listening() const override;
-  void context_requested(DeviceId device) override;
+  void context_requested(DeviceId device) override {
+    tell_collectors(&Collector::context_requested, device);
+  }
   void context_created(CUcontext context, DeviceId device) override;
   void context_ending(CUcontext context) override;
   void teardown_requested() override;
-  void green_context_requested() override;
+  void green_context_requested() override { collectors()->kinds.add_green_contexts(); }
   void green_context_created() override;
-  void memory_importing() override;
-  void module_loaded(std::string_view cubin) override;
-  void module_unloading() override;
+  void memory_importing() override { collectors()->kinds.add_peer_copies(); }
+  void module_loaded(std::string_view cubin) override {
+    tell_collectors(&Collector::module_loaded, cubin);
+  }
+  void module_unloading() override { tell_collectors(&Collector::module_unloading); }
   void graph_used() override;
-  void wait_returned() override;
+  void wait_returned() override { collectors()->detacher.wait_returned(); }
   void profiler_switched(bool on) override { hooks_.profiler_switched(on); }
   void cupti_state(CUptiResult result, std::string_view message, bool fatal) override;
 
@@ -68,7 +72,13 @@ class Tracer final : public nvidia::CallbackListener {
  private:
   /// Does nothing while the collectors rest.
   template <class Event, class... Arguments>
-  void tell_collectors(Event event, const Arguments&... arguments);
+  void tell_collectors(Event event, const Arguments&... arguments) {
+    if (!is_resting_) {
+      for (Collector* collector : collectors()->list) {
+        (collector->*event)(arguments...);
+      }
+    }
+  }
   void add_context(const NewContext& created);
 
   const Settings& settings_;

@@ -67,9 +67,7 @@ Result<Api> load_api(const std::string& cupti_path) {
   const Result<int> major = newest_usable_major(driver);
   UTILYZE_TRY(major.status());
   const Result<LoadedCupti> found = load_cupti(cupti_path, *major);
-  if (!found.ok()) {
-    return found.status();
-  }
+  UTILYZE_TRY(found.status());
   static std::atomic<bool> closed = false;
   Api api{.cupti = {found->handle, false, &closed}, .driver = driver, .cupti_path = found->path};
   UTILYZE_TRY(api.cuptiGetVersion(&api.version));

@@ -61,6 +61,9 @@ constexpr std::array kGraphEvents{
     CUPTI_CBID_RESOURCE_GRAPH_CREATED, CUPTI_CBID_RESOURCE_GRAPHEXEC_CREATED,
     CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED};
 
+constexpr auto kDriver = CUPTI_CB_DOMAIN_DRIVER_API;
+constexpr auto kResource = CUPTI_CB_DOMAIN_RESOURCE;
+
 using DriverIds = std::span<const CUpti_driver_api_trace_cbid>;
 
 bool among(DriverIds ids, CUpti_CallbackId id) {
@@ -219,13 +222,6 @@ void on_resource(const Api& api, CallbackListener& listener, LaunchListener& lau
   }
 }
 
-Status watch(const Api& api, CUpti_SubscriberHandle handle, DriverIds ids, bool on) {
-  for (const auto id : ids) {
-    UTILYZE_TRY(api.cuptiEnableCallback(on ? 1 : 0, handle, CUPTI_CB_DOMAIN_DRIVER_API, id));
-  }
-  return {};
-}
-
 }  // namespace
 
 void Subscriber::dispatch(void* user, CUpti_CallbackDomain domain, CUpti_CallbackId id,
@@ -281,16 +277,23 @@ Status Subscriber::claim() {
   return status;
 }
 
-Status Subscriber::watch_contexts() const {
-  for (const auto id :
-       {CUPTI_CBID_RESOURCE_CONTEXT_CREATED, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING}) {
-    UTILYZE_TRY(api_.cuptiEnableCallback(1, handle_, CUPTI_CB_DOMAIN_RESOURCE, id));
+template <class Ids>
+Status Subscriber::watch(CUpti_CallbackDomain domain, const Ids& ids, bool on) const {
+  CUpti_SubscriberHandle handle = handle_;
+  for (const auto id : ids) {
+    UTILYZE_TRY(api_.cuptiEnableCallback(on ? 1 : 0, handle, domain, id));
   }
+  return {};
+}
+
+Status Subscriber::watch_contexts() const {
+  UTILYZE_TRY(watch(kResource, std::array{CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
+                                          CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING}));
   // Early 12.x releases have no such domain, and no green contexts.
-  static_cast<void>(watch(api_, handle_, kGreenContexts, true));
+  static_cast<void>(watch(kDriver, kGreenContexts));
   static_cast<void>(api_.cuptiEnableDomain(1, handle_, CUPTI_CB_DOMAIN_STATE));
-  UTILYZE_TRY(watch(api_, handle_, kImports, true));
-  return watch(api_, handle_, kAlwaysWatched, true);
+  UTILYZE_TRY(watch(kDriver, kImports));
+  return watch(kDriver, kAlwaysWatched);
 }
 
 Status Subscriber::subscribe(CallbackListener& listener, LaunchListener& launches) {
@@ -313,27 +316,20 @@ void Subscriber::unsubscribe() {
 }
 
 Status Subscriber::watch_modules() const {
-  UTILYZE_TRY(api_.cuptiEnableCallback(1, handle_, CUPTI_CB_DOMAIN_RESOURCE,
-                                       CUPTI_CBID_RESOURCE_MODULE_LOADED));
-  return api_.cuptiEnableCallback(1, handle_, CUPTI_CB_DOMAIN_RESOURCE,
-                                  CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING);
+  return watch(kResource, std::array{CUPTI_CBID_RESOURCE_MODULE_LOADED,
+                                     CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING});
 }
 
 Status Subscriber::watch_graphs() const {
-  for (const auto id : kGraphEvents) {
-    UTILYZE_TRY(api_.cuptiEnableCallback(1, handle_, CUPTI_CB_DOMAIN_RESOURCE, id));
-  }
-  return watch(api_, handle_, std::span(kLaunches).last(kGraphLaunches), true);
+  UTILYZE_TRY(watch(kResource, kGraphEvents));
+  return watch(kDriver, std::span(kLaunches).last(kGraphLaunches));
 }
 
 Status Subscriber::watch_runtime_waits() const {
-  for (const auto id : kRuntimeWaits) {
-    UTILYZE_TRY(api_.cuptiEnableCallback(1, handle_, CUPTI_CB_DOMAIN_RUNTIME_API, id));
-  }
-  return {};
+  return watch(CUPTI_CB_DOMAIN_RUNTIME_API, kRuntimeWaits);
 }
 
-Status Subscriber::watch_launches(bool on) const { return watch(api_, handle_, kLaunches, on); }
+Status Subscriber::watch_launches(bool on) const { return watch(kDriver, kLaunches, on); }
 
 // Over a hundred driver functions copy or set memory, and each release adds some, and new versions
 // of those that wait. So they are found by name.
@@ -355,18 +351,16 @@ Status Subscriber::watch_transfers() const {
 }
 
 Status Subscriber::watch_host() const {
-  for (const auto id :
-       {CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED}) {
-    UTILYZE_TRY(api_.cuptiEnableCallback(1, handle_, CUPTI_CB_DOMAIN_RESOURCE, id));
-  }
-  UTILYZE_TRY(watch(api_, handle_, memory_functions(), true));
+  UTILYZE_TRY(watch(kResource, std::array{CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED,
+                                          CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED}));
+  UTILYZE_TRY(watch(kDriver, memory_functions()));
   return watch_by_name(
       [](std::string_view name) { return synchronises(name) || name == "cuMemAllocManaged"; });
 }
 
 Status Subscriber::watch_stream_capture() const {
-  UTILYZE_TRY(watch(api_, handle_, kCaptureEnds, true));
-  return watch(api_, handle_, kCaptureBegins, true);
+  UTILYZE_TRY(watch(kDriver, kCaptureEnds));
+  return watch(kDriver, kCaptureBegins);
 }
 
 }  // namespace utilyze::nvidia

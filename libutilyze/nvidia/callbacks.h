@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/pinned.h"
 #include "nvidia/api.h"
 #include "nvidia/memory_calls.h"
 
@@ -23,13 +24,8 @@ struct Launch {
 };
 
 /// Called on the application's threads, or on ours when we call the driver.
-class CallbackListener {
+class CallbackListener : Pinned {
  public:
-  CallbackListener() = default;
-  CallbackListener(const CallbackListener&) = delete;
-  CallbackListener& operator=(const CallbackListener&) = delete;
-  CallbackListener(CallbackListener&&) = delete;
-  CallbackListener& operator=(CallbackListener&&) = delete;
   virtual ~CallbackListener() = default;
 
   /// False in a forked child, or once recording is over: no event is delivered then.
@@ -62,13 +58,8 @@ class CallbackListener {
 
 /// The events that cost time on every launch. Each comes only once the Subscriber watches for it,
 /// and on the launching thread.
-class LaunchListener {
+class LaunchListener : Pinned {
  public:
-  LaunchListener() = default;
-  LaunchListener(const LaunchListener&) = delete;
-  LaunchListener& operator=(const LaunchListener&) = delete;
-  LaunchListener(LaunchListener&&) = delete;
-  LaunchListener& operator=(LaunchListener&&) = delete;
   virtual ~LaunchListener() = default;
 
   virtual void launch_starting(const Launch& /*launch*/) {}
@@ -116,6 +107,8 @@ class Subscriber {
   static void CUPTIAPI dispatch(void* user, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                                 const void* data) noexcept;
   Status claim();
+  template <class Ids>
+  Status watch(CUpti_CallbackDomain domain, const Ids& ids, bool on = true) const;
   Status watch_contexts() const;
   Status watch_by_name(bool (*wanted)(std::string_view)) const;
 

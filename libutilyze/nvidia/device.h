@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "base/pinned.h"
 #include "nvidia/api.h"
 
 namespace utilyze::nvidia {
@@ -38,14 +39,10 @@ void synchronise_context(const Api& api, CUcontext context);
 void exempt_thread_from_stream_capture(const Api& api);
 
 /// Makes a context current for a scope.
-class CurrentContext {
+class CurrentContext : Pinned {
  public:
   CurrentContext(const Api& api, CUcontext context)
       : api_(api), pushed_(api.cuCtxPushCurrent(context).ok()) {}
-  CurrentContext(const CurrentContext&) = delete;
-  CurrentContext& operator=(const CurrentContext&) = delete;
-  CurrentContext(CurrentContext&&) = delete;
-  CurrentContext& operator=(CurrentContext&&) = delete;
   ~CurrentContext();
 
   [[nodiscard]] bool is_current() const { return pushed_; }

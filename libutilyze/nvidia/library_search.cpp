@@ -27,6 +27,8 @@ std::vector<std::string> loaded_cuda_libraries(int major) {
   return paths;
 }
 
+std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
+
 /// The copies that PyTorch or JAX would load from these folders of Python's packages.
 void add_packaged(const std::vector<std::string>& folders, const std::vector<int>& majors,
                   std::vector<std::string>& paths) {
@@ -93,8 +95,6 @@ Result<LoadedCupti> open(const std::string& path, int flags) {
 }
 
 }  // namespace
-
-std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
 
 std::vector<std::string> loaded_libraries() {
   std::vector<std::string> paths;

@@ -24,9 +24,6 @@ Result<LoadedCupti> load_cupti(const std::string& chosen_path, int newest_major)
 /// a name without a version, and could be given one of another release.
 void load_metric_library(const std::string& cupti_path);
 
-/// The folder of a path, with its final slash.
-std::string folder_of(const std::string& path);
-
 std::vector<std::string> loaded_libraries();
 
 /// The path of the first loaded library whose file name begins with `prefix`, or an empty string.

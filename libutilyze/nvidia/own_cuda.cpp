@@ -1,23 +1,11 @@
 #include "nvidia/own_cuda.h"
 
-#include <dlfcn.h>
-
 #include "base/error_codes.h"
 #include "nvidia/activity.h"
 #include "nvidia/counters/metric_choice.h"
 #include "nvidia/device.h"
 
 namespace utilyze::nvidia {
-namespace {
-
-class OrdinalCollector : public Visitor {
- public:
-  void on_device(const Device& record) override { ordinals[std::string(record.uuid)] = record.id; }
-
-  std::map<std::string, DeviceId> ordinals;
-};
-
-}  // namespace
 
 Result<DeviceId> OwnCuda::ordinal_of(const std::string& uuid) const {
   if (const auto found = ordinals.find(uuid); found != ordinals.end()) {
@@ -27,20 +15,20 @@ Result<DeviceId> OwnCuda::ordinal_of(const std::string& uuid) const {
 }
 
 Result<OwnCuda> start_own_cuda() {
-  const Api api{.cupti = {}, .driver = {dlopen("libcuda.so.1", RTLD_LAZY), true}};
+  const Api api = load_driver_api();
   if (api.driver.handle == nullptr) {
     return Status::error("the driver's libcuda.so.1 was not found");
   }
   int version = 0;
   int count = 0;
-  UTILYZE_TRY(Function<decltype(cuInit)>(api.driver, "cuInit")(0));
+  UTILYZE_TRY(api.cuInit(0));
   UTILYZE_TRY(api.cuDriverGetVersion(&version));
   UTILYZE_TRY(api.cuDeviceGetCount(&count));
-  OrdinalCollector collector;
+  OwnCuda cuda{version, {}};
   for (int device = 0; device < count; ++device) {
-    describe_device(api, device, collector);
+    cuda.ordinals[uuid_of(api, device)] = device;
   }
-  return OwnCuda{version, std::move(collector.ordinals)};
+  return cuda;
 }
 
 Result<MetricSet> prepare_sampling(const Api& api, DeviceId device) {

@@ -8,6 +8,7 @@
 #include "capture/core/recorder.h"
 #include "support/recorded.h"
 #include "support/scratch.h"
+#include "trace/shape_table.h"
 
 namespace utilyze::capture {
 namespace {
@@ -18,9 +19,10 @@ class Disk : public test::ScratchTest {
  protected:
   /// The first of the five chunks fills the backlog.
   static void write_five_chunks(Recorder& recorder) {
+    static trace::ShapeTable shapes;
     std::mt19937 random(1);
     for (Time chunk = 1; chunk <= 5; ++chunk) {
-      recorder.write([&](Visitor& out, trace::ShapeTable& shapes) {
+      recorder.write([&](Visitor& out) {
         for (int i = 0; i < 1000; ++i) {
           out.on_kernel({.start = chunk * kChunkNs,
                          .end = chunk * kChunkNs + random() % kChunkNs,

@@ -33,9 +33,8 @@ std::atomic<ActivityCollector*> g_collector = nullptr;
 /// Passes one buffer's records to the trace, on the trace's clock. Used under the recorder's lock.
 class ActivityCollector::Translator : public nvidia::ActivityVisitor {
  public:
-  Translator(ActivityCollector& owner, const nvidia::TimeMap& to_trace_time, Visitor& out,
-             trace::ShapeTable& shapes)
-      : owner_(owner), to_trace_time_(to_trace_time), out_(out), shapes_(shapes) {}
+  Translator(ActivityCollector& owner, const nvidia::TimeMap& to_trace_time, Visitor& out)
+      : owner_(owner), to_trace_time_(to_trace_time), out_(out) {}
 
   Stack stack_of(std::uint32_t correlation, std::uint64_t graph_node) override {
     return owner_.stacks_.find(correlation, graph_node);
@@ -49,7 +48,7 @@ class ActivityCollector::Translator : public nvidia::ActivityVisitor {
         !owner_.window_.was_open_at(kernel.start)) {
       return;
     }
-    kernel.shape = shapes_.intern(*record.shape);
+    kernel.shape = owner_.shapes_.intern(*record.shape);
     pass_work(kernel);
     if (owner_.join_ != nullptr) {
       owner_.join_->add(kernel, out_);
@@ -102,18 +101,13 @@ class ActivityCollector::Translator : public nvidia::ActivityVisitor {
   ActivityCollector& owner_;
   const nvidia::TimeMap& to_trace_time_;
   Visitor& out_;
-  trace::ShapeTable& shapes_;
 };
 
-ActivityCollector::ActivityCollector(const nvidia::Api& api, nvidia::TraceClock& clock,
-                                     Recorder& recorder, const Window& window, LentBuffers& lent,
+ActivityCollector::ActivityCollector(const Shared& shared, LentBuffers& lent,
                                      TakeoverWatch& takeover, bool can_stop_kernels,
                                      MeasurementJoin* join, WorkStacks& stacks, BurstWork* burst,
                                      std::function<void()> on_tick)
-    : api_(api),
-      clock_(clock),
-      recorder_(recorder),
-      window_(window),
+    : RecordSource(shared),
       lent_(lent),
       takeover_(takeover),
       can_stop_kernels_(can_stop_kernels),
@@ -122,8 +116,8 @@ ActivityCollector::ActivityCollector(const nvidia::Api& api, nvidia::TraceClock&
       burst_(burst),
       on_tick_(std::move(on_tick)),
       pid_(getpid()),
-      reader_(api),
-      ranges_([&window](Time start) { return window.closing_after(start); }) {}
+      reader_(api_),
+      ranges_([this](Time start) { return window_.closing_after(start); }) {}
 
 Status ActivityCollector::register_buffers() {
   g_collector = this;
@@ -242,7 +236,7 @@ void ActivityCollector::run_decoder(const Signal& stop) {
     pool_.recycle(*buffer, true);
   }
   recorder_.lost(loss::kQueueOverflow, overflowed_.exchange(0));
-  recorder_.write([&](Visitor& out, trace::ShapeTable&) {
+  recorder_.write([&](Visitor& out) {
     ranges_.finish(clock_.now(), out);
     takeover_.close_last_gap(out);
   });
@@ -266,9 +260,9 @@ bool ActivityCollector::starved() const {
 void ActivityCollector::decode(BufferPool::Bytes buffer) {
   const nvidia::TimeMap to_trace_time = clock_.synchronise();
   nvidia::BufferSummary summary;
-  recorder_.write([&](Visitor& out, trace::ShapeTable& shapes) {
+  recorder_.write([&](Visitor& out) {
     stacks_.catch_up(out);
-    Translator translator(*this, to_trace_time, out, shapes);
+    Translator translator(*this, to_trace_time, out);
     summary = reader_.read(buffer, translator);
   });
   if (!summary.whole) {
@@ -368,7 +362,7 @@ void ActivityCollector::finish() {
   }
   if (join_ != nullptr) {
     std::uint64_t unmatched = 0;
-    recorder_.write([&](Visitor&, trace::ShapeTable&) { unmatched = join_->unmatched(); });
+    recorder_.write([&](Visitor&) { unmatched = join_->unmatched(); });
     recorder_.lost(loss::kLostMeasurements, unmatched);
   }
 }

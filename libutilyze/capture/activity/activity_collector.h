@@ -11,23 +11,20 @@
 #include "capture/activity/range_pairs.h"
 #include "capture/activity/takeover_watch.h"
 #include "capture/bursts/burst_work.h"
-#include "capture/core/collector.h"
-#include "capture/core/recorder.h"
-#include "capture/core/window.h"
+#include "capture/core/record_source.h"
 #include "capture/exact/measurement_join.h"
 #include "capture/stacks/work_stacks.h"
 #include "nvidia/activity_records.h"
-#include "nvidia/trace_clock.h"
+#include "trace/shape_table.h"
 
 namespace utilyze::capture {
 
 /// There is one per process, because CUPTI's buffer callbacks carry no user data.
-class ActivityCollector final : public Collector {
+class ActivityCollector final : public RecordSource {
  public:
   /// `join` is null unless launches are being measured, and `burst` unless on demand. `on_tick`
   /// runs on the decoding thread, about 40 times a second.
-  ActivityCollector(const nvidia::Api& api, nvidia::TraceClock& clock, Recorder& recorder,
-                    const Window& window, LentBuffers& lent, TakeoverWatch& takeover,
+  ActivityCollector(const Shared& shared, LentBuffers& lent, TakeoverWatch& takeover,
                     bool can_stop_kernels, MeasurementJoin* join, WorkStacks& stacks,
                     BurstWork* burst, std::function<void()> on_tick);
 
@@ -70,10 +67,6 @@ class ActivityCollector final : public Collector {
   bool flush(bool forced);
   void count_drops();
 
-  const nvidia::Api& api_;
-  nvidia::TraceClock& clock_;
-  Recorder& recorder_;
-  const Window& window_;
   LentBuffers& lent_;
   TakeoverWatch& takeover_;
   bool can_stop_kernels_;
@@ -84,6 +77,7 @@ class ActivityCollector final : public Collector {
   pid_t pid_;
   BufferPool pool_;
   nvidia::ActivityReader reader_;
+  trace::ShapeTable shapes_;  // Used under the recorder's lock.
   RangePairs ranges_;
   Worker decoder_;
   Worker flusher_;

@@ -6,18 +6,15 @@
 #include <optional>
 #include <set>
 
-#include "capture/core/collector.h"
-#include "capture/core/recorder.h"
+#include "capture/core/record_source.h"
 #include "nvidia/activity.h"
-#include "settings/settings.h"
 
 namespace utilyze::capture {
 
 /// Kinds stay enabled at exit, because disabling them can deadlock against the host's threads.
-class ActivityKinds final : public Collector {
+class ActivityKinds final : public RecordSource {
  public:
-  ActivityKinds(const nvidia::Api& api, const Settings& settings, Recorder& recorder)
-      : api_(api), settings_(settings), recorder_(recorder) {}
+  using RecordSource::RecordSource;
 
   void context_requested(DeviceId device) override;
   void context_created(const NewContext& created) override;
@@ -55,13 +52,10 @@ class ActivityKinds final : public Collector {
   void apply();
   void note_kernels_enabled();
 
-  const nvidia::Api& api_;
-  const Settings& settings_;
-  Recorder& recorder_;
   std::atomic<bool> unified_memory_tried_ = false;
   std::atomic<bool> has_peer_copies_ = false;
 
-  std::mutex mutex_;  // Taken after the window's lock, and held while CUPTI switches kinds.
+  std::mutex mutex_;  // Held while CUPTI switches kinds.
   std::set<nvidia::ActivityGroup> groups_{nvidia::ActivityGroup::kKernels,
                                           nvidia::ActivityGroup::kTransfers};
   bool recording_ = false;

@@ -1,21 +1,20 @@
 // Describes each GPU in the trace when the application first uses it.
 #pragma once
 
-#include "capture/core/collector.h"
-#include "capture/core/recorder.h"
-#include "nvidia/api.h"
+#include "capture/core/record_source.h"
+#include "nvidia/device.h"
 
 namespace utilyze::capture {
 
-class DeviceCollector final : public Collector {
+class DeviceCollector final : public RecordSource {
  public:
-  DeviceCollector(const nvidia::Api& api, Recorder& recorder) : api_(api), recorder_(recorder) {}
+  using RecordSource::RecordSource;
 
-  void context_created(const NewContext& created) override;
-
- private:
-  const nvidia::Api& api_;
-  Recorder& recorder_;
+  void context_created(const NewContext& created) override {
+    if (created.is_first_on_device) {
+      recorder_.write([&](Visitor& out) { nvidia::describe_device(api_, created.device, out); });
+    }
+  }
 };
 
 }  // namespace utilyze::capture

@@ -24,13 +24,9 @@ Time grace_after(Time tool_ran) {
 
 }  // namespace
 
-TakeoverWatch::TakeoverWatch(const nvidia::Api& api, nvidia::TraceClock& clock, Recorder& recorder,
-                             const Window& window, ActivityKinds& kinds, LentBuffers& lent,
+TakeoverWatch::TakeoverWatch(const Shared& shared, ActivityKinds& kinds, LentBuffers& lent,
                              std::function<Status()> register_buffers)
-    : api_(api),
-      clock_(clock),
-      recorder_(recorder),
-      window_(window),
+    : RecordSource(shared),
       kinds_(kinds),
       lent_(lent),
       register_buffers_(std::move(register_buffers)) {}
@@ -161,8 +157,7 @@ void TakeoverWatch::report_loss(Time start, Time end) {
 
 void TakeoverWatch::add_gap(Time start, Time end) {
   if (window_.covers(start, end)) {
-    recorder_.write(
-        [&](Visitor&, trace::ShapeTable&) { gap_ = Pause{gap_ ? gap_->start : start, end}; });
+    recorder_.write([&](Visitor&) { gap_ = Pause{gap_ ? gap_->start : start, end}; });
   }
 }
 

@@ -15,19 +15,15 @@
 
 #include "capture/activity/activity_kinds.h"
 #include "capture/activity/lent_buffers.h"
-#include "capture/core/collector.h"
-#include "capture/core/recorder.h"
-#include "capture/core/window.h"
-#include "nvidia/trace_clock.h"
+#include "capture/core/record_source.h"
 
 namespace utilyze::capture {
 
 /// The time without records goes into the trace as a Pause, and the trace is marked incomplete.
-class TakeoverWatch final : public Collector {
+class TakeoverWatch final : public RecordSource {
  public:
   /// `register_buffers` makes CUPTI use our buffer callbacks again.
-  TakeoverWatch(const nvidia::Api& api, nvidia::TraceClock& clock, Recorder& recorder,
-                const Window& window, ActivityKinds& kinds, LentBuffers& lent,
+  TakeoverWatch(const Shared& shared, ActivityKinds& kinds, LentBuffers& lent,
                 std::function<Status()> register_buffers);
 
   Status start() override;
@@ -72,17 +68,13 @@ class TakeoverWatch final : public Collector {
   void add_gap(Time start, Time end);
   void close_gap(Time end, Visitor& out);
 
-  const nvidia::Api& api_;
-  nvidia::TraceClock& clock_;
-  Recorder& recorder_;
-  const Window& window_;
   ActivityKinds& kinds_;
   LentBuffers& lent_;
   std::function<Status()> register_buffers_;
   std::atomic<bool> yielding_ = false;
   std::atomic<bool> happened_ = false;
 
-  std::mutex mutex_;  // Taken after the window's lock, and before that of the kinds.
+  std::mutex mutex_;  // Taken before that of the kinds.
   std::optional<Takeover> takeover_;
   std::uint32_t known_clock_replacements_ = 0;
   Time owned_since_ = 0;

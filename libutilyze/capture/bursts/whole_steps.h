@@ -1,4 +1,8 @@
 // Finds the repeats in a stretch of launches, so that a burst can hold whole steps.
+//
+// The report's finder asks that steps have about as many launches, and is made for a whole run. In
+// a few steps of varying length it settles for their layers. Here a step must hold nearly every
+// kernel, whatever its length, and otherwise the burst goes on.
 #pragma once
 
 #include <cstdint>

@@ -5,6 +5,7 @@
 #include <thread>
 #include <utility>
 
+#include "base/pinned.h"
 #include "nvidia/device.h"
 #include "nvidia/nvml/clock_reader.h"
 #include "trace/vocabulary.h"
@@ -21,7 +22,7 @@ constexpr Time kUsagePeriodNs = 950'000'000;
 
 /// A child forked while we are inside NVML would inherit its locks taken, and PyTorch's loader
 /// processes do call it. So a fork waits for us to come out, though not for ever.
-class NvmlCallGuard {
+class NvmlCallGuard : Pinned {
  public:
   NvmlCallGuard() {
     in_use = true;
@@ -31,10 +32,6 @@ class NvmlCallGuard {
       in_use = true;
     }
   }
-  NvmlCallGuard(const NvmlCallGuard&) = delete;
-  NvmlCallGuard& operator=(const NvmlCallGuard&) = delete;
-  NvmlCallGuard(NvmlCallGuard&&) = delete;
-  NvmlCallGuard& operator=(NvmlCallGuard&&) = delete;
   ~NvmlCallGuard() { in_use = false; }
 
   /// Call this on the thread that will use NVML, before its first call.
@@ -105,7 +102,7 @@ void ClockCollector::read_usage(DeviceId device, const nvidia::ClockReader& read
   const Usage record{device, since, clock_.now(), metrics};
   usage.add(record);
   if (settings_.has_bursts() && since != 0 && !metrics.empty()) {
-    recorder_.write([&](Visitor& out, trace::ShapeTable&) { out.on_usage(record); });
+    recorder_.write([&](Visitor& out) { out.on_usage(record); });
   }
 }
 
@@ -130,7 +127,7 @@ void ClockCollector::run(const Signal& stop) {
         ClockReading reading = reader.read();
         reading.device = device;
         reading.start = clock_.now();
-        recorder_.write([&](Visitor& out, trace::ShapeTable&) { out.on_clock_reading(reading); });
+        recorder_.write([&](Visitor& out) { out.on_clock_reading(reading); });
       }
     }
     if (!settings_.is_on_demand() || !window_.is_watching()) {

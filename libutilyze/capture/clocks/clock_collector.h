@@ -7,19 +7,14 @@
 #include <string>
 
 #include "capture/clocks/usage_watch.h"
-#include "capture/core/collector.h"
-#include "capture/core/recorder.h"
-#include "capture/core/window.h"
+#include "capture/core/record_source.h"
 #include "nvidia/nvml/clock_reader.h"
-#include "nvidia/trace_clock.h"
 
 namespace utilyze::capture {
 
-class ClockCollector final : public Collector {
+class ClockCollector final : public RecordSource {
  public:
-  ClockCollector(const nvidia::Api& api, const nvidia::TraceClock& clock, const Settings& settings,
-                 Recorder& recorder, const Window& window)
-      : api_(api), clock_(clock), settings_(settings), recorder_(recorder), window_(window) {}
+  using RecordSource::RecordSource;
 
   UsageWatch usage;
 
@@ -34,11 +29,6 @@ class ClockCollector final : public Collector {
   void read_usage(DeviceId device, const nvidia::ClockReader& reader, Time since);
   void give_up(DeviceId device, const Status& cause);
 
-  const nvidia::Api& api_;
-  const nvidia::TraceClock& clock_;
-  const Settings& settings_;
-  Recorder& recorder_;
-  const Window& window_;
   Worker worker_;
 
   std::mutex mutex_;                       // Taken before the recorder's lock.

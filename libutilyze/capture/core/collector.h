@@ -4,19 +4,15 @@
 #include <utilyze/records.h>
 #include <utilyze/status.h>
 
+#include "base/pinned.h"
 #include "capture/core/context_table.h"
 
 namespace utilyze::capture {
 
 /// The session passes each event to all of its collectors, in the order of its list. A collector
 /// overrides the events that it needs. It must be thread-safe, and it is never destroyed.
-class Collector {
+class Collector : Pinned {
  public:
-  Collector() = default;
-  Collector(const Collector&) = delete;
-  Collector& operator=(const Collector&) = delete;
-  Collector(Collector&&) = delete;
-  Collector& operator=(Collector&&) = delete;
   virtual ~Collector() = default;
 
   /// Called when the session has subscribed to CUPTI. An error means that nothing at all can be

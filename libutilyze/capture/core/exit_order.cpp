@@ -6,18 +6,15 @@
 #include <cstdlib>
 #include <vector>
 
+#include "base/pinned.h"
+
 namespace utilyze::capture {
 namespace {
 
 std::atomic<void (*)()> g_handler = nullptr;
 
-class ThreadExitActions {
+class ThreadExitActions : Pinned {
  public:
-  ThreadExitActions() = default;
-  ThreadExitActions(const ThreadExitActions&) = delete;
-  ThreadExitActions& operator=(const ThreadExitActions&) = delete;
-  ThreadExitActions(ThreadExitActions&&) = delete;
-  ThreadExitActions& operator=(ThreadExitActions&&) = delete;
   ~ThreadExitActions() {
     for (const auto& action : actions) {
       if (getpid() == pid_) {

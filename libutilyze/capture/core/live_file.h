@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <string>
 
+#include "base/pinned.h"
 #include "base/private_descriptor.h"
 #include "settings/output_file.h"
 
@@ -16,13 +17,9 @@ namespace utilyze::capture {
 inline constexpr ErrorCode kFileLost = errno_code(EIDRM);
 
 /// For one thread.
-class LiveFile {
+class LiveFile : Pinned {
  public:
   explicit LiveFile(OutputFile output);
-  LiveFile(const LiveFile&) = delete;
-  LiveFile& operator=(const LiveFile&) = delete;
-  LiveFile(LiveFile&&) = delete;
-  LiveFile& operator=(LiveFile&&) = delete;
   ~LiveFile() { unpin(); }
 
   /// Takes what it has written off `bytes`. Even with none, it makes sure of the descriptor.

@@ -84,14 +84,14 @@ void Recorder::change_file(bool is_lost) {
 }
 
 void Recorder::begin_copy(trace::ByteSink sink) {
-  write([&](Visitor&, trace::ShapeTable&) {
+  write([&](Visitor&) {
     outputs_->copy = std::make_unique<trace::Writer>(std::move(sink));
     outputs_->preamble.write(outputs_->copy->records());
   });
 }
 
 void Recorder::end_copy() {
-  write([this](Visitor&, trace::ShapeTable&) {
+  write([this](Visitor&) {
     if (const auto copy = std::move(outputs_->copy)) {
       copy->finish();
     }
@@ -100,12 +100,12 @@ void Recorder::end_copy() {
 
 void Recorder::mark(std::string_view name, std::string_view domain, Time time) {
   const Mark record{time, name, domain, static_cast<std::uint64_t>(gettid())};
-  write([&](Visitor& out, trace::ShapeTable&) { out.on_mark(record); });
+  write([&](Visitor& out) { out.on_mark(record); });
 }
 
 void Recorder::lost(std::string_view kind, std::optional<std::uint64_t> count) {
   if (count != 0U) {
-    write([&](Visitor& out, trace::ShapeTable&) { out.on_loss({kind, count}); });
+    write([&](Visitor& out) { out.on_loss({kind, count}); });
   }
 }
 
@@ -113,7 +113,7 @@ void Recorder::notice(const Notice& notice, bool quiet) {
   std::string line = notice.device ? "GPU " + std::to_string(*notice.device) + ": " : "";
   line.append(notice.message).append(notice.fix.empty() ? "" : " ").append(notice.fix);
   bool is_new = false;
-  write([&](Visitor& out, trace::ShapeTable&) {
+  write([&](Visitor& out) {
     is_new = notices_.size() < kMaxNotices && notices_.insert(line).second;
     if (is_new) {
       out.on_notice(notice);
@@ -151,7 +151,7 @@ void Recorder::mark_capped() {
 
 void Recorder::flush() {
   std::map<std::string_view, std::string> troubles;
-  write([&](Visitor&, trace::ShapeTable&) {
+  write([&](Visitor&) {
     outputs_->each(&trace::Writer::flush);
     if (disk_ != nullptr) {
       troubles = disk_->take_troubles();
@@ -164,7 +164,7 @@ void Recorder::flush() {
 
 void Recorder::finish() {
   flush();
-  write([&](Visitor& out, trace::ShapeTable&) {
+  write([&](Visitor& out) {
     outputs_->each(&trace::Writer::flush);
     if (disk_ != nullptr && disk_->capped() && !capped_.exchange(true)) {
       out.on_loss({loss::kSizeCap, std::nullopt});

@@ -9,22 +9,18 @@
 #include <set>
 #include <string>
 
+#include "base/pinned.h"
 #include "capture/core/disk_writer.h"
 #include "nvidia/counters/metric_choice.h"
-#include "trace/shape_table.h"
 #include "trace/writer.h"
 
 namespace utilyze::capture {
 
 /// Records go to the process's own file, if it has one, and to whoever has asked for a recording.
 /// Thread-safe; the controller gives the order of the locks.
-class Recorder {
+class Recorder : Pinned {
  public:
   Recorder();
-  Recorder(const Recorder&) = delete;
-  Recorder& operator=(const Recorder&) = delete;
-  Recorder(Recorder&&) = delete;
-  Recorder& operator=(Recorder&&) = delete;
   ~Recorder();
 
   /// Call it once at most, before `disk` starts. `disk` must outlive this object.
@@ -34,12 +30,12 @@ class Recorder {
   void begin_copy(trace::ByteSink sink);
   void end_copy();
 
-  /// Calls `action(Visitor&, trace::ShapeTable&)` under the lock, unless the trace is finished.
+  /// Calls `action(Visitor&)` under the lock, unless the trace is finished.
   template <class Action>
   void write(const Action& action) {
     const std::scoped_lock lock(mutex_);
     if (!finished_) {
-      action(records(), shapes_);
+      action(records());
     }
   }
 
@@ -85,7 +81,6 @@ class Recorder {
   std::mutex mutex_;
   DiskWriter* disk_ = nullptr;
   std::unique_ptr<Outputs> outputs_;
-  trace::ShapeTable shapes_;
   std::set<std::string> notices_;
   bool finished_ = false;
 };

@@ -22,15 +22,10 @@ constexpr std::string_view kUseSampled = "UTILYZE_COUNTERS=sampled covers them."
 
 }  // namespace
 
-ExactCollector::ExactCollector(const nvidia::Api& api, const Settings& settings, Recorder& recorder,
-                               const Window& window, MeasurementJoin& join, LaunchHooks& hooks)
-    : api_(api),
-      settings_(settings),
-      recorder_(recorder),
-      window_(window),
+ExactCollector::ExactCollector(const Shared& shared, MeasurementJoin& join)
+    : RecordSource(shared),
       join_(join),
-      hooks_(hooks),
-      selector_(settings.kernels, settings.launches, settings.communication) {}
+      selector_(settings_.kernels, settings_.launches, settings_.communication) {}
 
 MeasuredDevice& ExactCollector::gpu(DeviceId device) {
   const std::scoped_lock lock(mutex_);

@@ -6,22 +6,16 @@
 #include <memory>
 #include <mutex>
 
-#include "capture/core/collector.h"
-#include "capture/core/recorder.h"
-#include "capture/core/window.h"
+#include "capture/core/record_source.h"
 #include "capture/exact/launch_selector.h"
 #include "capture/exact/measured_device.h"
-#include "capture/launches/launch_hooks.h"
-#include "nvidia/callbacks.h"
-#include "settings/settings.h"
 
 namespace utilyze::capture {
 
 /// Lock order: a device's launch lock, then mutex_, then the recorder's lock.
-class ExactCollector final : public Collector, public nvidia::LaunchListener {
+class ExactCollector final : public RecordSource, public nvidia::LaunchListener {
  public:
-  ExactCollector(const nvidia::Api& api, const Settings& settings, Recorder& recorder,
-                 const Window& window, MeasurementJoin& join, LaunchHooks& hooks);
+  ExactCollector(const Shared& shared, MeasurementJoin& join);
 
   /// Enables the launch hook, and starts the thread that reads the values in batches.
   Status start() override;
@@ -45,12 +39,7 @@ class ExactCollector final : public Collector, public nvidia::LaunchListener {
   bool wants(const nvidia::Launch& launch, DeviceId device);
   void skipped(std::string_view code, std::string_view message, std::string_view fix = "");
 
-  const nvidia::Api& api_;
-  const Settings& settings_;
-  Recorder& recorder_;
-  const Window& window_;
   MeasurementJoin& join_;
-  LaunchHooks& hooks_;
   Worker timer_;
   std::atomic<int> stream_captures_ = 0;
   std::atomic<bool> finished_ = false;

@@ -157,7 +157,7 @@ bool MeasuredDevice::begin(CUcontext context, std::uint32_t correlation, std::ui
   }
   has_pending_ = true;
   pending_.emplace_back(correlation);
-  recorder_.write([&](Visitor&, trace::ShapeTable&) { join_.expect(correlation); });
+  recorder_.write([&](Visitor&) { join_.expect(correlation); });
   return true;
 }
 
@@ -167,7 +167,7 @@ void MeasuredDevice::end(bool launched) {
   }
   std::optional<std::uint32_t>& correlation = pending_.back();
   if (!launched) {
-    recorder_.write([&](Visitor&, trace::ShapeTable&) { join_.forget(correlation.value_or(0)); });
+    recorder_.write([&](Visitor&) { join_.forget(correlation.value_or(0)); });
   }
   if (!launched || disturbed_) {
     correlation.reset();
@@ -189,7 +189,7 @@ Status MeasuredDevice::read_ranges() {
     return Status::error("CUPTI dropped the ranges");
   }
   const std::vector<nvidia::Metric>& metrics = sets_[turn_].metrics();
-  recorder_.write([&](Visitor& out, trace::ShapeTable&) {
+  recorder_.write([&](Visitor& out) {
     for (std::size_t range = 0; range < ranges->size(); ++range) {
       const std::vector<double>& row = (*ranges)[range];
       RangeValues values{.duration_ns = row.front(), .metrics = {}};

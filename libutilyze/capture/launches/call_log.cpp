@@ -3,18 +3,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <utility>
-
 #include "trace/losses.h"
 #include "trace/vocabulary.h"
 
 namespace utilyze::capture {
-namespace {
-
-/// 12 MB, and over a second of launching at the fastest rate.
-constexpr std::size_t kMaxCalls = 1U << 19U;
-
-}  // namespace
 
 void CallLog::enable() {
   if (enabled_) {
@@ -32,21 +24,13 @@ void CallLog::note(std::uint32_t correlation) {
   }
   const Time now = clock_.now();
   static thread_local const auto thread = static_cast<std::uint64_t>(syscall(SYS_gettid));
-  const std::scoped_lock lock(mutex_);
-  if (calls_.size() < kMaxCalls) {
-    calls_.push_back({now, correlation, thread});
-  } else {
-    ++overflowed_;
-  }
+  calls_.add({now, correlation, thread});
 }
 
 void CallLog::write() {
-  std::unique_lock lock(mutex_);
-  const std::vector<LaunchCall> calls = std::exchange(calls_, {});
-  const std::uint64_t overflowed = std::exchange(overflowed_, 0);
-  lock.unlock();
+  const auto [calls, overflowed] = calls_.take();
   if (!calls.empty()) {
-    recorder_.write([&](Visitor& out, trace::ShapeTable&) {
+    recorder_.write([&calls = calls](Visitor& out) {
       for (const LaunchCall& call : calls) {
         out.on_launch_call(call);
       }

@@ -2,24 +2,15 @@
 #pragma once
 
 #include <atomic>
-#include <mutex>
-#include <vector>
 
-#include "capture/core/collector.h"
-#include "capture/core/recorder.h"
-#include "capture/core/window.h"
-#include "capture/launches/launch_hooks.h"
-#include "nvidia/trace_clock.h"
+#include "capture/core/bounded_list.h"
+#include "capture/core/record_source.h"
 
 namespace utilyze::capture {
 
-/// Application threads only append to a bounded list, because the recorder's lock can be held for
-/// milliseconds at a time. One of our threads moves the list into the trace.
-class CallLog final : public Collector, public nvidia::LaunchListener {
+class CallLog final : public RecordSource, public nvidia::LaunchListener {
  public:
-  CallLog(const nvidia::TraceClock& clock, Recorder& recorder, const Window& window,
-          LaunchHooks& hooks)
-      : clock_(clock), recorder_(recorder), window_(window), hooks_(hooks) {}
+  using RecordSource::RecordSource;
 
   /// Notes calls from now on. Until then a launch costs nothing here.
   void enable();
@@ -34,15 +25,8 @@ class CallLog final : public Collector, public nvidia::LaunchListener {
   void note(std::uint32_t correlation);
   void write();
 
-  const nvidia::TraceClock& clock_;
-  Recorder& recorder_;
-  const Window& window_;
-  LaunchHooks& hooks_;
   std::atomic<bool> enabled_ = false;
-
-  std::mutex mutex_;  // Innermost.
-  std::vector<LaunchCall> calls_;
-  std::uint64_t overflowed_ = 0;
+  BoundedList<LaunchCall, 1U << 19U> calls_;  // 12 MB, and over a second at the fastest rate.
 };
 
 }  // namespace utilyze::capture

@@ -176,9 +176,10 @@ Status DeviceSampler::sample_with(nvidia::PmSampler& sampler, const Signal& stop
 }
 
 void DeviceSampler::keep_to_budget(nvidia::PmSampler& sampler) const {
-  sampler.decode_only(budget_.allows_units(Clock::now())
-                          ? nvidia::MetricSet::kAll
-                          : nvidia::count_before_default_units(sampler.set()));
+  // Only the default set's unit counters are spared, and a set with the user's metrics has none.
+  const bool decodes_all =
+      budget_.allows_units(Clock::now()) || !sampler.set().user_metrics().empty();
+  sampler.decode_only(decodes_all ? nvidia::MetricSet::kAll : sampler.set().built_in_count());
 }
 
 Status DeviceSampler::sample_while_wanted(nvidia::PmSampler& sampler, const Signal& stop) {

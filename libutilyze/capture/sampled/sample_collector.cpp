@@ -73,7 +73,7 @@ struct SampleCollector::DeviceThread final : SampleSink {
     for (Sample sample : samples) {
       sample.device = device;
       if (wants(sample.start, sample.end)) {
-        owner.recorder_.write([&](Visitor& out, trace::ShapeTable&) { out.on_sample(sample); });
+        owner.recorder_.write([&](Visitor& out) { out.on_sample(sample); });
       }
     }
     written_until = until;
@@ -110,15 +110,8 @@ struct SampleCollector::Counters {
   std::timed_mutex in_use;  // The run before may still hold the counters.
 };
 
-SampleCollector::SampleCollector(const nvidia::Api& api, nvidia::TraceClock& clock,
-                                 const Settings& settings, Recorder& recorder, const Window& window,
-                                 const ContextTable& contexts)
-    : api_(api),
-      clock_(clock),
-      settings_(settings),
-      recorder_(recorder),
-      window_(window),
-      contexts_(contexts) {}
+SampleCollector::SampleCollector(const Shared& shared, const ContextTable& contexts)
+    : RecordSource(shared), contexts_(contexts) {}
 
 void SampleCollector::context_requested(DeviceId device) { start_sampler(device); }
 

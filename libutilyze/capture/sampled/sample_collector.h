@@ -6,18 +6,13 @@
 #include <memory>
 #include <mutex>
 
-#include "capture/core/collector.h"
-#include "capture/core/recorder.h"
-#include "capture/core/window.h"
-#include "nvidia/trace_clock.h"
-#include "settings/settings.h"
+#include "capture/core/record_source.h"
 
 namespace utilyze::capture {
 
-class SampleCollector final : public Collector {
+class SampleCollector final : public RecordSource {
  public:
-  SampleCollector(const nvidia::Api& api, nvidia::TraceClock& clock, const Settings& settings,
-                  Recorder& recorder, const Window& window, const ContextTable& contexts);
+  SampleCollector(const Shared& shared, const ContextTable& contexts);
 
   /// Takes the device's counters and gives them back. False if that fails, which a notice explains.
   bool are_counters_free(DeviceId device);
@@ -54,11 +49,6 @@ class SampleCollector final : public Collector {
   std::shared_ptr<DeviceThread> await_sampler(DeviceId device, Clock::duration limit);
   void stop_sampler(DeviceId device);
 
-  const nvidia::Api& api_;
-  nvidia::TraceClock& clock_;
-  const Settings& settings_;
-  Recorder& recorder_;
-  const Window& window_;
   const ContextTable& contexts_;
   std::atomic<bool> has_run_in_host_ = false;
 

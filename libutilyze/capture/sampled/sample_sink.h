@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "base/pinned.h"
+
 namespace utilyze::capture {
 
 struct SamplerSettings {
@@ -17,13 +19,8 @@ struct SamplerSettings {
 };
 
 /// All calls come from one thread.
-class SampleSink {
+class SampleSink : Pinned {
  public:
-  SampleSink() = default;
-  SampleSink(const SampleSink&) = delete;
-  SampleSink& operator=(const SampleSink&) = delete;
-  SampleSink(SampleSink&&) = delete;
-  SampleSink& operator=(SampleSink&&) = delete;
   virtual ~SampleSink() = default;
 
   /// A sample that is not wanted is not evaluated, which is most of its cost.

@@ -25,11 +25,7 @@ std::chrono::nanoseconds thread_cpu_time() {
   return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
 }
 
-// The built-in metrics come first in every set.
-Load load_of(const std::vector<nvidia::RawSample>& samples,
-             const std::vector<nvidia::Metric>& metrics) {
-  const auto built_in = static_cast<std::size_t>(std::ranges::count_if(
-      metrics, [](const nvidia::Metric& each) { return metric::find(each.key) != nullptr; }));
+Load load_of(const std::vector<nvidia::RawSample>& samples, std::size_t built_in) {
   const auto count = static_cast<double>(std::ranges::count_if(
       samples, [](const nvidia::RawSample& sample) { return !sample.values.empty(); }));
   Load load(count > 0 ? built_in : 0);
@@ -120,7 +116,7 @@ Result<DecodeRound> SampleStream::decode() {
                       : "Set a longer UTILYZE_INTERVAL, or leave the process a spare core."});
   }
   return DecodeRound{*decoded, backlog, Clock::now() - began, thread_cpu_time() - cpu_before,
-                     load_of(settled, sampler_.metrics())};
+                     load_of(settled, sampler_.set().built_in_count())};
 }
 
 void SampleStream::write(const std::vector<nvidia::RawSample>& samples) {

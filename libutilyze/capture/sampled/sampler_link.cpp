@@ -1,5 +1,7 @@
 #include "capture/sampled/sampler_link.h"
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
 #include <thread>
 
@@ -156,27 +158,17 @@ SamplerLink::Outcome SamplerLink::connect_and_relay(SampleSink& sink, const Sign
 
 /// Whether an outcome has cost samples.
 bool SamplerLink::note_gap(Outcome outcome, SampleSink& sink) {
-  switch (outcome) {
-    case Outcome::kNoDescriptor:
-      sink.notice(kSamplerLacksDescriptor);
-      sink.started(false);
-      return true;
-    case Outcome::kDied:
-      sink.notice(kSamplerDied);
-      break;
-    case Outcome::kLeft:
-      sink.notice(kSamplerMoved);
-      break;
-    case Outcome::kSuspended:
-      sink.notice(kHostWasSuspended);
-      break;
-    case Outcome::kClosed:
-      sink.notice(kHostClosedChannel);
-      break;
-    default:
-      return false;
+  constexpr std::array kNotices{std::pair(Outcome::kNoDescriptor, kSamplerLacksDescriptor),
+                                std::pair(Outcome::kDied, kSamplerDied),
+                                std::pair(Outcome::kLeft, kSamplerMoved),
+                                std::pair(Outcome::kSuspended, kHostWasSuspended),
+                                std::pair(Outcome::kClosed, kHostClosedChannel)};
+  const auto* row = std::ranges::find(kNotices, outcome, &std::pair<Outcome, Notice>::first);
+  if (row == kNotices.end()) {
+    return false;
   }
-  sink.lost(std::nullopt);
+  sink.notice(row->second);
+  outcome == Outcome::kNoDescriptor ? sink.started(false) : sink.lost(std::nullopt);
   return true;
 }
 

@@ -10,33 +10,26 @@
 namespace utilyze::capture {
 namespace {
 
-constexpr std::size_t kMaxQueued = 1U << 17U;
 /// A call that finds nothing to wait for takes a few microseconds, and is not worth a record.
 constexpr Time kMinTimedNs = 20'000;
 constexpr std::chrono::milliseconds kCheckPeriod{250};
 
 }  // namespace
 
-StackCollector::StackCollector(const Settings& settings, const nvidia::TraceClock& clock,
-                               Recorder& recorder, const Window& window, LaunchHooks& hooks,
-                               WorkStacks& work)
-    : settings_(settings),
-      clock_(clock),
-      recorder_(recorder),
-      window_(window),
-      hooks_(hooks),
+StackCollector::StackCollector(const Shared& shared, WorkStacks& work)
+    : RecordSource(shared),
       work_(work),
-      finder_(work.frames, settings.stacks == StackMode::kOn),
+      finder_(work.frames, settings_.stacks == StackMode::kOn),
       // Also outside the window, as what is allocated then is still there when it opens.
       allocations_([this](Allocation record) {
         record.start = clock_.now();
         if (!window_.is_over(record.start) && !missed_allocations_) {
-          queue(record);
+          queued_.add(record);
         }
       }),
       sampler_(
-          finder_, clock, [this] { return window_.is_open(); },
-          [this](const HostSample& sample) { queue(sample); }) {}
+          finder_, clock_, [this] { return window_.is_open(); },
+          [this](const HostSample& sample) { queued_.add(sample); }) {}
 
 Status StackCollector::start() {
   finder_.python.find_interpreter();
@@ -145,8 +138,8 @@ void StackCollector::call_returned() {
   const auto [start, stack, waits] = std::exchange(thread.timed, {});
   // A call of an earlier burst may have returned unseen.
   if (const Time now = start < started_at_ ? 0 : clock_.now(); now > start + kMinTimedNs) {
-    queue(HostSample{start, now, as_stack(stack != 0 ? stack : finder_.own_stack(thread)),
-                     thread.id, waits});
+    queued_.add(HostSample{start, now, as_stack(stack != 0 ? stack : finder_.own_stack(thread)),
+                           thread.id, waits});
   }
 }
 
@@ -170,21 +163,9 @@ void StackCollector::graph_node_added(std::uint64_t node, std::uint64_t original
   }
 }
 
-void StackCollector::queue(const Record& record) {
-  const std::scoped_lock lock(mutex_);
-  if (queued_.size() < kMaxQueued) {
-    queued_.push_back(record);
-  } else {
-    ++overflowed_;
-  }
-}
-
 void StackCollector::write() {
-  std::unique_lock lock(mutex_);
-  const std::vector<Record> records = std::exchange(queued_, {});
-  const std::uint64_t overflowed = std::exchange(overflowed_, 0);
-  lock.unlock();
-  recorder_.write([&](Visitor& out, trace::ShapeTable&) {
+  const auto [records, overflowed] = queued_.take();
+  recorder_.write([this, &records = records](Visitor& out) {
     work_.catch_up(out);
     for (const Record& record : records) {
       std::visit([&](const auto& one) { trace::deliver(out, one); }, record);
@@ -224,7 +205,7 @@ void StackCollector::tick() {
 void StackCollector::rest() {
   stop_watching();
   finish();
-  recorder_.write([this](Visitor&, trace::ShapeTable&) { work_.forget_calls(); });
+  recorder_.write([this](Visitor&) { work_.forget_calls(); });
 }
 
 void StackCollector::finish() {

@@ -2,29 +2,23 @@
 #pragma once
 
 #include <atomic>
-#include <mutex>
 #include <variant>
-#include <vector>
 
-#include "capture/core/collector.h"
-#include "capture/core/recorder.h"
-#include "capture/core/window.h"
-#include "capture/launches/launch_hooks.h"
+#include "capture/core/bounded_list.h"
+#include "capture/core/record_source.h"
 #include "capture/stacks/allocation_table.h"
 #include "capture/stacks/host_sampler.h"
 #include "capture/stacks/library_watch.h"
 #include "capture/stacks/stack_finder.h"
 #include "capture/stacks/work_stacks.h"
-#include "settings/settings.h"
 
 namespace utilyze::capture {
 
 /// While a process has no Python it stays off, and costs the application's threads nothing, unless
 /// the settings ask for native stacks.
-class StackCollector final : public Collector, public nvidia::LaunchListener {
+class StackCollector final : public RecordSource, public nvidia::LaunchListener {
  public:
-  StackCollector(const Settings& settings, const nvidia::TraceClock& clock, Recorder& recorder,
-                 const Window& window, LaunchHooks& hooks, WorkStacks& work);
+  StackCollector(const Shared& shared, WorkStacks& work);
 
   Status start() override;
   void context_created(const NewContext& created) override;
@@ -53,15 +47,9 @@ class StackCollector final : public Collector, public nvidia::LaunchListener {
   LaunchingThread& enter_call();
   StackId note_work(LaunchingThread& thread, std::uint32_t correlation);
   void begin_timing(LaunchingThread& thread, StackId stack, bool waits);
-  void queue(const Record& record);
   void write();
   void write_notices();
 
-  const Settings& settings_;
-  const nvidia::TraceClock& clock_;
-  Recorder& recorder_;
-  const Window& window_;
-  LaunchHooks& hooks_;
   WorkStacks& work_;
   StackFinder finder_;
   AllocationTable allocations_;
@@ -74,9 +62,7 @@ class StackCollector final : public Collector, public nvidia::LaunchListener {
   Clock::time_point next_check_;
   LibraryWatch libraries_;
 
-  std::mutex mutex_;  // Innermost.
-  std::vector<Record> queued_;
-  std::uint64_t overflowed_ = 0;
+  BoundedList<Record, 1U << 17U> queued_;
 };
 
 }  // namespace utilyze::capture

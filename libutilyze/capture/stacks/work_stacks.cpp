@@ -6,17 +6,14 @@
 namespace utilyze::capture {
 namespace {
 
-/// 8 MB, and two seconds of launching at the fastest rate. Records take half a second to come.
-constexpr std::size_t kMaxCalls = 1U << 19U;
 /// 5 MB, for up to a million nodes.
 constexpr std::size_t kMaxPages = 1U << 15U;
 
 }  // namespace
 
 void WorkStacks::add_call(std::uint32_t correlation, StackId stack) {
-  const std::scoped_lock lock(calls_mutex_);
-  if (stack != 0 && new_calls_.size() < kMaxCalls) {
-    new_calls_.push_back({correlation, stack});
+  if (stack != 0) {
+    new_calls_.add({correlation, stack});
   }
 }
 
@@ -52,10 +49,7 @@ std::int64_t WorkStacks::unwrapped(std::uint32_t correlation) const {
 }
 
 void WorkStacks::catch_up(Visitor& out) {
-  std::unique_lock lock(calls_mutex_);
-  const std::vector<Call> calls = std::exchange(new_calls_, {});
-  lock.unlock();
-  for (Call call : calls) {
+  for (Call call : new_calls_.take().first) {
     call.correlation = unwrapped(static_cast<std::uint32_t>(call.correlation));
     // Threads can note their calls slightly out of order.
     auto place = calls_.end();

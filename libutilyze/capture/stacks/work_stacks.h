@@ -6,8 +6,8 @@
 #include <deque>
 #include <mutex>
 #include <unordered_map>
-#include <vector>
 
+#include "capture/core/bounded_list.h"
 #include "capture/stacks/frame_table.h"
 
 namespace utilyze::capture {
@@ -31,6 +31,9 @@ class WorkStacks {
   FrameTable frames;
 
  private:
+  /// 8 MB, and two seconds of launching at the fastest rate. Records take half a second to come.
+  static constexpr std::size_t kMaxCalls = 1U << 19U;
+
   struct Call {
     std::int64_t correlation = 0;
     StackId stack = 0;
@@ -42,11 +45,10 @@ class WorkStacks {
   [[nodiscard]] std::int64_t unwrapped(std::uint32_t correlation) const;
   StackId& node_entry(std::uint64_t node);
 
-  std::mutex calls_mutex_;  // Innermost, as is the other.
-  std::vector<Call> new_calls_;
+  BoundedList<Call, kMaxCalls> new_calls_;
   std::deque<Call> calls_;  // The latest, in order, with ids that do not wrap around.
 
-  std::mutex nodes_mutex_;
+  std::mutex nodes_mutex_;  // Innermost.
   // When the first map is full, it replaces the second. A page that is used moves to the first.
   std::array<std::unordered_map<std::uint64_t, Page>, 2> pages_;
 };

@@ -24,16 +24,9 @@ std::unique_lock<std::timed_mutex> locked_within(std::timed_mutex& mutex,
 
 }  // namespace
 
-StallCollector::StallCollector(const nvidia::Api& api, const nvidia::TraceClock& clock,
-                               Recorder& recorder, const Window& window, LaunchHooks& hooks,
+StallCollector::StallCollector(const Shared& shared,
                                std::function<bool(DeviceId)> are_counters_free)
-    : api_(api),
-      clock_(clock),
-      recorder_(recorder),
-      window_(window),
-      hooks_(hooks),
-      are_counters_free_(std::move(are_counters_free)),
-      lines_(api) {}
+    : RecordSource(shared), are_counters_free_(std::move(are_counters_free)), lines_(api_) {}
 
 Status StallCollector::start() {
   const Status started = worker_.start("utilyze-stalls", [this](const Signal& stop) {
@@ -148,7 +141,7 @@ void StallCollector::write(DeviceId id, SampledDevice& device) {
   }
   const Time now = clock_.now();
   const Time since = std::exchange(device.since, now);
-  recorder_.write([&](Visitor& out, trace::ShapeTable&) {
+  recorder_.write([&](Visitor& out) {
     for (const auto& [place, sums] : by_line) {
       for (const auto& [reason, samples] : sums) {
         out.on_stall(

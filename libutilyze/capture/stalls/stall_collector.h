@@ -9,21 +9,15 @@
 #include <memory>
 #include <mutex>
 
-#include "capture/core/collector.h"
-#include "capture/core/recorder.h"
-#include "capture/core/window.h"
-#include "capture/launches/launch_hooks.h"
+#include "capture/core/record_source.h"
 #include "capture/stalls/source_lines.h"
-#include "nvidia/trace_clock.h"
 
 namespace utilyze::capture {
 
-class StallCollector final : public Collector, public nvidia::LaunchListener {
+class StallCollector final : public RecordSource, public nvidia::LaunchListener {
  public:
   /// `are_counters_free` tells whether no process samples a device.
-  StallCollector(const nvidia::Api& api, const nvidia::TraceClock& clock, Recorder& recorder,
-                 const Window& window, LaunchHooks& hooks,
-                 std::function<bool(DeviceId)> are_counters_free);
+  StallCollector(const Shared& shared, std::function<bool(DeviceId)> are_counters_free);
 
   Status start() override;
   void context_created(const NewContext& created) override;
@@ -51,11 +45,6 @@ class StallCollector final : public Collector, public nvidia::LaunchListener {
   void stop(DeviceId id, SampledDevice& device);
   void collect_all(bool writes);
 
-  const nvidia::Api& api_;
-  const nvidia::TraceClock& clock_;
-  Recorder& recorder_;
-  const Window& window_;
-  LaunchHooks& hooks_;
   std::function<bool(DeviceId)> are_counters_free_;
   std::atomic<bool> has_launched_ = false;
   std::atomic<bool> has_missed_an_end_ = false;  // So any of the contexts may be gone.

@@ -252,14 +252,6 @@ MetricSet add_default_units(const Api& api, MetricSet built_in) {
   return std::move(chooser.set()).value_or(std::move(built_in));
 }
 
-std::size_t count_before_default_units(const MetricSet& set) {
-  const std::vector<Metric>& metrics = set.metrics();
-  const auto first = std::ranges::find_if(metrics, [](const Metric& metric) {
-    return !metric.is_users && unit_of(metric.key) != nullptr;
-  });
-  return static_cast<std::size_t>(first - metrics.begin());
-}
-
 bool is_costly(const MetricSet& set) {
   return std::ranges::any_of(
       set.metrics(), [&](const Metric& metric) { return is_costly_on(set.chip(), metric); });

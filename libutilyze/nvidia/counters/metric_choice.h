@@ -42,9 +42,6 @@ Result<MetricChoice> choose_device_metrics(const Api& api, CUpti_ProfilerType ty
 /// The sampler's default: the keys of `built_in`, and the unit counters that are cheap to decode.
 MetricSet add_default_units(const Api& api, MetricSet built_in);
 
-/// The number of metrics ahead of those that add_default_units() added; all, if it added none.
-std::size_t count_before_default_units(const MetricSet& set);
-
 /// Whether the sampler may write records at the pace of the GPU's work, and not once a sample.
 bool is_costly(const MetricSet& set);
 

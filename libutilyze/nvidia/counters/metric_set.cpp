@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "trace/metrics.h"
+
 namespace utilyze::nvidia {
 
 Result<MetricSet> MetricSet::create(const Api& api, CUpti_ProfilerType type,
@@ -45,6 +47,11 @@ std::vector<std::string> MetricSet::user_metrics() const {
     }
   }
   return names;
+}
+
+std::size_t MetricSet::built_in_count() const {
+  return std::ranges::count_if(
+      metrics_, [](const Metric& each) { return metric::find(each.key) != nullptr; });
 }
 
 Result<std::vector<std::string>> MetricSet::names_of_the_chip() const {

@@ -32,6 +32,8 @@ class MetricSet {
   [[nodiscard]] CUpti_ProfilerType type() const { return type_; }
   [[nodiscard]] const std::string& chip() const { return chip_; }
   [[nodiscard]] std::vector<std::string> user_metrics() const;
+  /// The built-in metrics come first in every set.
+  [[nodiscard]] std::size_t built_in_count() const;
   [[nodiscard]] std::size_t passes() const { return passes_; }
 
   /// The names of all the metrics that the chip has for this kind of profiler, sorted.

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/pinned.h"
 #include "nvidia/api.h"
 
 namespace utilyze::nvidia {
@@ -33,16 +34,12 @@ CodeLine source_line_of(const Api& api, std::string_view cubin, const Instructio
 
 /// Use it from one thread at a time. It must never start beside a PM sampler, even one of another
 /// process: that hangs this one.
-class PcSampler {
+class PcSampler : Pinned {
  public:
   /// Gets an instruction, a reason, and the number of samples.
   using Visit = std::function<void(const Instruction&, const std::string&, std::uint64_t)>;
 
   PcSampler(const Api& api, CUcontext context) : api_(api), context_(context) {}
-  PcSampler(const PcSampler&) = delete;
-  PcSampler& operator=(const PcSampler&) = delete;
-  PcSampler(PcSampler&&) = delete;
-  PcSampler& operator=(PcSampler&&) = delete;
   ~PcSampler() = default;
 
   Status start();

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error_codes.h"
+#include "base/pinned.h"
 #include "nvidia/counters/metric_choice.h"
 #include "nvidia/device.h"
 
@@ -57,8 +58,7 @@ Status PmSampler::start(std::chrono::nanoseconds interval) {
   session_ = enable.pPmSamplingObject;
 
   // The field that 12.8 appends is left to its default, which keeps the oldest samples.
-  auto config = params_up_to(&CUpti_PmSampling_SetConfig_Params::triggerMode);
-  config.pPmSamplingObject = session_;
+  auto config = session_params(&CUpti_PmSampling_SetConfig_Params::triggerMode);
   config.configSize = metrics_.config().size();
   config.pConfig = metrics_.config().data();
   config.hardwareBufferSize = hardware_buffer_bytes(interval, metrics_);
@@ -77,8 +77,7 @@ Status PmSampler::start(std::chrono::nanoseconds interval) {
 Status PmSampler::resume() {
   free_ = 0;
   has_partial_ = false;
-  auto start = params_up_to(&CUpti_PmSampling_Start_Params::pPmSamplingObject);
-  start.pPmSamplingObject = session_;
+  auto start = session_params(&CUpti_PmSampling_Start_Params::pPmSamplingObject);
   UTILYZE_TRY(api_.cuptiPmSamplingStart(&start));
   running_ = true;
   return {};
@@ -88,8 +87,7 @@ Status PmSampler::stop() {
   if (!std::exchange(running_, false)) {
     return {};
   }
-  auto params = params_up_to(&CUpti_PmSampling_Stop_Params::pPmSamplingObject);
-  params.pPmSamplingObject = session_;
+  auto params = session_params(&CUpti_PmSampling_Stop_Params::pPmSamplingObject);
   return api_.cuptiPmSamplingStop(&params);
 }
 
@@ -98,8 +96,7 @@ Status PmSampler::reset_image(std::size_t capacity) {
   const bool is_resized = capacity != std::exchange(capacity_, capacity);
   if (wanted_ != std::exchange(in_image_, wanted_) || is_resized) {
     const std::span<const char*> names = metrics_.names(in_image_);
-    auto size = params_up_to(&CUpti_PmSampling_GetCounterDataSize_Params::counterDataSize);
-    size.pPmSamplingObject = session_;
+    auto size = session_params(&CUpti_PmSampling_GetCounterDataSize_Params::counterDataSize);
     size.pMetricNames = names.data();
     size.numMetrics = names.size();
     size.maxSamples = static_cast<std::uint32_t>(capacity);
@@ -109,8 +106,7 @@ Status PmSampler::reset_image(std::size_t capacity) {
     }
     image_.resize(size.counterDataSize);
   }
-  auto params = params_up_to(&CUpti_PmSampling_CounterDataImage_Initialize_Params::pCounterData);
-  params.pPmSamplingObject = session_;
+  auto params = session_params(&CUpti_PmSampling_CounterDataImage_Initialize_Params::pCounterData);
   params.counterDataSize = image_.size();
   params.pCounterData = image_.data();
   return api_.cuptiPmSamplingCounterDataImageInitialize(&params);
@@ -122,8 +118,7 @@ Result<DecodedSamples> PmSampler::decode(std::size_t room, std::size_t capacity)
     UTILYZE_TRY(reset_image(std::max(room, capacity)));
     completed_ = 0;
   }
-  auto decode = params_up_to(&CUpti_PmSampling_DecodeData_Params::overflow);
-  decode.pPmSamplingObject = session_;
+  auto decode = session_params(&CUpti_PmSampling_DecodeData_Params::overflow);
   decode.pCounterDataImage = image_.data();
   decode.counterDataImageSize = image_.size();
   const Status decoded = api_.cuptiPmSamplingDecodeData(&decode);
@@ -147,8 +142,7 @@ Result<DecodedSamples> PmSampler::decode(std::size_t room, std::size_t capacity)
 }
 
 Result<SampleTimes> PmSampler::times(std::size_t index) {
-  auto params = params_up_to(&CUpti_PmSampling_CounterData_GetSampleInfo_Params::endTimestamp);
-  params.pPmSamplingObject = session_;
+  auto params = session_params(&CUpti_PmSampling_CounterData_GetSampleInfo_Params::endTimestamp);
   params.pCounterDataImage = image_.data();
   params.counterDataImageSize = image_.size();
   params.sampleIndex = first_ + index;

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "base/pinned.h"
 #include "nvidia/counters/metric_set.h"
 
 namespace utilyze::nvidia {
@@ -23,13 +24,9 @@ struct DecodedSamples {
   bool overflow = false;  ///< The hardware buffer filled up, and later samples are lost.
 };
 
-class PmSampler {
+class PmSampler : Pinned {
  public:
   PmSampler(const Api& api, DeviceId device, MetricSet metrics);
-  PmSampler(const PmSampler&) = delete;
-  PmSampler& operator=(const PmSampler&) = delete;
-  PmSampler(PmSampler&&) = delete;
-  PmSampler& operator=(PmSampler&&) = delete;
   /// Gives the counters back.
   ~PmSampler();
 
@@ -65,6 +62,11 @@ class PmSampler {
   [[nodiscard]] bool counts_cycles() const { return counts_cycles_; }
 
  private:
+  [[nodiscard]] auto session_params(auto last_field) const {
+    auto params = params_up_to(last_field);
+    params.pPmSamplingObject = session_;
+    return params;
+  }
   Status reset_image(std::size_t capacity);
 
   const Api& api_;

@@ -15,8 +15,7 @@ RangeProfiler::~RangeProfiler() {
   if (session_ != nullptr) {
     const CurrentContext current(api_, context_);
     static_cast<void>(stop_pass());
-    auto params = params_up_to(&CUpti_RangeProfiler_Disable_Params::pRangeProfilerObject);
-    params.pRangeProfilerObject = session_;
+    auto params = session_params(&CUpti_RangeProfiler_Disable_Params::pRangeProfilerObject);
     static_cast<void>(api_.cuptiRangeProfilerDisable(&params));
   }
 }
@@ -27,8 +26,7 @@ Status RangeProfiler::enable() {
   UTILYZE_TRY(api_.cuptiRangeProfilerEnable(&enable));
   session_ = enable.pRangeProfilerObject;
 
-  auto size = params_up_to(&CUpti_RangeProfiler_GetCounterDataSize_Params::counterDataSize);
-  size.pRangeProfilerObject = session_;
+  auto size = session_params(&CUpti_RangeProfiler_GetCounterDataSize_Params::counterDataSize);
   size.pMetricNames = metrics_.names().data();
   size.numMetrics = metrics_.names().size();
   size.maxNumOfRanges = kCapacity;
@@ -42,14 +40,13 @@ Status RangeProfiler::start_pass() {
   if (session_ == nullptr) {
     UTILYZE_TRY(enable());
   }
-  auto reset = params_up_to(&CUpti_RangeProfiler_CounterDataImage_Initialize_Params::pCounterData);
-  reset.pRangeProfilerObject = session_;
+  auto reset =
+      session_params(&CUpti_RangeProfiler_CounterDataImage_Initialize_Params::pCounterData);
   reset.counterDataSize = image_.size();
   reset.pCounterData = image_.data();
   UTILYZE_TRY(api_.cuptiRangeProfilerCounterDataImageInitialize(&reset));
 
-  auto config = params_up_to(&CUpti_RangeProfiler_SetConfig_Params::targetNestingLevel);
-  config.pRangeProfilerObject = session_;
+  auto config = session_params(&CUpti_RangeProfiler_SetConfig_Params::targetNestingLevel);
   config.configSize = metrics_.config().size();
   config.pConfig = metrics_.config().data();
   config.counterDataImageSize = image_.size();
@@ -62,8 +59,7 @@ Status RangeProfiler::start_pass() {
   config.targetNestingLevel = 1;
   UTILYZE_TRY(api_.cuptiRangeProfilerSetConfig(&config));
 
-  auto start = params_up_to(&CUpti_RangeProfiler_Start_Params::pRangeProfilerObject);
-  start.pRangeProfilerObject = session_;
+  auto start = session_params(&CUpti_RangeProfiler_Start_Params::pRangeProfilerObject);
   UTILYZE_TRY(api_.cuptiRangeProfilerStart(&start));
   in_pass_ = true;
   return {};
@@ -73,8 +69,7 @@ Status RangeProfiler::stop_pass() {
   if (!std::exchange(in_pass_, false)) {
     return {};
   }
-  auto params = params_up_to(&CUpti_RangeProfiler_Stop_Params::isAllPassSubmitted);
-  params.pRangeProfilerObject = session_;
+  auto params = session_params(&CUpti_RangeProfiler_Stop_Params::isAllPassSubmitted);
   return api_.cuptiRangeProfilerStop(&params);
 }
 
@@ -85,8 +80,7 @@ Status RangeProfiler::push() {
   }
   // Ranges of one name would be merged.
   const std::string name = std::to_string(ranges_);
-  auto params = params_up_to(&CUpti_RangeProfiler_PushRange_Params::pRangeName);
-  params.pRangeProfilerObject = session_;
+  auto params = session_params(&CUpti_RangeProfiler_PushRange_Params::pRangeName);
   params.pRangeName = name.c_str();
   UTILYZE_TRY(api_.cuptiRangeProfilerPushRange(&params));
   ++ranges_;
@@ -95,8 +89,7 @@ Status RangeProfiler::push() {
 
 Status RangeProfiler::pop() {
   const CurrentContext current(api_, context_);
-  auto params = params_up_to(&CUpti_RangeProfiler_PopRange_Params::pRangeProfilerObject);
-  params.pRangeProfilerObject = session_;
+  auto params = session_params(&CUpti_RangeProfiler_PopRange_Params::pRangeProfilerObject);
   return api_.cuptiRangeProfilerPopRange(&params);
 }
 
@@ -108,8 +101,7 @@ Result<std::vector<std::vector<double>>> RangeProfiler::collect() {
   }
   const CurrentContext current(api_, context_);
   UTILYZE_TRY(stop_pass());
-  auto decode = params_up_to(&CUpti_RangeProfiler_DecodeData_Params::numOfRangeDropped);
-  decode.pRangeProfilerObject = session_;
+  auto decode = session_params(&CUpti_RangeProfiler_DecodeData_Params::numOfRangeDropped);
   UTILYZE_TRY(api_.cuptiRangeProfilerDecodeData(&decode));
 
   auto info = params_up_to(&CUpti_RangeProfiler_GetCounterDataInfo_Params::numTotalRanges);

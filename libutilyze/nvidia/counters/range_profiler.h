@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/pinned.h"
 #include "nvidia/counters/metric_set.h"
 
 namespace utilyze::nvidia {
@@ -13,16 +14,12 @@ namespace utilyze::nvidia {
 /// CUPTI runs a kernel of its own in each range, under the measured launch's correlation id.
 bool is_profiler_kernel(std::string_view name);
 
-class RangeProfiler {
+class RangeProfiler : Pinned {
  public:
   static constexpr std::size_t kCapacity = 100;
 
   /// `metrics` must outlive the profiler.
   RangeProfiler(const Api& api, CUcontext context, MetricSet& metrics);
-  RangeProfiler(const RangeProfiler&) = delete;
-  RangeProfiler& operator=(const RangeProfiler&) = delete;
-  RangeProfiler(RangeProfiler&&) = delete;
-  RangeProfiler& operator=(RangeProfiler&&) = delete;
   /// Gives the counters back.
   ~RangeProfiler();
 
@@ -37,6 +34,11 @@ class RangeProfiler {
   [[nodiscard]] CUcontext context() const { return context_; }
 
  private:
+  [[nodiscard]] auto session_params(auto last_field) const {
+    auto params = params_up_to(last_field);
+    params.pRangeProfilerObject = session_;
+    return params;
+  }
   Status enable();
   Status start_pass();
   Status stop_pass();

@@ -30,25 +30,44 @@ class LaunchHooks final : public nvidia::LaunchListener {
   Status enable(const nvidia::LaunchListener& hook, Extras extras);
   Status disable(const nvidia::LaunchListener& hook);
 
-  void launch_starting(const nvidia::Launch& launch) override;
-  void launch_returned(bool succeeded) override;
-  void transfer_starting(std::uint32_t correlation) override;
-  void stream_capture_changed(bool began) override;
-  void host_call_starting(bool waits) override;
-  void call_returned() override;
-  void memory_changed(const nvidia::MemoryCall& call) override;
-  void managed_allocation_starting(std::uint32_t correlation) override;
-  void graph_node_added(std::uint64_t node, std::uint64_t original) override;
+  void launch_starting(const nvidia::Launch& launch) override {
+    tell<&Hook::launch_starting>(launch);
+  }
+  void launch_returned(bool succeeded) override { tell<&Hook::launch_returned>(succeeded); }
+  void transfer_starting(std::uint32_t correlation) override {
+    tell<&Hook::transfer_starting>(correlation);
+  }
+  void stream_capture_changed(bool began) override { tell<&Hook::stream_capture_changed>(began); }
+  void host_call_starting(bool waits) override { tell<&Hook::host_call_starting>(waits); }
+  void call_returned() override { tell<&Hook::call_returned>(); }
+  void memory_changed(const nvidia::MemoryCall& call) override {
+    tell<&Hook::memory_changed>(call);
+  }
+  void managed_allocation_starting(std::uint32_t correlation) override {
+    tell<&Hook::managed_allocation_starting>(correlation);
+  }
+  void graph_node_added(std::uint64_t node, std::uint64_t original) override {
+    tell<&Hook::graph_node_added>(node, original);
+  }
 
  private:
+  using Hook = nvidia::LaunchListener;
+
   struct Entry {
-    nvidia::LaunchListener* hook = nullptr;
+    Hook* hook = nullptr;
     std::atomic<bool> enabled = false;
   };
 
   Status set_enabled(const nvidia::LaunchListener& hook, bool enabled);
-  template <class Action>
-  void for_each_enabled(const Action& action);
+
+  template <auto kEvent>
+  void tell(const auto&... arguments) {
+    for (const Entry& entry : entries_) {
+      if (entry.enabled) {
+        (entry.hook->*kEvent)(arguments...);
+      }
+    }
+  }
 
   const nvidia::Subscriber& subscriber_;
   std::deque<Entry> entries_;
