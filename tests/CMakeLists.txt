@@ -25,13 +25,13 @@ utilyze_add_test(settings
 
 if(UTILYZE_TOOLS)
   add_library(simulation STATIC support/simulation.cpp)
-  target_link_libraries(simulation PUBLIC test_support utilyze_analysis)
+  target_link_libraries(simulation PUBLIC test_support utilyze_analysis utilyze_findings)
 
   utilyze_add_test(import
     SOURCES base/decimal_test.cpp base/output_test.cpp
             import/block_test.cpp import/corpus_test.cpp import/nsys_test.cpp import/pytorch_test.cpp
             import/text_form_test.cpp
-    LIBRARIES utilyze_import utilyze_analysis utilyze_sqlite)
+    LIBRARIES utilyze_import utilyze_analysis utilyze_findings utilyze_sqlite)
   utilyze_add_test(analysis
     SOURCES analysis/analyzer_test.cpp analysis/corpus_test.cpp analysis/estimator_test.cpp
             analysis/job_queue_test.cpp analysis/memory_test.cpp analysis/box_solver_test.cpp

@@ -1,12 +1,13 @@
 add_library(utilyze_analysis STATIC
   analyzer.cpp
-  conclusions.cpp
+  common/durations.cpp
+  common/trimming.cpp
   counters/box_solver.cpp
   counters/cell_equations.cpp
   counters/clock_dip.cpp
-  counters/counter_values.cpp
   counters/device_counters.cpp
   counters/estimator.cpp
+  counters/geometry.cpp
   counters/layout.cpp
   counters/metric_fit.cpp
   counters/normal_equations.cpp
@@ -14,19 +15,9 @@ add_library(utilyze_analysis STATIC
   counters/priors.cpp
   counters/sample_equations.cpp
   counters/sample_mixer.cpp
-  findings/code_findings.cpp
-  findings/findings.cpp
-  findings/idle_findings.cpp
-  findings/kernel_findings.cpp
-  findings/line_evidence.cpp
-  findings/step_findings.cpp
-  findings/straggler.cpp
-  findings/suspects.cpp
-  findings/traffic_findings.cpp
+  counters/shape_counters.cpp
   limits/assessment.cpp
-  limits/geometry.cpp
   limits/headroom.cpp
-  limits/times_only.cpp
   limits/unit_use.cpp
   memory/memory_replay.cpp
   memory/memory_totals.cpp
@@ -35,19 +26,15 @@ add_library(utilyze_analysis STATIC
   overview/ownership.cpp
   overview/second_pass.cpp
   overview/timeline.cpp
-  report_builder.cpp
+  profile_builder.cpp
+  selection/range_table.cpp
   selection/range_tracker.cpp
   selection/work_selector.cpp
-  stacks/code_owner.cpp
   stacks/device_memory.cpp
-  stacks/idle_charges.cpp
   stacks/line_shares.cpp
-  stacks/line_table.cpp
   stacks/stack_table.cpp
   stacks/symbolizer.cpp
   stacks/trace_frames.cpp
-  stats/durations.cpp
-  stats/trimming.cpp
   steps/candidates.cpp
   steps/elementwise_runs.cpp
   steps/kernel_history.cpp
@@ -60,17 +47,13 @@ add_library(utilyze_analysis STATIC
   stream/device_analysis.cpp
   stream/device_stream.cpp
   stream/first_times.cpp
+  stream/stall_log.cpp
+  stream/times_only.cpp
   stream/trace_feed.cpp
-  summary/from_report.cpp
-  summary/histogram.cpp
-  summary/summary.cpp
-  summary/to_report.cpp
-  tables/kernel_table.cpp
-  tables/range_table.cpp
-  tables/stall_log.cpp
   time/clock_summary.cpp
   time/gap_log.cpp
-  time/time_ledger.cpp)
-target_link_libraries(utilyze_analysis PUBLIC utilyze_report utilyze_absl
+  time/idle_charges.cpp
+  time/time_ledger.cpp
+  work_sums.cpp)
+target_link_libraries(utilyze_analysis PUBLIC utilyze_report
                                        PRIVATE Eigen3::Eigen fmt::fmt-header-only utilyze_dw)
-utilyze_optimise_lightly(utilyze_analysis "^findings/")

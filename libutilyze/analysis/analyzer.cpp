@@ -4,8 +4,7 @@
 #include <set>
 #include <utility>
 
-#include "analysis/conclusions.h"
-#include "analysis/report_builder.h"
+#include "analysis/profile_builder.h"
 #include "analysis/stream/first_times.h"
 #include "analysis/stream/side_by_side.h"
 #include "analysis/stream/trace_feed.h"
@@ -96,7 +95,7 @@ struct Analyzer::State {
 
   Options options;
   Registry registry{options.selection};
-  ReportBuilder builder{options, registry.metrics, registry.ranges, registry.stacks};
+  ProfileBuilder builder{options, registry};
   std::vector<std::unique_ptr<TraceFeed>> feeds;
 };
 
@@ -112,20 +111,18 @@ Visitor& Analyzer::add_trace(std::string path, const TraceFacts& facts) {
 
 void Analyzer::advance(Time horizon) { advance_together(state_->feeds, horizon); }
 
-Report Analyzer::finish() {
+Profile Analyzer::finish() {
   advance(kEndOfTime);
   std::vector<TraceResult> traces;
   for (const auto& feed : state_->feeds) {
     state_->finish_devices(*feed);
     traces.push_back(feed->take_result());
   }
-  Report report = state_->builder.build(traces);
-  draw_conclusions(report);
-  return report;
+  return state_->builder.build(traces);
 }
 
-Report Analyzer::read(const std::vector<NamedReader>& traces,
-                      const std::vector<TraceFacts>& facts) {
+Profile Analyzer::read(const std::vector<NamedReader>& traces,
+                       const std::vector<TraceFacts>& facts) {
   const Options& options = state_->options;
   double kernels = 1;
   std::vector<TraceReader*> readers;
@@ -169,7 +166,7 @@ void narrow_to_work(TraceReader& reader, Time from, Time until) {
   reader.narrow(from, until);
 }
 
-Report analyze(const std::vector<NamedReader>& traces, const Options& options) {
+Profile analyze(const std::vector<NamedReader>& traces, const Options& options) {
   const Selection& selection = options.selection;
   std::vector<TraceFacts> facts = facts_of(traces, options);
   if (!selection.steps) {
@@ -180,17 +177,17 @@ Report analyze(const std::vector<NamedReader>& traces, const Options& options) {
       narrow_to_work(*traces[index].reader, selection.warm_up_count > 0 ? 0 : times.start,
                      times.end);
     }
-    Report report = Analyzer(options).read(traces, facts);
+    Profile profile = Analyzer(options).read(traces, facts);
     for (std::size_t index = 0; skips && index < traces.size(); ++index) {
       traces[index].reader->narrow(0, kEndOfTime);
     }
-    return report;
+    return profile;
   }
   // When a step begins is known only once the whole trace has been read.
   const Options of_everything{.selection = {.communication = options.selection.communication},
                               .progress = options.progress,
                               .keep_all_steps = true};
-  const Report everything = Analyzer(of_everything).read(traces, facts);
+  const Profile everything = Analyzer(of_everything).read(traces, facts);
   for (std::size_t index = 0; index < traces.size(); ++index) {
     traces[index].reader->rewind();
     for (const auto& [local, id] : everything.device_ids[index]) {
@@ -200,14 +197,14 @@ Report analyze(const std::vector<NamedReader>& traces, const Options& options) {
       }
     }
   }
-  Report report = Analyzer(options).read(traces, facts);
-  if (!report.why_empty.empty() && report.loops.empty()) {
-    report.why_empty =
+  Profile profile = Analyzer(options).read(traces, facts);
+  if (!profile.why_empty.empty() && profile.loops.empty()) {
+    profile.why_empty =
         everything.loops.empty()
             ? "no loop was found, so there are no steps"
             : "the last step is number " + std::to_string(everything.loops.front().count);
   }
-  return report;
+  return profile;
 }
 
 }  // namespace utilyze::analysis

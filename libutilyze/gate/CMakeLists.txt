@@ -8,6 +8,7 @@ add_library(utilyze_gate STATIC
   other_totals.cpp
   quantities.cpp
   renaming.cpp
+  run.cpp
   saved_runs.cpp
   scaling.cpp
   stable_name.cpp

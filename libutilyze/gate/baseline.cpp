@@ -1,12 +1,12 @@
-// Cuts JSON reports down to the fields that a baseline needs.
+// Writes the fields of a report that the gate reads.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <algorithm>
+#include <cmath>
 
 #include "gate/json_text.h"
 #include "gate/saved_runs.h"
-#include "trace/unit_counters.h"
+#include "trace/losses.h"
 #include "trace/vocabulary.h"
 
 namespace utilyze::gate {
@@ -14,101 +14,197 @@ namespace {
 
 constexpr std::size_t kMaxShapes = 3;
 
-using Keys = std::vector<std::string_view>;
-
-Json only(const Json& object, const Keys& keys) {
-  Json kept = Json::object();
-  for (const std::string_view key : keys) {
-    if (const auto found = object.find(key); found != object.end() && !found->is_null()) {
-      kept[std::string(key)] = *found;
-    }
-  }
-  return kept;
+Json figure(std::optional<double> value) {
+  return value ? Json(std::round(*value * 1000) / 1000) : Json();
 }
 
-Json with_counters(const Json& object, Keys keys) {
-  for (const MetricInfo& info : metric::kNamed) {
-    keys.push_back(info.key);
-  }
-  return only(object, keys);
+template <class Number>
+Json if_known(std::optional<Number> value) {
+  return value ? Json(*value) : Json();
 }
 
-std::string on_one_line(const Json& value) {
+Json unless(bool is_lacking, std::uint64_t value) { return is_lacking ? Json() : Json(value); }
+
+void drop_nulls(Json& value) {
+  for (auto member = value.begin(); value.is_structured() && member != value.end();) {
+    drop_nulls(*member);
+    member = member->is_null() ? value.erase(member) : std::next(member);
+  }
+}
+
+std::string on_one_line(Json value) {
+  drop_nulls(value);
   return value.dump(-1, ' ', true, Json::error_handler_t::replace);
 }
 
-std::string kernel_line(const Json& row) {
-  Json kernel =
-      with_counters(row, {"name", "mangled_name", "short_name", "count", "total_ns", "median_ns",
-                          "trimmed_total_ns", "trimmed_error_ns", "measured_launches", "charged_ns",
-                          "charged_trimmed_ns", "charged_error_ns", "limit", "place"});
-  if (const Json lines = row.value("lines", Json()); !lines.empty()) {
-    kernel["lines"].push_back(only(lines.front(), {"file", "line", "function"}));
-  }
-  Json most_registers;
-  for (const Json& shape : row.value("shapes", Json())) {
-    const Json kept = only(shape, {"grid", "block", "registers", "shared_bytes"});
-    const Json registers = kept.value("registers", Json());
-    if (Json& shapes = kernel["shapes"]; shapes.size() < kMaxShapes || most_registers < registers) {
-      shapes.push_back(kept);
-      most_registers = std::max(most_registers, registers);
+Json with_counters(const Counters& counters, Json object) {
+  for (const MetricInfo& info : metric::kNamed) {
+    if (const std::optional<Value> value = counters[info.key]) {
+      object[std::string(info.key)] = {{"pct", figure(value->pct)},
+                                       {"source", name_of(value->source)},
+                                       {"error", figure(value->error)}};
     }
   }
-  return on_one_line(kernel);
+  return object;
 }
 
-std::string run_lines(const Json& report) {
-  Json run = only(report, {"complete", "losses", "selection", "cut_by_time", "missing_ranks",
-                           "transfers", "unified_memory"});
-  for (const Json& notice : report.value("notices", Json())) {
-    if (only(notice, {"source"}).value("source", Json()) == source::kSelection) {
-      run["notices"].push_back(only(notice, {"source", "message"}));
-    } else if (const Json code = only(notice, {"code"}).value("code", Json());
-               code == kGpuFaultsNotRecorded || code == kCpuFaultsNotRecorded ||
-               code == kEndedAtDuration || code == kCopiesNotRecorded) {
-      run["notices"].push_back(only(notice, {"code"}));
+Json line_json(const SourceLine& at) {
+  return {{"file", name_of_file(at)},
+          {"line", unless(at.line == 0, at.line)},
+          {"function", at.function}};
+}
+
+std::string kernel_line(const KernelRow& row, Lacks lacks) {
+  const bool lacks_either = lacks.charged || lacks.spread;
+  Json kernel = with_counters(
+      row.counters,
+      {{"name", row.name},
+       {"mangled_name", row.mangled_name},
+       {"short_name", row.short_name},
+       {"count", row.timing.count},
+       {"total_ns", row.timing.total_ns},
+       {"median_ns", row.timing.median_ns},
+       {"trimmed_total_ns", unless(lacks.spread, whole(row.trimmed.total_ns))},
+       {"trimmed_error_ns", unless(lacks.spread, whole(std::sqrt(row.trimmed.variance)))},
+       {"charged_ns", unless(lacks.charged, row.charged.total_ns)},
+       {"charged_trimmed_ns", unless(lacks_either, whole(row.charged_trimmed.total_ns))},
+       {"charged_error_ns", unless(lacks_either, whole(std::sqrt(row.charged_trimmed.variance)))},
+       {"measured_launches", row.measured_launches},
+       {"limit", row.bottleneck ? Json(name_of(*row.bottleneck)) : Json()},
+       {"place", unless(lacks.places, row.place)}});
+  if (!row.lines.empty()) {
+    kernel["lines"].push_back(line_json(row.lines.front().at));
+  }
+  const auto size = [](Dim3 sides) {
+    return sides == Dim3{} ? Json() : Json{sides.x, sides.y, sides.z};
+  };
+  std::optional<std::uint32_t> most_registers;
+  for (const ShapeRow& shape : row.shapes) {
+    if (Json& shapes = kernel["shapes"];
+        shapes.size() < kMaxShapes || most_registers < shape.registers) {
+      shapes.push_back({{"grid", size(shape.grid)},
+                        {"block", size(shape.block)},
+                        {"registers", if_known(shape.registers)},
+                        {"shared_bytes", if_known(shape.shared_bytes)}});
+      most_registers = std::max(most_registers, shape.registers);
     }
   }
-  if (const Json recording = only(report.value("recording", Json()), {"excerpt", "summarised"});
-      std::ranges::find(recording, Json(true)) != recording.end()) {
-    run["recording"] = recording;
+  return on_one_line(std::move(kernel));
+}
+
+Json device_json(const DeviceRow& device, Lacks lacks) {
+  const Clocks clocks = device.clocks.value_or(Clocks{});
+  return with_counters(
+      device.counters,
+      {{"name", device.name},
+       {"busy_ns", device.busy_ns},
+       {"idle_ns", device.idle_ns},
+       {"paused_ns", device.paused_ns},
+       {"time",
+        {{"kernels_ns", unless(lacks.split, device.time.kernels_ns)},
+         {"startup_idle_ns", unless(lacks.startup, device.time.startup_idle_ns)},
+         {"idle_before_steady_ns", device.time.idle_before_steady_ns},
+         {"longest_gap_ns", device.gaps.longest_ns},
+         {"longest_steady_gap_ns", unless(lacks.steady_state, device.gaps.longest_steady_ns)}}},
+       {"clocks",
+        {{"sm_mhz", figure(clocks.sm_mhz)},
+         {"memory_mhz", figure(clocks.memory_mhz)},
+         {"throttle_reasons", clocks.throttle_reasons}}}});
+}
+
+Json loop_json(const LoopRow& loop) {
+  return {{"kind", name_of(loop.kind)},
+          {"main", loop.is_main},
+          {"count", loop.count},
+          {"timed_count", loop.timed_count},
+          {"work_pct", figure(loop.work_pct)},
+          {"median_ns", loop.median_ns},
+          {"spread_ns", loop.spread_ns},
+          {"gpu_ns", loop.gpu_ns},
+          {"kernel_count", loop.kernel_count},
+          {"all_work", loop.has_all_work},
+          {"flops_pct", figure(loop.flops_pct)},
+          {"time",
+           {{"idle_ns", loop.time.idle_ns},
+            {"copies_only_ns", loop.time.copies_only_ns},
+            {"communication_only_ns", loop.time.communication_only_ns},
+            {"kernels_ns", loop.time.kernels_ns}}}};
+}
+
+Json memory_json(const UnifiedMemory& memory) {
+  Json object{{"recorded", memory.recorded && memory.has_pages},
+              {"faults_recorded", memory.faults_recorded}};
+  for (const MigrationRow& row : memory.migrations) {
+    object["migrations"].push_back({{"bytes", row.bytes}});
   }
-  run["devices"] = Json::array();
-  for (const Json& device : report.at("devices")) {
-    run["devices"].push_back(
-        with_counters(device, {"name", "busy_ns", "idle_ns", "paused_ns", "time", "clocks"}));
+  for (const FaultRow& row : memory.faults) {
+    object["faults"].push_back(
+        {{"processor", row.processor == Processor::cpu() ? "cpu" : "gpu"}, {"count", row.count}});
   }
-  for (const Json& loop : report.value("steps", Json())) {
-    run["steps"].push_back(only(
-        loop, {"device", "kind", "source", "main", "count", "timed_count", "work_pct", "median_ns",
-               "spread_ns", "gpu_ns", "kernel_count", "time", "all_work", "flops_pct"}));
-  }
-  for (const Json& line : report.value("lines", Json())) {
-    const Json kept = only(line, {"file", "line", "function", "idle_ns", "startup_idle_ns"});
-    if (kept.value("idle_ns", Json()) != kept.value("startup_idle_ns", Json())) {
-      run["lines"].push_back(kept);
+  return object;
+}
+
+void add_notices(const Report& report, Json& run) {
+  for (const NoticeRow& notice : report.notices) {
+    if (notice.source == source::kSelection) {
+      const bool may_name_a_folder = notice.message.find('/') != std::string::npos;
+      run["notices"].push_back({{"source", notice.source},
+                                {"code", notice.code},
+                                {"message", may_name_a_folder ? Json() : Json(notice.message)}});
+    } else if (notice.code == kGpuFaultsNotRecorded || notice.code == kCpuFaultsNotRecorded ||
+               notice.code == kEndedAtDuration || notice.code == kCopiesNotRecorded) {
+      run["notices"].push_back({{"code", notice.code}});
     }
   }
-  std::vector<std::string> kernels;
-  std::ranges::transform(report.at("kernels"), std::back_inserter(kernels), kernel_line);
-  std::string head = on_one_line(run);
-  head.pop_back();
-  return fmt::format("{},\"kernels\":[\n{}\n]}}", head, fmt::join(kernels, ",\n"));
 }
 
 }  // namespace
 
-std::string baseline_of(const std::vector<std::string>& texts) {
-  std::vector<std::string> runs;
-  for (const std::string& text : texts) {
-    const Result<Json> document = parse_json(text);
-    if (document->contains("runs")) {
-      std::ranges::transform(document->at("runs"), std::back_inserter(runs), run_lines);
-    } else {
-      runs.push_back(run_lines(*document));
+std::string baseline_entry(const SavedRun& saved) {
+  const Report& report = saved.report;
+  Json run{{"complete", report.complete},
+           {"selection", report.selection.empty() ? Json() : Json(report.selection)},
+           {"cut_by_time", report.cut_by_time},
+           {"missing_ranks", report.missing_ranks},
+           {"recording", {{"excerpt", report.recording.is_excerpt}}},
+           {"devices", Json::array()},
+           {"unified_memory", memory_json(report.unified_memory)}};
+  for (const DeviceRow& device : report.devices) {
+    run["devices"].push_back(device_json(device, saved.lacks));
+  }
+  for (const LoopRow& loop : report.loops) {
+    run["steps"].push_back(loop_json(loop));
+  }
+  for (const GroupRow& row : report.rows_by("line")) {
+    if (row.steady_idle_ns() > 0) {
+      run["lines"]
+          .emplace_back(line_json(row.at))
+          .update({{"idle_ns", row.idle_ns}, {"startup_idle_ns", row.startup_idle_ns}});
     }
   }
-  return fmt::format("{{\"schema\":1,\"runs\":[\n{}\n]}}\n", fmt::join(runs, ",\n"));
+  for (const TransferRow& row : report.transfers) {
+    run["transfers"].push_back({{"kind", row.kind},
+                                {"count", row.count},
+                                {"bytes", if_known(row.bytes)},
+                                {"total_ns", row.total_ns},
+                                {"pageable_count", row.pageable_count}});
+  }
+  for (const LossRow& row : report.losses) {
+    run["losses"].push_back({{"kind", row.kind}, {"count", if_known(row.count)}});
+  }
+  add_notices(report, run);
+  std::vector<std::string> kernels;
+  kernels.reserve(report.kernels.size());
+  for (const KernelRow& row : report.kernels) {
+    kernels.push_back(kernel_line(row, saved.lacks));
+  }
+  std::string head = on_one_line(std::move(run));
+  head.pop_back();
+  return fmt::format("{},\"kernels\":[\n{}\n]}}", head, fmt::join(kernels, ",\n"));
+}
+
+std::string baseline_of(const std::vector<std::string>& entries) {
+  return fmt::format("{{\"schema\":1,\"runs\":[\n{}\n]}}\n", fmt::join(entries, ",\n"));
 }
 
 }  // namespace utilyze::gate

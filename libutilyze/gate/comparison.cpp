@@ -91,8 +91,13 @@ Comparison::Comparison(Side base, Side next, const Budget& budget)
       next_(std::move(next)),
       budget_(budget),
       by_steps_(choose_steps(base_, next_)) {
-  const Run first = base_.front();
-  for_each_run([&](Run& run) { adopt_keys(first, run); });
+  // The first run is the reference for the others, which leaves it as it is.
+  const Run& reference = base_.front();
+  const auto for_each_other = [&](const auto& action) {
+    std::ranges::for_each(base_ | std::views::drop(1), action);
+    std::ranges::for_each(next_, action);
+  };
+  for_each_other([&](Run& run) { adopt_keys(reference, run); });
   for_each_run([&](const Run& run) { has_samples_ = has_samples_ || run.is_sample; });
   if (has_samples_ && by_steps_) {
     drop_rare_kernels(base_, next_);
@@ -109,8 +114,7 @@ Comparison::Comparison(Side base, Side next, const Budget& budget)
   });
   keep_common_figures();
   name_kernels();
-  const Run reference = base_.front();
-  for_each_run([&](Run& run) {
+  for_each_other([&](Run& run) {
     if (has_samples_) {
       rescaled_ = true;
       scale_sample(reference, run);
@@ -132,17 +136,19 @@ Comparison::Comparison(Side base, Side next, const Budget& budget)
 void Comparison::keep_common_figures() {
   bool all_trimmed = true;
   bool all_charged = true;
-  bool all_know_startup = true;
+  Lacks lacks;
   for_each_run([&](const Run& run) {
-    all_know_startup = all_know_startup && run.startup_idle_ns;
+    lacks.startup = lacks.startup || run.lacks.startup;
+    lacks.steady_state = lacks.steady_state || run.lacks.steady_state;
     for (const auto& [name, kernel] : run.kernels) {
       all_charged = all_charged && kernel.recorded;
       all_trimmed = all_trimmed && kernel.trimmed;
     }
   });
   for_each_run([&](Run& run) {
-    run.startup_idle_ns = all_know_startup ? run.startup_idle_ns : std::nullopt;
-    run.longest_gaps_ns = all_know_startup ? run.longest_gaps_ns : 0;
+    run.startup = lacks.steady_state ? run.by_first_launches : run.startup;
+    run.startup = lacks.startup ? Startup{} : run.startup;
+    run.lacks.startup = lacks.startup;
     for (auto& [name, kernel] : run.kernels) {
       if (!all_charged && kernel.recorded) {
         kernel.total_ns = kernel.recorded->total_ns;

@@ -36,15 +36,16 @@ std::optional<Value> middle_of(const std::vector<Counters>& runs, std::string_vi
   return middle;
 }
 
-std::string sizes_of(const std::array<double, 3>& size) {
-  const std::size_t used = size[2] > 1 ? 3 : 1 + (size[1] > 1 ? 1 : 0);
-  return fmt::format("{:.0f}", fmt::join(size.begin(), size.begin() + used, "x"));
+std::string sizes_of(Dim3 size) {
+  const std::array sides{size.x, size.y, size.z};
+  return fmt::to_string(
+      fmt::join(std::span(sides).first(size.z > 1 ? 3 : 1 + (size.y > 1 ? 1 : 0)), "x"));
 }
 
 // Which of a kernel's shapes takes longest can change by chance.
 void add_launch_changes(const KernelFigures& base, const KernelFigures& next,
                         std::vector<std::string>& causes) {
-  const auto has = [](const KernelFigures& kernel, const Launch& shape) {
+  const auto has = [](const KernelFigures& kernel, const LaunchShape& shape) {
     return std::ranges::find(kernel.shapes, shape) != kernel.shapes.end();
   };
   if (base.shapes.empty() || next.shapes.empty() || has(base, next.shapes.front()) ||
@@ -54,15 +55,15 @@ void add_launch_changes(const KernelFigures& base, const KernelFigures& next,
   const auto add = [&](const char* label, auto part, const auto& words) {
     const auto& was = base.shapes.front().*part;
     const auto& now = next.shapes.front().*part;
-    if (was && now && *was != *now) {
-      causes.push_back(fmt::format("{} {} → {}", label, words(*was), words(*now)));
+    if (const std::decay_t<decltype(was)> unknown{};
+        was != unknown && now != unknown && was != now) {
+      causes.push_back(fmt::format("{} {} → {}", label, words(was), words(now)));
     }
   };
-  add("grid", &Launch::grid, sizes_of);
-  add("block", &Launch::block, sizes_of);
-  add("registers", &Launch::registers, [](double value) { return in_unit(value, Unit::kCount); });
-  add("shared memory", &Launch::shared_bytes,
-      [](double value) { return in_unit(value, Unit::kBytes); });
+  add("grid", &LaunchShape::grid, sizes_of);
+  add("block", &LaunchShape::block, sizes_of);
+  add("registers", &LaunchShape::registers, [](auto value) { return grouped(*value); });
+  add("shared memory", &LaunchShape::shared_bytes, [](auto value) { return bytes(*value); });
 }
 
 }  // namespace
@@ -167,7 +168,7 @@ std::string where_idle_changed(const Side& base, const Side& next, bool rose) {
     }
   }
   // A side without stacks would make every function seem new.
-  return line.empty() || less.idle_by_function.empty() ? "" : " in " + line;
+  return line.empty() || !less.has_lines ? "" : " in " + line;
 }
 
 }  // namespace utilyze::gate

@@ -41,7 +41,7 @@ Change Comparison::idle() const {
   }
   const auto idle = [&](const Run& run) {
     return Observation{run.steady_idle_ns(),
-                       std::max(run.steady_idle_ns() - run.longest_gaps_ns, 0.0),
+                       std::max(run.steady_idle_ns() - run.startup.longest_gaps_ns, 0.0),
                        std::pow(kIdleSpreadOfSpan * base_span, 2)};
   };
   measure(change, idle, Rule{budget_.threshold_pct / 100, kIdleTimeDrift, margin});
@@ -132,7 +132,10 @@ void Comparison::add_other_totals(std::vector<Change>& totals) const {
   totals.push_back(idle());
   measure(
       totals.emplace_back(Change{"startup_idle_time", "Idle in start-up"}),
-      [](const Run& run) { return as_it_is(run.startup_idle_ns); }, std::nullopt);
+      [](const Run& run) {
+        return run.lacks.startup ? std::nullopt : as_it_is(run.startup.idle_ns);
+      },
+      std::nullopt);
   std::set<std::string> kinds;
   for (const Side* side : {&base_, &next_}) {
     for (const Run& run : *side) {

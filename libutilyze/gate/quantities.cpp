@@ -37,8 +37,8 @@ std::optional<Reading> idle_share(const Run& run) {
 }
 
 std::optional<Reading> most_registers(const KernelFigures& kernel) {
-  std::optional<double> most;
-  for (const Launch& shape : kernel.shapes) {
+  std::optional<std::uint32_t> most;
+  for (const LaunchShape& shape : kernel.shapes) {
     most = std::max(most, shape.registers);
   }
   return exactly(most);

@@ -34,9 +34,9 @@ std::vector<Placed> in_order(const Run& own, const Run& other) {
 }
 
 bool have_a_shape_in_common(const KernelFigures& one, const KernelFigures& other) {
-  return !one.shapes.empty() && one.shapes.front().grid &&
-         std::ranges::any_of(other.shapes, [&](const Launch& shape) {
-           return shape.has_size_of(one.shapes.front());
+  return !one.shapes.empty() && one.shapes.front().grid != Dim3{} &&
+         std::ranges::any_of(other.shapes, [&](const LaunchShape& shape) {
+           return have_one_size(shape, one.shapes.front());
          });
 }
 

@@ -1,4 +1,4 @@
-// What the gate needs to know of one run of a program.
+// The figures of a profile that the gate compares, in a form that it can rename and scale.
 #pragma once
 
 #include <array>
@@ -11,16 +11,20 @@
 
 namespace utilyze::gate {
 
-struct Launch {
-  std::optional<std::array<double, 3>> grid;
-  std::optional<std::array<double, 3>> block;
-  std::optional<double> registers;
-  std::optional<double> shared_bytes;
+/// What the reports of earlier releases did not have yet.
+struct Lacks {
+  bool spread = false;  ///< The kernels' trimmed times.
+  bool charged = false;
+  bool places = false;
+  bool split = false;  ///< The time with kernels.
+  bool startup = false;
+  bool steady_state = false;  ///< It has start-up only as first launches tell it.
+};
 
-  [[nodiscard]] bool has_size_of(const Launch& other) const {
-    return grid == other.grid && block == other.block;
-  }
-  friend bool operator==(const Launch&, const Launch&) = default;
+/// Sums over the GPUs.
+struct Startup {
+  double idle_ns = 0;
+  double longest_gaps_ns = 0;  ///< Each GPU's longest after it.
 };
 
 /// A kernel's time as it was recorded, with what it waited for its predecessor on the stream.
@@ -39,7 +43,7 @@ struct KernelFigures {
   double median_ns = 0;
   std::optional<Trimmed> trimmed{};  ///< The first saved reports lack it.
   Counters counters{};
-  std::vector<Launch> shapes{};  ///< The largest total first.
+  std::vector<LaunchShape> shapes{};  ///< The largest total first, without their occupancy.
   bool is_communication = false;
   std::optional<RecordedTime> recorded{};  ///< Empty if the report has no charged times.
 
@@ -67,7 +71,7 @@ struct FunctionIdle {
 
 /// A run's main loop. With several GPUs, it is that of the GPU whose steps take longest.
 struct StepFigures {
-  std::string kind{};
+  LoopKind kind = LoopKind::kStep;
   double count = 0;
   double timed_count = 0;
   double ns = 0;  ///< The median, or under a selection of ranges the mean of what is selected.
@@ -93,8 +97,9 @@ struct Run {
 
   std::map<std::string, KernelFigures> kernels;  ///< By stable_name().
   std::map<std::string, TransferFigures> transfers;
-  /// By the file's name without its folder, and the function. Empty without stacks.
+  /// By the file's name without its folder, and the function.
   std::map<std::pair<std::string, std::string>, FunctionIdle> idle_by_function;
+  bool has_lines = false;
   std::optional<StepFigures> steps;
   std::optional<StepFigures> inner_steps;  ///< The tokens or iterations within those.
   double busy_ns = 0;
@@ -102,8 +107,9 @@ struct Run {
   /// The time with kernels other than communication's. The first saved reports lack it.
   std::optional<double> computing_ns;
   std::optional<double> most_computing_ns;  ///< Of any one GPU.
-  std::optional<double> startup_idle_ns;
-  double longest_gaps_ns = 0;  ///< Each GPU's longest.
+  Startup startup{};
+  Startup by_first_launches{};  ///< For a comparison with a run that has nothing better.
+  Lacks lacks{};
   Counters counters{};
   std::optional<double> gpu_faults;
   std::optional<double> cpu_faults;
@@ -120,10 +126,20 @@ struct Run {
     return all;
   }
   [[nodiscard]] double elapsed_ns() const { return busy_ns + steady_idle_ns(); }
-  [[nodiscard]] double steady_idle_ns() const { return idle_ns - startup_idle_ns.value_or(0); }
+  [[nodiscard]] double steady_idle_ns() const { return idle_ns - startup.idle_ns; }
 };
 
 /// Repeats of one program. Never empty.
 using Side = std::vector<Run>;
+
+Run run_of(const Report& report, Lacks lacks = {});
+
+inline std::string name_of_file(const SourceLine& at) {
+  return at.file.substr(at.file.rfind('/') + 1);
+}
+
+inline bool have_one_size(const LaunchShape& one, const LaunchShape& other) {
+  return one.grid == other.grid && one.block == other.block;
+}
 
 }  // namespace utilyze::gate

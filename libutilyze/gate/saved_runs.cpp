@@ -1,24 +1,14 @@
 #include "gate/saved_runs.h"
 
-#include <algorithm>
 #include <stdexcept>
-#include <utility>
 
-#include "base/arithmetic.h"
 #include "gate/json_text.h"
-#include "gate/stable_name.h"
-#include "report/units.h"
-#include "trace/communication.h"
-#include "trace/losses.h"
-#include "trace/unit_counters.h"
 #include "trace/vocabulary.h"
 
 namespace utilyze::gate {
 namespace {
 
 constexpr int kSchema = 1;
-/// A run that lost more than this share of its launches has totals too low to judge.
-constexpr double kMaxLostShare = 0.01;
 
 /// Null if it is not there.
 const Json& field(const Json& object, const std::string& key) {
@@ -64,310 +54,214 @@ const Json& list(const Json& object, const std::string& key, bool required = fal
   return value;
 }
 
-Counters counters_of(const Json& object) {
+std::uint64_t amount(const Json& object, const std::string& key) {
+  return whole(maybe(object, key).value_or(0));
+}
+
+template <class Number = std::uint64_t>
+std::optional<Number> maybe_whole(const Json& object, const std::string& key) {
+  const std::optional<double> value = maybe(object, key);
+  return value ? std::optional(static_cast<Number>(whole(*value))) : std::nullopt;
+}
+
+CounterSums counters_of(const Json& object, const Profile& profile, std::uint64_t ns) {
   Counters counters;
   for (const MetricInfo& info : metric::kNamed) {
     const Json& value = field(object, std::string(info.key));
-    const auto names = enum_names(Source{});
-    if (const auto* source = std::ranges::find(names, text(value, "source"));
-        source != names.end()) {
-      counters.set(info.key,
-                   Value{number(value, "pct"), static_cast<Source>(source - names.begin()),
-                         maybe(value, "error")});
+    if (const auto source = enum_named<Source>(text(value, "source"))) {
+      counters.set(info.key, Value{number(value, "pct"), *source, maybe(value, "error")});
     }
   }
-  return counters;
+  return {counters, profile.metrics, static_cast<double>(ns)};
 }
 
-/// Weighted means. What is unknown for either is unknown; with a bound in it, a mean is a bound.
-void blend(Counters& mean, double weight, const Counters& more, double its_weight) {
-  for (const MetricInfo& info : metric::kNamed) {
-    const std::optional<Value> one = mean[info.key];
-    const std::optional<Value> other = more[info.key];
-    if (weight == 0 || !other) {
-      mean.set(info.key, other);
-    } else if (one) {
-      const auto mix = [&](double a, double b) {
-        return (a * weight + b * its_weight) / (weight + its_weight);
-      };
-      mean.set(info.key, Value{mix(one->pct, other->pct), std::max(one->source, other->source),
-                               mix(one->error.value_or(0), other->error.value_or(0))});
-    }
-  }
+ContextId context_of(const Json& line, Contexts& contexts) {
+  return contexts.of_stack(contexts.stacks.of_line(
+      {text(line, "file"), maybe_whole<std::uint32_t>(line, "line").value_or(0),
+       text(line, "function")}));
 }
 
-Launch launch_of(const Json& shape) {
-  const auto sizes = [&](const char* key) {
+LaunchShape shape_of(const Json& shape) {
+  const auto size = [&](const char* key) {
     const Json& value = list(shape, key);
-    return value.is_null() ? std::nullopt : std::optional(value.get<std::array<double, 3>>());
+    const auto [x, y, z] =
+        value.is_null() ? std::array<double, 3>() : value.get<std::array<double, 3>>();
+    const auto side = [](double length) { return static_cast<std::uint32_t>(whole(length)); };
+    return Dim3{side(x), side(y), side(z)};
   };
-  return {sizes("grid"), sizes("block"), maybe(shape, "registers"), maybe(shape, "shared_bytes")};
+  return {size("grid"), size("block"), maybe_whole<std::uint32_t>(shape, "shared_bytes"),
+          maybe_whole<std::uint32_t>(shape, "registers")};
 }
 
-void add_trimmed(const Json& row, const char* total_key, const char* error_key,
-                 std::optional<Trimmed>& sum) {
-  if (const auto trimmed = maybe(row, total_key); trimmed && sum) {
-    const double error = number(row, error_key);
-    sum->add({*trimmed, error * error});
+Launches launches_of(const Json& row, Lacks& lacks) {
+  const auto trimmed = [&](const char* total_key, const char* error_key) {
+    const std::optional<double> total = maybe(row, total_key);
+    lacks.spread = lacks.spread || !total;
+    return total ? Trimmed{*total, std::pow(number(row, error_key), 2)} : Trimmed{};
+  };
+  Timing timing{whole(number(row, "count")), whole(number(row, "total_ns"))};
+  timing.median_ns = maybe_whole(row, "median_ns")
+                         .value_or(timing.total_ns / std::max<std::uint64_t>(timing.count, 1));
+  const Trimmed recorded = trimmed("trimmed_total_ns", "trimmed_error_ns");
+  Launches launches{timing, recorded, timing, recorded, amount(row, "measured_launches")};
+  if (const std::optional<std::uint64_t> charged = maybe_whole(row, "charged_ns")) {
+    launches.charged.total_ns = *charged;
+    launches.charged_trimmed = trimmed("charged_trimmed_ns", "charged_error_ns");
   } else {
-    sum.reset();
+    lacks.charged = true;
+  }
+  return launches;
+}
+
+void add_kernel(const Json& row, Profile& profile, Lacks& lacks) {
+  Breakdown& work = profile.work;
+  const std::string mangled_name = text(row, "mangled_name");
+  const std::uint32_t kernel =
+      work.kernel_named(mangled_name.empty() ? text(row, "name") : mangled_name);
+  const Launches launches = launches_of(row, lacks);
+  work.kernels[kernel].add(launches);
+  work.kernels[kernel].first_start = amount(row, "place");
+  lacks.places = lacks.places || !maybe(row, "place");
+
+  Measures measures{.kernel_ns = launches.charged.total_ns,
+                    .counter_sums = counters_of(row, profile, launches.charged.total_ns)};
+  measures.add_limit(enum_named<Bottleneck>(text(row, "limit")), measures.kernel_ns);
+  const Json& lines = list(row, "lines");
+  work.at(kernel, Entry::kNone, lines.empty() ? 0 : context_of(lines.front(), work.contexts))
+      .add(measures);
+  // Of a shape's time, only its order is kept.
+  const Json& shapes = list(row, "shapes");
+  for (std::uint64_t rank = shapes.size(); const Json& stored : shapes) {
+    const std::uint32_t shape = work.shape_of(kernel, shape_of(stored));
+    work.shapes[shape].charged.total_ns = rank--;
+    work.at(kernel, shape, 0);
   }
 }
 
-SourceLine source_line_of(const Json& row) {
-  const std::string file = text(row, "file");
-  return {file.substr(file.rfind('/') + 1),
-          static_cast<std::uint32_t>(std::min(maybe(row, "line").value_or(0), 0x1p31)),
-          text(row, "function")};
+DeviceRow device_of(const Json& stored, const Profile& profile, Lacks& lacks) {
+  DeviceRow device;
+  device.name = text(stored, "name");
+  device.busy_ns = whole(number(stored, "busy_ns"));
+  device.span_ns = device.idle_ns = whole(number(stored, "idle_ns"));
+  add_to(device.span_ns, device.busy_ns);
+  device.paused_ns = amount(stored, "paused_ns");
+  device.counter_sums = counters_of(stored, profile, device.span_ns);
+  const Json& time = field(stored, "time");
+  const auto read = [&](const char* key, bool& is_lacking) {
+    is_lacking = is_lacking || (!maybe(time, key) && device.busy_ns > 0);
+    return amount(time, key);
+  };
+  device.time.kernels_ns = read("kernels_ns", lacks.split);
+  device.time.startup_idle_ns = read("startup_idle_ns", lacks.startup);
+  device.time.idle_before_steady_ns = amount(time, "idle_before_steady_ns");
+  device.gaps.longest_ns = amount(time, "longest_gap_ns");
+  device.gaps.longest_steady_ns = read("longest_steady_gap_ns", lacks.steady_state);
+  const Json& clocks = field(stored, "clocks");
+  device.clocks = {maybe(clocks, "sm_mhz"), maybe(clocks, "memory_mhz"), {}, {}, {}, {}};
+  for (const Json& reason : list(clocks, "throttle_reasons")) {
+    device.clocks->throttle_reasons.push_back(reason.get<std::string>());
+  }
+  return device;
 }
 
-void add_idle_lines(const Json& lines, Run& run) {
-  std::map<const FunctionIdle*, double> most;
-  for (const Json& row : lines) {
-    const SourceLine at = source_line_of(row);
-    const double idle =
-        maybe(row, "idle_ns").value_or(0) - maybe(row, "startup_idle_ns").value_or(0);
-    FunctionIdle& function = run.idle_by_function[{at.file, at.function}];
-    function.ns += idle;
-    if (double& longest = most[&function]; idle > longest) {
-      longest = idle;
-      function.line = Lines().in_words(at);
-    }
-  }
-}
-
-void add_kernel(const Json& row, Run& run) {
-  const std::string name = text(row, "name");
-  const auto [entry, is_new] = run.kernels.try_emplace(
-      stable_name(name), KernelFigures{name, text(row, "mangled_name"), text(row, "short_name")});
-  KernelFigures& kernel = entry->second;
-  const std::optional<double> charged = maybe(row, "charged_ns");
-  const double total = charged.value_or(number(row, "total_ns"));
-  if (is_new) {
-    kernel.short_name = kernel.short_name.empty() ? name : kernel.short_name;
-    kernel.median_ns =
-        maybe(row, "median_ns").value_or(total / std::max(number(row, "count"), 1.0));
-    kernel.place = maybe(row, "place");
-    if (const Json& lines = list(row, "lines"); !lines.empty()) {
-      kernel.line = Lines().place(source_line_of(lines.front()));
-    }
-    kernel.trimmed.emplace();
-    kernel.is_communication =
-        text(row, "limit") == name_of(Bottleneck::kCommunication) || is_communication(name);
-    kernel.recorded = RecordedTime{0, Trimmed{}};
-  }
-  blend(kernel.counters, kernel.total_ns, counters_of(row), total);
-  kernel.count += number(row, "count");
-  kernel.total_ns += total;
-  if (charged && kernel.recorded) {
-    add_trimmed(row, "charged_trimmed_ns", "charged_error_ns", kernel.trimmed);
-    add_trimmed(row, "trimmed_total_ns", "trimmed_error_ns", kernel.recorded->trimmed);
-    kernel.recorded->total_ns += number(row, "total_ns");
-  } else {
-    add_trimmed(row, "trimmed_total_ns", "trimmed_error_ns", kernel.trimmed);
-    kernel.recorded.reset();
-  }
-  std::ranges::transform(list(row, "shapes"), std::back_inserter(kernel.shapes), launch_of);
-  run.exact = run.exact || maybe(row, "measured_launches") > 0.0;
-}
-
-void add_devices(const Json& devices, Run& run) {
-  Mean sm_mhz;
-  Mean memory_mhz;
-  for (const Json& device : devices) {
-    const double busy = number(device, "busy_ns");
-    const double idle = number(device, "idle_ns");
-    if (busy == 0) {
-      continue;
-    }
-    run.gpus.push_back(text(device, "name"));
-    blend(run.counters, run.busy_ns + run.idle_ns, counters_of(device), busy + idle);
-    run.busy_ns += busy;
-    run.idle_ns += idle;
-    run.is_excerpt = run.is_excerpt || maybe(device, "paused_ns") > 0.0;
-    const Json& time = field(device, "time");
-    // First launches cannot tell the start-up in bursts, but steps can.
-    if (const auto startup =
-            maybe(time, run.is_sample ? "idle_before_steady_ns" : "startup_idle_ns")) {
-      run.startup_idle_ns = run.startup_idle_ns.value_or(0) + std::min(*startup, idle);
-    }
-    if (const auto computing = maybe(time, "kernels_ns")) {
-      run.computing_ns = run.computing_ns.value_or(0) + *computing;
-      run.most_computing_ns = std::max(run.most_computing_ns, computing);
-    }
-    run.longest_gaps_ns += maybe(time, "longest_gap_ns").value_or(0);
-    const Json& clocks = field(device, "clocks");
-    for (const auto& [key, mean] :
-         {std::pair("sm_mhz", &sm_mhz), std::pair("memory_mhz", &memory_mhz)}) {
-      const double mhz = maybe(clocks, key).value_or(0);
-      mean->add(mhz, mhz > 0 ? busy : 0);
-    }
-    for (const Json& reason : list(clocks, "throttle_reasons")) {
-      run.throttling.push_back(reason.get<std::string>());
-    }
-  }
-  std::ranges::sort(run.gpus);
-  run.sm_mhz = sm_mhz.value();
-  run.memory_mhz = memory_mhz.value();
-}
-
-StepFigures step_figures_of(const Json& loop) {
+LoopRow loop_of(const Json& loop) {
   const Json& time = field(loop, "time");
-  StepFigures steps{.kind = text(loop, "kind"),
-                    .count = number(loop, "count"),
-                    .timed_count = maybe(loop, "timed_count").value_or(0),
-                    .ns = number(loop, "median_ns"),
-                    .spread_ns = maybe(loop, "spread_ns").value_or(0),
-                    .kernel_count = maybe(loop, "kernel_count").value_or(0),
-                    .work_pct = maybe(loop, "work_pct").value_or(0),
-                    .flops_pct = maybe(loop, "flops_pct")};
-  steps.idle_ns = std::max(steps.ns - number(loop, "gpu_ns"), 0.0);
-  if (field(loop, "all_work") == false) {
-    steps.idle_ns = number(time, "idle_ns");
-    steps.ns = steps.idle_ns + number(time, "copies_only_ns") +
-               number(time, "communication_only_ns") + number(time, "kernels_ns");
-  }
-  return steps;
+  return {.kind = enum_named<LoopKind>(text(loop, "kind")).value_or(LoopKind::kStep),
+          .is_main = field(loop, "main") == true,
+          .has_all_work = field(loop, "all_work") != false,
+          .count = whole(number(loop, "count")),
+          .timed_count = amount(loop, "timed_count"),
+          .work_pct = maybe(loop, "work_pct").value_or(0),
+          .median_ns = whole(number(loop, "median_ns")),
+          .spread_ns = amount(loop, "spread_ns"),
+          .gpu_ns = whole(number(loop, "gpu_ns")),
+          .kernel_count = amount(loop, "kernel_count"),
+          .time = {amount(time, "idle_ns"), amount(time, "copies_only_ns"),
+                   amount(time, "communication_only_ns"), amount(time, "kernels_ns")},
+          .flops_pct = maybe(loop, "flops_pct")};
 }
 
-void add_steps(const Json& loops, Run& run) {
-  Mean flops_pct;
-  bool follows_main = false;
-  for (const Json& loop : loops) {
-    const StepFigures steps = step_figures_of(loop);
-    if (field(loop, "main") != true) {
-      const bool is_inner =
-          steps.kind == name_of(LoopKind::kToken) || steps.kind == name_of(LoopKind::kIteration);
-      run.inner_steps = std::exchange(follows_main, false) && is_inner ? steps : run.inner_steps;
-      continue;
-    }
-    flops_pct.add(steps.flops_pct.value_or(0), steps.flops_pct ? 1 : 0);
-    follows_main = !run.steps || steps.ns > run.steps->ns;
-    if (follows_main) {
-      run.steps = steps;
-      // Bursts may hold tokens, but no whole request.
-      run.inner_steps = steps.kind == name_of(LoopKind::kToken) ? run.steps : std::nullopt;
-    }
+void read_unified_memory(const Json& stored, UnifiedMemory& memory) {
+  memory.recorded = !stored.is_null() && field(stored, "recorded") != false;
+  memory.faults_recorded = field(stored, "faults_recorded") != false;
+  for (const Json& row : list(stored, "migrations")) {
+    memory.migrations.emplace_back().bytes = whole(number(row, "bytes"));
   }
-  if (run.steps) {
-    run.steps->flops_pct = flops_pct.value();
+  for (const Json& row : list(stored, "faults")) {
+    memory.faults.push_back({text(row, "processor") == "cpu" ? Processor::cpu() : Processor::gpu(0),
+                             Access::kUnknown, whole(number(row, "count"))});
   }
 }
 
-void add_unified_memory(const Json& memory, Run& run) {
-  if (memory.is_null() || field(memory, "recorded") == false) {
-    return;
+SavedRun saved_run_of(const Json& report) {
+  Profile profile;
+  Lacks lacks;
+  MetricTable metrics;
+  for (const MetricInfo& info : metric::kNamed) {
+    metrics.number_of(info.key);
   }
-  double migrated = 0;
-  for (const Json& row : list(memory, "migrations")) {
-    migrated += number(row, "bytes");
-  }
-  run.migrated_bytes = migrated;
-  double on_cpu = 0;
-  double on_gpus = 0;
-  for (const Json& row : list(memory, "faults")) {
-    (text(row, "processor") == "cpu" ? on_cpu : on_gpus) += number(row, "count");
-  }
-  if (field(memory, "faults_recorded") != false) {
-    run.cpu_faults = on_cpu;
-    run.gpu_faults = on_gpus;
-  }
-}
-
-/// Nsight Systems can record the faults of the GPUs without those of the CPU, and the reverse.
-void note_what_was_not_recorded(const Json& report, Run& run) {
-  for (const Json& notice : list(report, "notices")) {
-    if (text(notice, "code") == kGpuFaultsNotRecorded) {
-      run.gpu_faults.reset();
-    } else if (text(notice, "code") == kCpuFaultsNotRecorded) {
-      run.cpu_faults.reset();
-    } else if (text(notice, "code") == kEndedAtDuration) {
-      run.is_excerpt = true;
-    } else if (text(notice, "code") == kCopiesNotRecorded) {
-      run.copies_recorded = false;
-      run.remarks.emplace_back("No copies were recorded, so any count as idle time.");
-    }
-  }
-}
-
-void add_defects(const Json& report, Run& run) {
-  double launches = run.sum(&KernelFigures::count);
-  for (const auto& [kind, transfer] : run.transfers) {
-    launches += transfer.count;
-  }
-  for (const Json& row : list(report, "losses")) {
-    const std::string kind = text(row, "kind");
-    const std::optional<double> count = maybe(row, "count");
-    const bool matters =
-        loss::hides_work(kind) || (kind == loss::kLostLaunches && !run.selection.empty());
-    if (loss::makes_incomplete(kind)) {
-      run.defects.push_back("is incomplete (" + kind + ")");
-    } else if (matters && (!count || *count > kMaxLostShare * launches)) {
-      run.defects.push_back("lost " + (count ? grouped(whole(*count)) : "an unknown number of") +
-                            " records (" + kind + ")");
-    }
-  }
-  if (run.defects.empty() && field(report, "complete") == false) {
-    run.defects.emplace_back("is incomplete");
-  }
-}
-
-void add_remarks(const Json& report, Run& run) {
-  if (const std::size_t missing = list(report, "missing_ranks").size()) {
-    run.remarks.push_back("It lacks " + counted(missing, "rank") + " of its job.");
-  }
-  for (const Json& notice : list(report, "notices")) {
-    if (text(notice, "source") == source::kSelection) {
-      run.remarks.push_back(text(notice, "message"));
-    }
-  }
-}
-
-Run run_of(const Json& report) {
-  Run run;
-  run.selection = text(report, "selection");
-  run.cut_by_time = field(report, "cut_by_time") == true;
+  profile.metrics = metrics.keys();
+  profile.complete = field(report, "complete") != false;
+  profile.selection = text(report, "selection");
+  profile.cut_by_time = field(report, "cut_by_time") == true;
   const Json& recording = field(report, "recording");
-  run.is_excerpt = run.is_sample = field(recording, "excerpt") == true;
+  profile.recording.is_excerpt = field(recording, "excerpt") == true;
   for (const Json& row : list(report, "kernels", true)) {
-    add_kernel(row, run);
+    add_kernel(row, profile, lacks);
   }
-  add_devices(list(report, "devices", true), run);
+  for (const Json& row : list(report, "devices", true)) {
+    profile.devices.push_back(device_of(row, profile, lacks));
+  }
+  std::ranges::transform(list(report, "steps"), std::back_inserter(profile.loops), loop_of);
+  for (const Json& row : list(report, "lines")) {
+    profile.work.at(Entry::kNone, Entry::kNone, context_of(row, profile.work.contexts))
+        .add(
+            {.idle_ns = amount(row, "idle_ns"), .startup_idle_ns = amount(row, "startup_idle_ns")});
+  }
   for (const Json& row : list(report, "transfers")) {
-    run.transfers[text(row, "kind")] = {number(row, "count"), maybe(row, "bytes"),
-                                        number(row, "total_ns"),
-                                        maybe(row, "pageable_count").value_or(0)};
+    profile.transfers.push_back({text(row, "kind"), whole(number(row, "count")),
+                                 maybe_whole(row, "bytes"), whole(number(row, "total_ns")),
+                                 amount(row, "pageable_count")});
   }
-  if (field(recording, "summarised") != true) {
-    add_unified_memory(field(report, "unified_memory"), run);
+  read_unified_memory(field(report, "unified_memory"), profile.unified_memory);
+  profile.unified_memory.has_pages = field(recording, "summarised") != true;
+  for (const Json& row : list(report, "losses")) {
+    profile.losses.push_back({text(row, "kind"), maybe_whole(row, "count")});
   }
-  add_steps(list(report, "steps"), run);
-  note_what_was_not_recorded(report, run);
-  add_defects(report, run);
-  add_idle_lines(list(report, "lines"), run);
-  add_remarks(report, run);
-  return run;
+  for (const Json& row : list(report, "notices")) {
+    profile.notices.push_back(
+        {text(row, "source"), text(row, "code"), text(row, "message"), {}, {}});
+  }
+  for (const Json& rank : list(report, "missing_ranks")) {
+    profile.missing_ranks.push_back(rank.is_number_unsigned() ? rank.get<std::uint32_t>() : 0);
+  }
+  return {tables_of(std::move(profile)), lacks};
 }
 
 }  // namespace
 
-Result<Side> read_runs(std::string_view text) {
+Status load_runs(std::string_view text, const std::function<void(const SavedRun&)>& visit) {
   const Result<Json> document = parse_json(text);
   UTILYZE_TRY(document.status());
-  Side runs;
   std::string problem = "it holds no run";
   try {
     if (const double schema = number(*document, "schema"); schema != kSchema) {
       return Status::error("the report has schema " + std::to_string(whole(schema)) +
                            ", and this release reads schema 1");
     }
-    if (document->contains("runs")) {
-      std::ranges::transform(list(*document, "runs"), std::back_inserter(runs), run_of);
-    } else {
-      runs.push_back(run_of(*document));
+    if (document->contains("left_out")) {
+      return Status::error(
+          "this report was saved with --brief, so it lacks kernels; save it without that");
     }
-    if (!runs.empty()) {
-      return runs;
+    if (!document->contains("runs")) {
+      visit(saved_run_of(*document));
+      return {};
+    }
+    for (const Json& run : list(*document, "runs")) {
+      visit(saved_run_of(run));
+    }
+    if (!list(*document, "runs").empty()) {
+      return {};
     }
   } catch (const Json::exception& error) {
     problem = cause_of(error);

@@ -1,6 +1,5 @@
-// Reads JSON reports, and baselines: {"schema": 1, "runs": [REPORT, ...]}, in which each report
-// keeps only the fields that the gate reads. Traces reach the gate as reports too, so a saved one
-// gives the same verdicts as its trace.
+// Loads JSON reports, and baselines: {"schema": 1, "runs": [REPORT, ...]}, in which each report
+// keeps only the fields that the gate reads.
 #pragma once
 
 #include <utilyze/status.h>
@@ -9,14 +8,21 @@
 #include <string_view>
 #include <vector>
 
+#include <functional>
 #include "gate/run.h"
 
 namespace utilyze::gate {
 
-/// The runs have no labels.
-Result<Side> read_runs(std::string_view text);
+struct SavedRun {
+  Report report;
+  Lacks lacks{};
+};
 
-/// Of texts that read_runs() has accepted. It has a kernel a line, for the sake of diffs.
-std::string baseline_of(const std::vector<std::string>& texts);
+/// Calls `visit` with each run, as far as the gate needs it.
+Status load_runs(std::string_view text, const std::function<void(const SavedRun&)>& visit);
+
+/// One run of a baseline. It has a kernel a line, for the sake of diffs, and names no folder.
+std::string baseline_entry(const SavedRun& run);
+std::string baseline_of(const std::vector<std::string>& entries);
 
 }  // namespace utilyze::gate

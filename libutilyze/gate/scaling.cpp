@@ -33,14 +33,15 @@ void scale(std::optional<double>& amount, double factor) {
 }
 
 void scale_times(Run& run, double factor) {
-  for (const auto part : {&Run::startup_idle_ns, &Run::computing_ns, &Run::most_computing_ns}) {
+  for (const auto part : {&Run::computing_ns, &Run::most_computing_ns}) {
     scale(run.*part, factor);
   }
   for (auto& [name, idle] : run.idle_by_function) {
     idle.ns *= factor;
   }
-  for (const auto part : {&Run::busy_ns, &Run::idle_ns, &Run::longest_gaps_ns}) {
-    run.*part *= factor;
+  for (double* part :
+       {&run.busy_ns, &run.idle_ns, &run.startup.idle_ns, &run.startup.longest_gaps_ns}) {
+    *part *= factor;
   }
 }
 

@@ -57,8 +57,8 @@ bool all_alike(const Side& base, const Side& next, std::optional<StepFigures> Ru
 
 bool has_sizes_of(const KernelFigures& one, const KernelFigures& other) {
   return one.shapes.empty() || other.shapes.empty() ||
-         std::ranges::any_of(other.shapes, [&](const Launch& shape) {
-           return shape.has_size_of(one.shapes.front());
+         std::ranges::any_of(other.shapes, [&](const LaunchShape& shape) {
+           return have_one_size(shape, one.shapes.front());
          });
 }
 
@@ -146,7 +146,7 @@ Change Comparison::elapsed_time() const {
   const auto time = [](const Run& run) {
     const auto gpus = static_cast<double>(std::max<std::size_t>(run.gpus.size(), 1));
     const double busy_outliers = run.sum(&KernelFigures::total_ns) - robust_time(run).robust;
-    const double outliers = std::min(run.longest_gaps_ns, run.steady_idle_ns()) +
+    const double outliers = std::min(run.startup.longest_gaps_ns, run.steady_idle_ns()) +
                             std::clamp(busy_outliers, 0.0, run.busy_ns / 2);
     return Observation{run.elapsed_ns() / gpus, (run.elapsed_ns() - outliers) / gpus,
                        robust_time(run).variance / gpus / gpus};

@@ -6,6 +6,7 @@
 #include "analysis/analyzer.h"
 #include "analysis/steps/rated_clock.h"
 #include "import/window.h"
+#include "report/report.h"
 #include "trace/metrics.h"
 
 namespace utilyze::live {
@@ -224,7 +225,7 @@ WindowAnalysis analyse_window(TraceTail& trace, const Device& device, const Wind
   const Time lead = options.with_steps ? std::min(import::kMaxClockAge, window.start) : 0;
   trace.replay({window.start - lead, window.end}, wanted, filter,
                [&](Time horizon) { analyzer.advance(horizon); });
-  const Report report = analyzer.finish();
+  const Report report = tables_of(analyzer.finish());
 
   Window widened = window;
   widened.start = std::min(window.start, filter.first_kernel);

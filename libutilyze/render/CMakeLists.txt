@@ -47,7 +47,7 @@ add_library(utilyze_render STATIC
   report/json_report.cpp
   report/kernel_columns.cpp
   report/kernel_detail.cpp
-  report/line_tables.cpp
+  report/group_tables.cpp
   report/range_columns.cpp
   report/recording_json.cpp
   report/recording_tables.cpp

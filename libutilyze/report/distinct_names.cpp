@@ -17,7 +17,7 @@ constexpr std::size_t kMaxQualifiers = 3;
 constexpr std::size_t kMaxQualifierBytes = 28;
 
 using Words = std::vector<std::string_view>;
-using Group = std::vector<std::size_t>;
+using NameGroup = std::vector<std::size_t>;
 
 struct Spelling {
   std::string_view word;
@@ -68,9 +68,9 @@ std::string shown(std::string_view word) {
 }
 
 /// Each name's word at the first place where not all of the group agree.
-std::map<std::string, Group> by_first_difference(const Group& group,
-                                                 const std::vector<Words>& names,
-                                                 bool with_numbers) {
+std::map<std::string, NameGroup> by_first_difference(const NameGroup& group,
+                                                     const std::vector<Words>& names,
+                                                     bool with_numbers) {
   std::vector<Words> kept;
   std::size_t common = std::string::npos;
   for (const std::size_t member : group) {
@@ -83,7 +83,7 @@ std::map<std::string, Group> by_first_difference(const Group& group,
           common, std::ranges::mismatch(words, kept.front()).in1 - words.begin());
     }
   }
-  std::map<std::string, Group> parts;
+  std::map<std::string, NameGroup> parts;
   for (std::size_t index = 0; index < group.size(); ++index) {
     parts[common < kept[index].size() ? shown(kept[index][common]) : ""].push_back(group[index]);
   }
@@ -91,8 +91,8 @@ std::map<std::string, Group> by_first_difference(const Group& group,
 }
 
 /// By the data type if that differs, else by a word, else by a number.
-std::map<std::string, Group> divide(const Group& group, const std::vector<Words>& names) {
-  std::map<std::string, Group> parts;
+std::map<std::string, NameGroup> divide(const NameGroup& group, const std::vector<Words>& names) {
+  std::map<std::string, NameGroup> parts;
   for (const std::size_t member : group) {
     parts[std::string(data_type_of(names[member]))].push_back(member);
   }
@@ -122,7 +122,7 @@ std::vector<std::string> distinct_short_names(const std::vector<std::string>& de
     words.push_back(words_of(name));
   }
   const auto namesakes = [&names] {
-    std::map<std::string, Group> groups;
+    std::map<std::string, NameGroup> groups;
     for (std::size_t index = 0; index < names.size(); ++index) {
       groups[names[index]].push_back(index);
     }
@@ -131,9 +131,10 @@ std::vector<std::string> distinct_short_names(const std::vector<std::string>& de
   };
   for (std::size_t round = 0; round < kMaxQualifiers; ++round) {
     for (const auto& [name, group] : namesakes()) {
-      const std::map<std::string, Group> parts = divide(group, words);
+      const std::map<std::string, NameGroup> parts = divide(group, words);
       for (const auto& [qualifier, part] : parts) {
-        for (const std::size_t member : parts.size() > 1 && !qualifier.empty() ? part : Group{}) {
+        for (const std::size_t member :
+             parts.size() > 1 && !qualifier.empty() ? part : NameGroup{}) {
           qualify(names[member], qualifier);
         }
       }

@@ -31,14 +31,6 @@ std::string Lines::in_words(const SourceLine& at) const {
   return where.empty() ? at.function : at.function + ", " + where;
 }
 
-std::uint64_t Lines::kernel_ns() const {
-  std::uint64_t sum = 0;
-  for (const LineRow& row : modules) {
-    add_to(sum, row.kernel_ns);
-  }
-  return sum;
-}
-
 std::map<std::string, std::string> shortest_distinct_ends(const std::vector<std::string>& paths) {
   constexpr std::size_t kMaxParts = 16;
   std::map<std::string, std::string> ends;

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "report/diagnosis.h"
+#include "profile/device.h"
 
 namespace utilyze {
 

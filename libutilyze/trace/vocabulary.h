@@ -3,8 +3,10 @@
 
 #include <utilyze/records.h>
 
+#include <algorithm>
 #include <array>
 #include <charconv>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -75,6 +77,14 @@ constexpr std::string_view name_of(Enum value) {
 template <class Enum>
 constexpr Enum enum_from_number(std::uint64_t number) {
   return number < enum_names(Enum{}).size() ? static_cast<Enum>(number) : Enum::kUnknown;
+}
+
+template <class Enum>
+constexpr std::optional<Enum> enum_named(std::string_view name) {
+  const auto names = enum_names(Enum{});
+  const auto* found = std::ranges::find(names, name);
+  return found == names.end() ? std::nullopt
+                              : std::optional(static_cast<Enum>(found - names.begin()));
 }
 
 /// Whether a function of CUDA's runtime or driver puts kernels, copies or memsets on a GPU.

@@ -57,7 +57,7 @@ TEST(Analyzer, WithoutCountersThereAreBoundsAndUnknownsButNoZeros) {
   });
   const KernelRow& kernel = report.kernels.at(0);
   EXPECT_EQ(kernel.name, "k()");
-  EXPECT_THAT(kernel.timing, FieldsAre(2, 400, 100, 300, 200));
+  EXPECT_THAT(kernel.timing, FieldsAre(2, 400, 100, 300, 200, testing::_));
   EXPECT_THAT(*kernel.counters[metric::kSmActive],
               FieldsAre((3 * 25 + 100) / 4.0, Source::kBound, std::nullopt));
   EXPECT_EQ(kernel.shapes.at(0).counters[metric::kWarpsActive]->pct, 12.5);

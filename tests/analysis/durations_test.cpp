@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <random>
 
-#include "analysis/stats/durations.h"
+#include "analysis/common/durations.h"
 
 namespace utilyze::analysis {
 namespace {

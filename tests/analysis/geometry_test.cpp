@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "analysis/limits/geometry.h"
+#include "analysis/counters/geometry.h"
 
 namespace utilyze::analysis {
 namespace {

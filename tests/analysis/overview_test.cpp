@@ -5,7 +5,7 @@
 
 #include "analysis/overview/ownership.h"
 #include "analysis/overview/timeline.h"
-#include "report/unified_memory.h"
+#include "profile/unified_memory.h"
 #include "support/recorded.h"
 #include "support/scratch.h"
 

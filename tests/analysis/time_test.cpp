@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <random>
 
-#include "analysis/limits/geometry.h"
+#include "analysis/counters/geometry.h"
 #include "support/recorded.h"
 #include "support/simulation.h"
 

@@ -50,7 +50,9 @@ class Rank {
 
   void choose_size() { size_ = static_cast<std::uint32_t>(sizes_ > 1 ? random_() % sizes_ : 0); }
 
-  std::uint32_t any_of(std::uint32_t count) { return static_cast<std::uint32_t>(random_() % count); }
+  std::uint32_t any_of(std::uint32_t count) {
+    return static_cast<std::uint32_t>(random_() % count);
+  }
 
   /// The largest size takes three times as long as the smallest.
   [[nodiscard]] Time usual_length(std::uint32_t kernel) const {
@@ -87,7 +89,8 @@ class Rank {
       out_.on_frame({.id = first + level,
                      .parent = level == 0 ? Stack() : first + level - 1,
                      .file = level == 0 ? "/work/train.py" : "/env/site-packages/library/calls.py",
-                     .line = level == 0 ? kernel + 1 : level, .function = function});
+                     .line = level == 0 ? kernel + 1 : level,
+                     .function = function});
     }
   }
 
@@ -128,7 +131,8 @@ bool write_rank(const std::string& path, std::uint32_t rank, const Job& job) {
   const bool slow = ranks > 1 && rank == ranks - 1;
   Rank gpu(out, rank, job);
   for (std::uint64_t launch = 1; launch <= job.launches; ++launch) {
-    const auto kernel = job.is_shuffled ? gpu.any_of(job.kernels) : static_cast<std::uint32_t>(launch % job.kernels);
+    const auto kernel = job.is_shuffled ? gpu.any_of(job.kernels)
+                                        : static_cast<std::uint32_t>(launch % job.kernels);
     if (job.is_shuffled) {
       gpu.choose_size();
     }
@@ -156,7 +160,8 @@ int main(int argc, char** argv) try {
   }
   using utilyze::Job;
   Job job{.is_shuffled = argc > 5};
-  constexpr std::array kArguments{&Job::ranks, &Job::launches, &Job::sizes, &Job::kernels, &Job::depth};
+  constexpr std::array kArguments{&Job::ranks, &Job::launches, &Job::sizes, &Job::kernels,
+                                  &Job::depth};
   for (int index = 2; index < argc; ++index) {
     job.*kArguments.at(index - 2) = static_cast<std::uint32_t>(std::stoul(argv[index]));
   }

@@ -24,7 +24,7 @@ endfunction()
 
 add_library(fuzz_harness STATIC EXCLUDE_FROM_ALL harness.cpp)
 target_include_directories(fuzz_harness PRIVATE ..)
-target_link_libraries(fuzz_harness PUBLIC utilyze_analysis utilyze_import)
+target_link_libraries(fuzz_harness PUBLIC utilyze_findings utilyze_summary)
 
 utilyze_add_fuzzer(trace 300 fuzz_harness)
 utilyze_add_fuzzer(text 1000 fuzz_harness)

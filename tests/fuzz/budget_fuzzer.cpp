@@ -12,8 +12,22 @@ constexpr std::string_view kReport = R"json({"schema": 1, "complete": true,
                "sm_active": {"pct": 70, "source": "sampled", "error": 2},
                "shapes": [{"grid": [66, 1, 1], "block": [128, 1, 1], "registers": 64}]}]})json";
 
+/// Also saves them as a `baseline`, if one is given.
+Result<gate::Side> read_runs(std::string_view text, std::string* baseline = nullptr) {
+  gate::Side runs;
+  std::vector<std::string> entries;
+  UTILYZE_TRY(gate::load_runs(text, [&](const gate::SavedRun& run) {
+    runs.push_back(gate::run_of(run.report, run.lacks));
+    entries.push_back(gate::baseline_entry(run));
+  }));
+  if (baseline != nullptr) {
+    *baseline = gate::baseline_of(entries);
+  }
+  return runs;
+}
+
 const gate::Side& reference() {
-  static const gate::Side kRuns = *gate::read_runs(kReport);
+  static const gate::Side kRuns = *read_runs(kReport);
   return kRuns;
 }
 
@@ -28,14 +42,15 @@ void try_as_budget(std::string_view text) {
 }
 
 void try_as_report(std::string_view text) {
-  const Result<gate::Side> runs = gate::read_runs(text);
+  std::string saved;
+  const Result<gate::Side> runs = read_runs(text, &saved);
   require(runs.ok() || !runs.status().message().empty(), "a refusal gives its reason");
   if (!runs.ok()) {
     return;
   }
   require(gate::compare(*runs, *runs, {}, true).verdict != gate::Verdict::kSlower,
           "runs are not slower than themselves");
-  const Result<gate::Side> baseline = gate::read_runs(gate::baseline_of({std::string(text)}));
+  const Result<gate::Side> baseline = read_runs(saved);
   require(baseline.ok(), "a baseline can be read: " + baseline.status().message());
   for (const bool force : {false, true}) {
     require(gate::compare(*runs, reference(), {}, force).exit_status() ==

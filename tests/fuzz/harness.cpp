@@ -7,6 +7,7 @@
 
 #include "analysis/analyzer.h"
 #include "base/file.h"
+#include "findings/findings.h"
 #include "fuzz/require.h"
 #include "import/input.h"
 #include "import/text/writer.h"
@@ -28,7 +29,7 @@ void analyse(TraceReader& reader) {
        {analysis::Options{}, analysis::Options{.memory_in_detail = true},
         analysis::Options{.selection = {.range = "s*", .from_ns = 1000}}}) {
     reader.rewind();
-    const Report report = analysis::analyze({{"input", &reader}}, options);
+    const Report report = with_findings(analysis::analyze({{"input", &reader}}, options));
     std::uint64_t by_device = 0;
     for (const DeviceRow& device : report.devices) {
       require(device.busy_ns <= device.span_ns, "a GPU is busy for no longer than its span");

@@ -3,7 +3,7 @@
 
 #include <random>
 
-#include "analysis/stats/durations.h"
+#include "analysis/common/durations.h"
 #include "gate/gate.h"
 
 namespace utilyze::gate {

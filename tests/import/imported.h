@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "analysis/analyzer.h"
+#include "findings/findings.h"
 #include "import/input.h"
 #include "support/recorded.h"
 
@@ -33,7 +34,7 @@ inline Report report_of(const std::vector<std::string>& paths) {
   for (const std::string& path : paths) {
     named.push_back({path, &readers.emplace_back(reader_of(path))});
   }
-  return analysis::analyze(named);
+  return with_findings(analysis::analyze(named));
 }
 
 }  // namespace utilyze::test

@@ -8,6 +8,7 @@
 #include <stdexcept>
 
 #include "base/file.h"
+#include "findings/findings.h"
 #include "support/recorded.h"
 
 namespace utilyze::test {
@@ -62,7 +63,7 @@ Report report_of_bytes(const std::vector<std::string>& traces, const analysis::O
     named.push_back(
         {"test", &readers.emplace_back(std::move(*TraceReader::adopt(memory, "test")))});
   }
-  return analysis::analyze(named, options);
+  return with_findings(analysis::analyze(named, options));
 }
 
 Report report_of(const std::function<void(Visitor&)>& fill) {

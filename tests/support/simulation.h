@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "analysis/analyzer.h"
+#include "report/report.h"
 #include "trace/shape_table.h"
 
 namespace utilyze::test {

@@ -118,7 +118,7 @@ class Segments(ToolTest):
                 whole[:at] + places.choice([b"", bytes([whole[at] ^ 1]) + whole[at + 1 :]])
             )
             self.assert_refused("damaged", "bad")
-        Path("bad").write_bytes(whole[:8] + b"\x02" + whole[9:])
+        Path("bad").write_bytes(whole[:8] + b"\x03" + whole[9:])
         self.assert_refused("upgrade", "bad")
 
 

@@ -4,9 +4,8 @@ add_library(utilyze_tools_common STATIC
   options.cpp
   progress.cpp
   reading.cpp
-  summaries.cpp
   terminal.cpp)
 target_include_directories(utilyze_tools_common PUBLIC ..)
-target_link_libraries(utilyze_tools_common PUBLIC utilyze_render utilyze_absl CLI11::CLI11
+target_link_libraries(utilyze_tools_common PUBLIC utilyze_findings utilyze_render utilyze_summary utilyze_absl CLI11::CLI11
                       fmt::fmt-header-only)
 utilyze_optimise_lightly(utilyze_tools_common .)

@@ -64,4 +64,18 @@ std::optional<Format> format_of_extension(const std::string& path) {
   return std::nullopt;
 }
 
+void add_brief(CLI::App& command, bool& brief, Format& format) {
+  const auto take = [&command, &brief, &format] {
+    if (const CLI::Option* named = command.get_option("--format");
+        !named->empty() && named->results().back() != name_of(Format::kJson)) {
+      throw CLI::ValidationError("--brief", "it shortens JSON, so it needs --format json");
+    }
+    brief = true;
+    format = Format::kJson;
+  };
+  command.add_flag_callback(
+      "--brief", take,
+      "A few KB of JSON: steps, findings, notes, and 3 rows of a table, or as --top says");
+}
+
 }  // namespace utilyze

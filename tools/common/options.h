@@ -48,4 +48,7 @@ CLI::Option* add_choice(CLI::App& command, const char* name, Enum& value, const 
       ->default_str(std::string(name_of(value)));
 }
 
+/// --brief, which chooses JSON as the format, and refuses any other.
+void add_brief(CLI::App& command, bool& brief, Format& format);
+
 }  // namespace utilyze

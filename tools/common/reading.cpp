@@ -6,21 +6,11 @@
 #include <utility>
 
 #include "common/progress.h"
-#include "common/summaries.h"
+#include "findings/findings.h"
+#include "summary/run_profile.h"
 #include "trace/vocabulary.h"
 
 namespace utilyze {
-
-Report analyze_traces(import::Run& run, analysis::Options options) {
-  std::vector<analysis::NamedReader> readers;
-  readers.reserve(run.inputs.size());
-  for (import::Input& input : run.inputs) {
-    readers.push_back({input.path, &input.reader});
-  }
-  render::Progress progress(isatty(STDERR_FILENO) != 0 ? &std::cerr : nullptr);
-  options.progress = [&](double share) { progress.update(share); };
-  return analysis::analyze(readers, options);
-}
 
 void print_warnings(import::OpenLog& log, Complain complain) {
   for (const std::string& warning : std::exchange(log.warnings, {})) {
@@ -42,25 +32,22 @@ Result<import::Run> open_traces(const std::vector<std::string>& paths,
   return run;
 }
 
-Result<Report> report_on(import::Run& run, const analysis::Options& options, Complain complain) {
-  Result<Report> made =
-      run.summaries.empty() ? analyze_traces(run, options) : analyze_with_summaries(run, options);
-  UTILYZE_TRY(made.status());
-  Report& report = *made;
-  // Without its last segment, a run is cut off like a trace without its end.
-  const bool lacks_end = !run.continued.empty();
-  report.recording.is_excerpt = report.recording.is_excerpt || run.has_gaps || lacks_end;
-  report.complete = report.complete && !lacks_end;
-  for (const import::RunNotice& notice : run.notices) {
-    report.notices.push_back(
-        {std::string(source::kSelection), notice.code, notice.message, notice.fix, std::nullopt});
-  }
-  if (complain != nullptr) {
-    for (const std::string& path : report.incomplete_paths) {
+Result<Profile> profile_of(import::Run& run, analysis::Options options, Complain complain) {
+  render::Progress progress(isatty(STDERR_FILENO) != 0 ? &std::cerr : nullptr);
+  options.progress = [&](double share) { progress.update(share); };
+  Result<Profile> profile = summary::profile_of(run, std::move(options));
+  if (profile.ok() && complain != nullptr) {
+    for (const std::string& path : profile->incomplete_paths) {
       warn_incomplete(path, complain);
     }
   }
-  return made;
+  return profile;
+}
+
+Result<Report> report_on(import::Run& run, const analysis::Options& options, Complain complain) {
+  Result<Profile> profile = profile_of(run, options, complain);
+  UTILYZE_TRY(profile.status());
+  return with_findings(std::move(*profile));
 }
 
 Report analyze_run(import::Run& run, const analysis::Options& options, Complain complain) {

@@ -7,6 +7,7 @@
 
 #include "analysis/analyzer.h"
 #include "import/runs/runs.h"
+#include "report/report.h"
 
 namespace utilyze {
 
@@ -22,11 +23,12 @@ void warn_incomplete(const std::string& path, Complain complain);
 Result<import::Run> open_traces(const std::vector<std::string>& paths,
                                 std::vector<std::string>& opened, Complain complain);
 
-/// Of the run's traces alone.
-Report analyze_traces(import::Run& run, analysis::Options options);
-
 /// Of its traces and its summaries, with its notices. Without `complain`, incomplete traces get no
 /// warning beyond the report's own.
+Result<Profile> profile_of(import::Run& run, analysis::Options options,
+                           Complain complain = nullptr);
+
+/// The same, with its tables and findings.
 Result<Report> report_on(import::Run& run, const analysis::Options& options,
                          Complain complain = nullptr);
 

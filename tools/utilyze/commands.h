@@ -44,6 +44,7 @@ struct ServeOptions {
 struct ReportOptions {
   std::string own;
   bool is_off = false;
+  bool brief = false;
   std::optional<std::size_t> top;
   Format format = Format::kText;
 };

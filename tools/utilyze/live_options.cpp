@@ -143,6 +143,7 @@ void add_report_options(CLI::App& command, live::ReportOptions& options) {
       ->join(',')
       ->type_name("PATTERN");
   command.add_flag("--no-report", options.is_off, "Only record");
+  add_brief(command, options.brief, options.format);
   command
       .add_option("--top", options.top, "Kernels to list in the report; 0 for all, 20 by default")
       ->type_name("N")

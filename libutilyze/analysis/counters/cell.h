@@ -7,9 +7,9 @@
 #include <optional>
 #include <vector>
 
-#include "analysis/counters/metric_table.h"
+#include "analysis/counters/geometry.h"
 #include "analysis/counters/normal_equations.h"
-#include "analysis/limits/geometry.h"
+#include "profile/metric_table.h"
 
 namespace utilyze::analysis {
 

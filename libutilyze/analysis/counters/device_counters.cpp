@@ -12,17 +12,9 @@
 namespace utilyze::analysis {
 namespace {
 
-/// Beyond this share of unexplained activity, the recorded kernels cannot be told from the rest.
-constexpr double kMaxForeignShare = 0.05;
-constexpr double kMinCoverage = 0.2;
-constexpr double kNoteworthyCoverage = 0.95;
-constexpr double kNoteworthyCrowded = 0.25;
-constexpr double kNoteworthyPooled = 0.05;
 constexpr double kNoteworthyMissed = 0.05;
 /// In points: what rounding and the span's edges leave uncertain in a device's mean.
 constexpr double kMinDeviceError = 0.1;
-
-std::string whole_percent(double share) { return std::to_string(std::lround(100 * share)) + "%"; }
 
 /// The share of the selected kernels' time that is in cells for which `holds(cell)`.
 template <class Predicate>
@@ -49,7 +41,7 @@ double pooled_share(const SampleMixer& mixer, const std::vector<SubjectEstimate>
 
 /// Calls `on_share(index, percent)` for the percentages of time; the rest go into `means`.
 template <class OnShare>
-void sort_metrics(std::span<const MetricValue> metrics, MetricTable& table, NamedMeans& means,
+void sort_metrics(std::span<const MetricValue> metrics, MetricTable& table, MeansByKey& means,
                   const OnShare& on_share) {
   for (const MetricValue& metric : metrics) {
     if (!std::isfinite(metric.value)) {
@@ -64,15 +56,14 @@ void sort_metrics(std::span<const MetricValue> metrics, MetricTable& table, Name
 }
 
 /// A mean over the time of `mix`, as one over the device's span.
-std::optional<Value> over_span(std::optional<Value> value, const CounterMix& mix,
+std::optional<Value> over_span(std::optional<Value> value, const CounterSums& mix,
                                const DeviceRow& device) {
   if (!value || device.span_ns == 0) {
     return std::nullopt;
   }
   const auto span = static_cast<double>(device.span_ns);
-  value->pct =
-      std::min(value->pct * mix.total_ns(), 100 * static_cast<double>(device.busy_ns)) / span;
-  value->error = value->error ? std::optional(*value->error * mix.total_ns() / span) : std::nullopt;
+  value->pct = std::min(value->pct * mix.ns(), 100 * static_cast<double>(device.busy_ns)) / span;
+  value->error = value->error ? std::optional(*value->error * mix.ns() / span) : std::nullopt;
   return value;
 }
 
@@ -110,7 +101,7 @@ void DeviceCounters::add_measurement(const Measurement& measurement, ShapeCounte
 }
 
 bool DeviceCounters::has_foreign_activity() const {
-  return mixer_.totals().foreign_activity > kMaxForeignShare * mixer_.totals().activity;
+  return mixer_.totals().foreign_activity > SampleDoubts::kMaxForeign * mixer_.totals().activity;
 }
 
 void DeviceCounters::start_solving(std::uint64_t busy_ns, double throttling) {
@@ -130,16 +121,6 @@ double DeviceCounters::coverage(std::uint64_t busy_ns) const {
                 mixer_.subjects()[cell.subject].selected ? cell.total_ns : 0);
   }
   return sampled.value().value_or(0);
-}
-
-std::optional<NoticeRow> coverage_notice(double covered) {
-  if (covered >= kNoteworthyCoverage) {
-    return std::nullopt;
-  }
-  return NoticeRow{std::string(source::kCounters), std::string(kSampleGaps),
-                   "Samples cover " + whole_percent(covered) +
-                       " of the busy time; the rest is unknown, not idle.",
-                   "", std::nullopt};
 }
 
 // A sample has all of its set's unit counters or none, so the first stands for the rest.
@@ -165,54 +146,16 @@ SolvedSamples DeviceCounters::solve(std::uint64_t busy_ns) {
   if (!has_samples_ || busy_ns == 0) {
     return solved;
   }
-  const auto add_notice = [&](const char* code, std::string message, const char* fix) {
-    solved.notices.push_back(
-        {std::string(source::kCounters), code, std::move(message), fix, std::nullopt});
-  };
-  const SampledTotals& totals = mixer_.totals();
-  const double covered = coverage(busy_ns);
-  solved.sampled_pct = 100 * covered;
-  if (std::optional<NoticeRow> gaps = coverage_notice(covered)) {
-    solved.notices.push_back(std::move(*gaps));
-  }
-  if (mixer_.equations().overflowed()) {
-    add_notice("too_many_shapes",
-               "There are too many different kernels to use every sample, so the later ones may "
-               "lack counters.",
-               "Record a shorter window with UTILYZE_DURATION.");
-  }
+  solved.sampled_pct = 100 * coverage(busy_ns);
+  solved.overflowed = mixer_.equations().overflowed();
   if (has_foreign_activity()) {
-    add_notice("foreign_activity",
-               "At least " + whole_percent(totals.foreign_activity / totals.activity) +
-                   " of the sampled activity is not from work in this trace, but probably from "
-                   "another process. The GPU's counters include it; kernels get only bounds.",
-               "Record with the GPU to yourself, or report on all its processes' traces together.");
+    solved.doubts.foreign = mixer_.totals().foreign_activity / mixer_.totals().activity;
     return solved;
   }
-  if (const double crowded = crowded_share(mixer_); crowded >= kNoteworthyCrowded) {
-    add_notice(
-        "crowded",
-        whole_percent(crowded) +
-            " of the kernels' time was spent competing with other streams for the SMs. "
-            "Those kernels' own counters are rough, or left out; the GPU's are not affected.",
-        "UTILYZE_COUNTERS=exact measures kernels one at a time.");
-  }
   solved.estimates = estimates_.get();
-  if (const double pooled = pooled_share(mixer_, solved.estimates); pooled >= kNoteworthyPooled) {
-    add_notice(
-        "pooled_shapes",
-        whole_percent(pooled) +
-            " of the kernels' time is in shapes that ran too briefly to be solved alone. Each "
-            "gets the counters of its kernel's shapes of about that size.",
-        "UTILYZE_COUNTERS=exact measures every shape.");
-  }
-  if (const double missed = share_without_units(solved.estimates); missed >= kNoteworthyMissed) {
-    add_notice("unit_gaps",
-               whole_percent(missed) +
-                   " of the kernels' time lacks the unit counters, which only some samples have. A "
-                   "limit in caches, shared memory, atomics or FP64 goes unseen there.",
-               "Record that part alone, or name the counters that you need in UTILYZE_METRICS.");
-  }
+  solved.doubts = {.crowded = crowded_share(mixer_),
+                   .pooled = pooled_share(mixer_, solved.estimates),
+                   .without_units = share_without_units(solved.estimates)};
   return solved;
 }
 
@@ -224,7 +167,7 @@ std::optional<Value> DeviceCounters::sampled_value(std::size_t metric,
   const auto [integral, covered] =
       metric < totals.size() ? totals[metric] : SampledTotals::PerMetric{};
   const auto busy = static_cast<double>(device.busy_ns);
-  if (covered == 0 || covered < kMinCoverage * busy) {
+  if (covered == 0 || covered < kEnoughForAGpu.min_share * busy) {
     return std::nullopt;
   }
   const double while_busy = std::min(integral / covered, 100.0);
@@ -239,27 +182,27 @@ Counters DeviceCounters::of_device(std::span<const SubjectWork> subjects,
   // The device's own samples say more than their sum by kernel, unless a selection cuts through
   // them.
   const bool by_kernel = selection_.is_partial();
-  CounterMix of_kernels;
-  CounterMix of_all_work;
+  CounterSums of_kernels;
+  CounterSums of_all_work;
   for (const SubjectWork& work : subjects) {
     if (work.count == 0) {
       continue;
     }
     const auto total_ns = static_cast<double>(work.total_ns);
-    of_all_work.add({.geometry = work.counters->geometry, .sampled = work.counters->sampled},
-                    total_ns);
+    of_all_work.add(
+        ShapeCounters{.geometry = work.counters->geometry, .sampled = work.counters->sampled}.sums(
+            total_ns));
     if (work.is_kernel) {
       ShapeCounters shape = *work.counters;
       shape.sampled = by_kernel ? shape.sampled : SubjectEstimate{};
-      of_kernels.add(shape, total_ns);
+      of_kernels.add(shape.sums(total_ns));
     }
   }
-  Counters counters = of_kernels.counters(metrics_);
-  const Counters solved = of_all_work.counters(metrics_);
-  counters.means = values_of(by_kernel ? NamedMeans{} : sample_means_);
+  Counters counters = of_kernels.read(metrics_.keys());
+  const Counters solved = of_all_work.read(metrics_.keys());
   for (std::size_t metric = 0; metric < metrics_.keys().size(); ++metric) {
     const std::string& key = metrics_.keys()[metric];
-    const std::optional<Value> ceiling = over_span(of_all_work.bound(key), of_all_work, device);
+    const std::optional<Value> ceiling = over_span(of_all_work.bound(metric), of_all_work, device);
     std::optional<Value> value = counters[key];
     value =
         value && value->source == Source::kBound ? ceiling : over_span(value, of_kernels, device);

@@ -6,9 +6,9 @@
 #include <span>
 #include <vector>
 
-#include "analysis/counters/counter_values.h"
-#include "analysis/counters/metric_table.h"
-#include "report/report.h"
+#include "analysis/counters/shape_counters.h"
+#include "profile/metric_table.h"
+#include "profile/profile.h"
 #include "report/selection.h"
 
 namespace utilyze::analysis {
@@ -24,13 +24,9 @@ struct SubjectWork {
 struct SolvedSamples {
   std::optional<double> sampled_pct;       ///< The share of the busy time that samples cover.
   std::vector<SubjectEstimate> estimates;  ///< By subject; empty if nothing could be solved.
-  std::vector<NoticeRow> notices;          ///< Without their device.
+  SampleDoubts doubts;
+  bool overflowed = false;  ///< There were too many shapes to use every sample.
 };
-
-inline constexpr std::string_view kSampleGaps = "sample_gaps";
-
-/// Empty if samples cover a large enough share of the busy time. It is without its device.
-std::optional<NoticeRow> coverage_notice(double covered);
 
 class DeviceCounters {
  public:
@@ -53,6 +49,10 @@ class DeviceCounters {
   [[nodiscard]] Counters of_device(std::span<const SubjectWork> subjects,
                                    const DeviceRow& device) const;
 
+  /// Of the user's metrics that are no percentage of time. A selection cuts through their samples.
+  [[nodiscard]] MeansByKey means() const {
+    return selection_.is_partial() ? MeansByKey() : sample_means_;
+  }
   [[nodiscard]] const MetricTable& metrics() const { return metrics_; }
 
  private:
@@ -64,7 +64,7 @@ class DeviceCounters {
   MetricTable& metrics_;
   const SampleMixer& mixer_;
   const Selection& selection_;
-  NamedMeans sample_means_;
+  MeansByKey sample_means_;
   bool has_samples_ = false;
   std::future<std::vector<SubjectEstimate>> estimates_;  // Last, as its destructor waits for it.
 };

@@ -76,9 +76,7 @@ std::optional<Bottleneck> bottleneck_of(const Shape& shape, const Geometry& geom
 
 Assessment assess(const Shape& shape, const ShapeCounters& shape_counters,
                   const MetricTable& metrics, double total_ns) {
-  CounterMix mix;
-  mix.add(shape_counters, total_ns);
-  const Counters counters = mix.counters(metrics);
+  const Counters counters = shape_counters.sums(total_ns).read(metrics.keys());
   const Geometry& geometry = shape_counters.geometry;
   const UnitUse use(counters, geometry);
 

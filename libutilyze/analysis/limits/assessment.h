@@ -5,7 +5,8 @@
 #include <optional>
 #include <string_view>
 
-#include "analysis/counters/counter_values.h"
+#include "analysis/counters/shape_counters.h"
+#include "profile/limits.h"
 
 namespace utilyze::analysis {
 

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "analysis/limits/assessment.h"
+#include "profile/device.h"
 
 namespace utilyze::analysis {
 
@@ -27,7 +28,7 @@ class Headroom {
   void add_kernel(const ShapeCounters& shape_counters, const Assessment& assessment,
                   double total_ns);
   void add_communication(const ShapeCounters& shape_counters, double total_ns) {
-    communication_.add(shape_counters, total_ns);
+    communication_.add(shape_counters.sums(total_ns));
   }
   void add_transfer(CopyKind kind, const ShapeCounters& shape_counters, double total_ns);
 
@@ -39,14 +40,14 @@ class Headroom {
   [[nodiscard]] TimeSplit split(const DeviceRow& device, bool all_ours) const;
   [[nodiscard]] std::optional<Ceiling> ceiling(const DeviceRow& device) const;
 
-  CounterMix kernels_;
-  CounterMix communication_;
-  CounterMix transfers_;
+  CounterSums kernels_;
+  CounterSums communication_;
+  CounterSums transfers_;
   PotentialSavings savings_;
 
   double min_ns_ = 0;
   double resident_ns_ = 0;  // What kernels of low occupancy would still need, were it higher.
-  std::array<double, enum_names(Source{}).size()> ns_by_source_{};
+  SourceMix sources_;
   std::map<CopyKind, double> transfer_ns_;
   double transfers_on_sms_ns_ = 0;
 };

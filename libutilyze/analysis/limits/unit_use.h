@@ -3,9 +3,9 @@
 
 #include <optional>
 
-#include "analysis/limits/geometry.h"
-#include "report/counters.h"
-#include "report/diagnosis.h"
+#include "analysis/counters/geometry.h"
+#include "profile/counters.h"
+#include "profile/limits.h"
 
 namespace utilyze::analysis {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "analysis/common/durations.h"
 #include "analysis/memory/memory_totals.h"
-#include "analysis/stats/durations.h"
 #include "base/arithmetic.h"
 
 namespace utilyze::analysis {
@@ -113,7 +113,7 @@ void MemoryReplay::charge_kernel(const UmEvent& event, const Traffic& traffic) {
   std::vector<Running>& running = gpus_[event.processor.device].running;
   std::erase_if(running, [&](const Running& kernel) { return kernel.end <= event.start; });
   const std::string_view name = running.empty() ? "" : running.back().name;
-  add_traffic(by_kernel_[name], traffic);
+  by_kernel_[name].add(traffic);
   if (std::ranges::any_of(running, [&](const Running& kernel) { return kernel.name != name; })) {
     for (const Running& kernel : running) {
       by_kernel_[kernel.name].ambiguous = true;
@@ -143,7 +143,7 @@ void MemoryReplay::charge_allocations(const UmEvent& event, const Traffic& traff
       rest.migrated_bytes -= bytes;
     }
   }
-  add_traffic(first, rest);
+  first.add(rest);
 }
 
 void MemoryReplay::retire(PageRange pages, AllocationRow& owner) {
@@ -197,7 +197,7 @@ UnifiedMemory MemoryReplay::finish() {
     out_.allocations.push_back(elsewhere_);
   }
   out_.kernels.insert(by_kernel_.begin(), by_kernel_.end());
-  merge(out_, model_.result());
+  out_.add(model_.result());
   return std::move(out_);
 }
 

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "analysis/common/time_order.h"
 #include "analysis/memory/page_model.h"
-#include "analysis/stream/time_order.h"
 
 namespace utilyze::analysis {
 

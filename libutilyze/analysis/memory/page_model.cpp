@@ -138,7 +138,7 @@ void PageModel::add_bounce(PageRange pages, const Page& summed, std::uint32_t pi
       static_cast<std::uint64_t>(std::min<double>(std::round(summed.cost_ns), 0x1p62));
   std::vector<Bounce>& bounces = out_.bounces;
   if (pages.end == pages.first ||
-      (bounces.size() == kMaxBounces && cost <= bounces.back().cost_ns)) {
+      (bounces.size() == UnifiedMemory::kMaxBounces && cost <= bounces.back().cost_ns)) {
     return;
   }
   Bounce bounce{pid,
@@ -155,7 +155,7 @@ void PageModel::add_bounce(PageRange pages, const Page& summed, std::uint32_t pi
     bounce.remedy = Remedy::kPrefetch;
   }
   bounces.insert(std::ranges::upper_bound(bounces, cost, std::greater(), &Bounce::cost_ns), bounce);
-  bounces.resize(std::min(bounces.size(), kMaxBounces));
+  bounces.resize(std::min(bounces.size(), UnifiedMemory::kMaxBounces));
 }
 
 Sharing PageModel::retire(PageRange pages, std::uint32_t pid) {

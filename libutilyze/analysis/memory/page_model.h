@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "analysis/memory/page_store.h"
-#include "report/unified_memory.h"
+#include "profile/unified_memory.h"
 
 namespace utilyze::analysis {
 

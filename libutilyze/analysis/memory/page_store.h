@@ -11,7 +11,7 @@
 #include <functional>
 
 #include "analysis/memory/interval_map.h"
-#include "report/unified_memory.h"
+#include "profile/unified_memory.h"
 
 namespace utilyze::analysis {
 

@@ -8,9 +8,9 @@
 #include <optional>
 #include <vector>
 
-#include "analysis/stream/device_numbers.h"
-#include "analysis/stream/time_order.h"
+#include "analysis/common/time_order.h"
 #include "analysis/time/mig_power.h"
+#include "profile/profile.h"
 
 namespace utilyze::analysis {
 

@@ -9,8 +9,8 @@
 #include <optional>
 #include <vector>
 
-#include "analysis/stream/time_order.h"
-#include "analysis/tables/range_table.h"
+#include "analysis/common/time_order.h"
+#include "analysis/selection/range_table.h"
 #include "report/selection.h"
 
 namespace utilyze::analysis {

@@ -9,7 +9,7 @@
 #include <optional>
 
 #include "analysis/selection/range_tracker.h"
-#include "report/unified_memory.h"
+#include "profile/unified_memory.h"
 
 namespace utilyze::analysis {
 

@@ -5,8 +5,8 @@
 
 #include <cstdint>
 
-#include "analysis/stacks/stack_id.h"
-#include "analysis/stream/time_order.h"
+#include "analysis/common/stack_id.h"
+#include "analysis/common/time_order.h"
 
 namespace utilyze::analysis {
 

@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include "base/arithmetic.h"
+#include "report/code_owner.h"
 
 namespace utilyze::analysis {
 namespace {
@@ -27,29 +28,33 @@ bool is_recognisable(const SourceLine& frame) {
 }
 
 /// The innermost such function, below the line, in which most of the line's amount lies.
-std::string callee_of(const StackTable& table, const StackSums& sums, std::uint32_t line,
+std::string callee_of(const Stacks& table, const StackSums& sums, std::uint32_t line,
                       std::uint64_t amount) {
   std::map<StackId, std::uint64_t> within;
-  for (const auto& [stack, part] : sums) {
-    for (StackId frame = stack; table.node(stack).line == line && !table.node(frame).is_users;
-         frame = table.node(frame).parent) {
+  const auto add = [&](StackId frame, std::uint64_t part) {
+    if (table.node(frame).line == line && !table.node(frame).is_users) {
       add_to(within[frame], part);
     }
+  };
+  for (const auto& [stack, part] : sums) {
+    add(stack, part);
   }
-  // A frame's number is higher than its parent's.
-  for (const auto& [frame, part] : within | std::views::reverse) {
-    const SourceLine& at = table.place(table.node(frame).place);
-    if (part > amount / 2 && is_recognisable(at)) {
+  // A frame's number is higher than its parent's, so each is whole when its turn comes.
+  while (!within.empty()) {
+    const auto [frame, part] = *within.rbegin();
+    if (const SourceLine& at = table.frame(frame); part > amount / 2 && is_recognisable(at)) {
       const bool is_method = at.function.find('.') != std::string::npos;
       return is_method ? at.function : std::string(package_of(at.file)) + "'s " + at.function;
     }
+    within.erase(frame);
+    add(table.node(frame).parent, part);
   }
   return {};
 }
 
 }  // namespace
 
-std::vector<LineShare> largest_lines(const StackTable& table, const StackSums& sums) {
+std::vector<LineShare> largest_lines(const Stacks& table, const StackSums& sums) {
   std::map<std::uint32_t, std::uint64_t> by_line;
   for (const auto& [stack, amount] : sums) {
     if (const std::uint32_t line = table.node(stack).line; line != 0 && amount > 0) {
@@ -62,14 +67,14 @@ std::vector<LineShare> largest_lines(const StackTable& table, const StackSums& s
   std::vector<LineShare> shares;
   shares.reserve(lines.size());
   for (const auto& [line, amount] : lines) {
-    shares.push_back({table.place(line), amount, callee_of(table, sums, line, amount)});
+    shares.push_back({table.places[line], amount, callee_of(table, sums, line, amount)});
   }
   return shares;
 }
 
-std::vector<LineShare> slow_step_lines(const StackTable& table, const SteadyGaps& gaps,
+std::vector<LineShare> slow_step_lines(const Stacks& table, const SteadyGaps& gaps,
                                        const LoopRow& loop) {
-  const auto slow = static_cast<double>(loop.slow.numbers.size());
+  const auto slow = static_cast<double>(loop.slow.count);
   const double usual = std::max(static_cast<double>(loop.count - loop.warm_up_count) - slow, 1.0);
   StackSums excess = gaps.slow.by_stack;
   for (auto& [stack, ns] : excess) {
@@ -84,12 +89,12 @@ std::vector<LineShare> slow_step_lines(const StackTable& table, const SteadyGaps
 }
 
 // A start-up or a checkpoint that follows a wait is no usual cost of it, so extremes are trimmed.
-std::vector<HostSync> recurring_syncs(const StackTable& table, const IdleCharges& charges,
+std::vector<HostSync> recurring_syncs(const Stacks& table, const IdleCharges& charges,
                                       Time steady_from, const std::vector<LineShare>& slow_lines) {
   std::map<std::uint32_t, HostSync> by_line;
   for (const auto& [stack, waits] : charges.waits()) {
     if (const std::uint32_t line = table.node(stack).line; line != 0 && waits.last >= steady_from) {
-      HostSync& sync = by_line.try_emplace(line, HostSync{table.place(line)}).first->second;
+      HostSync& sync = by_line.try_emplace(line, HostSync{table.places[line]}).first->second;
       sync.count += waits.costs.count();
       add_to(sync.wait_ns, waits.wait_ns);
       add_to(sync.cost_ns, std::min(whole(waits.costs.trimmed().total_ns), waits.costs.total()));

@@ -4,22 +4,22 @@
 #include <cstdint>
 #include <vector>
 
-#include "analysis/stacks/idle_charges.h"
-#include "analysis/stacks/stack_table.h"
 #include "analysis/steps/steady_state.h"
+#include "analysis/time/idle_charges.h"
+#include "profile/contexts.h"
 
 namespace utilyze::analysis {
 
 /// The few largest, the largest first.
-std::vector<LineShare> largest_lines(const StackTable& table, const StackSums& sums);
+std::vector<LineShare> largest_lines(const Stacks& table, const StackSums& sums);
 
 /// Of the idle time that a loop's slow steps have beyond the same number of usual ones.
-std::vector<LineShare> slow_step_lines(const StackTable& table, const SteadyGaps& gaps,
+std::vector<LineShare> slow_step_lines(const Stacks& table, const SteadyGaps& gaps,
                                        const LoopRow& loop);
 
 /// The lines that go on draining the GPU's queue after `steady_from`, the costliest first. Those in
 /// `slow_lines` are left to the finding on slow steps.
-std::vector<HostSync> recurring_syncs(const StackTable& table, const IdleCharges& charges,
+std::vector<HostSync> recurring_syncs(const Stacks& table, const IdleCharges& charges,
                                       Time steady_from, const std::vector<LineShare>& slow_lines);
 
 }  // namespace utilyze::analysis

@@ -37,45 +37,34 @@ std::uint32_t StackTable::describe(const Frame& frame) {
   return entry->second;
 }
 
-std::uint32_t StackTable::place_number(SourceLine at) {
-  const auto [entry, is_new] = place_numbers_.try_emplace(std::move(at), places_.size());
-  if (is_new) {
-    places_.push_back(&entry->first);
-  }
-  return entry->second;
-}
-
 std::vector<StackTable::Resolved> StackTable::resolve(const Description& frame) {
   const SourceLine& at = frame.at;
   if (frame.kind == FrameKind::kBackward) {
-    return {{place_number({"", 0, at.function.empty() ? "backward" : at.function})}};
+    return {{stacks_.places.number_of({"", 0, at.function.empty() ? "backward" : at.function})}};
   }
   const bool is_users =
       frame.kind == FrameKind::kLibrary ? owner_.is_claimed(at.file) : owner_.is_users(at.file);
   if (frame.kind != FrameKind::kNative || !at.function.empty()) {
-    return {{place_number(at), is_users}};
+    return {{stacks_.places.number_of(at), is_users}};
   }
   std::vector<Resolved> frames;
   for (Symbol& symbol : symbolizer_.look_up(at.file, frame.build_id, frame.address, is_users)) {
     const bool is_its_own =
         is_users && owner_.is_users(symbol.at.file) && !is_cuda_glue(symbol.at.function);
-    frames.push_back({place_number(symbol.at), is_its_own, std::move(symbol.linkage_name)});
+    frames.push_back(
+        {stacks_.places.number_of(symbol.at), is_its_own, std::move(symbol.linkage_name)});
   }
   return frames;
 }
 
 StackId StackTable::child(StackId parent, std::uint32_t its_place, bool is_users,
                           bool is_backward) {
-  const auto [entry, is_new] = children_.try_emplace({parent, its_place}, nodes_.size());
-  if (is_new) {
-    const Node outer = nodes_[parent];
-    const bool is_text = place(its_place).file == kCommand;
-    const bool in_command = parent == 0 ? is_text : outer.in_command;
-    is_users = is_users || (is_text && in_command);
-    nodes_.push_back({parent, its_place, is_users ? its_place : outer.line, is_users,
-                      is_backward || outer.is_backward, in_command});
-  }
-  return entry->second;
+  const bool is_text = stacks_.places[its_place].file == kCommand;
+  const Inherited outer = inherited_[parent];
+  const bool in_command = parent == 0 ? is_text : outer.in_command;
+  const StackId stack = stacks_.child(parent, its_place, is_users || (is_text && in_command));
+  inherited_.resize(stacks_.nodes().size(), {is_backward || outer.is_backward, in_command});
+  return stack;
 }
 
 StackId StackTable::push(StackId parent, std::uint32_t description, std::string_view kernel) {
@@ -87,7 +76,7 @@ StackId StackTable::push(StackId parent, std::uint32_t description, std::string_
   for (const Resolved& frame : described.frames) {
     const bool only_launches =
         kind == FrameKind::kNative && !kernel.empty() &&
-        names_kernel(kernel, frame.linkage_name, place(frame.place).function);
+        names_kernel(kernel, frame.linkage_name, stacks_.places[frame.place].function);
     parent =
         child(parent, frame.place, frame.is_users && !only_launches, kind == FrameKind::kBackward);
   }
@@ -95,13 +84,9 @@ StackId StackTable::push(StackId parent, std::uint32_t description, std::string_
 }
 
 StackId StackTable::push_operator(StackId parent, std::string_view name) {
-  SourceLine at = place(nodes_[parent].line);
+  SourceLine at = stacks_.places[stacks_.node(parent).line];
   at.function = name;
-  return child(parent, place_number(std::move(at)), true, false);
-}
-
-std::optional<SourceLine> StackTable::line_of(StackId stack) const {
-  return nodes_[stack].line == 0 ? std::nullopt : std::optional(place(nodes_[stack].line));
+  return child(parent, stacks_.places.number_of(at), true, false);
 }
 
 std::vector<NoticeRow> StackTable::notices() const {

@@ -1,7 +1,7 @@
-// The stacks of all traces of a report as one tree, and the user's line that each belongs to.
+// Puts the frames of all traces into a profile's tree of stacks, and tells the user's from the
+// rest.
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
 #include <utilyze/records.h>
 
 #include <cstdint>
@@ -10,27 +10,17 @@
 #include <string>
 #include <vector>
 
-#include "analysis/stacks/code_owner.h"
-#include "analysis/stacks/stack_id.h"
+#include "analysis/common/stack_id.h"
 #include "analysis/stacks/symbolizer.h"
-#include "report/report.h"
+#include "profile/profile.h"
+#include "report/code_owner.h"
 
 namespace utilyze::analysis {
 
 class StackTable {
  public:
-  struct Node {
-    StackId parent = 0;
-    std::uint32_t place = 0;
-    /// The place of the innermost frame that is the user's, this one included. 0 if there is none.
-    std::uint32_t line = 0;
-    bool is_users = false;
-    bool is_backward = false;  ///< It is a node of autograd, or lies within one.
-    bool in_command = false;   ///< The program was given as text, with python -c.
-  };
-
   /// `own` is as for CodeOwner.
-  explicit StackTable(std::string_view own) : owner_(own) {}
+  StackTable(Stacks& stacks, std::string_view own) : stacks_(stacks), owner_(own) {}
 
   /// Numbers what a frame says, apart from its id and its parent.
   std::uint32_t describe(const Frame& frame);
@@ -42,11 +32,8 @@ class StackTable {
   /// Adds an operator that a compiler has named. It divides the user's line, if there is one.
   StackId push_operator(StackId parent, std::string_view name);
 
-  [[nodiscard]] const Node& node(StackId stack) const { return nodes_[stack]; }
-  [[nodiscard]] std::size_t size() const { return nodes_.size(); }
-  [[nodiscard]] const SourceLine& place(std::uint32_t number) const { return *places_[number]; }
-  [[nodiscard]] std::optional<SourceLine> line_of(StackId stack) const;
-
+  /// Whether the stack is a node of autograd, or lies within one.
+  [[nodiscard]] bool is_backward(StackId stack) const { return inherited_[stack].is_backward; }
   /// About the user's binaries whose lines are missing.
   [[nodiscard]] std::vector<NoticeRow> notices() const;
 
@@ -72,18 +59,21 @@ class StackTable {
     std::vector<Resolved> frames{};  // Empty until it is used.
   };
 
-  std::uint32_t place_number(SourceLine at);
+  /// What a frame passes on to those within it.
+  struct Inherited {
+    bool is_backward = false;
+    bool in_command = false;  ///< The program was given as text, with python -c.
+  };
+
   std::vector<Resolved> resolve(const Description& frame);
   StackId child(StackId parent, std::uint32_t place, bool is_users, bool is_backward);
 
+  Stacks& stacks_;
   CodeOwner owner_;
   Symbolizer symbolizer_;
   std::map<Description, std::uint32_t> description_numbers_;
   std::vector<Described> descriptions_;
-  std::map<SourceLine, std::uint32_t> place_numbers_{{{}, 0}};
-  std::vector<const SourceLine*> places_{&place_numbers_.begin()->first};
-  std::vector<Node> nodes_{Node{}};  // The first stands for no stack.
-  absl::flat_hash_map<std::pair<StackId, std::uint32_t>, StackId> children_;
+  std::vector<Inherited> inherited_{Inherited{}};  // By stack.
 };
 
 }  // namespace utilyze::analysis

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "report/source_line.h"
+#include "profile/source_line.h"
 
 namespace utilyze::analysis {
 

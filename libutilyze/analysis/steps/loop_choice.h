@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "analysis/steps/candidates.h"
-#include "report/steps.h"
+#include "profile/steps.h"
 
 namespace utilyze::analysis {
 

@@ -145,6 +145,7 @@ class SlowTest {
   }
 
   void add(const Interval& interval, SlowSteps& slow) const {
+    ++slow.count;
     slow.numbers.push_back(interval.number);
     slow.longest_ns = std::max(slow.longest_ns, interval.ns);
     slow.excess_ns += whole(static_cast<double>(interval.ns) - median_);
@@ -211,6 +212,9 @@ void add_times(const std::vector<Timed>& steps, LoopRow& row) {
   const double median = median_of(lengths);
   std::ranges::sort(lengths);
   row.timed_count = lengths.size();
+  for (const double length : lengths) {
+    row.lengths.add(whole(length), 1);
+  }
   row.median_ns = whole(median);
   row.p95_ns = whole(lengths[(lengths.size() * 95 + 99) / 100 - 1]);
   row.max_ns = whole(lengths.back());
@@ -297,6 +301,7 @@ std::optional<LoopSummary> summarise_one(const Loop& loop, const LoopContext& co
   LoopSummary summary{{.kind = loop.kind}, loop.marks.kernel, first_timed->interval.start};
   LoopRow& row = summary.row;
   row.source = loop.marks.kernel == nullptr ? StepSource::kNvtx : StepSource::kKernels;
+  row.start = steps.front().interval.start;
   row.has_all_work = context.all_work_counts;
   row.count = left_out > 0 ? steps.size() : recurrence.marks();
   row.warm_up_count = std::ranges::count(steps, StepState::kWarmUp, &Timed::state);

@@ -40,6 +40,7 @@ SteadyGaps steady_gaps(const DeviceTime& time, const GapLog& log,
                        std::span<const LoopSummary> loops, bool includes_startup) {
   SteadyGaps out{time.gaps, time.split.startup_idle_ns, {}, {}};
   Gaps& gaps = out.gaps;
+  gaps.longest_steady_ns = gaps.longest_ns;
   Time steady_from = out.idle_before_steady_ns > 0 ? time.startup_end : 0;
   const OuterLoops outer(loops);
   if (outer.work_pct >= kNearlyAllWorkPct &&
@@ -58,6 +59,7 @@ SteadyGaps steady_gaps(const DeviceTime& time, const GapLog& log,
     const std::uint64_t usual_ns = std::min(whole(warm_up * loop->typical.long_idle), before.ns);
     out.idle_before_steady_ns = before.ns - usual_ns;
     gaps.long_ns = after.ns + usual_ns;
+    gaps.longest_steady_ns = after.longest_ns;
     gaps.long_count =
         after.count + std::min(whole(warm_up * loop->typical.long_gaps), before.count);
   }

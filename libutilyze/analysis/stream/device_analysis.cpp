@@ -35,11 +35,10 @@ constexpr std::uint64_t kMaxStepsBeforeTheFirst = 2;
 
 DeviceAnalysis::DeviceAnalysis(DeviceId id, std::string host, const Device& record,
                                const Options& options, MetricTable& metrics,
-                               const RangeTable& ranges, const StackTable& stacks)
+                               const Contexts& contexts)
     : limits_(record),
       selection_(options.selection),
-      ranges_(ranges),
-      stacks_(stacks),
+      contexts_(contexts),
       stream_(selection_, options.keep_all_steps, rated_tensor_mhz(record.name)),
       counters_(metrics, stream_.mixer, selection_) {
   DeviceRow& row = result_.row;
@@ -94,40 +93,36 @@ std::uint32_t DeviceAnalysis::add_transfer(CopyKind kind, ProcessRef process, bo
                      {kind, {WorkKind::kTransfer, selected}}, process);
 }
 
-std::uint32_t DeviceAnalysis::site_of(std::uint32_t subject, LaunchSite launch) {
-  const auto [entry, is_new] = sites_.try_emplace({launch.stack, subject}, sites_.size());
+std::uint32_t DeviceAnalysis::site_of(std::uint32_t subject, ContextId context,
+                                      std::uint16_t trace) {
+  const auto [entry, is_new] = sites_.try_emplace({context, subject}, sites_.size());
   if (is_new) {
-    stream_.add_site({subject, stacks_.node(launch.stack).line, launch});
-    result_.site_work.push_back({launch.stack, subject});
+    const StackId stack = contexts_[context].stack;
+    stream_.add_site({subject, stacks_.node(stack).line, {stack, trace}});
+    result_.in_contexts.push_back({context, subject});
   }
   return entry->second;
 }
 
 void DeviceAnalysis::add_work(std::uint32_t subject, const Work& work, const Choice& choice,
-                              LaunchSite site) {
+                              ContextId context, std::uint16_t trace) {
   const bool selected = infos_[subject].role.selected;
-  const bool has_stack = site.stack != 0;
-  const std::uint32_t number = has_stack ? site_of(subject, site) : subject;
+  const std::uint32_t number = context != 0 ? site_of(subject, context, trace) : subject;
   stream_.add_work({work.start, work.end, number, work.stream, selected && choice.continues,
-                    work.in_graph, choice.starts_step, has_stack});
-  if (selected) {
-    if (has_stack) {
-      SiteWork& sum = result_.site_work[number];
-      ++sum.count;
-      add_to(sum.total_ns, work.end - work.start);
-      sum.last_start = std::max(sum.last_start, work.start);
-    }
-    SubjectResult& result = result_.subjects[subject];
-    result.durations.add(work.end - work.start);
-    result.first_start = std::min(result.first_start, work.start);
-    result.last_start = std::max(result.last_start, work.start);
-    if (const RangeSet ranges = choice.range_set; ranges != 0) {
-      RangeWork& sum =
-          in_ranges_.try_emplace({ranges, subject}, RangeWork{ranges, subject}).first->second;
-      ++sum.count;
-      add_to(sum.total_ns, work.end - work.start);
-    }
+                    work.in_graph, choice.starts_step, context != 0});
+  if (!selected) {
+    return;
   }
+  if (context != 0) {
+    ContextWork& sum = result_.in_contexts[number];
+    ++sum.count;
+    add_to(sum.total_ns, work.end - work.start);
+    sum.last_start = std::max(sum.last_start, work.start);
+  }
+  SubjectResult& result = result_.subjects[subject];
+  result.durations.add(work.end - work.start);
+  result.first_start = std::min(result.first_start, work.start);
+  result.last_start = std::max(result.last_start, work.start);
 }
 
 void DeviceAnalysis::add_sample(const Sample& sample) {
@@ -224,7 +219,7 @@ void DeviceAnalysis::add_elementwise_runs() {
         static_cast<double>(run.count) < kMinShareOfSteps * static_cast<double>(steps)) {
       continue;
     }
-    CounterMix mix;
+    CounterSums mix;
     ElementwiseRun row{{},
                        run.length,
                        run.count,
@@ -239,7 +234,7 @@ void DeviceAnalysis::add_elementwise_runs() {
       const SubjectResult& member = result_.subjects[subject];
       const double mean_ns = static_cast<double>(member.durations.total()) /
                              static_cast<double>(member.durations.count());
-      mix.add(member.counters, mean_ns);
+      mix.add(member.counters.sums(mean_ns));
       ns_by_line[run.lines[index]] += mean_ns;
       if (std::string name = label_of(subject);
           std::ranges::find(row.kernels, name) == row.kernels.end()) {
@@ -249,9 +244,9 @@ void DeviceAnalysis::add_elementwise_runs() {
     const auto longest =
         std::ranges::max_element(ns_by_line, {}, [](const auto& line) { return line.second; });
     if (longest->first != 0) {
-      row.at = stacks_.place(longest->first);
+      row.at = stacks_.places[longest->first];
     }
-    row.dram_pct = mix.counters().memory_sol().value_or(Value{}).pct;
+    row.dram_pct = mix.read().memory_sol().value_or(Value{}).pct;
     if (row.dram_pct >= kMinDramPctOfARun && row.saving_ns > 0) {
       result_.row.elementwise_runs.push_back(std::move(row));
     }
@@ -301,6 +296,8 @@ void DeviceAnalysis::add_times() {
   row.clocks = stream_.clocks.finish(time.busy_ns);
   result_.first_work = time.first_work;
   row.work_times.recorded = {time.first_work, time.first_work + time.span_ns + time.paused_ns};
+  auto& [recorded, busy, paused, has_edge_pause] = row.work_times;
+  has_edge_pause = paused.end != 0 && (paused.start < recorded.start || paused.end > recorded.end);
 
   std::vector<LoopSummary> loops = find_loops();
   const SteadyGaps steady =
@@ -313,7 +310,7 @@ void DeviceAnalysis::add_times() {
     row.gaps.waited_for_pct = next->pct;
   }
   if (const auto& range = steady.usual.range) {
-    row.gaps.open_range = ranges_.name(range->value);
+    row.gaps.open_range = contexts_.ranges.named[range->value].name;
     row.gaps.open_range_pct = range->pct;
   }
   // Any other program's upload may well be most of its job.
@@ -325,9 +322,10 @@ void DeviceAnalysis::add_times() {
   }
   for (LoopSummary& loop : loops) {
     loop.row.device = row.id;
+    loop.row.main_ns = loop.row.is_main ? row.span_ns : 0;
     loop.row.marker = loop.marker == nullptr ? "" : label_of(loop.marker->subject);
     if (const auto& range = steady.slow.range; range && range->pct >= 50) {
-      loop.row.slow.open_range = ranges_.name(range->value);
+      loop.row.slow.open_range = contexts_.ranges.named[range->value].name;
     }
     row.has_steady_state = row.has_steady_state || loop.row.count > 1;
     result_.loops.push_back(std::move(loop.row));
@@ -372,7 +370,13 @@ void DeviceAnalysis::add_counters() {
   DeviceRow& row = result_.row;
   SolvedSamples solved = counters_.solve(row.busy_ns);
   row.sampled_pct = solved.sampled_pct;
-  result_.notices = std::move(solved.notices);
+  row.doubts = solved.doubts;
+  if (solved.overflowed) {
+    result_.notices.push_back({std::string(source::kCounters), "too_many_shapes",
+                               "There are too many different kernels to use every sample, so the "
+                               "later ones may lack counters.",
+                               "Record a shorter window with UTILYZE_DURATION.", std::nullopt});
+  }
   for (std::size_t subject = 0; subject < solved.estimates.size(); ++subject) {
     result_.subjects[subject].counters.sampled = std::move(solved.estimates[subject]);
   }
@@ -383,6 +387,8 @@ void DeviceAnalysis::add_counters() {
                     subject.durations.total()});
   }
   row.counters = counters_.of_device(work, row);
+  row.counter_sums = {row.counters, counters_.metrics().keys(), static_cast<double>(row.span_ns)};
+  row.means = counters_.means();
   if (row.stalled) {
     result_.notices.push_back(
         {std::string(source::kCounters), "exact_timing",
@@ -456,12 +462,6 @@ std::optional<DeviceResult> DeviceAnalysis::finish() {
   add_assessments();
   add_elementwise_runs();
   add_stalls();
-  for (const auto& [key, work] : in_ranges_) {
-    result_.range_work.push_back(work);
-  }
-  // In order, so that sums come out the same every time.
-  std::ranges::sort(result_.range_work, {},
-                    [](const RangeWork& work) { return std::pair(work.ranges, work.subject); });
   for (NoticeRow& notice : result_.notices) {
     notice.device = id();
   }

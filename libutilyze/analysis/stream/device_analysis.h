@@ -7,15 +7,14 @@
 #include <string>
 #include <vector>
 
-#include "analysis/analyzer.h"
 #include "analysis/counters/device_counters.h"
 #include "analysis/selection/work_selector.h"
 #include "analysis/stacks/device_memory.h"
-#include "analysis/stacks/stack_table.h"
 #include "analysis/steps/loop_summary.h"
 #include "analysis/steps/steady_state.h"
 #include "analysis/stream/device_result.h"
 #include "analysis/stream/device_stream.h"
+#include "analysis/stream/options.h"
 #include "report/selection.h"
 
 namespace utilyze::analysis {
@@ -23,7 +22,7 @@ namespace utilyze::analysis {
 class DeviceAnalysis {
  public:
   DeviceAnalysis(DeviceId id, std::string host, const Device& record, const Options& options,
-                 MetricTable& metrics, const RangeTable& ranges, const StackTable& stacks);
+                 MetricTable& metrics, const Contexts& contexts);
 
   [[nodiscard]] DeviceId id() const { return result_.row.id; }
 
@@ -34,7 +33,8 @@ class DeviceAnalysis {
   std::uint32_t add_transfer(CopyKind kind, ProcessRef process, bool selected);
 
   // All times are valid, and none lies before a horizon that was already given.
-  void add_work(std::uint32_t subject, const Work& work, const Choice& choice, LaunchSite site);
+  void add_work(std::uint32_t subject, const Work& work, const Choice& choice, ContextId context,
+                std::uint16_t trace);
   void add_sample(const Sample& sample);
   void add_measurement(std::uint32_t subject, const Measurement& measurement);
   void add_host_sample(const HostSample& sample, LaunchSite site);
@@ -66,7 +66,7 @@ class DeviceAnalysis {
   std::uint32_t add_subject(SubjectResult subject, SubjectInfo info, ProcessRef process);
   [[nodiscard]] std::string label_of(std::uint32_t subject) const;
   [[nodiscard]] std::vector<LoopSummary> find_loops() const;
-  std::uint32_t site_of(std::uint32_t subject, LaunchSite launch);
+  std::uint32_t site_of(std::uint32_t subject, ContextId context, std::uint16_t trace);
   [[nodiscard]] bool includes_startup(const std::vector<LoopSummary>& loops) const;
   void add_times();
   void add_course();
@@ -79,8 +79,8 @@ class DeviceAnalysis {
   DeviceResult result_;
   Device limits_;  // Without its strings, but for the brand.
   const Selection& selection_;
-  const RangeTable& ranges_;
-  const StackTable& stacks_;
+  const Contexts& contexts_;
+  const Stacks& stacks_ = contexts_.stacks;
   Time steady_from_ = 0;
   DeviceStream stream_;
   std::vector<SubjectInfo> infos_;  // By subject.
@@ -88,8 +88,8 @@ class DeviceAnalysis {
   absl::flat_hash_map<std::string_view, WorkRole> names_;
   // By name, registers, and whether it is selected.
   absl::flat_hash_map<std::tuple<std::uint32_t, std::uint32_t, bool>, std::uint32_t> families_;
-  absl::flat_hash_map<std::pair<RangeSet, std::uint32_t>, RangeWork> in_ranges_;
-  absl::flat_hash_map<std::pair<StackId, std::uint32_t>, std::uint32_t> sites_;  // By subject too.
+  absl::flat_hash_map<std::pair<ContextId, std::uint32_t>, std::uint32_t>
+      sites_;  // By subject too.
   DeviceMemory memory_;
   StallLog stalls_{selection_.is_partial()};
   bool in_bursts_ = false;

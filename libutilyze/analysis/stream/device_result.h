@@ -6,13 +6,12 @@
 #include <optional>
 #include <vector>
 
-#include "analysis/counters/counter_values.h"
+#include "analysis/common/durations.h"
+#include "analysis/common/stack_id.h"
+#include "analysis/counters/shape_counters.h"
 #include "analysis/limits/assessment.h"
-#include "analysis/stacks/stack_id.h"
-#include "analysis/stats/durations.h"
-#include "analysis/tables/range_table.h"
-#include "analysis/tables/stall_log.h"
-#include "report/report.h"
+#include "analysis/stream/stall_log.h"
+#include "profile/profile.h"
 
 namespace utilyze::analysis {
 
@@ -39,17 +38,9 @@ struct SubjectResult {
   }
 };
 
-/// The part of a subject's work that was launched within one set of NVTX ranges.
-struct RangeWork {
-  RangeSet ranges = 0;
-  std::uint32_t subject = 0;
-  std::uint64_t count = 0;
-  std::uint64_t total_ns = 0;
-};
-
-/// The part of a subject's work that was launched from one stack.
-struct SiteWork {
-  StackId stack = 0;
+/// The part of a subject's work that has one context, other than 0.
+struct ContextWork {
+  ContextId context = 0;
   std::uint32_t subject = 0;
   std::uint64_t count = 0;
   std::uint64_t total_ns = 0;
@@ -59,12 +50,11 @@ struct SiteWork {
 struct DeviceResult {
   DeviceRow row;
   std::vector<SubjectResult> subjects{};
-  std::vector<RangeWork> range_work{};
+  std::vector<ContextWork> in_contexts{};
   std::vector<std::pair<ProcessRef, ProcessTime>> processes{};  ///< Those that had work.
   std::vector<NoticeRow> notices{};
   std::vector<LoopRow> loops{};
   Time first_work = 0;
-  std::vector<SiteWork> site_work{};
   Time loaded_at = 0;  ///< When a model's first steady step began; 0 for any other program.
   StackSums idle{};
   StackSums startup_idle{};

@@ -5,25 +5,25 @@
 #include <cstdint>
 #include <vector>
 
+#include "analysis/common/time_order.h"
 #include "analysis/counters/sample_mixer.h"
 #include "analysis/steps/device_meter.h"
 #include "analysis/steps/elementwise_runs.h"
 #include "analysis/steps/loop_finder.h"
-#include "analysis/stream/time_order.h"
 #include "analysis/time/clock_summary.h"
 #include "analysis/time/course_log.h"
 #include "analysis/time/early_starts.h"
 #include "analysis/time/time_ledger.h"
 #include "base/job_queue.h"
-#include "report/recording.h"
+#include "profile/recording.h"
 #include "report/selection.h"
 
 namespace utilyze::analysis {
 
-/// A subject together with one of the stacks from which it is launched.
+/// A subject together with one of the contexts in which it is launched.
 struct Site {
   std::uint32_t subject = 0;
-  std::uint32_t line = 0;  ///< The user's line, as a place in the StackTable.
+  std::uint32_t line = 0;  ///< The user's line, as a place in the Stacks.
   LaunchSite launch{};
 };
 

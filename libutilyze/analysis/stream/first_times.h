@@ -3,7 +3,7 @@
 
 #include <utilyze/reader.h>
 
-#include "analysis/stream/time_order.h"
+#include "analysis/common/time_order.h"
 
 namespace utilyze::analysis {
 

@@ -56,7 +56,7 @@ std::shared_ptr<DeviceAnalysis> Registry::device(const std::string& host, const 
   if (!analysis || analysis->closed()) {
     const DeviceId id = device_numbers.take(record.id);
     known = analysis =
-        std::make_shared<DeviceAnalysis>(id, host, record, options, metrics, ranges, stacks);
+        std::make_shared<DeviceAnalysis>(id, host, record, options, metrics, work.contexts);
   }
   return analysis;
 }
@@ -116,8 +116,8 @@ std::vector<DeviceResult> TraceFeed::finish_devices() {
   if (!selector_) {
     return results;
   }
-  result_.pages = replay.finish();
-  result_.memory_totals = std::move(totals);
+  result_.unified_memory = replay.finish();
+  result_.unified_memory.add(totals.rows());
   result_.warm_up_dropped_kernels = selector_->dropped_pct() >= kNoteworthyPct;
   for (auto& [id, local] : devices_) {
     if (std::optional<DeviceResult> result = local.analysis->finish()) {
@@ -214,17 +214,20 @@ inline void TraceFeed::add(const Work& work) {
   }
 }
 
-inline StackId TraceFeed::stack_of(const Work& work, const Choice& choice) {
-  const StackId stack =
-      frames_.resolve(work.stack ? work.stack : choice.launch_stack,
-                      work.shape == nullptr ? std::string_view() : work.shape->name);
-  if (choice.range_set == 0) {
-    return stack;
+inline ContextId TraceFeed::context_of(const Work& work, const Choice& choice) {
+  Context context{frames_.resolve(work.stack ? work.stack : choice.launch_stack,
+                                  work.shape == nullptr ? std::string_view() : work.shape->name),
+                  choice.range_set};
+  if (context == Context{}) {
+    return 0;
   }
-  const auto [entry, is_new] = in_ranges_.try_emplace({stack, choice.range_set}, stack);
-  if (const std::string_view name = is_new ? registry_.ranges.xla_operator(choice.range_set) : "";
-      !name.empty()) {
-    entry->second = registry_.stacks.push_operator(stack, name);
+  const auto [entry, is_new] = contexts_.try_emplace(context);
+  if (is_new) {
+    if (const std::string_view name = registry_.ranges.xla_operator(context.ranges);
+        !name.empty()) {
+      context.stack = registry_.stacks.push_operator(context.stack, name);
+    }
+    entry->second = registry_.work.contexts.number_of(context);
   }
   return entry->second;
 }
@@ -239,12 +242,15 @@ void TraceFeed::accept(const Work& work, const Choice& choice) {
   LocalDevice& local = device(work.device);
   local.analysis->add_work(
       local.subject({work.shape, owner.process, work.kind, selected}, position_), work, choice,
-      site(stack_of(work, choice)));
+      context_of(work, choice), static_cast<std::uint16_t>(position_));
   if (selects_stalls_ && work.shape != nullptr && owner.selected) {
     local.analysis->stalls().add_launch(work.shape->name, work.start, work.end, selected);
   }
   if (selected && work.shape == nullptr) {
-    TransferRow& row = result_.transfers[work.is_memset ? "memset" : name_of(work.kind)];
+    TransferRow& row = result_.transfers
+                           .try_emplace(work.is_memset ? "memset" : name_of(work.kind),
+                                        TransferRow{.kind = {}, .bytes = 0})
+                           .first->second;
     row.copy_kind = work.is_memset ? std::nullopt : std::optional(work.kind);
     row.count += work.count;
     add_known(row.bytes, work.bytes);
@@ -362,7 +368,8 @@ void TraceFeed::on_allocation(const Allocation& record) {
 }
 
 void TraceFeed::on_um_allocation(const UmAllocation& record) {
-  replay.add_allocation(record, registry_.stacks.line_of(frames_.resolve(record.stack)));
+  const SourceLine* at = registry_.work.contexts.stacks.line_of(frames_.resolve(record.stack));
+  replay.add_allocation(record, at == nullptr ? std::nullopt : std::optional(*at));
 }
 
 void TraceFeed::on_stall(const Stall& record) {

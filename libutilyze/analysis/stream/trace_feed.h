@@ -9,12 +9,11 @@
 #include <string>
 #include <vector>
 
-#include "analysis/analyzer.h"
 #include "analysis/memory/memory_feed.h"
 #include "analysis/selection/work_selector.h"
 #include "analysis/stacks/trace_frames.h"
 #include "analysis/stream/device_analysis.h"
-#include "analysis/stream/device_numbers.h"
+#include "analysis/stream/options.h"
 #include "analysis/stream/trace_result.h"
 #include "analysis/time/mig_power.h"
 
@@ -23,14 +22,15 @@ namespace utilyze::analysis {
 /// What gives a device, a metric, an NVTX range or a stack the same number in all traces of a
 /// report.
 struct Registry {
-  explicit Registry(const Selection& selection) : stacks(selection.own) {}
+  explicit Registry(const Selection& selection) : stacks(work.contexts.stacks, selection.own) {}
 
   /// Devices with the same UUID or, lacking one, the same number and `scope` are one.
   std::shared_ptr<DeviceAnalysis> device(const std::string& host, const std::string& scope,
                                          const Device& record, const Options& options);
 
   MetricTable metrics;
-  RangeTable ranges;
+  Breakdown work;
+  RangeTable ranges{work.contexts.ranges};
   StackTable stacks;
   std::map<std::string, std::weak_ptr<DeviceAnalysis>> devices;  ///< They live in their feeds.
   DeviceNumbers device_numbers;
@@ -122,7 +122,7 @@ class TraceFeed final : public MemoryFeed, SelectedWork {
   void add(const Work& work);
   /// The part of these times that is selected; empty if there is none.
   [[nodiscard]] Extent selected_part(Time start, Time end) const;
-  StackId stack_of(const Work& work, const Choice& choice);
+  ContextId context_of(const Work& work, const Choice& choice);
   [[nodiscard]] LaunchSite site(StackId stack) const {
     return {stack, static_cast<std::uint16_t>(position_)};
   }
@@ -140,9 +140,8 @@ class TraceFeed final : public MemoryFeed, SelectedWork {
   bool holds_back_;                         // Otherwise work goes straight to its device.
   std::unique_ptr<WorkSelector> selector_;  // Null once finished.
   TraceFrames frames_{registry_.stacks};
-  // What a stack becomes within a set of ranges, which may name one of XLA's operators.
-  absl::flat_hash_map<std::pair<StackId, RangeSet>, StackId> in_ranges_;
-
+  // The context of a stack within a set of ranges, which may name one of XLA's operators.
+  absl::flat_hash_map<Context, ContextId> contexts_;
   std::string host_;
   std::string scope_;  // Within which device numbers mean the same GPUs.
   std::vector<std::string> ties_{""};

@@ -7,23 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "analysis/memory/memory_totals.h"
 #include "base/arithmetic.h"
-#include "report/report.h"
+#include "profile/profile.h"
 
 namespace utilyze::analysis {
-
-/// No report lists more notices than this.
-inline constexpr std::size_t kMaxNotices = 10'000;
-
-/// Once any part of a sum is unknown, so is the sum.
-inline void add_known(std::optional<std::uint64_t>& sum, std::optional<std::uint64_t> amount) {
-  if (sum && amount) {
-    add_to(*sum, *amount);
-  } else {
-    sum.reset();
-  }
-}
 
 struct TraceResult {
   std::string path;
@@ -37,8 +24,7 @@ struct TraceResult {
   bool warm_up_dropped_kernels = false;
   bool memory_recorded = true;
   bool faults_recorded = true;
-  MemoryTotals memory_totals{};
-  UnifiedMemory pages{};
+  UnifiedMemory unified_memory{};
   Bursts bursts{};
   bool is_excerpt = false;
 };

@@ -3,8 +3,9 @@
 
 #include <optional>
 
-#include "analysis/counters/counter_values.h"
+#include "analysis/counters/shape_counters.h"
 #include "base/arithmetic.h"
+#include "profile/device.h"
 
 namespace utilyze::analysis {
 

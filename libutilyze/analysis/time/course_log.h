@@ -4,8 +4,8 @@
 #include <optional>
 #include <utility>
 
-#include "analysis/steps/recurrence.h"
-#include "report/course.h"
+#include "analysis/time/totals.h"
+#include "profile/course.h"
 
 namespace utilyze::analysis {
 

@@ -10,7 +10,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "analysis/stats/durations.h"
+#include "analysis/common/durations.h"
 
 namespace utilyze::analysis {
 

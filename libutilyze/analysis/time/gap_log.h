@@ -11,7 +11,7 @@
 #include <optional>
 #include <vector>
 
-#include "analysis/stacks/idle_charges.h"
+#include "analysis/time/idle_charges.h"
 
 namespace utilyze::analysis {
 

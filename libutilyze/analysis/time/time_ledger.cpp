@@ -6,16 +6,13 @@
 
 #include "base/arithmetic.h"
 #include "report/units.h"
+#include "trace/tracing_cost.h"
 
 namespace utilyze::analysis {
 namespace {
 
 /// No launch takes this long, so the host was doing something else.
 constexpr std::uint64_t kLongGapNs = 200'000;
-/// What lies between two kernels even if the second was waiting in the queue.
-constexpr std::uint64_t kQueuedGapNs = 1000;
-/// What tracing adds to a launch on the host; docs/overhead.md has the measurement.
-constexpr std::uint64_t kTracingNs = 1400;
 /// Start-up is over within the first quarter of the launches.
 constexpr std::uint64_t kStartupFraction = 4;
 
@@ -122,8 +119,8 @@ void TimeLedger::add_gap(Time end, std::uint32_t subject, bool continues, bool i
   } else if (idle > 0) {
     gaps_.short_ns += idle;
     ++gaps_.short_count;
-    const std::uint64_t late = idle - std::min(idle, kQueuedGapNs);
-    const std::uint64_t tracing = in_graph ? 0 : std::min(late, kTracingNs);
+    const std::uint64_t late = kLeastRates.waiting_in(idle);
+    const std::uint64_t tracing = kLeastRates.tracing_in(late, in_graph);
     gaps_.tracing_ns += tracing;
     gaps_.avoidable_short_ns += late - tracing;
     gaps_.short_in_graphs_ns += in_graph ? late : 0;

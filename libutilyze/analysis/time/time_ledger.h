@@ -7,9 +7,9 @@
 #include <optional>
 #include <vector>
 
-#include "analysis/steps/recurrence.h"
 #include "analysis/time/gap_log.h"
-#include "report/diagnosis.h"
+#include "analysis/time/totals.h"
+#include "profile/profile.h"
 #include "report/kernel_kind.h"
 
 namespace utilyze::analysis {

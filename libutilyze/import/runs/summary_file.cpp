@@ -17,7 +17,7 @@
 namespace utilyze::import {
 namespace {
 
-constexpr std::uint32_t kSummaryVersion = 1;
+constexpr std::uint32_t kSummaryVersion = 2;
 constexpr std::uint64_t kMaxSummaryBytes = 1U << 30U;
 constexpr std::size_t kPieceBytes = 4U << 20U;
 /// What a run or a series of indices takes in memory, at most.
@@ -161,6 +161,7 @@ Result<SummaryFile> parse_summary(std::string path, std::string bytes) {
     return damaged_summary(file.path);
   }
   file.head = std::move(*head);
+  file.version = version;
   return file;
 }
 

@@ -27,6 +27,7 @@ struct SummaryFile {
   std::string path;
   std::string bytes;  ///< As stored, because the file may be replaced at any time.
   SummaryHead head{};
+  std::uint32_t version = 0;
 
   [[nodiscard]] Result<std::string> body() const;
 };

@@ -57,9 +57,9 @@ class PprofWriter {
     profile_.add_uint64(profile::kDefaultSampleType, string_number("gpu"));
   }
 
-  void add(const Lines& lines, const StackLeaf& leaf) {
+  void add(const Report& report, const StackLeaf& leaf) {
     std::vector<std::uint64_t> locations{location_id({"", 0, leaf.name})};
-    for (const SourceLine* at : callers_of(lines, leaf)) {
+    for (const SourceLine* at : callers_of(report, leaf)) {
       locations.push_back(location_id(*at));
     }
     const std::array values{leaf.is_idle ? 0 : leaf.ns, leaf.is_idle ? leaf.ns : 0, leaf.count};
@@ -143,7 +143,7 @@ std::string folded_name(const std::string& name) {
 Status write_pprof(const Report& report, std::ostream& out) {
   PprofWriter writer;
   for (const StackLeaf& leaf : stack_leaves(report)) {
-    writer.add(report.lines, leaf);
+    writer.add(report, leaf);
   }
   const Result<std::string> packed = gzipped(writer.bytes());
   UTILYZE_TRY(packed.status());
@@ -153,7 +153,7 @@ Status write_pprof(const Report& report, std::ostream& out) {
 
 void write_folded(const Report& report, std::ostream& out) {
   for (const StackLeaf& leaf : stack_leaves(report)) {
-    const std::vector<const SourceLine*> callers = callers_of(report.lines, leaf);
+    const std::vector<const SourceLine*> callers = callers_of(report, leaf);
     for (const SourceLine* at : callers | std::views::reverse) {
       out << folded_name(frame_label(report.lines, *at)) << ';';
     }

@@ -60,8 +60,8 @@ Json list_of(const Rows& rows, const ToJson& to_json) {
 }
 
 /// ASCII only, so that no name can drive a terminal.
-inline void write_document(const Json& document, std::ostream& out) {
-  out << document.dump(1, ' ', true, Json::error_handler_t::replace) << '\n';
+inline void write_document(const Json& document, std::ostream& out, bool on_one_line = false) {
+  out << document.dump(on_one_line ? -1 : 1, ' ', true, Json::error_handler_t::replace) << '\n';
 }
 
 }  // namespace utilyze::render

@@ -14,7 +14,7 @@
 #include <variant>
 #include <vector>
 
-#include "report/counters.h"
+#include "profile/counters.h"
 
 namespace utilyze::render {
 

@@ -28,17 +28,15 @@ struct FlameBox {
   }
 };
 
-/// The first box is the whole, and a frame's box follows at its position plus 1.
+/// The first box is the whole, and a frame's box is at the number of its stack.
 std::vector<FlameBox> boxes_of(const Report& report) {
-  const std::vector<StackFrame>& frames = report.lines.frames;
-  const auto box_of = [](std::optional<std::uint32_t> frame) {
-    return frame ? *frame + std::size_t{1} : 0;
-  };
+  const Stacks& stacks = report.work.contexts.stacks;
   std::vector<FlameBox> boxes{{"All"}};
   std::vector<std::size_t> outer{0};
-  for (const StackFrame& frame : frames) {
-    boxes.push_back({frame_label(report.lines, frame.at), frame.is_users ? "own" : "library"});
-    outer.push_back(box_of(frame.parent));
+  for (const Stacks::Node& node : std::span(stacks.nodes()).subspan(1)) {
+    boxes.push_back(
+        {frame_label(report.lines, stacks.places[node.place]), node.is_users ? "own" : "library"});
+    outer.push_back(node.parent);
   }
   for (const StackLeaf& leaf : stack_leaves(report)) {
     const std::uint64_t ns = leaf.ns - leaf.startup_ns;
@@ -46,7 +44,7 @@ std::vector<FlameBox> boxes_of(const Report& report) {
                  leaf.use_pct};
     box.use_pct.add(0, static_cast<double>(box.idle_ns));
     boxes.push_back(std::move(box));
-    outer.push_back(box_of(leaf.frame));
+    outer.push_back(leaf.stack);
   }
   for (std::size_t box = boxes.size() - 1; box > 0; --box) {
     boxes[outer[box]].add(boxes[box]);
@@ -59,7 +57,7 @@ std::vector<FlameBox> boxes_of(const Report& report) {
 
 Json flame_data(const Report& report) {
   Json list = Json::array();
-  if (!report.lines.recorded) {
+  if (!report.has_stacks) {
     return list;
   }
   std::vector<FlameBox> boxes = boxes_of(report);

@@ -40,7 +40,7 @@ Json parts_json(const DeviceRow& device) {
   };
   const TimeSplit& time = device.time;
   if (const std::optional<std::uint64_t> at_work = time.sms_at_work_ns) {
-    const bool bound = time.source == Source::kBound;
+    const bool bound = time.source.main() == Source::kBound;
     add(bound ? "work.bound" : "work", "SMs at work", *at_work, bound ? kAtMost : "");
     add("empty", "SMs empty during kernels", time.kernels_ns - *at_work, bound ? kAtLeast : "");
   } else {
@@ -93,16 +93,17 @@ Json gpu_json(const DeviceRow& device) {
            {"name", device.name},
            {"span", page_duration(device.span_ns)},
            {"kernel_count", device.kernel_count},
-           {"sms_source", device.time.sms_at_work_ns ? name_of(device.time.source) : ""},
+           {"sms_source", device.time.sms_at_work_ns ? name_of(device.time.source.main()) : ""},
            {"starts_slowly", device.has_steady_state &&
                                  share(device.time.idle_before_steady_ns, device.span_ns) > 1},
            {"parts", parts_json(device)},
            {"tiles", tiles_json(device)}};
   if (const std::optional<Ceiling>& best = device.ceiling) {
-    gpu["ceiling"] = {{"speedup", text_of(ceiling_cell(device), Kind::kNumber)},
-                      {"time", fmt::format("{}{}", best->source == Source::kBound ? kAtMost : "",
-                                           page_duration(best->least_ns))},
-                      {"source", name_of(best->source)}};
+    gpu["ceiling"] = {
+        {"speedup", text_of(ceiling_cell(device), Kind::kNumber)},
+        {"time", fmt::format("{}{}", best->source.main() == Source::kBound ? kAtMost : "",
+                             page_duration(best->least_ns))},
+        {"source", name_of(best->source.main())}};
   }
   return gpu;
 }

@@ -7,8 +7,8 @@
 
 #include "render/memory/memory_document.h"
 #include "render/report/columns.h"
+#include "render/report/group_tables.h"
 #include "render/report/kernel_detail.h"
-#include "render/report/line_tables.h"
 #include "render/report/recording_tables.h"
 #include "render/report/step_summary.h"
 #include "render/report/tables.h"
@@ -121,21 +121,25 @@ void add_side_tables(const Report& report, Json& page) {
   add_table("steps", "Steps", list_loops(report, kMaxLoops, Output::kPage), page);
   for (const TableInfo& info : report_tables()) {
     if (info.is_side_table != nullptr && info.is_side_table(report)) {
-      const std::string name(name_of(info.id));
-      const bool is_amds_ranges = report.amd_only && info.id == TableId::kRange;
-      add_table(name + (name.ends_with('s') ? "es" : "s"), is_amds_ranges ? "Ranges" : info.title,
+      const std::string name(info.id);
+      const bool is_amds_ranges = report.amd_only && info.id == "range";
+      add_table(name + (name.ends_with('s') ? "es" : "s"),
+                is_amds_ranges ? "Ranges" : std::string_view(info.title),
                 info.list(report, all, Output::kPage), page);
     }
   }
-  for (const TableId id : {TableId::kFunction, TableId::kModule}) {
-    add_table(std::string(name_of(id)) + "s", info_of(id).title,
-              list_lines(id, report, all, Output::kPage), page);
+  for (const Dimension& dimension : dimensions()) {
+    const TableInfo& info = info_of(dimension.name);
+    if (dimension.naming != Dimension::Naming::kRecord && info.is_side_table == nullptr) {
+      add_table(std::string(info.id) + "s", info.title, info.list(report, all, Output::kPage),
+                page);
+    }
   }
   add_table("device_functions", "Device functions", list_device_functions(report, 0, Output::kPage),
             page);
   add_table("memory_peaks", "", list_memory_peaks(report, kMaxLoops, Output::kPage), page);
   add_table("whole_job", "", list_whole_job(report, 0, Output::kPage), page);
-  const TableInfo& devices = info_of(TableId::kDevice);
+  const TableInfo& devices = info_of("device");
   add_table("devices", devices.title, devices.list(report, all, Output::kPage), page);
 
   // The first screen has these figures for a single GPU, but only bars for several.

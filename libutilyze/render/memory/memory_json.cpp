@@ -107,14 +107,16 @@ Json if_recorded(const UnifiedMemory& memory, const Json& value) {
 }  // namespace
 
 Json memory_totals_json(const UnifiedMemory& memory) {
+  const auto of_pages = [&](std::uint64_t bytes) {
+    return memory.has_pages ? if_recorded(memory, bytes) : Json();
+  };
   return {{"recorded", memory.recorded},
           {"faults_recorded", memory.faults_recorded},
           {"migrations", list_of(memory.migrations, migration_json)},
           {"faults", list_of(memory.faults, fault_json)},
-          {"shared_bytes", if_recorded(memory, shared_bytes(memory.sharing))},
+          {"shared_bytes", of_pages(shared_bytes(memory.sharing))},
           {"evicted_bytes", if_recorded(memory, memory.evicted_bytes)},
-          {"evicted_then_used_by_other_gpu_bytes",
-           if_recorded(memory, memory.evictions.used_by_other_gpu)}};
+          {"evicted_then_used_by_other_gpu_bytes", of_pages(memory.evictions.used_by_other_gpu)}};
 }
 
 Json memory_detail_json(const UnifiedMemory& memory, bool with_history) {

@@ -1,8 +1,8 @@
 // Unified memory in the JSON reports.
 #pragma once
 
+#include "profile/unified_memory.h"
 #include "render/format/json_values.h"
-#include "report/unified_memory.h"
 
 namespace utilyze::render {
 

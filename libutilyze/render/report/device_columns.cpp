@@ -84,7 +84,7 @@ Cell part_of_span(const DeviceRow& device, std::uint64_t nanoseconds, std::strin
 }
 
 bool sms_are_bounded(const TimeSplit& time) {
-  return time.source == Source::kBound && time.kernels_ns > 0;
+  return time.source.main() == Source::kBound && time.kernels_ns > 0;
 }
 
 Cell sms_empty(const DeviceRow& device) {
@@ -126,7 +126,7 @@ Cell ceiling_cell(const DeviceRow& device) {
   }
   const Ceiling& best = *device.ceiling;
   return Cell(best.speedup)
-      .with_text(fmt::format("{}{:.{}f}x", best.source == Source::kBound ? kAtLeast : "",
+      .with_text(fmt::format("{}{:.{}f}x", best.source.main() == Source::kBound ? kAtLeast : "",
                              best.speedup, best.speedup < 99.95 ? 1 : 0));
 }
 
@@ -158,7 +158,9 @@ Columns<DeviceRow> time_split_columns(const Report& report) {
         .kind = Kind::kDuration},
        sms_at_work},
       {{.key = "sms_source", .kind = Kind::kTag},
-       [](const Row& row) { return row.time.sms_at_work_ns ? name_of(row.time.source) : ""; }},
+       [](const Row& row) {
+         return row.time.sms_at_work_ns ? name_of(row.time.source.main()) : "";
+       }},
       {{.heading = nvidia_heading(report, "Ceiling"), .kind = Kind::kNumber}, ceiling_cell},
   };
 }

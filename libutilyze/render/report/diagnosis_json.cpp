@@ -15,11 +15,12 @@ Json time_json(const DeviceRow& device) {
           {"kernels_ns", time.kernels_ns},
           {"sms_empty_ns", at_work ? Json(time.kernels_ns - *at_work) : Json()},
           {"sms_at_work_ns", or_null(at_work)},
-          {"source", at_work ? Json(name_of(time.source)) : Json()},
+          {"source", at_work ? Json(name_of(time.source.main())) : Json()},
           {"communication_ns", time.communication_ns},
           {"startup_idle_ns", time.startup_idle_ns},
           {"idle_before_steady_ns", time.idle_before_steady_ns},
-          {"longest_gap_ns", device.gaps.longest_ns}};
+          {"longest_gap_ns", device.gaps.longest_ns},
+          {"longest_steady_gap_ns", device.gaps.longest_steady_ns}};
 }
 
 Json ceiling_json(const Ceiling& ceiling) {
@@ -27,7 +28,7 @@ Json ceiling_json(const Ceiling& ceiling) {
           {"speedup", rounded(ceiling.speedup)},
           {"compute_sol_pct", rounded_or_null(ceiling.compute_sol_pct)},
           {"memory_sol_pct", rounded_or_null(ceiling.memory_sol_pct)},
-          {"source", name_of(ceiling.source)}};
+          {"source", name_of(ceiling.source.main())}};
 }
 
 Json clocks_json(const Clocks& clocks) {

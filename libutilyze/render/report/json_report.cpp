@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <ranges>
 #include "base/arithmetic.h"
 #include "render/memory/memory_json.h"
 #include "render/report/diagnosis_json.h"
@@ -16,6 +17,8 @@ namespace utilyze::render {
 namespace {
 
 constexpr int kSchema = 1;
+/// The loops and notices of a brief report, of which a large job has some for each GPU.
+constexpr std::size_t kBriefLists = 8;
 
 void add_counters(const Report& report, const Counters& counters, Json& object) {
   for (const std::string& key : report.metrics) {
@@ -146,8 +149,11 @@ Json range_json(const Report& report, const RangeRow& range) {
   return object;
 }
 
-Json line_json(const Report& report, const LineRow& row, bool has_memory) {
-  Json object = place_json(row.at);
+Json group_json(const Report& report, const Dimension& dimension, const GroupRow& row,
+                bool has_memory) {
+  const std::optional<Bottleneck> limit = row.main_limit();
+  Json object = dimension.naming == Dimension::Naming::kName ? Json{{"name", row.at.function}}
+                                                             : place_json(row.at);
   object.update({{"kernel_count", row.kernel_count},
                  {"kernel_ns", row.kernel_ns},
                  {"gpu_ns", row.gpu_ns()},
@@ -155,7 +161,7 @@ Json line_json(const Report& report, const LineRow& row, bool has_memory) {
                  {"idle_ns", row.idle_ns},
                  {"startup_idle_ns", row.startup_idle_ns},
                  {"peak_bytes", has_memory ? Json(row.peak_bytes) : Json()},
-                 {"limit", row.bottleneck ? Json(name_of(*row.bottleneck)) : Json()}});
+                 {"limit", limit ? Json(name_of(*limit)) : Json()}});
   object["scaled"] = scaled_json(
       report, report.recording.scale,
       {{"kernel_count", row.kernel_count}, {"gpu_ns", row.gpu_ns()}, {"idle_ns", row.idle_ns}});
@@ -193,6 +199,44 @@ Json notice_json(const NoticeRow& row) {
           {"fix", or_null(row.fix)}};
 }
 
+Json function_json(const Report& report, const DeviceFunction& row) {
+  Json object{{"name", row.name}};
+  add_stalls(report, row.stalls, object);
+  return object;
+}
+
+/// What a brief report keeps of a row.
+Json main_figures(Json row) {
+  constexpr auto kKeys = std::to_array<std::string_view>({"id",
+                                                          "name",
+                                                          "short_name",
+                                                          "kind",
+                                                          "file",
+                                                          "line",
+                                                          "function",
+                                                          "count",
+                                                          "kernel_count",
+                                                          "bytes",
+                                                          "total_ns",
+                                                          "median_ns",
+                                                          "host_ns",
+                                                          "gpu_ns",
+                                                          "span_ns",
+                                                          "busy_ns",
+                                                          "idle_ns",
+                                                          "busy_pct",
+                                                          "stall_samples",
+                                                          "limit",
+                                                          metric::kSmActive,
+                                                          metric::kTensorActive,
+                                                          metric::kDramActive});
+  for (auto member = row.begin(); member != row.end();) {
+    member = std::ranges::find(kKeys, member.key()) == kKeys.end() ? row.erase(member)
+                                                                   : std::next(member);
+  }
+  return row;
+}
+
 Json common_json(const Report& report) {
   return {{"schema", kSchema},
           {"complete", report.complete},
@@ -208,36 +252,51 @@ Json common_json(const Report& report) {
 
 void write_json(const Report& report, const View& view, std::ostream& out) {
   Json document = common_json(report);
+  Json left_out = Json::object();
+  const auto add_table = [&](const std::string& key, const auto& rows, const auto& to_json,
+                             std::size_t least = 0) {
+    const std::size_t top = view.is_brief && view.top > 0 ? std::max(view.top, least) : rows.size();
+    document[key] = list_of(rows | std::views::take(top), to_json);
+    if (top < rows.size()) {
+      left_out[key] = rows.size() - top;
+    }
+  };
+  const auto add_figures = [&](const std::string& key, const auto& rows, const auto& to_json) {
+    add_table(key, rows, [&](const auto& row) {
+      return view.is_brief ? main_figures(to_json(report, row)) : to_json(report, row);
+    });
+  };
+  add_table("processes", report.processes, process_json);
+  add_table("notices", report.notices, notice_json, kBriefLists);
   document["recording"] = recording_json(report);
-  document["course"] = course_json(report);
-  document["steps"] = steps_json(report, view.by == TableId::kStep);
-  document["devices"] =
-      list_of(report.devices, [&](const auto& row) { return device_json(report, row); });
-  document["kernels"] =
-      list_of(report.kernels, [&](const auto& row) { return kernel_json(report, row); });
-  document["device_functions"] = list_of(report.device_functions, [&](const DeviceFunction& row) {
-    Json object{{"name", row.name}};
-    add_stalls(report, row.stalls, object);
-    return object;
-  });
-  document["ranges"] =
-      list_of(report.ranges, [&](const auto& row) { return range_json(report, row); });
+  document["course"] = view.is_brief ? Json::array() : course_json(report);
+  add_table(
+      "steps", report.loops,
+      [&](const LoopRow& loop) { return loop_json(report, loop, view.by == "step"); }, kBriefLists);
+  add_figures("devices", report.devices, device_json);
+  add_figures("kernels", report.kernels, kernel_json);
+  add_figures("device_functions", report.device_functions, function_json);
+  add_figures("ranges", report.ranges, range_json);
   const bool has_memory = std::ranges::any_of(
       report.devices, [](const DeviceRow& device) { return device.memory.has_value(); });
-  for (const auto& [key, rows] : {std::pair("lines", &Lines::lines),
-                                  {"functions", &Lines::functions},
-                                  {"modules", &Lines::modules}}) {
-    document[key] = list_of(report.lines.*rows,
-                            [&](const auto& row) { return line_json(report, row, has_memory); });
+  for (const Dimension& dimension : dimensions()) {
+    if (dimension.naming != Dimension::Naming::kRecord) {
+      add_figures(std::string(dimension.name) + "s", report.rows_by(dimension.name),
+                  [&](const Report& its, const GroupRow& row) {
+                    return group_json(its, dimension, row, has_memory);
+                  });
+    }
   }
-  document["transfers"] =
-      list_of(report.transfers, [&](const auto& row) { return transfer_json(report, row); });
+  add_figures("transfers", report.transfers, transfer_json);
   document["unified_memory"] = memory_totals_json(report.unified_memory);
   document["findings"] = list_of(report.findings, finding_json);
   document["unchecked"] = list_of(report.unchecked, [](const Unchecked& row) {
     return Json{{"id", row.id}, {"reason", row.reason}};
   });
-  write_document(document, out);
+  if (view.is_brief) {
+    document["left_out"] = left_out;
+  }
+  write_document(document, out, view.is_brief);
 }
 
 void write_memory_json(const Report& report, bool with_history, std::ostream& out) {

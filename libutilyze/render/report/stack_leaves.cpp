@@ -9,67 +9,56 @@ namespace {
 constexpr const char* kTransfersLeaf = "[copies and memsets]";
 constexpr const char* kIdleLeaf = "[GPU idle]";
 
-/// The totals by name, as if nothing had a stack.
-std::map<std::string, StackLeaf> totals_of(const Report& report) {
-  std::map<std::string, StackLeaf> totals;
-  const auto add = [&](const std::string& key, std::uint64_t ns, std::uint64_t count) {
-    StackLeaf& leaf =
-        totals.try_emplace(key, StackLeaf{{}, key.empty() ? kTransfersLeaf : key}).first->second;
-    add_to(leaf.ns, ns);
-    leaf.count += count;
-  };
-  for (const KernelRow& kernel : report.kernels) {
-    add(kernel.short_name, kernel.charged.total_ns, kernel.timing.count);
+void leaf_key(const Breakdown& work, const Entry& entry, GroupKeys& keys) {
+  const StackId stack = work.contexts[entry.context].stack;
+  keys.push_back(entry.kernel == Entry::kNone
+                     ? GroupKey{.number = stack}
+                     : GroupKey{"kernel", stack, work.kernels[entry.kernel].short_name});
+}
+
+Mean use_of(const Measures& measures) {
+  const Counters counters = measures.counter_sums.read();
+  const std::optional<Value> compute = counters.compute_sol();
+  const std::optional<Value> memory = counters.memory_sol();
+  Mean use;
+  if (compute && memory) {
+    use.add(std::max(compute->pct, memory->pct), static_cast<double>(measures.kernel_ns));
   }
-  for (const TransferRow& row : report.transfers) {
-    add("", row.total_ns, row.count);
-  }
-  return totals;
+  return use;
 }
 
 }  // namespace
 
 std::vector<StackLeaf> stack_leaves(const Report& report) {
-  std::map<std::string, StackLeaf> without_stack = totals_of(report);
-  StackLeaf idle{.frame = {}, .name = kIdleLeaf, .is_idle = true};
+  StackLeaf other_idle{.name = kIdleLeaf, .is_idle = true};
   for (const DeviceRow& device : report.devices) {
-    add_to(idle.ns, device.idle_ns);
+    add_to(other_idle.ns, device.idle_ns);
   }
   std::vector<StackLeaf> leaves;
-  for (std::uint32_t position = 0; const StackFrame& frame : report.lines.frames) {
-    for (const StackWork& work : frame.work) {
-      StackLeaf& rest = without_stack[work.kernel];
-      rest.ns -= std::min(work.gpu_ns, rest.ns);
-      rest.count -= std::min(work.count, rest.count);
-      leaves.push_back({position, rest.name.empty() ? work.kernel : rest.name, work.gpu_ns,
-                        work.count, work.use_pct});
+  for (const auto& [key, work] : group_by(report.work, {.name = "leaf", .add_keys = leaf_key})) {
+    if (!key.file.empty()) {
+      leaves.push_back(
+          {key.number, std::string(key.name), work.kernel_ns, work.kernel_count, use_of(work)});
     }
-    if (frame.idle_ns > 0) {
-      idle.ns -= std::min(frame.idle_ns, idle.ns);
-      leaves.push_back({position, kIdleLeaf, frame.idle_ns, 0, {}, true, frame.startup_idle_ns});
-    }
-    ++position;
-  }
-  if (report.recording.has_summary) {
-    return leaves;  // Its totals are the whole job's, but its stacks are not.
-  }
-  for (const auto& [name, leaf] : without_stack) {
-    if (leaf.count > 0 && leaf.ns > 0) {
-      leaves.push_back(leaf);
+    leaves.push_back({key.number, kTransfersLeaf, work.transfer_ns, work.transfer_count});
+    if (key.number != 0) {
+      other_idle.ns -= std::min(work.idle_ns, other_idle.ns);
+      leaves.push_back(
+          {key.number, kIdleLeaf, work.idle_ns, 0, {}, true, work.idle_ns - work.steady_idle_ns()});
     }
   }
-  if (idle.ns > 0) {
-    leaves.push_back(idle);
-  }
+  leaves.push_back(other_idle);
+  std::erase_if(leaves, [](const StackLeaf& leaf) { return leaf.ns == 0; });
   return leaves;
 }
 
-std::vector<const SourceLine*> callers_of(const Lines& lines, const StackLeaf& leaf) {
+std::vector<const SourceLine*> callers_of(const Report& report, const StackLeaf& leaf) {
   constexpr std::size_t kMaxCallers = 1024;
+  const Stacks& stacks = report.work.contexts.stacks;
   std::vector<const SourceLine*> callers;
-  for (auto frame = leaf.frame; frame && callers.size() < kMaxCallers;
-       frame = lines.frames[*frame].parent) {
-    callers.push_back(&lines.frames[*frame].at);
+  for (StackId frame = leaf.stack; frame != 0 && callers.size() < kMaxCallers;
+       frame = stacks.node(frame).parent) {
+    callers.push_back(&stacks.frame(frame));
   }
   return callers;
 }

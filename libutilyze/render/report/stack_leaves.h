@@ -11,10 +11,11 @@
 namespace utilyze::render {
 
 struct StackLeaf {
-  std::optional<std::uint32_t> frame;  ///< Its position in Lines::frames; empty without a stack.
-  std::string name;                    ///< A kernel's short name, or words in square brackets.
+  StackId stack = 0;
+  std::string name{};  ///< A kernel's short name, or words in square brackets.
   std::uint64_t ns = 0;
   std::uint64_t count = 0;
+  /// The busiest counted unit's percentage of its peak, weighted by the time if it is known.
   Mean use_pct{};
   bool is_idle = false;
   std::uint64_t startup_ns = 0;  ///< Of idle time.
@@ -24,7 +25,7 @@ struct StackLeaf {
 std::vector<StackLeaf> stack_leaves(const Report& report);
 
 /// From the inside out.
-std::vector<const SourceLine*> callers_of(const Lines& lines, const StackLeaf& leaf);
+std::vector<const SourceLine*> callers_of(const Report& report, const StackLeaf& leaf);
 
 /// "forward (model.py:41)".
 std::string frame_label(const Lines& lines, const SourceLine& at);

@@ -14,7 +14,7 @@ Json split_json(const StepSplit& time) {
           {"kernels_ns", time.kernels_ns}};
 }
 
-Json loop_json(const LoopRow& loop) {
+Json figures_json(const LoopRow& loop) {
   return {{"device", loop.device},
           {"kind", name_of(loop.kind)},
           {"source", name_of(loop.source)},
@@ -41,23 +41,21 @@ Json loop_json(const LoopRow& loop) {
 
 }  // namespace
 
-Json steps_json(const Report& report, bool list_steps) {
+Json loop_json(const Report& report, const LoopRow& loop, bool list_steps) {
   const auto step_json = [origin = report.first_work](const Step& step) {
     return Json{
         {"step", step.number},           {"start_ns", step.start - std::min(origin, step.start)},
         {"duration_ns", step.ns},        {"kernel_count", step.kernel_count},
         {"time", split_json(step.time)}, {"state", name_of(step.state)}};
   };
-  return list_of(report.loops, [&](const LoopRow& loop) {
-    Json object = loop_json(loop);
-    const DeviceRow* device = report.device(loop.device);
-    object["scaled"] =
-        scaled_json(report, device == nullptr ? 1 : device->scale(), {{"count", loop.count}});
-    if (list_steps) {
-      object["list"] = list_of(loop.steps, step_json);
-    }
-    return object;
-  });
+  Json object = figures_json(loop);
+  const DeviceRow* device = report.device(loop.device);
+  object["scaled"] =
+      scaled_json(report, device == nullptr ? 1 : device->scale(), {{"count", loop.count}});
+  if (list_steps) {
+    object["list"] = list_of(loop.steps, step_json);
+  }
+  return object;
 }
 
 }  // namespace utilyze::render

@@ -6,6 +6,6 @@
 namespace utilyze::render {
 
 /// With `list_steps`, each loop has its single steps too.
-Json steps_json(const Report& report, bool list_steps);
+Json loop_json(const Report& report, const LoopRow& loop, bool list_steps);
 
 }  // namespace utilyze::render

@@ -7,7 +7,7 @@
 
 #include "base/arithmetic.h"
 #include "render/report/columns.h"
-#include "render/report/line_tables.h"
+#include "render/report/group_tables.h"
 #include "render/report/step_summary.h"
 #include "report/units.h"
 #include "trace/vocabulary.h"
@@ -62,7 +62,7 @@ Listing list_shapes(const Report& report, const View& view, Output output) {
   std::vector<KernelShape> shapes = all_shapes(report);
   sort_by("total", columns, shapes);  // This decides ties, and keys that shapes do not have.
   sort_by(view.sort, columns, shapes);
-  Listing listing = list_rows(TableId::kShape, columns, shapes, view, output);
+  Listing listing = list_rows("shape", columns, shapes, view, output);
   const char* key =
       report.amd_only
           ? "A grid counts workgroups, not threads. VGPRs include the accumulation registers."
@@ -72,7 +72,7 @@ Listing list_shapes(const Report& report, const View& view, Output output) {
 }
 
 Listing list_ranges(const Report& report, const View& view, Output output) {
-  Listing listing = list_rows(TableId::kRange, range_columns(report), report.ranges, view, output);
+  Listing listing = list_rows("range", range_columns(report), report.ranges, view, output);
   if (report.ranges.empty()) {
     listing.notes.push_back(
         {report.amd_only
@@ -83,8 +83,7 @@ Listing list_ranges(const Report& report, const View& view, Output output) {
 }
 
 Listing list_devices(const Report& report, const View& view, Output output) {
-  Listing listing =
-      list_rows(TableId::kDevice, device_columns(report), report.devices, view, output);
+  Listing listing = list_rows("device", device_columns(report), report.devices, view, output);
   listing.notes.push_back(
       {report.amd_only
            ? "Over the whole span. Busy is any work running, however little of the GPU it used."
@@ -118,63 +117,73 @@ Listing list_processes(const Report& report, const View& view, Output output) {
                              [](const ProcessOnGpu& row) { return row.time->compute_ns; });
     columns.front().info.heading = "Busiest processes";
   }
-  return list_rows(TableId::kProcess, columns, rows, view, output);
+  return list_rows("process", columns, rows, view, output);
 }
 
-template <TableId Id>
-Listing list_by(const Report& report, const View& view, Output output) {
-  return list_lines(Id, report, view, output);
+std::vector<TableInfo> all_tables() {
+  std::vector tables{
+      TableInfo{.id = "device",
+                .title = "Devices",
+                .list = list_devices,
+                .csv_order = "id,name,host,kernel_count,span_ns,busy_ns,idle_ns,copies_only_ns,"
+                             "communication_only_ns,sms_empty_ns,sms_at_work_ns,sms_source,"
+                             "sm_active,warps_active,tensor_active,dram_active,issue_active"},
+      TableInfo{.id = "kernel",
+                .list = list_kernels,
+                .csv_order = "name,short_name,count,total_ns,min_ns,median_ns,max_ns,sm_active,"
+                             "warps_active,tensor_active,dram_active,issue_active,limit,"
+                             "mangled_name"},
+      TableInfo{.id = "shape",
+                .list = list_shapes,
+                .csv_order = "name,grid_x,grid_y,grid_z,block_x,block_y,block_z,registers,"
+                             "shared_bytes,occupancy_pct,occupancy_limiter,count,total_ns,min_ns,"
+                             "median_ns,max_ns,sm_active,warps_active,tensor_active,dram_active,"
+                             "issue_active,limit"},
+      TableInfo{.id = "range",
+                .title = "NVTX ranges",
+                .list = list_ranges,
+                .is_side_table = [](const Report& report) { return !report.ranges.empty(); },
+                .csv_order = "name,domain,count,host_ns,kernel_count,kernel_ns,gpu_ns,sm_active,"
+                             "warps_active,tensor_active,dram_active,issue_active"},
+      TableInfo{.id = "process",
+                .title = "Processes",
+                .list = list_processes,
+                .is_side_table = [](const Report& report) { return report.processes.size() > 1; },
+                .csv_order = "pid,rank,host,device,kernel_count,span_ns,busy_ns,compute_ns,"
+                             "communication_ns,exposed_communication_ns"},
+      TableInfo{.id = "step", .list = list_steps},
+  };
+
+  auto next = tables.begin() + 1;
+  for (const Dimension& dimension : dimensions()) {
+    if (dimension.naming != Dimension::Naming::kRecord) {
+      next = tables.insert(next, table_of(dimension)) + 1;
+    }
+  }
+  return tables;
 }
-
-constexpr std::array kTables{
-    TableInfo{.id = TableId::kDevice,
-              .title = "Devices",
-              .list = list_devices,
-              .csv_order = "id,name,host,kernel_count,span_ns,busy_ns,idle_ns,copies_only_ns,"
-                           "communication_only_ns,sms_empty_ns,sms_at_work_ns,sms_source,"
-                           "sm_active,warps_active,tensor_active,dram_active,issue_active"},
-    TableInfo{.id = TableId::kLine,
-              .title = "Lines",
-              .list = list_by<TableId::kLine>,
-              .is_side_table = [](const Report& report) { return report.lines.recorded; }},
-    TableInfo{.id = TableId::kFunction, .title = "Functions", .list = list_by<TableId::kFunction>},
-    TableInfo{.id = TableId::kModule, .title = "Modules", .list = list_by<TableId::kModule>},
-    TableInfo{.id = TableId::kKernel,
-              .list = list_kernels,
-              .csv_order = "name,short_name,count,total_ns,min_ns,median_ns,max_ns,sm_active,"
-                           "warps_active,tensor_active,dram_active,issue_active,limit,"
-                           "mangled_name"},
-    TableInfo{.id = TableId::kShape,
-              .list = list_shapes,
-              .csv_order = "name,grid_x,grid_y,grid_z,block_x,block_y,block_z,registers,"
-                           "shared_bytes,occupancy_pct,occupancy_limiter,count,total_ns,min_ns,"
-                           "median_ns,max_ns,sm_active,warps_active,tensor_active,dram_active,"
-                           "issue_active,limit"},
-    TableInfo{.id = TableId::kRange,
-              .title = "NVTX ranges",
-              .list = list_ranges,
-              .is_side_table = [](const Report& report) { return !report.ranges.empty(); },
-              .csv_order = "name,domain,count,host_ns,kernel_count,kernel_ns,gpu_ns,sm_active,"
-                           "warps_active,tensor_active,dram_active,issue_active"},
-    TableInfo{.id = TableId::kProcess,
-              .title = "Processes",
-              .list = list_processes,
-              .is_side_table = [](const Report& report) { return report.processes.size() > 1; },
-              .csv_order = "pid,rank,host,device,kernel_count,span_ns,busy_ns,compute_ns,"
-                           "communication_ns,exposed_communication_ns"},
-    TableInfo{.id = TableId::kStep, .list = list_steps},
-};
-
-static_assert(kTables.size() == enum_names(TableId{}).size());
 
 }  // namespace
 
-Span more_rows(TableId id, std::size_t count) {
-  return {fmt::format("and {} more; --by {} --top 0 lists all", grouped(count), name_of(id))};
+Span more_rows(std::string_view id, std::size_t count) {
+  return {fmt::format("and {} more; --by {} --top 0 lists all", grouped(count), id)};
 }
 
-std::span<const TableInfo> report_tables() { return kTables; }
+std::span<const TableInfo> report_tables() {
+  static const std::vector<TableInfo> kTables = all_tables();
+  return kTables;
+}
 
-const TableInfo& info_of(TableId id) { return *std::ranges::find(kTables, id, &TableInfo::id); }
+const TableInfo& info_of(std::string_view id) {
+  return *std::ranges::find(report_tables(), id, &TableInfo::id);
+}
+
+std::vector<std::string> table_names() {
+  std::vector<std::string> names;
+  for (const TableInfo& info : report_tables()) {
+    names.emplace_back(info.id);
+  }
+  return names;
+}
 
 }  // namespace utilyze::render

@@ -11,8 +11,8 @@
 #include "render/memory/memory_document.h"
 #include "render/report/caveats.h"
 #include "render/report/columns.h"
+#include "render/report/group_tables.h"
 #include "render/report/kernel_detail.h"
-#include "render/report/line_tables.h"
 #include "render/report/recording_tables.h"
 #include "render/report/step_summary.h"
 #include "render/report/text_summary.h"
@@ -198,9 +198,9 @@ void write_text(const Report& report, const View& view, TextStyle style, std::os
     write_listing(list_loops(report, kMaxSideTableRows, Output::kText), writer);
   }
   write_first_fixes(report, writer);
-  const View& device_view = view.by == TableId::kDevice ? view : side_view;
+  const View& device_view = view.by == "device" ? view : side_view;
   if (!report.devices.empty()) {
-    write_table(info_of(TableId::kDevice), report, device_view, writer);
+    write_table(info_of("device"), report, device_view, writer);
   }
   if (const Listing job = list_whole_job(report, device_view.top, Output::kText);
       !job.table.rows.empty()) {
@@ -212,12 +212,12 @@ void write_text(const Report& report, const View& view, TextStyle style, std::os
   write_time_split(report, device_view.top, writer);
   write_findings(report, writer);
   for (const TableInfo& info : report_tables()) {
-    if (info.id == view.by && info.id != TableId::kDevice) {
+    if (info.id == view.by && info.id != "device") {
       write_table(info, report, view, writer);
     } else if (info.is_side_table != nullptr && info.is_side_table(report)) {
       write_table(info, report, side_view, writer);
     }
-    if (info.id == TableId::kKernel && view.by == TableId::kKernel) {
+    if (info.id == "kernel" && view.by == "kernel") {
       if (view.by_name) {
         write_kernels_in_full(report, writer);
       }

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "render/report/columns.h"
-#include "render/report/line_tables.h"
+#include "render/report/group_tables.h"
 #include "report/selection.h"
 #include "trace/unit_counters.h"
 
@@ -19,7 +19,7 @@ std::vector<std::string> sort_keys() {
   };
   std::ranges::for_each(range_columns({}), add);
   std::ranges::for_each(kernel_columns({}), add);
-  std::ranges::for_each(line_columns({}, TableId::kLine), add);
+  std::ranges::for_each(group_columns({}, dimension_named("line")), add);
   for (const MetricInfo& info : metric::kNamed) {
     add(Column<Counters>{{.sort_key = std::string(info.key)}, nullptr});
   }

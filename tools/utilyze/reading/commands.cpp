@@ -3,12 +3,13 @@
 #include <filesystem>
 #include <iostream>
 
+#include <unistd.h>
 #include "analysis/analyzer.h"
 #include "analysis/stream/first_times.h"
 #include "base/arithmetic.h"
 #include "base/output.h"
+#include "common/progress.h"
 #include "common/reading.h"
-#include "common/summaries.h"
 #include "common/terminal.h"
 #include "import/block.h"
 #include "import/text/writer.h"
@@ -21,6 +22,7 @@
 #include "render/report/text_report.h"
 #include "render/report/view.h"
 #include "settings/output_file.h"
+#include "summary/run_profile.h"
 #include "trace/losses.h"
 #include "trace/schema.h"
 #include "trace/writer.h"
@@ -57,7 +59,7 @@ void copy_records(import::Input& from, Visitor& to) {
 }
 
 Status cut_to_selection(import::Run& run, const Selection& selection) {
-  Time origin = origin_in_summaries(run).value_or(analysis::kEndOfTime);
+  Time origin = summary::origin_in_summaries(run).value_or(analysis::kEndOfTime);
   for (import::Input& input : run.inputs) {
     origin = std::min(origin, analysis::first_times_of(input.reader).work);
   }
@@ -145,12 +147,17 @@ void write_report(Report& report, import::Run& run, const Options& options, std:
   }
   render::sort_rows(report, options.sort);
   if (options.format == Format::kJson) {
-    render::write_json(report, {options.by}, out);
+    render::write_json(report,
+                       {.by = options.by,
+                        .top = options.top.value_or(render::kBriefTop),
+                        .is_brief = options.brief},
+                       out);
   } else if (options.format == Format::kCsv) {
     render::write_csv(report, {options.by, options.top.value_or(0), options.sort}, out);
   } else if (options.format == Format::kHtml) {
     render::write_html_report(
-        report, run.inputs, {selection.from_ns, selection.until_ns, origin_in_summaries(run)}, out);
+        report, run.inputs,
+        {selection.from_ns, selection.until_ns, summary::origin_in_summaries(run)}, out);
   } else {
     render::write_text(report,
                        {options.by, options.top.value_or(render::kDefaultTop), options.sort,
@@ -160,12 +167,11 @@ void write_report(Report& report, import::Run& run, const Options& options, std:
 }
 
 Status report(const Options& options) {
-  return analyze_and_write(
-      options,
-      {.selection = options.selection, .keep_all_steps = options.by == render::TableId::kStep},
-      [&](Report& result, import::Run& run, std::ostream& out) {
-        write_report(result, run, options, out);
-      });
+  return analyze_and_write(options,
+                           {.selection = options.selection, .keep_all_steps = options.by == "step"},
+                           [&](Report& result, import::Run& run, std::ostream& out) {
+                             write_report(result, run, options, out);
+                           });
 }
 
 Status memory(const Options& options) {
@@ -243,7 +249,9 @@ Status summarise(const Options& options) {
   OutputRules rules;
   Result<import::Run> run = open_traces(options.inputs, rules.inputs, complain);
   UTILYZE_TRY(run.status());
-  const Result<std::string> bytes = summarise_run(*run, options.fold);
+  render::Progress progress(isatty(STDERR_FILENO) != 0 ? &std::cerr : nullptr);
+  const Result<std::string> bytes = summary::summarise(
+      *run, {.progress = [&](double share) { progress.update(share); }}, options.fold);
   UTILYZE_TRY(bytes.status());
   const std::string path =
       expand_placeholders(options.output, describe_process(current_environment()));

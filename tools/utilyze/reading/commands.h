@@ -25,10 +25,11 @@ struct Options {
   Format format = Format::kText;
   std::optional<std::size_t> top;
   Selection selection;
-  render::TableId by = render::TableId::kKernel;
+  std::string by = "kernel";
   std::string sort;
   std::string name;
   std::optional<std::uint64_t> address;
+  bool brief = false;
   bool follow = false;
   bool fold = false;
   std::optional<std::string> block;

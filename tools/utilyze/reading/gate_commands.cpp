@@ -32,8 +32,8 @@ Result<gate::Budget> load_budget(const Options& options, OutputRules& rules) {
 }
 
 Result<LoadedSide> load(const std::vector<std::string>& paths, const Options& options,
-                        OutputRules& rules) {
-  Result<LoadedSide> side = load_side(paths, options.selection);
+                        OutputRules& rules, bool for_baseline = false) {
+  Result<LoadedSide> side = load_side(paths, options.selection, for_baseline);
   UTILYZE_TRY(side.status());
   rules.inputs.insert(rules.inputs.end(), side->files.begin(), side->files.end());
   const std::string wanted = options.selection.words();
@@ -120,14 +120,14 @@ Result<int> check(const Options& options) {
 
 Status baseline(const Options& options) {
   OutputRules rules;
-  const Result<LoadedSide> side = load(options.inputs, options, rules);
+  const Result<LoadedSide> side = load(options.inputs, options, rules, true);
   UTILYZE_TRY(side.status());
   if (const gate::Outcome outcome = gate::check(side->runs, {}, options.force); !outcome.judged) {
     return Status::error("this would be no use as a baseline: " + outcome.obstacles.front(),
                          kRunsNotComparable);
   }
   return write_output(options.output, rules,
-                      [&](std::ostream& out) { out << gate::baseline_of(side->reports); });
+                      [&](std::ostream& out) { out << gate::baseline_of(side->baseline_entries); });
 }
 
 }  // namespace utilyze::commands

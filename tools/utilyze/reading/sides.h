@@ -13,12 +13,13 @@ namespace utilyze::commands {
 
 struct LoadedSide {
   gate::Side runs;
-  std::vector<std::string> reports;  ///< The JSON that the runs were read from.
+  std::vector<std::string> baseline_entries;  ///< Only if they were asked for.
   std::vector<std::string> files;
 };
 
 /// A path is a trace, a saved report or baseline, or a directory. `selection` applies to traces;
 /// saved runs keep theirs.
-Result<LoadedSide> load_side(const std::vector<std::string>& paths, const Selection& selection);
+Result<LoadedSide> load_side(const std::vector<std::string>& paths, const Selection& selection,
+                             bool for_baseline);
 
 }  // namespace utilyze::commands

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/channel.h"
-#include "report/source_line.h"
+#include "profile/source_line.h"
 #include "settings/output_file.h"
 
 namespace utilyze::live {

@@ -81,7 +81,10 @@ void report_on(const std::vector<AskedProcess>& processes, const std::vector<std
   }
   const bool is_json = options.report.format == Format::kJson;
   if (is_json) {
-    render::write_json(report, {.top = 0}, std::cout);
+    render::write_json(
+        report,
+        {.top = options.report.top.value_or(render::kBriefTop), .is_brief = options.report.brief},
+        std::cout);
   } else if (idle.size() < processes.size()) {
     render::write_text(report, {.top = options.report.top.value_or(render::kDefaultTop)},
                        text_style_for(STDOUT_FILENO), std::cout);

@@ -7,9 +7,9 @@
 #include <algorithm>
 #include <map>
 
-#include "analysis/stacks/code_owner.h"
 #include "base/text.h"
 #include "live/proc.h"
+#include "report/code_owner.h"
 
 namespace utilyze::live {
 namespace {
@@ -19,7 +19,7 @@ constexpr std::size_t kOwnFrames = 4;
 constexpr std::size_t kLabelsListed = 8;
 
 /// The innermost frames, and the innermost of the user's own.
-std::string describe_stack(const ThreadStack& stack, const analysis::CodeOwner& owner) {
+std::string describe_stack(const ThreadStack& stack, const CodeOwner& owner) {
   std::string text;
   std::size_t own_frames = 0;
   for (std::size_t depth = 0; depth < stack.size(); ++depth) {
@@ -32,7 +32,7 @@ std::string describe_stack(const ThreadStack& stack, const analysis::CodeOwner& 
   return stack.empty() ? "    outside Python, or changing too fast to be read\n" : text;
 }
 
-std::string describe_python(const AskedProcess& process, const analysis::CodeOwner& owner) {
+std::string describe_python(const AskedProcess& process, const CodeOwner& owner) {
   const auto& threads =
       process.threads_after.empty() ? process.threads_before : process.threads_after;
   std::map<std::string, int> others;
@@ -78,8 +78,7 @@ std::string describe_native(std::uint32_t pid) {
          "  Only Python's stacks can be read without stopping a process; gdb -p shows others.\n";
 }
 
-std::string describe_process_threads(const AskedProcess& process,
-                                     const analysis::CodeOwner& owner) {
+std::string describe_process_threads(const AskedProcess& process, const CodeOwner& owner) {
   const char* const rest = process.lacks_threads() ? "  It sent more threads than are kept.\n" : "";
   if (!process.threads_before.empty()) {
     return describe_python(process, owner) + rest;
@@ -103,7 +102,7 @@ std::string list_of(const std::vector<const AskedProcess*>& group) {
 }  // namespace
 
 std::string describe_threads(std::span<const AskedProcess* const> idle, const std::string& own) {
-  const analysis::CodeOwner owner(own);
+  const CodeOwner owner(own);
   // By where the main thread is. Helper threads differ between ranks even in a healthy job.
   std::map<ThreadStack, std::vector<const AskedProcess*>> by_place;
   for (const AskedProcess* process : idle) {

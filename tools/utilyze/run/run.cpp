@@ -133,6 +133,7 @@ Status print_report(const std::vector<std::string>& traces, const RunOptions& op
     how.output = options.report_path;
     how.format = wanted.format;
     how.top = wanted.top;
+    how.brief = wanted.brief;
     return write_output(how.output, {.inputs = traces},
                         [&](std::ostream& out) { commands::write_report(report, run, how, out); });
   }

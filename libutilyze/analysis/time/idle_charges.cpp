@@ -1,0 +1,108 @@
+#include "analysis/time/idle_charges.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/arithmetic.h"
+#include "trace/tracing_cost.h"
+
+namespace utilyze::analysis {
+namespace {
+
+/// How far the GPU's clock may be off the host's.
+constexpr Time kSkewNs = 20'000;
+/// A few waits often follow one another, as when several values are logged. Only the first finds
+/// much work queued, so it keeps the cost.
+constexpr int kMaxWaitsInARow = 16;
+constexpr std::size_t kMaxOpenSamples = 1U << 16U;
+
+}  // namespace
+
+void IdleCharges::add_sample(const Sample& sample, Time idle_since) {
+  if (samples_.size() >= purge_at_) {
+    std::erase_if(samples_, [&](const Sample& old) { return old.end + kSkewNs < idle_since; });
+    purge_at_ = 2 * samples_.size() + 16;
+  }
+  if (samples_.size() < kMaxOpenSamples) {
+    samples_.push_back(sample);
+  }
+}
+
+void IdleCharges::settle_lead() {
+  if (const std::optional<Lead> lead = std::exchange(lead_, std::nullopt)) {
+    waits_[lead->stack].costs.add(lead->cost_ns);
+  }
+}
+
+void IdleCharges::begin_lead(const Sample& wait, std::uint64_t wait_ns) {
+  Waits& waits = waits_[wait.site.stack];
+  add_to(waits.wait_ns, wait_ns);
+  waits.last = wait.end;
+  if (lead_ && lead_->stack != wait.site.stack && lead_->left_ns > wait_ns &&
+      ++lead_->later_waits < kMaxWaitsInARow) {
+    waits.costs.add(0);
+  } else {
+    settle_lead();
+    lead_ = Lead{wait.site.stack, wait_ns};
+  }
+}
+
+// A wait has drained the queue if it began while the GPU worked, and ended within a gap.
+void IdleCharges::note_waits(Time start, Time end) {
+  for (Sample& sample : samples_) {
+    if (sample.waits && sample.end <= end + kSkewNs) {
+      sample.waits = false;
+      if (sample.start < start && sample.end + kSkewNs >= start) {
+        begin_lead(sample, std::min(sample.end, start) - sample.start);
+      }
+    }
+  }
+}
+
+// Sampling begins a little after the last launch and ends a little before the next. So samples that
+// cover most of a gap stand for all of it.
+void IdleCharges::split_gap(Time start, Time end, std::uint64_t idle_ns, LaunchSite next,
+                            bool in_graph) {
+  charges_.clear();
+  std::uint64_t covered = 0;
+  for (const Sample& sample : samples_) {
+    const Time from = std::max(sample.start, start);
+    if (const Time to = std::min(sample.end, end); from < to && sample.site.trace == next.trace) {
+      charges_.push_back({sample.site.stack, to - from});
+      add_to(covered, to - from);
+    }
+  }
+  const bool is_covered = covered > (end - start) / 2;
+  const double scale =
+      static_cast<double>(idle_ns) / static_cast<double>(is_covered ? covered : end - start);
+  std::uint64_t left = idle_ns;
+  for (Charge& charge : charges_) {
+    charge.ns = std::min(whole(static_cast<double>(charge.ns) * scale), left);
+    left -= charge.ns;
+  }
+  // A graph's node has the stack that captured it, which says nothing of why it was launched late.
+  if (!charges_.empty() && (is_covered || in_graph)) {
+    charges_.back().ns += left;
+  } else {
+    charges_.push_back({next.stack, left, false});
+  }
+}
+
+std::span<const Charge> IdleCharges::charge_gap(Time start, Time end, std::uint64_t idle_ns,
+                                                LaunchSite next, bool in_graph) {
+  note_waits(start, end);
+  if (lead_) {
+    const std::uint64_t hidden = std::min(kLeastRates.waiting_in(idle_ns), lead_->left_ns);
+    lead_->left_ns -= hidden;
+    lead_->cost_ns += hidden;
+  }
+  split_gap(start, end, idle_ns, next, in_graph);
+  std::erase_if(samples_, [end](const Sample& sample) { return sample.end <= end; });
+  std::erase_if(charges_, [](const Charge& charge) { return charge.stack == 0; });
+  for (const Charge& charge : charges_) {
+    idle_[charge.stack] += charge.ns;
+  }
+  return charges_;
+}
+
+}  // namespace utilyze::analysis

@@ -1,0 +1,86 @@
+// Charges each of a device's gaps to what the host was doing, and finds the waits behind gaps.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+#include <utilyze/records.h>
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "analysis/common/durations.h"
+#include "analysis/common/stack_id.h"
+
+namespace utilyze::analysis {
+
+struct Charge {
+  StackId stack = 0;
+  std::uint64_t ns = 0;
+  bool is_sampled = true;  ///< Otherwise the stack only launched the work that ended the gap.
+};
+
+/// Where the work that ends a gap came from.
+struct LaunchSite {
+  StackId stack = 0;
+  std::uint16_t trace = 0;  ///< The low bits of its trace's position.
+};
+
+/// Feed it samples and gaps together: a sample by its start, and a gap by its end.
+class IdleCharges {
+ public:
+  struct Sample {
+    Time start = 0;
+    Time end = 0;
+    LaunchSite site;
+    bool waits = false;
+  };
+
+  /// One stack's waits that ended with the GPU idle.
+  struct Waits {
+    Durations costs;
+    std::uint64_t wait_ns = 0;
+    Time last = 0;
+  };
+
+  void add_sample(const Sample& sample, Time idle_since);
+
+  /// `idle_ns` of the time from `start` to `end` counts. Returns who it is charged to, which is
+  /// valid until the next call.
+  std::span<const Charge> add_gap(Time start, Time end, std::uint64_t idle_ns, LaunchSite next,
+                                  bool in_graph) {
+    const bool is_known = next.stack != 0 || !samples_.empty() || lead_;
+    return is_known && idle_ns > 0 ? charge_gap(start, end, idle_ns, next, in_graph)
+                                   : std::span<const Charge>();
+  }
+
+  void finish() { settle_lead(); }
+
+  [[nodiscard]] const StackSums& idle() const { return idle_; }
+  [[nodiscard]] const absl::flat_hash_map<StackId, Waits>& waits() const { return waits_; }
+
+ private:
+  /// Had the host not waited, it would be so far ahead of the GPU, and gaps would use that up.
+  struct Lead {
+    StackId stack = 0;
+    std::uint64_t left_ns = 0;
+    std::uint64_t cost_ns = 0;
+    int later_waits = 0;
+  };
+
+  std::span<const Charge> charge_gap(Time start, Time end, std::uint64_t idle_ns, LaunchSite next,
+                                     bool in_graph);
+  void note_waits(Time start, Time end);
+  void begin_lead(const Sample& wait, std::uint64_t wait_ns);
+  void settle_lead();
+  void split_gap(Time start, Time end, std::uint64_t idle_ns, LaunchSite next, bool in_graph);
+
+  std::vector<Sample> samples_;
+  std::size_t purge_at_ = 0;
+  std::vector<Charge> charges_;
+  std::optional<Lead> lead_;
+  StackSums idle_;
+  absl::flat_hash_map<StackId, Waits> waits_;
+};
+
+}  // namespace utilyze::analysis

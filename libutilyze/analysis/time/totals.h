@@ -1,0 +1,30 @@
+// A GPU's running totals, from which any step's share is read off.
+#pragma once
+
+namespace utilyze::analysis {
+
+/// Running totals of a device, or their growth over an interval. Times are in nanoseconds.
+struct Totals {
+  double work = 0;  ///< The sum of the durations of the kernels that the loop finder saw.
+  double busy = 0;
+  double kernels = 0;  ///< The time with any kernel running.
+  double compute = 0;  ///< The time with any but a communication kernel running.
+  double idle = 0;
+  double long_idle = 0;
+  double long_gaps = 0;
+  double avoidable_short = 0;
+  double paused = 0;
+  double sampled = 0;
+  double sm_active = 0;       ///< Percent times sampled time.
+  double tensor_sampled = 0;  ///< The time for which both tensor activity and the clock are known.
+  double tensor_mhz = 0;      ///< Percent times MHz times that time.
+  double metered = 0;
+  double energy = 0;  ///< Watts times metered time.
+
+  [[nodiscard]] double copies_only() const { return busy - kernels; }
+
+  /// Adds `factor` times `other`.
+  void add(const Totals& other, double factor = 1);
+};
+
+}  // namespace utilyze::analysis

@@ -1,0 +1,12 @@
+add_library(utilyze_findings STATIC
+  code_findings.cpp
+  findings.cpp
+  idle_findings.cpp
+  kernel_findings.cpp
+  line_evidence.cpp
+  step_findings.cpp
+  straggler.cpp
+  suspects.cpp
+  traffic_findings.cpp)
+target_link_libraries(utilyze_findings PUBLIC utilyze_report PRIVATE fmt::fmt-header-only)
+utilyze_optimise_lightly(utilyze_findings .)

@@ -1,0 +1,221 @@
+// The findings that blame the gaps between kernels.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "findings/line_evidence.h"
+#include "findings/rules.h"
+#include "report/units.h"
+
+namespace utilyze {
+namespace {
+
+/// A range or a kernel is named if it goes with this share of the gaps' time.
+constexpr double kMinCommonPct = 25;
+constexpr double kMinLinePct = 10;
+
+std::uint64_t gaps_of(const Report& report, std::uint64_t Gaps::* part) {
+  return sum_of(report,
+                [part](const DeviceRow& device) { return device.stalled ? 0 : device.gaps.*part; });
+}
+
+/// Without a second step, nothing shows that the first gaps are start-up and would not come again.
+std::uint64_t possible_startup_ns(const DeviceRow& device) {
+  return device.has_steady_state ? 0 : device.time.idle_before_steady_ns;
+}
+
+std::uint64_t usual_idle_ns(const DeviceRow& device) {
+  return device.stalled
+             ? 0
+             : device.gaps.long_ns - device.gaps.in_slow_steps_ns + possible_startup_ns(device);
+}
+
+/// The device's loop, if its typical step has its share of the long gaps.
+const LoopRow* loop_with_the_gaps(const Report& report, const DeviceRow& device) {
+  const auto loop = std::ranges::find(report.loops, device.id, &LoopRow::device);
+  const bool in_every_step = loop != report.loops.end() && loop->count > 1 &&
+                             loop->time.idle_ns >= usual_idle_ns(device) / loop->count * 3 / 4;
+  return in_every_step ? &*loop : nullptr;
+}
+
+std::string how_many_gaps(const Report& report, const DeviceRow& worst) {
+  const Gaps& gaps = worst.gaps;
+  const std::string where = report.devices.size() > 1 ? fmt::format(" on GPU {}", worst.id) : "";
+  if (const std::uint64_t early = possible_startup_ns(worst); early > 0) {
+    return fmt::format(
+        "the longest gap{} is {}; {} may be start-up, which only a trace of several steps can tell",
+        where, duration(gaps.longest_usual_ns), duration(early));
+  }
+  const std::uint64_t idle = usual_idle_ns(worst);
+  const std::uint64_t count =
+      std::max<std::uint64_t>(gaps.long_count - gaps.in_slow_steps_count, 1);
+  const LoopRow* loop = loop_with_the_gaps(report, worst);
+  return fmt::format("{}{} of {} on average{}; the longest is {}",
+                     loop != nullptr
+                         ? fmt::format("{} a step: ", duration(std::min(idle / (loop->count - 1),
+                                                                        loop->time.idle_ns)))
+                         : "",
+                     counted(count, "gap"), duration(idle / count), where,
+                     duration(gaps.longest_usual_ns > 0 ? gaps.longest_usual_ns : gaps.longest_ns));
+}
+
+/// "120ms a step" if the device has steps, and otherwise the time in all.
+std::string per_step(const Report& report, const DeviceRow& device, std::uint64_t ns,
+                     bool of_all_steps) {
+  const auto loop = std::ranges::find(report.loops, device.id, &LoopRow::device);
+  if (loop == report.loops.end() || !device.has_steady_state) {
+    return duration(ns);
+  }
+  // The usual gaps are those after the warm-up, outside slow steps and before the last step's end.
+  const std::uint64_t others = loop->warm_up_count + loop->slow.count + 1;
+  const std::uint64_t steps =
+      of_all_steps ? loop->count : loop->count - std::min(others, loop->count);
+  return fmt::format("{} a {}", duration(ns / std::max<std::uint64_t>(steps, 1)),
+                     loop->kind == LoopKind::kRequest ? "request" : "step");
+}
+
+/// Names the lines that have a real part of the long gaps. Returns false if there are none.
+bool add_idle_lines(const Report& report, const DeviceRow& device, Finding& finding) {
+  const bool in_every_step = loop_with_the_gaps(report, device) != nullptr;
+  for (const LineShare& line : device.gaps.long_lines) {
+    if (share(line.amount, usual_idle_ns(device)) >= kMinLinePct &&
+        finding.lines.size() < kMaxEvidence) {
+      finding.lines.push_back(line.at);
+      finding.evidence.push_back(fmt::format(
+          "{} {}",
+          in_every_step ? per_step(report, device, line.amount, false) : duration(line.amount),
+          where_idle(report, line, device.gaps.lines_are_sampled)));
+    }
+  }
+  return !finding.lines.empty();
+}
+
+}  // namespace
+
+std::optional<Finding> gpu_idle(const Report& report) {
+  const std::uint64_t idle = sum_of(report, usual_idle_ns);
+  if (idle == 0) {
+    return std::nullopt;
+  }
+  const DeviceRow& worst = *std::ranges::max_element(report.devices, {}, usual_idle_ns);
+  const Gaps& gaps = worst.gaps;
+  Finding finding{
+      .message = "The GPU waits through long gaps while the host does something else.",
+      .cost_ns = idle,
+      .evidence = {how_many_gaps(report, worst)},
+      .next_step =
+          "Find what the host does there: loading data, allocating, logging, or waiting for "
+          "a result. Do it ahead of time, on another thread, or less often."};
+  if (!report.copies_recorded) {
+    finding.evidence.emplace_back("no copies were recorded, so some of the gaps may be copies");
+  }
+  const bool has_lines = add_idle_lines(report, worst, finding);
+  if (has_lines && gaps.lines_are_sampled) {
+    finding.next_step =
+        "Do that work ahead of time, less often, or on other threads (for a DataLoader, set "
+        "num_workers).";
+    if (!gaps.long_lines.front().callee.empty()) {
+      finding.next_step +=
+          " If the library compiles or plans for each new shape, pad to fewer shapes, or warm "
+          "them up.";
+    }
+  }
+  if (gaps.open_range_pct >= kMinCommonPct) {
+    finding.evidence.push_back(fmt::format("{:.0f}% of that time is in the {} \"{}\"",
+                                           gaps.open_range_pct, report.range_term(),
+                                           gaps.open_range));
+  }
+  if (gaps.waited_for_pct >= kMinCommonPct && !has_lines) {
+    finding.evidence.push_back(fmt::format("{:.0f}% of that time comes just before {}",
+                                           gaps.waited_for_pct, gaps.waited_for));
+  }
+  return finding;
+}
+
+std::optional<Finding> launch_bound(const Report& report) {
+  const std::uint64_t gaps = gaps_of(report, &Gaps::short_count);
+  const std::uint64_t launches = sum_of(report, &DeviceRow::kernel_count);
+  if (gaps == 0 || launches == 0) {
+    return std::nullopt;
+  }
+  Finding finding{
+      .message = "The GPU finishes kernels faster than the host launches them.",
+      .cost_ns = gaps_of(report, &Gaps::avoidable_short_ns),
+      .evidence = {fmt::format("{} of {} on average, between kernels of {}", counted(gaps, "gap"),
+                               duration(gaps_of(report, &Gaps::short_ns) / gaps),
+                               duration(report.kernel_ns / launches))},
+      .next_step =
+          "Replay the launches as a CUDA graph, fuse kernels (torch.compile does both), or "
+          "give each more work with a larger batch."};
+  if (report.amd_only) {
+    // What ROCm and its profilers put between two queued kernels has not been measured.
+    finding.message = "The GPU waits through short gaps between kernels.";
+    finding.source = Source::kBound;
+    finding.evidence.emplace_back("the profiler's own cost is unknown, and is part of the gaps");
+    finding.next_step =
+        "Fuse kernels (torch.compile), give each more work with a larger batch, or replay the "
+        "launches as a HIP graph if they are not one yet.";
+  } else if (gaps_of(report, &Gaps::short_in_graphs_ns) > finding.cost_ns / 2) {
+    finding.message = "The GPU waits between the nodes of CUDA graphs, or between their launches.";
+    finding.next_step =
+        "Queue the next graph before waiting for this one, put more work into each graph, or fuse "
+        "its kernels.";
+  } else if (const std::uint64_t tracing = gaps_of(report, &Gaps::tracing_ns);
+             tracing > finding.cost_ns / 20) {
+    finding.evidence.push_back(fmt::format("tracing itself adds about {}, which is not counted",
+                                           duration(tracing / gpus_at_work(report))));
+  }
+  const Gaps& worst = std::ranges::max_element(report.devices, {}, [](const DeviceRow& device) {
+                        return device.gaps.avoidable_short_ns;
+                      })->gaps;
+  if (!worst.short_lines.empty()) {
+    const LineShare& line = worst.short_lines.front();
+    finding.lines = {line.at};
+    finding.evidence.push_back(fmt::format("{:.0f}% of the gaps' time goes to {}",
+                                           share(line.amount, worst.short_ns),
+                                           report.lines.in_words(line.at)));
+  }
+  return finding;
+}
+
+std::optional<Finding> host_sync(const Report& report) {
+  const auto cost_of = [](const DeviceRow& device) {
+    std::uint64_t sum = 0;
+    for (const HostSync& sync : device.syncs) {
+      add_to(sum, sync.cost_ns);
+    }
+    return device.stalled ? 0
+                          : std::min(sum, usual_idle_ns(device) + device.gaps.avoidable_short_ns);
+  };
+  const std::uint64_t cost = sum_of(report, cost_of);
+  if (cost == 0) {
+    return std::nullopt;
+  }
+  Finding finding{
+      .message =
+          "The host waits until the GPU has nothing queued, so what it does next leaves the GPU "
+          "idle.",
+      .cost_ns = cost,
+      .next_step =
+          "Read results (.item(), .cpu(), print) less often or a step late, and copy from "
+          "pinned memory with non_blocking=True. This is part of the idle time in other findings."};
+  const DeviceRow& worst = *std::ranges::max_element(report.devices, {}, cost_of);
+  const std::uint64_t worst_cost = cost_of(worst);
+  for (const HostSync& sync : worst.syncs | std::views::take(kMaxEvidence)) {
+    if (finding.lines.empty() || share(sync.cost_ns, worst_cost) >= kMinLinePct) {
+      finding.lines.push_back(sync.at);
+    }
+    finding.evidence.push_back(
+        fmt::format("{} waits {} for {} on average{}", report.lines.in_words(sync.at),
+                    counted(sync.count, "time"),
+                    duration(sync.wait_ns / std::max<std::uint64_t>(sync.count, 1)),
+                    sync.cost_ns < worst_cost / 100
+                        ? ", and would drain the queue next"
+                        : ", which costs " + per_step(report, worst, sync.cost_ns, true)));
+  }
+  return finding;
+}
+
+}  // namespace utilyze

@@ -1,0 +1,24 @@
+// How findings name the user's lines.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "report/report.h"
+
+namespace utilyze {
+
+/// "in Data.__getitem__, data.py:12", and then the library's function that it calls, if one stands
+/// out. Without samples it says only that the gap comes before that line's work.
+std::string where_idle(const Report& report, const LineShare& line, bool is_sampled);
+
+/// ", at train.py:41", or ", 60% at train.py:41". Empty if the kernel has no line.
+std::string where_launched(const Report& report, const KernelRow& kernel);
+
+/// The few lines that have the most of `amount_of`, and each a tenth of it at least.
+std::vector<SourceLine> lines_with_most(const Report& report,
+                                        const std::function<double(const GroupRow&)>& amount_of);
+
+}  // namespace utilyze

@@ -1,0 +1,145 @@
+// The findings that need to know the steps.
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <functional>
+#include <span>
+
+#include "findings/line_evidence.h"
+#include "findings/rules.h"
+#include "report/units.h"
+
+namespace utilyze {
+namespace {
+
+constexpr std::size_t kMaxNamed = 4;
+
+/// "a, b, c" or "a, b, c, d, ...".
+template <class Item>
+std::string first_few(const std::vector<Item>& items) {
+  return fmt::format("{}{}",
+                     fmt::join(std::span(items).first(std::min(items.size(), kMaxNamed)), ", "),
+                     items.size() > kMaxNamed ? ", ..." : "");
+}
+
+bool copies_to_the_host_most(const Report& report) {
+  const auto time_of_copies = [&](CopyKind kind) {
+    const auto row =
+        std::ranges::find(report.transfers, std::optional(kind), &TransferRow::copy_kind);
+    return row == report.transfers.end() ? 0 : row->total_ns;
+  };
+  return time_of_copies(CopyKind::kDeviceToHost) > time_of_copies(CopyKind::kHostToDevice) / 2;
+}
+
+}  // namespace
+
+std::optional<Finding> slow_steps(const Report& report) {
+  const auto worst = std::ranges::max_element(
+      report.loops, {}, [](const LoopRow& loop) { return loop.is_main ? loop.slow.excess_ns : 0; });
+  if (worst == report.loops.end() || worst->slow.numbers.empty()) {
+    return std::nullopt;
+  }
+  const SlowSteps& slow = worst->slow;
+  const bool one = slow.count == 1;
+  Finding finding{
+      .message = fmt::format("{} of {} {} far longer than the rest.", grouped(slow.count),
+                             counted(worst->count, "step"), one ? "takes" : "take"),
+      .cost_ns = of_slow_steps(report, &SlowSteps::excess_ns),
+      .evidence = {fmt::format("step{} {}: {}{}, against a median of {}", one ? "" : "s",
+                               first_few(slow.numbers), one ? "" : "up to ",
+                               duration(slow.longest_ns), duration(worst->median_ns))}};
+  const std::uint64_t kernels_ns =
+      slow.excess_ns - std::min(slow.idle_ns + slow.copies_ns, slow.excess_ns);
+  std::vector<std::string> parts;
+  for (const auto& [ns, words] :
+       {std::pair<std::uint64_t, std::string>(slow.idle_ns, "idle"),
+        {slow.copies_ns, "copying"},
+        {kernels_ns, slow.kernel_count > 0 ? "in " + counted(slow.kernel_count, "more kernel")
+                                           : "in kernels"}}) {
+    if (ns > slow.excess_ns / 20) {
+      parts.push_back(duration(ns) + " " + words);
+    }
+  }
+  finding.evidence.push_back(fmt::format(
+      "beyond a typical step: {}{}", fmt::join(parts, ", "),
+      slow.open_range.empty()
+          ? ""
+          : fmt::format("; the {} \"{}\" is open", report.range_term(), slow.open_range)));
+  for (const LineShare& line : slow.lines) {
+    if (line.amount < slow.excess_ns / 10) {
+      break;
+    }
+    finding.lines.push_back(line.at);
+    finding.evidence.push_back(fmt::format("{} idle {}", duration(line.amount),
+                                           where_idle(report, line, slow.lines_are_sampled)));
+  }
+  if (slow.copies_ns > slow.excess_ns / 20 && copies_to_the_host_most(report)) {
+    finding.next_step =
+        "Copies to the host among long gaps usually mean a checkpoint. Save less often, or write "
+        "it from another thread.";
+  } else if (kernels_ns > slow.excess_ns / 4) {
+    finding.next_step =
+        "Further kernels usually mean an evaluation, or tuning for a new shape. Evaluate less "
+        "often, or pad inputs to a few shapes.";
+  } else if (!slow.lines.empty() && slow.lines_are_sampled) {
+    finding.next_step = "Do that work less often, ahead of time, or on another thread.";
+  } else {
+    finding.next_step =
+        "Find what the host does only there: a checkpoint, a new epoch's loader, compiling for a "
+        "new shape, or collecting garbage.";
+  }
+  // The segments that are left of a run number their steps anew.
+  if (!report.is_in_parts) {
+    finding.next_step += fmt::format(" --steps {} shows that step alone.", slow.numbers.front());
+  }
+  return finding;
+}
+
+std::optional<Finding> unfused(const Report& report) {
+  const auto saving_of = [](const DeviceRow& device) {
+    std::uint64_t sum = 0;
+    for (const ElementwiseRun& run : device.elementwise_runs) {
+      sum += run.saving_ns;
+    }
+    return sum;
+  };
+  const std::uint64_t saving = sum_of(report, saving_of);
+  if (saving == 0) {
+    return std::nullopt;
+  }
+  std::vector<ElementwiseRun> runs =
+      std::ranges::max_element(report.devices, {}, saving_of)->elementwise_runs;
+  std::ranges::stable_sort(runs, std::greater(), &ElementwiseRun::saving_ns);
+  std::vector<SourceLine> lines = lines_with_most(report, [&](const GroupRow& row) {
+    double sum = 0;
+    for (const ElementwiseRun& run : runs) {
+      sum += run.at == row.at ? static_cast<double>(run.saving_ns) : 0;
+    }
+    return sum;
+  });
+  runs.resize(std::min(runs.size(), kMaxEvidence));
+  Finding finding{
+      .message = "In every step, runs of elementwise kernels each read and write memory anew.",
+      .cost_ns = saving,
+      .source = Source::kSampled,
+      .next_step = "Make each run one kernel: use torch.compile, or the library's fused operator.",
+      .lines = std::move(lines)};
+  if (std::ranges::any_of(runs, &ElementwiseRun::foreach)) {
+    finding.next_step += " For the optimiser's foreach kernels, pass fused=True.";
+  }
+  for (ElementwiseRun& run : runs) {
+    for (std::string& name : run.kernels) {
+      name = name.substr(0, name.find(" ("));
+    }
+    finding.evidence.push_back(
+        fmt::format("{} {} in a row{}, {}, at {:.0f}% DRAM; fusing gains {}: {}", run.length,
+                    run.foreach ? "foreach operators" : "kernels",
+                    run.at ? " at " + report.lines.place(*run.at) : "", counted(run.count, "time"),
+                    run.dram_pct, duration(run.saving_ns), first_few(run.kernels)));
+  }
+  return finding;
+}
+
+}  // namespace utilyze

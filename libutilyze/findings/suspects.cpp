@@ -1,0 +1,56 @@
+#include "findings/suspects.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <span>
+
+#include "base/arithmetic.h"
+#include "findings/line_evidence.h"
+#include "findings/rules.h"
+#include "report/kernel_kind.h"
+#include "report/units.h"
+
+namespace utilyze {
+
+std::uint64_t volume(Dim3 size) { return whole(1.0 * size.x * size.y * size.z); }
+
+std::string in_percent(const std::optional<Value>& value) { return marked(value) + "%"; }
+
+Suspects::Suspects(const Report& its_report, double PotentialSavings::* part)
+    : report(its_report),
+      lines(lines_with_most(report, [part](const GroupRow& row) { return row.savings.*part; })),
+      saving_of([part](const LaunchSummary& row) { return row.savings.*part; }) {
+  for (const KernelRow& kernel : report.kernels) {
+    saving += std::max(saving_of(kernel), 0.0);
+    // The least kernels of a summary are one row, which has no shape to point at.
+    if (saving_of(kernel) > 0 && !kernel.shapes.empty()) {
+      list.push_back({&kernel, &*std::ranges::max_element(kernel.shapes, {}, saving_of)});
+    }
+  }
+  std::ranges::stable_sort(list, std::greater(),
+                           [&](const Suspect& suspect) { return saving_of(*suspect.kernel); });
+}
+
+bool Suspects::worst_is_a_librarys() const { return kind_of(list.front().kernel->name).library; }
+
+std::optional<Finding> Suspects::finding(
+    Finding start, const std::function<std::string(const ShapeRow&)>& facts_of) const {
+  if (list.empty()) {
+    return std::nullopt;
+  }
+  start.cost_ns = whole(saving);
+  start.lines = lines;
+  for (const auto& [kernel, shape] : std::span(list).first(std::min(list.size(), kMaxEvidence))) {
+    const double part = share(saving_of(*kernel), saving);
+    if (part < 0.5 && !start.evidence.empty()) {
+      break;
+    }
+    start.evidence.push_back(fmt::format("{}: {}{}{}", kernel->short_name, facts_of(*shape),
+                                         part < 99.5 ? fmt::format(" ({:.0f}% of this)", part) : "",
+                                         where_launched(report, *kernel)));
+  }
+  return start;
+}
+
+}  // namespace utilyze

@@ -1,0 +1,41 @@
+// The kernels that a finding blames, and its evidence on them.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "report/report.h"
+
+namespace utilyze {
+
+std::uint64_t volume(Dim3 size);
+std::string in_percent(const std::optional<Value>& value);
+
+/// `shape` is the one that has the most at stake.
+struct Suspect {
+  const KernelRow* kernel;
+  const ShapeRow* shape;
+};
+
+/// The kernels that have some of a saving, the largest first.
+struct Suspects {
+  Suspects(const Report& its_report, double PotentialSavings::* part);
+
+  [[nodiscard]] const ShapeRow& worst() const { return *list.front().shape; }
+  [[nodiscard]] bool worst_is_a_librarys() const;
+
+  /// Adds the cost, and a line for each of the first kernels with the facts of its worst shape.
+  /// Empty if there are no suspects.
+  [[nodiscard]] std::optional<Finding> finding(
+      Finding start, const std::function<std::string(const ShapeRow&)>& facts_of) const;
+
+  const Report& report;
+  std::vector<SourceLine> lines;
+  std::function<double(const LaunchSummary&)> saving_of;
+  std::vector<Suspect> list;
+  double saving = 0;
+};
+
+}  // namespace utilyze

@@ -1,0 +1,167 @@
+// Where one GPU's time went. docs/findings.md has the rules.
+#pragma once
+
+#include <utilyze/records.h>
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "profile/counter_sums.h"
+#include "profile/recording.h"
+#include "profile/source_line.h"
+
+namespace utilyze {
+
+/// With a device's idle time, the first three sum to its span.
+struct TimeSplit {
+  std::uint64_t copies_only_ns = 0;
+  std::uint64_t communication_only_ns = 0;
+  std::uint64_t kernels_ns = 0;                 ///< While any but communication kernels ran.
+  std::optional<std::uint64_t> sms_at_work_ns;  ///< Of kernels_ns; the rest is SMs left empty.
+  SourceMix source{};                           ///< Of sms_at_work_ns.
+  std::uint64_t communication_ns = 0;           ///< Whether or not other kernels ran.
+  /// Of the idle time: start-up's. It ends at the first steady step or, without a loop, where
+  /// kernels stop being launched for the first time.
+  std::uint64_t idle_before_steady_ns = 0;
+  /// The same by first launches alone, which is all that older baselines can be compared by.
+  std::uint64_t startup_idle_ns = 0;
+  /// Of the time of copies only: loading a model before its first step. Findings leave it out.
+  std::uint64_t loading_ns = 0;
+};
+
+/// The idle time that is not start-up's.
+struct Gaps {
+  std::uint64_t long_ns = 0;
+  std::uint64_t long_count = 0;
+  std::uint64_t longest_steady_ns = 0;
+  std::uint64_t longest_ns = 0;  ///< After TimeSplit::startup_idle_ns.
+  std::uint64_t short_ns = 0;
+  std::uint64_t short_count = 0;
+  /// Without tracing_ns, and without the gap that even queued kernels have.
+  std::uint64_t avoidable_short_ns = 0;
+  std::uint64_t tracing_ns = 0;  ///< Of the short gaps: what tracing is taken to add to launches.
+  std::uint64_t short_in_graphs_ns = 0;  ///< Of the avoidable time: the part before a graph's node.
+  std::uint64_t in_slow_steps_ns = 0;  ///< Of the long gaps: what slow steps have beyond the usual.
+  std::uint64_t in_slow_steps_count = 0;
+  std::uint64_t longest_usual_ns = 0;  ///< Outside slow steps.
+  // What most of the long gaps' time outside slow steps has in common, and its share in percent.
+  std::string waited_for;  ///< The work that ends them.
+  double waited_for_pct = 0;
+  std::string open_range;  ///< The NVTX range that is open meanwhile.
+  double open_range_pct = 0;
+  // The lines with the most of the long gaps outside slow steps, and of the short gaps.
+  std::vector<LineShare> long_lines;
+  std::vector<LineShare> short_lines;
+  /// Host samples gave the lines of long gaps. Otherwise they are those of the work after them.
+  bool lines_are_sampled = false;
+};
+
+/// Elementwise kernels that run one after another, many times over.
+struct ElementwiseRun {
+  std::vector<std::string> kernels;  ///< Short names, in order; a repeated one is listed once.
+  std::uint64_t length = 0;
+  std::uint64_t count = 0;
+  std::uint64_t total_ns = 0;
+  std::uint64_t saving_ns = 0;  ///< If each were one kernel.
+  double dram_pct = 0;
+  bool foreach = false;
+  std::optional<SourceLine> at{};  ///< The line with the most of its time.
+};
+
+/// A line that waits, again and again, until the GPU has run out of work.
+struct HostSync {
+  SourceLine at{};
+  std::uint64_t count = 0;
+  std::uint64_t wait_ns = 0;
+  std::uint64_t cost_ns = 0;  ///< The idle time afterwards that the host's lead would have hidden.
+};
+
+/// Device memory that the application allocated, which leaves out CUDA's own.
+struct MemoryPeak {
+  std::uint64_t bytes = 0;
+  Time time = 0;
+  std::vector<LineShare> holders{};  ///< The largest first.
+};
+
+struct Ceiling {
+  std::uint64_t least_ns = 0;
+  SourceMix source{};
+  // The report fills these in.
+  double speedup = 1;
+  std::optional<double> compute_sol_pct{};
+  std::optional<double> memory_sol_pct{};
+};
+
+/// Means over the busy time.
+struct Clocks {
+  std::optional<double> sm_mhz;
+  std::optional<double> memory_mhz;
+  std::optional<double> power_w;
+  std::optional<double> power_limit_w;
+  std::optional<double> throttled_pct;
+  std::vector<std::string> throttle_reasons;
+};
+
+/// Shares, from 0 to 1, that make the counters of a GPU's kernels less sure.
+struct SampleDoubts {
+  static constexpr double kMaxForeign = 0.05;  ///< Beyond it, kernels cannot be told from the rest.
+
+  double foreign = 0;  ///< Of the sampled activity: what the recorded work cannot have caused.
+  // Of the kernels' time.
+  double crowded = 0;
+  double pooled = 0;
+  double without_units = 0;
+};
+
+struct DeviceRow {
+  DeviceId id = 0;  ///< The CUDA ordinal, unless another trace's device already has that number.
+  std::string name;
+  std::string uuid;
+  std::string host;
+  std::uint64_t span_ns = 0;
+  std::uint64_t busy_ns = 0;
+  std::uint64_t idle_ns = 0;
+  std::uint64_t paused_ns = 0;  ///< Not recorded, and so not part of the span.
+  std::uint64_t kernel_count = 0;
+  std::optional<double> sampled_pct;  ///< The share of the busy time that samples cover.
+  SampleDoubts doubts{};
+  CounterSums counter_sums{};  ///< Over the span.
+  MeansByKey means{};  ///< Per sample, of the user's metrics that are no percentage of time.
+  std::optional<std::uint32_t> sm_count{};
+  TimeSplit time{};
+  Gaps gaps{};
+  std::optional<Ceiling> ceiling{};
+  std::optional<Clocks> clocks{};
+  std::vector<ElementwiseRun> elementwise_runs{};  ///< Those that DRAM holds back in every step.
+  std::uint64_t set_up_kernels_ns =
+      0;                          ///< Of the shapes that run only before the first steady step.
+  bool has_steady_state = false;  ///< It ran a loop for long enough to tell start-up from the rest.
+  bool stalled = false;           ///< Exact measurement added gaps that are not the program's.
+  std::vector<HostSync> syncs{};  ///< The costliest first.
+  bool has_waits = false;         ///< The host's calls that wait were recorded.
+  std::optional<MemoryPeak> memory{};
+  WorkTimes work_times{};
+  MeansByKey usage{};  ///< NVML's figures, over the whole job.
+
+  // The report fills these two in.
+  Counters counters{};
+  /// The span with its pauses and, in bursts, the time around it in which the GPU worked.
+  std::uint64_t job_ns = 0;
+
+  /// Adds another part of the same GPU's time.
+  void add(const DeviceRow& more);
+
+  [[nodiscard]] std::optional<double> recorded_pct() const {
+    return job_ns > 0 ? std::optional(share(span_ns, job_ns)) : std::nullopt;
+  }
+  /// From what was recorded to the whole job.
+  [[nodiscard]] double scale() const { return span_ns > 0 ? share(job_ns, span_ns) / 100 : 1; }
+  [[nodiscard]] std::uint64_t steady_span_ns() const {
+    return span_ns - time.idle_before_steady_ns;
+  }
+};
+
+}  // namespace utilyze

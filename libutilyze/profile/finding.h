@@ -1,0 +1,43 @@
+// A cause of lost time, and what to do about it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "profile/counters.h"
+#include "profile/source_line.h"
+
+namespace utilyze {
+
+struct Finding {
+  std::string id{};
+  std::string message{};
+  std::uint64_t cost_ns = 0;       ///< The mean for a GPU.
+  double share_pct = 0;            ///< Of the span without start-up's idle time.
+  std::optional<Source> source{};  ///< Empty if times alone give it.
+  std::vector<std::string> evidence{};
+  std::string next_step{};
+  std::vector<SourceLine> lines{};  ///< Where to look, the most important first.
+
+  /// The words stay those of the one that costs more.
+  void add(const Finding& more) {
+    std::uint64_t sum_ns = cost_ns;
+    add_to(sum_ns, more.cost_ns);
+    if (more.cost_ns > cost_ns) {
+      *this = more;
+    }
+    cost_ns = sum_ns;
+  }
+};
+
+inline constexpr const char* kNotApplicable = "not applicable";
+
+/// A cause that the traces can say nothing about.
+struct Unchecked {
+  std::string id;
+  std::string reason;
+};
+
+}  // namespace utilyze

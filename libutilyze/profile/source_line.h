@@ -1,0 +1,39 @@
+// A place in the profiled program's source.
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "profile/merging.h"
+
+namespace utilyze {
+
+struct SourceLine {
+  std::string file{};      ///< For compiled code without debug information, the binary.
+  std::uint32_t line = 0;  ///< 0 if it is unknown, or if all of a function or a file is meant.
+  std::string function{};
+
+  friend auto operator<=>(const SourceLine&, const SourceLine&) = default;
+  template <class Hash>  // NOLINTNEXTLINE(readability-identifier-naming): abseil looks for it.
+  friend Hash AbslHashValue(Hash hash, const SourceLine& at) {
+    return Hash::combine(std::move(hash), at.file, at.line, at.function);
+  }
+};
+
+/// A line's part of some time, or of some bytes.
+struct LineShare {
+  SourceLine at{};
+  std::uint64_t amount = 0;
+  std::string callee{};  ///< The library's function in which the line spent most of it, if any.
+};
+
+inline void add_shares(std::vector<LineShare>& sums, const std::vector<LineShare>& more) {
+  add_rows(sums, more, &LineShare::at,
+           [](LineShare& sum, const LineShare& line) { add_to(sum.amount, line.amount); });
+  keep_largest(sums, &LineShare::amount);
+}
+
+}  // namespace utilyze

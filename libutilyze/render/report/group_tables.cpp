@@ -1,0 +1,234 @@
+#include "render/report/group_tables.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/arithmetic.h"
+#include "render/report/columns.h"
+#include "report/units.h"
+#include "trace/metrics.h"
+
+namespace utilyze::render {
+namespace {
+
+/// Below this, the work without a line is not worth a note.
+constexpr double kMinUnknownPct = 2;
+constexpr double kMinPackagePct = 50;
+
+/// The time of all kernels, copies and memsets.
+std::uint64_t gpu_time_of(const Report& report) {
+  std::uint64_t sum = report.kernel_ns;
+  for (const TransferRow& row : report.transfers) {
+    add_to(sum, row.total_ns);
+  }
+  return sum;
+}
+
+std::string heading_of(const Dimension& dimension) {
+  std::string heading(dimension.name);
+  heading.front() = static_cast<char>(std::toupper(heading.front()));
+  return heading;
+}
+
+Cell time_cell(std::uint64_t nanoseconds) {
+  return nanoseconds == 0 ? Cell(nanoseconds).with_text("0").with_tone(Tone::kFaint)
+                          : Cell(nanoseconds);
+}
+
+/// The end of a long name says the most.
+std::string short_function(const std::string& name) {
+  constexpr std::size_t kMaxBytes = 28;
+  const std::size_t cut = name.size() <= kMaxBytes
+                              ? std::string::npos
+                              : name.find_first_of("./:", name.size() - kMaxBytes);
+  return cut == std::string::npos ? name : "…" + name.substr(cut);
+}
+
+Columns<GroupRow> naming_columns(const Report& report, const Dimension& dimension) {
+  using enum Dimension::Naming;
+  const std::string heading = heading_of(dimension);
+  using Row = GroupRow;
+  const auto place = [&lines = report.lines](const Row& row) {
+    return Cell(row.at.file).with_text(lines.place(row.at));
+  };
+  const auto function = [](const Row& row) { return Cell(row.at.function); };
+  if (dimension.naming == kLine) {
+    return {{{.key = "file", .heading = heading, .kind = Kind::kName, .sort_key = "name"}, place},
+            {{.key = "line", .kind = Kind::kTag},
+             [](const Row& row) { return row.at.line == 0 ? Cell() : Cell(row.at.line); }},
+            {{.key = "function", .heading = "Function", .kind = Kind::kText, .drop_order = 3},
+             [](const Row& row) {
+               return Cell(row.at.function).with_text(short_function(row.at.function));
+             }}};
+  }
+  if (dimension.naming == kNameInFile) {
+    return {{{.key = "function", .heading = heading, .kind = Kind::kName, .sort_key = "name"},
+             function},
+            {{.key = "file", .heading = "File", .kind = Kind::kText, .drop_order = 3}, place}};
+  }
+  if (dimension.naming == kFile) {
+    return {{{.key = "file", .heading = heading, .kind = Kind::kName, .sort_key = "name"}, place}};
+  }
+  return {{{.key = "name", .heading = heading, .kind = Kind::kName, .sort_key = "name"}, function}};
+}
+
+std::vector<Span> notes_on_lines(const Report& report) {
+  const Lines& lines = report.lines;
+  if (!report.has_stacks) {
+    return {
+        {report.amd_only
+             ? "No stacks were recorded. The PyTorch profiler records them with with_stack=True."
+             : "No stacks were recorded. utilyze run records them, as does UTILYZE_STACKS=on."}};
+  }
+  std::vector<Span> notes;
+  std::uint64_t unknown_ns = report.kernel_ns;
+  for (const GroupRow& row : report.rows_by("module")) {
+    unknown_ns -= std::min(row.kernel_ns, unknown_ns);
+  }
+  if (const double pct = share(unknown_ns, report.kernel_ns); pct >= kMinUnknownPct) {
+    notes.push_back({fmt::format("{:.0f}% of the kernels' time has no line of yours.", pct)});
+  }
+  if (const double pct = share(lines.busiest_package_ns, gpu_time_of(report));
+      pct >= kMinPackagePct) {
+    notes.push_back(
+        {fmt::format(
+             "{0:.0f}% of the GPU's time is launched inside {1}; --own {1} lists its lines.", pct,
+             lines.busiest_package),
+         Tone::kFaint});
+  }
+  const auto lacks_line = [](const GroupRow& row) {
+    return row.at.line == 0 && !row.at.file.empty() && row.kernel_count > 0;
+  };
+  if (std::ranges::any_of(report.rows_by("line"), lacks_line)) {
+    notes.push_back(
+        {"Compiled code without debug information has only functions; -g gives it lines.",
+         Tone::kFaint});
+  }
+  return notes;
+}
+
+}  // namespace
+
+Columns<GroupRow> group_columns(const Report& report, const Dimension& dimension) {
+  using Row = GroupRow;
+  const bool has_backward = std::ranges::any_of(report.rows_by(dimension.name), &Row::backward_ns);
+  const bool has_memory = std::ranges::any_of(report.rows_by(dimension.name), &Row::peak_bytes);
+  Columns<Row> columns = naming_columns(report, dimension);
+  append_columns(
+      columns,
+      {{{.key = "gpu_ns",
+         .heading = "GPU time",
+         .kind = Kind::kDuration,
+         .sort_key = "total",
+         .description =
+             "Of the kernels, copies and memsets that it launched, or caused in the backward pass"},
+        [](const Row& row) { return time_cell(row.gpu_ns()); }},
+       {{.heading = "%",
+         .kind = Kind::kNumber,
+         .description = "Of the time of all kernels, copies and memsets"},
+        [all = gpu_time_of(report)](const Row& row) {
+          return Cell(share(row.gpu_ns(), all)).with_text(percent(share(row.gpu_ns(), all)));
+        }},
+       {{.key = "backward_ns",
+         .heading = has_backward ? "Backward" : "",
+         .kind = Kind::kDuration,
+         .description = "The part of the GPU time that autograd launched",
+         .drop_order = 2},
+        [](const Row& row) { return time_cell(row.backward_ns); }},
+       {{.heading = "Idle",
+         .kind = Kind::kDuration,
+         .sort_key = "idle",
+         .description = "How long the GPU waited for it, after start-up"},
+        [](const Row& row) { return time_cell(row.steady_idle_ns()); }},
+       {{.key = "idle_ns", .kind = Kind::kDuration}, &Row::idle_ns},
+       {{.key = "startup_idle_ns",
+         .heading = "Idle in start-up",
+         .kind = Kind::kDuration,
+         .page_only = true},
+        [](const Row& row) { return time_cell(row.startup_idle_ns); }},
+       {{.key = "kernel_count",
+         .heading = "Kernels",
+         .kind = Kind::kCount,
+         .sort_key = "count",
+         .drop_order = 4},
+        &Row::kernel_count},
+       {{.key = "peak_bytes",
+         .heading = has_memory ? "Memory" : "",
+         .kind = Kind::kBytes,
+         .sort_key = "memory",
+         .description = "What it had allocated when the GPU's memory was at its peak",
+         .page_only = true},
+        [has_memory](const Row& row) { return has_memory ? Cell(row.peak_bytes) : Cell(); }}});
+  Columns<Counters> counters = counter_columns(report);
+  for (Column<Counters>& column : counters) {
+    const std::string& key = column.info.key;
+    column.info.page_only =
+        key != metric::kSmActive && key != metric::kTensorActive && key != metric::kDramActive;
+  }
+  append_columns(columns, counters, [](const Row& row) { return &row.counters; });
+  columns.push_back({{.key = "limit",
+                      .heading = "Limit",
+                      .kind = Kind::kTag,
+                      .description = "What keeps most of its kernels' time from being shorter"},
+                     [](const Row& row) { return limit_cell(row.main_limit()); }});
+  return columns;
+}
+
+TableInfo table_of(const Dimension& dimension) {
+  const bool is_of_lines = dimension.naming == Dimension::Naming::kLine;
+  const auto list = [&dimension, is_of_lines](const Report& report, const View& view,
+                                              Output output) {
+    const Columns<GroupRow> columns = group_columns(report, dimension);
+    const std::span<const GroupRow> all = report.rows_by(dimension.name);
+    std::vector<GroupRow> rows(all.begin(), all.end());
+    sort_by(view.sort, columns, rows);
+    Listing listing = list_rows(dimension.name, columns, rows, view, output);
+    if (is_of_lines ||
+        (dimension.name == view.by && dimension.naming != Dimension::Naming::kName)) {
+      std::ranges::move(notes_on_lines(report), std::back_inserter(listing.notes));
+    }
+    return listing;
+  };
+  return {dimension.name, heading_of(dimension) + "s", list,
+          is_of_lines ? +[](const Report& report) { return report.has_stacks; } : nullptr};
+}
+
+Listing list_memory_peaks(const Report& report, std::size_t top, Output output) {
+  struct Holder {
+    const DeviceRow* device;
+    const LineShare* line;  // Null for the whole.
+  };
+  const bool has_room = report.devices.size() == 1 || output == Output::kPage;
+  std::vector<Holder> rows;
+  for (const DeviceRow& device : first_of(report.devices, top)) {
+    if (!device.memory) {
+      continue;
+    }
+    rows.push_back({&device, nullptr});
+    for (const LineShare& line : device.memory->holders) {
+      if (has_room && share(line.amount, device.memory->bytes) >= 1) {
+        rows.push_back({&device, &line});
+      }
+    }
+  }
+  const Columns<Holder> columns{
+      {{.heading = "Device memory at its peak", .kind = Kind::kName},
+       [&](const Holder& row) {
+         return row.line == nullptr ? fmt::format("GPU {}", row.device->id)
+                                    : "· " + report.lines.in_words(row.line->at);
+       }},
+      {{.heading = "Allocated", .kind = Kind::kBytes}, [](const Holder& row) {
+         return row.line == nullptr ? row.device->memory->bytes : row.line->amount;
+       }}};
+  Listing listing{tabulate(columns, rows, output)};
+  if (!rows.empty()) {
+    listing.notes.push_back(
+        {"A caching allocator's pool, such as PyTorch's, counts as allocated by the lines that "
+         "made it grow.",
+         Tone::kFaint});
+  }
+  return listing;
+}
+
+}  // namespace utilyze::render

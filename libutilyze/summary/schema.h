@@ -1,0 +1,186 @@
+// What a summary stores of each struct. A member's place in its list, from 1, is its number in the
+// file. So a list may only grow at its end. Version 1 has the same numbers, as far as it goes.
+#pragma once
+
+#include <cmath>
+#include <exception>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "profile/profile.h"
+
+namespace utilyze::summary {
+
+/// A profile whose Breakdown is in plain lists. An entry's context is the number of its stack.
+struct StoredProfile : Profile {
+  std::vector<SourceLine> places;    ///< From number 1 on.
+  std::vector<Stacks::Node> frames;  ///< So are these.
+  std::vector<KernelRecord> kernels;
+  std::vector<ShapeRecord> shapes;
+  std::vector<Entry> entries;
+};
+
+template <class Key, class Item>
+auto fields(std::pair<Key, Item>& s) {
+  return std::tie(s.first, s.second);
+}
+inline auto fields(Mean& s) { return std::tie(s.sum, s.weight); }
+inline auto fields(Histogram& s) { return std::tie(s.shift, s.bins); }
+inline auto fields(Course& s) { return std::tie(s.shift, s.start, s.end, s.bins); }
+inline auto fields(Extent& s) { return std::tie(s.start, s.end); }
+inline auto fields(Dim3& s) { return std::tie(s.x, s.y, s.z); }
+inline auto fields(SourceLine& s) { return std::tie(s.file, s.line, s.function); }
+inline auto fields(LineShare& s) { return std::tie(s.at, s.amount, s.callee); }
+inline auto fields(SourceMix& s) { return std::tie(s.ns); }
+
+inline auto fields(Stacks::Node& s) { return std::tie(s.parent, s.place, s.is_users); }
+inline auto fields(Timing& s) {
+  return std::tie(s.count, s.total_ns, s.min_ns, s.max_ns, s.median_ns, s.medians);
+}
+inline auto fields(Trimmed& s) { return std::tie(s.total_ns, s.variance); }
+inline auto fields(Launches& s) {
+  return std::tie(s.timing, s.trimmed, s.charged, s.charged_trimmed, s.measured_launches, s.means);
+}
+inline auto fields(Occupancy& s) { return std::tie(s.blocks_per_sm, s.limiter, s.pct); }
+inline auto fields(KernelRecord& s) {
+  return std::tie(static_cast<Launches&>(s), s.mangled_name, s.first_start);
+}
+inline auto fields(ShapeRecord& s) {
+  return std::tie(static_cast<Launches&>(s), s.kernel, s.grid, s.block, s.shared_bytes, s.registers,
+                  s.occupancy);
+}
+inline auto fields(PotentialSavings& s) {
+  return std::tie(s.grid, s.occupancy, s.bandwidth, s.tensor_cores, s.last_wave, s.bank_conflicts,
+                  s.divergence, s.fp64, s.unexplained, s.uncoalesced, s.atomics);
+}
+inline auto fields(Measures& s) {
+  return std::tie(s.kernel_count, s.kernel_ns, s.recorded_ns, s.inseparable_ns, s.pooled_ns,
+                  s.transfer_count, s.transfer_ns, s.loading_ns, s.backward_ns, s.idle_ns,
+                  s.startup_idle_ns, s.limited_ns, s.savings, s.counter_sums);
+}
+inline auto fields(Entry& s) { return std::tie(s.kernel, s.shape, s.context, s.measures); }
+inline auto fields(StallCounts& s) { return std::tie(s.by_reason, s.by_line); }
+
+inline auto fields(StepSplit& s) {
+  return std::tie(s.idle_ns, s.copies_only_ns, s.communication_only_ns, s.kernels_ns);
+}
+inline auto fields(SlowSteps& s) {
+  return std::tie(s.count, s.numbers, s.longest_ns, s.excess_ns, s.idle_ns, s.copies_ns,
+                  s.kernel_count, s.open_range, s.lines, s.lines_are_sampled);
+}
+inline auto fields(LoopRow& s) {
+  return std::tie(s.device, s.kind, s.source, s.marker, s.is_main, s.count, s.warm_up_count,
+                  s.timed_count, s.work_pct, s.median_ns, s.p95_ns, s.max_ns, s.spread_ns, s.gpu_ns,
+                  s.kernel_count, s.time, s.sm_active_pct, s.flops_pct, s.energy_j, s.prefill_ns,
+                  s.slow, s.start, s.main_ns, s.lengths, s.gpu_medians, s.kernel_medians,
+                  s.prefill_medians);
+}
+
+inline auto fields(TimeSplit& s) {
+  return std::tie(s.copies_only_ns, s.communication_only_ns, s.kernels_ns, s.communication_ns,
+                  s.startup_idle_ns, s.idle_before_steady_ns, s.loading_ns, s.sms_at_work_ns,
+                  s.source);
+}
+inline auto fields(Gaps& s) {
+  return std::tie(s.long_ns, s.long_count, s.longest_ns, s.short_ns, s.short_count,
+                  s.avoidable_short_ns, s.tracing_ns, s.short_in_graphs_ns, s.in_slow_steps_ns,
+                  s.in_slow_steps_count, s.longest_usual_ns, s.lines_are_sampled,
+                  s.longest_steady_ns, s.waited_for, s.waited_for_pct, s.open_range,
+                  s.open_range_pct, s.long_lines, s.short_lines);
+}
+inline auto fields(WorkTimes& s) {
+  return std::tie(s.recorded, s.busy, s.paused, s.has_edge_pause);
+}
+inline auto fields(SampleDoubts& s) {
+  return std::tie(s.foreign, s.crowded, s.pooled, s.without_units);
+}
+inline auto fields(Ceiling& s) { return std::tie(s.least_ns, s.source); }
+inline auto fields(Clocks& s) {
+  return std::tie(s.sm_mhz, s.memory_mhz, s.power_w, s.power_limit_w, s.throttled_pct,
+                  s.throttle_reasons);
+}
+inline auto fields(ElementwiseRun& s) {
+  return std::tie(s.kernels, s.length, s.count, s.total_ns, s.saving_ns, s.dram_pct, s.foreach,
+                  s.at);
+}
+inline auto fields(HostSync& s) { return std::tie(s.at, s.count, s.wait_ns, s.cost_ns); }
+inline auto fields(DeviceRow& s) {
+  return std::tie(s.id, s.name, s.uuid, s.host, s.span_ns, s.busy_ns, s.paused_ns, s.kernel_count,
+                  s.time, s.gaps, s.set_up_kernels_ns, s.has_steady_state, s.stalled, s.has_waits,
+                  s.work_times, s.usage, s.sampled_pct, s.doubts, s.counter_sums, s.means,
+                  s.sm_count, s.ceiling, s.clocks, s.elementwise_runs, s.syncs);
+}
+
+inline auto fields(Processor& s) { return std::tie(s.kind, s.device); }
+inline auto fields(MigrationRow& s) { return std::tie(s.from, s.to, s.cause, s.count, s.bytes); }
+inline auto fields(FaultRow& s) { return std::tie(s.processor, s.access, s.count); }
+inline auto fields(Bounce& s) {
+  return std::tie(s.pid, s.address, s.bytes, s.moves, s.processors, s.cost_ns, s.remedy);
+}
+inline auto fields(AllocationRow& s) { return std::tie(s.pid, s.address, s.bytes, s.at); }
+inline auto fields(UnifiedMemory& s) {
+  return std::tie(s.recorded, s.faults_recorded, s.migrations, s.faults, s.evicted_bytes, s.bounces,
+                  s.allocations);
+}
+
+inline auto fields(ProcessTime& s) {
+  return std::tie(s.span_ns, s.busy_ns, s.compute_ns, s.communication_ns,
+                  s.exposed_communication_ns, s.kernel_count, s.start, s.device);
+}
+inline auto fields(Bursts& s) {
+  return std::tie(s.count, s.requested, s.cost_ns, s.attached_cost_ns, s.wall);
+}
+inline auto fields(ProcessRow& s) {
+  return std::tie(s.pid, s.host, s.program, s.job, s.bursts, s.rank, s.gpus, s.has_pid,
+                  s.is_incomplete);
+}
+inline auto fields(TransferRow& s) {
+  return std::tie(s.count, s.total_ns, s.pageable_count, s.pageable_ns, s.kind, s.bytes,
+                  s.copy_kind);
+}
+inline auto fields(LossRow& s) { return std::tie(s.kind, s.count); }
+inline auto fields(NoticeRow& s) { return std::tie(s.source, s.code, s.message, s.fix, s.device); }
+inline auto fields(Finding& s) {
+  return std::tie(s.id, s.message, s.cost_ns, s.source, s.evidence, s.next_step, s.lines);
+}
+inline auto fields(StoredProfile& s) {
+  return std::tie(s.metrics, s.processes, s.devices, s.loops, s.places, s.frames, s.kernels,
+                  s.shapes, s.entries, s.stalls, s.transfers, s.unified_memory, s.course, s.losses,
+                  s.notices, s.stored_findings, s.missing_ranks, s.first_work, s.bursts, s.complete,
+                  s.amd_only, s.copies_recorded, s.has_stacks, s.has_stalls, s.is_in_parts);
+}
+
+/// Calls `action(number, member)`.
+template <class Struct, class Action>
+void for_each_field(Struct& value, const Action& action) {
+  std::uint32_t number = 0;
+  std::apply([&](auto&... member) { (action(++number, member), ...); }, fields(value));
+}
+
+template <class T>
+concept Keyed = requires { typename T::mapped_type; };
+
+/// What a reader throws.
+struct Malformed : std::exception {};
+struct TooLarge : std::exception {};
+
+/// A few bytes of a file can stand for a large struct, so readers count what they allocate.
+struct MemoryBudget {
+  std::uint64_t left = 0;
+
+  void take(std::uint64_t bytes) {
+    constexpr std::uint64_t kOverhead = 48;
+    if (bytes + kOverhead > left) {
+      throw TooLarge();
+    }
+    left -= bytes + kOverhead;
+  }
+};
+
+/// Figures are multiplied with each other, which must stay finite.
+inline double plausible(double value) {
+  return std::abs(value) <= 1e38 ? value : throw Malformed();
+}
+
+}  // namespace utilyze::summary

@@ -1,0 +1,13 @@
+// Converts the body of a summary of version 1.
+#pragma once
+
+#include <string_view>
+
+#include "summary/schema.h"
+
+namespace utilyze::summary {
+
+/// Throws Malformed or TooLarge.
+Profile from_version_1(std::string_view bytes, MemoryBudget& memory);
+
+}  // namespace utilyze::summary
