@@ -18,7 +18,13 @@ TEST(BoxSolver, MeetsTheConditionsOfAMinimumOnIllConditionedProblems) {
     const Eigen::VectorXd truth =
         Eigen::VectorXd::NullaryExpr(kSize, [&] { return 140 * unit(random) - 20; });
     const Eigen::MatrixXd hessian = rows.transpose().lazyProduct(rows);
-    const BoxProblem problem{hessian.sparseView(), hessian.lazyProduct(truth),
+    const Eigen::SparseMatrix<double> shared = hessian.sparseView();
+    const Eigen::VectorXd zeros = Eigen::VectorXd::Zero(kSize);
+    const BoxProblem problem{&shared,
+                             1,
+                             zeros,
+                             zeros,
+                             hessian.lazyProduct(truth),
                              Eigen::VectorXd::Constant(kSize, 100)};
     Eigen::VectorXd x = Eigen::VectorXd::Zero(kSize);
     minimise(problem, x);

@@ -1,13 +1,11 @@
 // Count, total, extremes and median of any number of durations, in bounded memory.
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-
 #include <cstdint>
 #include <limits>
-#include <map>
 #include <vector>
 
+#include <span>
 #include "profile/timing.h"
 
 namespace utilyze::analysis {
@@ -29,41 +27,25 @@ class Durations {
   [[nodiscard]] Trimmed trimmed() const;
 
  private:
+  /// Bins are numbered in ascending order.
   struct Bin {
+    std::uint64_t number = 0;
     std::uint64_t count = 0;
     std::uint64_t excess = 0;  // The sum of what its durations lie above the bin's floor.
-
-    void add(const Bin& more) {
-      count += more.count;
-      excess += more.excess;
-    }
   };
 
-  /// Calls `action(number, bin)`, for some numbers twice.
-  template <class Action>
-  void for_each_bin(const Action& action) const {
-    for (const auto& [number, bin] : others_) {
-      action(number, bin);
-    }
-    for (std::size_t i = 0; i < usual_.size(); ++i) {
-      if (usual_[i].count > 0) {
-        action(first_usual_ + i, usual_[i]);
-      }
-    }
-  }
-  void lay_out(std::uint64_t latest);
-  /// Keyed by each bin's lower edge.
-  [[nodiscard]] std::map<std::uint64_t, Bin> sorted_bins() const;
+  void sort_in(std::span<const Bin> more);
+  void bin_recent();
+  [[nodiscard]] std::vector<Bin> all_bins() const;
 
-  // Bins are numbered in ascending order. Most launches fall in a few that lie together, and those
-  // are reached without hashing.
-  std::vector<Bin> usual_;
-  std::uint64_t first_usual_ = 0;
-  absl::flat_hash_map<std::uint64_t, Bin> others_;
+  // With thousands of shapes, each bin would be a miss in the cache. So durations are binned in
+  // batches.
+  std::vector<std::uint32_t> recent_;
   std::uint64_t count_ = 0;
   std::uint64_t total_ = 0;
   std::uint64_t min_ = std::numeric_limits<std::uint64_t>::max();
   std::uint64_t max_ = 0;
+  std::vector<Bin> bins_;  // Ascending.
 };
 
 }  // namespace utilyze::analysis

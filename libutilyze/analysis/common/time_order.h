@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <functional>
 #include <limits>
+#include <span>
 #include <vector>
 
 namespace utilyze::analysis {
@@ -66,6 +67,10 @@ class TimeQueue {
                : nullptr;
   }
 
+  /// After next_before() has given an item: that one, and up to `count` in all.
+  [[nodiscard]] std::span<const Item> ahead(std::size_t count) const {
+    return std::span(items_).subspan(head_, std::min(count, sorted_ - head_));
+  }
   /// Only after next_before() has given an item.
   void pop() { ++head_; }
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <limits>
 
+#include <array>
 #include "base/arithmetic.h"
 
 namespace utilyze::analysis {
@@ -22,23 +23,44 @@ constexpr Index kFewSweeps = 10;
 constexpr Index kManySweeps = 300;
 constexpr int kMaxActiveSets = 24;
 
-/// A full column needs no indices, and is then several times faster.
+/// A full column needs no indices. Several sums at once keep the processor from waiting for each.
 double column_times(const Eigen::SparseMatrix<double>& matrix, Index column, const VectorXd& x) {
-  if (matrix.col(column).nonZeros() < x.size()) {
-    return matrix.col(column).dot(x);
+  constexpr Index kLanes = 8;
+  const Index first = matrix.outerIndexPtr()[column];
+  const Index count = matrix.outerIndexPtr()[column + 1] - first;
+  const double* values = matrix.valuePtr() + first;
+  const int* rows = matrix.innerIndexPtr() + first;
+  using Lanes = Eigen::Array<double, kLanes, 1>;
+  Lanes sums = Lanes::Zero();
+  Index done = 0;
+  for (; count == x.size() && done + kLanes <= count; done += kLanes) {
+    sums += Lanes::Map(values + done) * Lanes::Map(x.data() + done);
   }
-  return VectorXd::Map(matrix.valuePtr() + matrix.outerIndexPtr()[column], x.size()).dot(x);
+  std::array<double, 2> rest{};
+  for (; done + 2 <= count; done += 2) {
+    rest[0] += values[done] * x[rows[done]];
+    rest[1] += values[done + 1] * x[rows[done + 1]];
+  }
+  return sums.sum() + rest[0] + rest[1] + (done < count ? values[done] * x[rows[done]] : 0);
+}
+
+/// Row `i` of the tridiagonal part, without its diagonal, times `x`.
+double neighbours_times(const BoxProblem& problem, Index i, const VectorXd& x) {
+  return (i > 0 ? problem.before[i] * x[i - 1] : 0) +
+         (i + 1 < x.size() ? problem.before[i + 1] * x[i + 1] : 0);
 }
 
 /// Projected coordinate descent: cheap, and it finds most of the bounds that will be active.
 void descend(const BoxProblem& problem, Index most_sweeps, VectorXd& x) {
-  const VectorXd diagonal = problem.hessian.diagonal();
+  const VectorXd diagonal = problem.factor * problem.shared->diagonal() + problem.diagonal;
   const Index sweeps =
-      std::clamp<Index>(kSweepBudget / (problem.hessian.nonZeros() + 1), 10, most_sweeps);
+      std::clamp<Index>(kSweepBudget / (problem.shared->nonZeros() + 1), 10, most_sweeps);
   for (Index sweep = 0; sweep < sweeps; ++sweep) {
     double largest_step = 0;
     for (Index i = 0; i < x.size(); ++i) {
-      const double slope = column_times(problem.hessian, i, x) - problem.side[i];
+      const double slope = problem.factor * column_times(*problem.shared, i, x) +
+                           problem.diagonal[i] * x[i] + neighbours_times(problem, i, x) -
+                           problem.side[i];
       const double moved = std::clamp(x[i] - slope / diagonal[i], 0.0, problem.most[i]);
       largest_step = std::max(largest_step, std::abs(moved - x[i]));
       x[i] = moved;
@@ -57,14 +79,21 @@ class Block {
         side_(problem.side.segment(first, size)),
         most_(problem.most.segment(first, size)) {
     for (Index i = 0; i < size; ++i) {
-      for (Entry entry(problem.hessian, first + i); entry; ++entry) {
+      double outside = 0;
+      for (Entry entry(*problem.shared, first + i); entry; ++entry) {
         if (const Index row = entry.row() - first; row >= 0 && row < size) {
-          hessian_(row, i) = entry.value();
+          hessian_(row, i) = problem.factor * entry.value();
         } else {
-          side_[i] -= entry.value() * x[entry.row()];
+          outside += entry.value() * x[entry.row()];
         }
       }
+      side_[i] -= problem.factor * outside;
     }
+    hessian_.diagonal() += problem.diagonal.segment(first, size);
+    hessian_.diagonal(1) += problem.before.segment(first + 1, size - 1);
+    hessian_.diagonal(-1) += problem.before.segment(first + 1, size - 1);
+    side_[0] -= first > 0 ? problem.before[first] * x[first - 1] : 0;
+    side_[size - 1] -= first + size < x.size() ? problem.before[first + size] * x[first + size] : 0;
   }
 
   /// Primal-dual active sets. They can cycle, so `best` is left at the best point seen. False if
@@ -102,7 +131,19 @@ class Block {
     if (factor.info() != Eigen::Success) {
       return VectorXd::Constant(columns.cols(), std::numeric_limits<double>::infinity());
     }
-    factor.matrixL().solveInPlace(columns);
+    // A column's leading zeros stay zeros, and later columns have more of them.
+    constexpr Index kAtOnce = 32;
+    for (Index first = 0, zeros = 0; first < columns.cols(); first += kAtOnce) {
+      while (zeros < columns.rows() && columns(zeros, first) == 0) {
+        ++zeros;
+      }
+      const Index rows = columns.rows() - zeros;
+      factor.matrixLLT()
+          .bottomRightCorner(rows, rows)
+          .triangularView<Eigen::Lower>()
+          .solveInPlace(
+              columns.block(zeros, first, rows, std::min(kAtOnce, columns.cols() - first)));
+    }
     return columns.colwise().squaredNorm();
   }
 
@@ -118,6 +159,14 @@ class Block {
 };
 
 }  // namespace
+
+double quadratic_form(const Eigen::SparseMatrix<double>& matrix, const VectorXd& x) {
+  double sum = 0;
+  for (Index i = 0; i < x.size(); ++i) {
+    sum += x[i] * column_times(matrix, i, x);
+  }
+  return sum;
+}
 
 void approach(const BoxProblem& problem, VectorXd& x) {
   descend(problem, x.size() > kMaxExactProblem ? kManySweeps : 2 * kFewSweeps, x);

@@ -8,8 +8,12 @@
 
 namespace utilyze::analysis {
 
+/// H is a matrix that all metrics share, plus a tridiagonal one of the metric's own.
 struct BoxProblem {
-  Eigen::SparseMatrix<double> hessian;  ///< Both triangles.
+  const Eigen::SparseMatrix<double>* shared = nullptr;  ///< Both triangles.
+  double factor = 1;                                    ///< Of `shared`.
+  Eigen::VectorXd diagonal;
+  Eigen::VectorXd before;  ///< Each unknown's entry with the one before it.
   Eigen::VectorXd side;
   Eigen::VectorXd most;
 };
@@ -23,6 +27,9 @@ struct Group {
 /// Problems up to this size are solved exactly. Larger ones are solved in overlapping blocks of
 /// consecutive unknowns, so unknowns that are hard to tell apart should be numbered close together.
 inline constexpr Eigen::Index kMaxExactProblem = 640;
+
+/// xᵀMx for a symmetric matrix.
+double quadratic_form(const Eigen::SparseMatrix<double>& matrix, const Eigen::VectorXd& x);
 
 /// Moves `x`, which lies within the bounds, to the minimum, or near it for a large problem.
 void minimise(const BoxProblem& problem, Eigen::VectorXd& x);

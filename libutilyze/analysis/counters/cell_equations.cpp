@@ -34,7 +34,7 @@ Sparse gram_of(const NormalEquations& sums, const Layout& layout, ContourSums& c
   Sparse lower(size, size);
   {
     std::vector<Eigen::Triplet<double>> entries;
-    entries.reserve(sums.pairs() + 2 * layout.cells.size());
+    entries.reserve(sums.pairs());
     sums.for_each_product([&](std::uint32_t row, std::uint32_t column, double sum) {
       if (column >= kFirstCellUnknown) {
         const Term& one = layout.unknown_of_cell[row - kFirstCellUnknown];
@@ -51,10 +51,6 @@ Sparse gram_of(const NormalEquations& sums, const Layout& layout, ContourSums& c
         contours.among(row, column) = sum;
       }
     });
-    for (int i = 0; i < size; ++i) {
-      entries.emplace_back(i, i, 0);
-      entries.emplace_back(i, std::max(i - 1, 0), 0);
-    }
     lower.setFromTriplets(entries.begin(), entries.end());
   }
   return lower.selfadjointView<Eigen::Lower>();

@@ -19,7 +19,6 @@ struct CellSystem {
     double squares = 0;
   };
 
-  /// It has an entry, if only a zero, wherever the priors do: on the diagonal and beside it.
   Eigen::SparseMatrix<double> gram;
   std::vector<Side> sides;  ///< By observation.
 };

@@ -15,8 +15,7 @@ constexpr double kMinLearned = 0.05;
 constexpr double kSeparatedLearned = 0.6;
 constexpr double kHarmlessError = 5;
 
-/// From this many cells on, each metric is solved on its own thread. In a large problem the metrics
-/// take turns instead, because each holds copies of the matrix.
+/// From this many cells on, each metric is solved on its own thread.
 constexpr Eigen::Index kMinCellsForThreads = 32;
 
 // Where shapes scatter this much around their pools, they are solved one by one as well. That
@@ -43,9 +42,8 @@ Solution::Solution(Problem problem, const MetricTable& table) : fits(table.keys(
   };
   fit(kTensorNumber, steady);
   const Eigen::VectorXd dipped = steady - problem.clock_dip / 100 * fits[kTensorNumber].values;
-  const auto policy = size >= kMinCellsForThreads && size <= kMaxExactProblem
-                          ? std::launch::async | std::launch::deferred
-                          : std::launch::deferred;
+  const auto policy = size >= kMinCellsForThreads ? std::launch::async | std::launch::deferred
+                                                  : std::launch::deferred;
   std::vector<std::future<void>> running;
   for (std::size_t metric = 0; metric < fits.size(); ++metric) {
     if (metric != kTensorNumber) {

@@ -60,7 +60,7 @@ class Sum {
   [[nodiscard]] const Sparse& gram() const { return *gram_; }
   [[nodiscard]] const VectorXd& products() const { return products_; }
   [[nodiscard]] double misfit(const VectorXd& x) const {
-    return squares_ - 2 * x.dot(products_) + x.dot(*gram_ * x);
+    return squares_ - 2 * x.dot(products_) + quadratic_form(*gram_, x);
   }
 
  private:
@@ -118,7 +118,7 @@ class Fit {
     VectorXd x = mean_;
     VectorXd spread = spread_;
     double noise = kFirstNoise;
-    BoxProblem problem{sum.gram(), {}, most_};
+    BoxProblem problem;
     for (int round = 0; round < kMaxRounds; ++round) {
       const double previous_noise = noise;
       if (round > 0) {
@@ -126,7 +126,7 @@ class Fit {
         spread =
             (spread_.array().square() + surprise_.array() * (x - mean_).array().square()).sqrt();
       }
-      pose(sum, noise, spread, problem);
+      problem = pose(sum, noise, spread);
       if (round + 1 == kMaxRounds || (round + 1 >= kMinRounds && noise > 0.8 * previous_noise)) {
         minimise(problem, x);
         break;
@@ -137,9 +137,7 @@ class Fit {
         refine_with_variances(problem, layout_.groups, layout_.weights, x);
     VectorXd if_even = x;
     if (!contoured_.empty()) {
-      problem.hessian = even_.gram();
-      pose(even_, noise, spread, problem);
-      minimise(problem, if_even);
+      minimise(pose(even_, noise, spread), if_even);
     }
     const double free_rows = rows_ - static_cast<double>(size_);
     fit.unexplained = free_rows > kMinFreeRows * rows_ ? std::max(sum.misfit(x), 0.0) / free_rows
@@ -184,33 +182,29 @@ class Fit {
     return 0.98 * std::pow(ratio, -0.25);
   }
 
-  /// The problem's matrix must have the pattern of the sum's.
-  void pose(const Sum& sum, double noise, const VectorXd& spread, BoxProblem& problem) const {
-    const double trust = 1 / (noise * kNoiseInflation * (1 + rows_ / kSaturatingSamples));
-    problem.hessian.coeffs() = trust * sum.gram().coeffs();
-    problem.side = trust * sum.products();
-    add_prior(spread, problem);
-  }
-
   /// A subject's cells form a Markov chain along their durations, whose precision is tridiagonal.
-  void add_prior(const VectorXd& spread, BoxProblem& problem) const {
-    const auto add_precision = [&](Index row, Index column, double value) {
-      problem.hessian.coeffRef(row, column) += value;
-      problem.side[row] += value * mean_[column];
-    };
+  [[nodiscard]] BoxProblem pose(const Sum& sum, double noise, const VectorXd& spread) const {
+    const double trust = 1 / (noise * kNoiseInflation * (1 + rows_ / kSaturatingSamples));
+    VectorXd diagonal = VectorXd::Zero(size_);
+    VectorXd between = VectorXd::Zero(size_);
     for (const Layout::Chain& chain : layout_.chains) {
       const Group& group = chain.unknowns;
-      add_precision(group.first, group.first, std::pow(spread[group.first], -2));
+      diagonal[group.first] = std::pow(spread[group.first], -2);
       for (Index i = group.first + 1; i < group.first + group.size; ++i) {
         const double rho = likeness(i);
         const double own = 1 / (spread[i] * std::sqrt(1 - rho * rho));
         const double before = -own * rho * spread[i] / spread[i - 1];
-        add_precision(i, i, own * own);
-        add_precision(i - 1, i - 1, before * before);
-        add_precision(i, i - 1, own * before);
-        add_precision(i - 1, i, own * before);
+        diagonal[i] = own * own;
+        diagonal[i - 1] += before * before;
+        between[i] = own * before;
       }
     }
+    VectorXd side = trust * sum.products() + diagonal.cwiseProduct(mean_);
+    for (Index i = 1; i < size_; ++i) {
+      side[i] += between[i] * mean_[i - 1];
+      side[i - 1] += between[i] * mean_[i];
+    }
+    return {&sum.gram(), trust, diagonal, between, side, most_};
   }
 
   [[nodiscard]] double prior_variance(const Group& group, const VectorXd& spread) const {

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <ranges>
 
+#include "analysis/common/prefetch.h"
 #include "trace/metrics.h"
 
 namespace utilyze::analysis {
@@ -62,6 +63,16 @@ std::uint32_t SampleMixer::cell_for(std::uint32_t subject, Time duration) {
   ++cell.launches;
   cell.total_ns += static_cast<double>(duration);
   return *number;
+}
+
+void SampleMixer::prefetch(std::uint32_t subject, Time duration) const {
+  const auto& classes = subjects_[subject].cells;
+  const std::size_t index = class_of(duration) - class_of(0);
+  if (const auto cell = index < classes.size() ? classes[index] : std::nullopt) {
+    prefetch_all(cells_[*cell]);
+    prefetch_all(shares_[*cell]);
+    prefetch_all(subjects_[subject].geometry);
+  }
 }
 
 void SampleMixer::add_work(Time start, Time end, std::uint32_t subject) {

@@ -35,6 +35,8 @@ class SampleMixer {
   void add_subject(Subject subject);
 
   void add_work(Time start, Time end, std::uint32_t subject);
+  /// Brings into the cache what add_work() will need for such work.
+  void prefetch(std::uint32_t subject, Time duration) const;
   void add_sample(SampleValues sample);
   void add_pause(Time start, Time end);
   void finish();

@@ -32,6 +32,12 @@ class LoopFinder {
     }
   }
 
+  /// Brings into the cache what add_kernel() will need.
+  void prefetch(std::uint32_t name) const {
+    for (const KernelHistory::Track& track : kernels_[name].tracks) {
+      __builtin_prefetch(&track);
+    }
+  }
   /// Any number of launches is missing before the next.
   void interrupt() {
     ++interruptions_;

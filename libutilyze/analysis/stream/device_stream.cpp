@@ -9,6 +9,8 @@ namespace {
 
 constexpr std::size_t kMinBatchForThread = 8192;
 constexpr std::size_t kMaxOpenInterruptions = 256;
+constexpr std::size_t kCellsInCache = 4096;
+constexpr std::size_t kPrefetched = 32;
 
 }  // namespace
 
@@ -114,8 +116,24 @@ inline void DeviceStream::pass_work(const Event& event) {
   }
 }
 
+// In a loop of its own, the processor waits for many of these at once.
+void DeviceStream::prefetch_work() const {
+  for (const Event& event : events_.ahead(kPrefetched)) {
+    if (event.kind == Kind::kWork) {
+      const std::uint32_t subject = event.is_site ? sites_[event.subject].subject : event.subject;
+      mixer.prefetch(subject, event.end - event.start);
+      if (const WorkRole& role = roles_[subject]; role.kind != WorkKind::kTransfer) {
+        loop_finders[role.owner].prefetch(role.name);
+      }
+    }
+  }
+}
+
 void DeviceStream::pass_events(Time until) {
   events_.take_before(until, [this](const Event& event) {
+    if (mixer.cells().size() > kCellsInCache && ++passed_ % kPrefetched == 0) {
+      prefetch_work();
+    }
     switch (event.kind) {
       case Kind::kWork:
         pass_work(event);

@@ -141,6 +141,7 @@ class DeviceStream {
   void pass_batch(Batch& batch, Time horizon);
   void pass_samples(Time until);
   void pass_events(Time until);
+  void prefetch_work() const;
   void pass_work(const Event& event);
   void pass_interruptions(Time next_work);
 
@@ -155,6 +156,7 @@ class DeviceStream {
   std::vector<WorkRole> roles_;              // By subject.
   std::vector<Site> sites_;
   DeviceMeter meter_;
+  std::size_t passed_ = 0;
   std::vector<Extent> interruptions_;  // Those that no work has followed yet.
   TimeQueue<Event> events_;
   TimeQueue<SampleValues> samples_;

@@ -215,12 +215,13 @@ inline void TraceFeed::add(const Work& work) {
 }
 
 inline ContextId TraceFeed::context_of(const Work& work, const Choice& choice) {
-  Context context{frames_.resolve(work.stack ? work.stack : choice.launch_stack,
-                                  work.shape == nullptr ? std::string_view() : work.shape->name),
-                  choice.range_set};
-  if (context == Context{}) {
+  const Stack stack = work.stack ? work.stack : choice.launch_stack;
+  if (!stack && choice.range_set == 0) {
     return 0;
   }
+  Context context{
+      frames_.resolve(stack, work.shape == nullptr ? std::string_view() : work.shape->name),
+      choice.range_set};
   const auto [entry, is_new] = contexts_.try_emplace(context);
   if (is_new) {
     if (const std::string_view name = registry_.ranges.xla_operator(context.ranges);
