@@ -1,4 +1,4 @@
-"""The default report's time and memory on long traces and on a large job. It needs no GPU."""
+"""Time and memory on long traces, large jobs and unusual programs. It needs no GPU."""
 
 import argparse
 import os
@@ -11,11 +11,21 @@ from pathlib import Path
 
 from harness import program
 
-# Ranks, the kernels that each launches, and the sizes that each of the 200 kernels has.
-JOBS = ((1, 10_000_000, 1), (1, 100_000_000, 1), (1024, 100_000, 1), (1, 2_000_000, 250))
+# The arguments of make_job: ranks, launches, sizes, kernels in random order, and library frames.
+JOBS = {
+    "10 million launches of 200 kernels": (1, 10_000_000),
+    "100 million launches of 200 kernels": (1, 100_000_000),
+    "1,024 ranks of 100,000 launches": (1024, 100_000),
+    "2 million launches of 50,000 shapes": (1, 2_000_000, 250),
+    "20,000 kernels, each with a line": (1, 200_000, 1, 20_000, 1),
+    "10,000 library frames deep": (1, 200_000, 1, 1, 10_000),
+    "20,000 library frames deep": (1, 200_000, 1, 1, 20_000),
+}
+SHUFFLED = "10 million launches of 10,000 shapes of 3,333 kernels, in random order"
+COMPARED = "20,000 kernels, each with a line"
 
 
-def measure(command: list[str]) -> tuple[float, float, float]:
+def measure(command: list) -> tuple[float, float, float]:
     """Seconds on the clock, seconds of CPU, and the peak resident megabytes."""
     start = time.perf_counter()
     _, status, usage = os.wait4(os.posix_spawn(command[0], command, os.environ), 0)
@@ -25,55 +35,78 @@ def measure(command: list[str]) -> tuple[float, float, float]:
     return time.perf_counter() - start, cpu, usage.ru_maxrss * 1024 / 1e6
 
 
-def summaries(folder: Path, count: int, rounds: int) -> None:
-    """Of that many ranks, each summarised alone."""
-    (folder / "traces").mkdir(parents=True)
-    subprocess.run([program("make_job"), folder / "traces", str(count), "4000"], check=True)
+def make(name: str, folder: Path) -> Path:
+    folder.mkdir(parents=True)
+    if name == SHUFFLED:
+        with (folder / "trace.bin").open("wb") as file:
+            made_up = Path(program("make_job")).parents[1] / "tests/render/made_up"
+            subprocess.run([made_up, "10000000", "10000", "3333"], stdout=file, check=True)
+    else:
+        subprocess.run([program("make_job"), folder, *map(str, JOBS[name])], check=True)
+    return folder
 
+
+def summarised(tool: str, traces: Path, folder: Path) -> Path:
     def summarise(trace: Path) -> None:
-        output = folder / "summaries" / trace.name
-        subprocess.run([program("utilyze-report"), "summarise", trace, "-o", output], check=True)
+        subprocess.run([tool, "summarise", trace, "-o", folder / trace.name], check=True)
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        list(pool.map(summarise, (folder / "traces").iterdir()))
-    size = statistics.median(file.stat().st_size for file in (folder / "summaries").iterdir())
-    command = [program("utilyze-report"), "-o", f"{folder}/report", f"{folder}/summaries"]
-    seconds, _, peak = zip(*(measure(command) for _ in range(rounds)), strict=True)
-    print(
-        f"{count:,} summaries of {size / 1000:.0f} KB: {statistics.median(seconds):.1f} s "
-        f"({min(seconds):.1f} to {max(seconds):.1f}), {max(peak):.0f} MB"
-    )
+        list(pool.map(summarise, traces.iterdir()))
+    size = statistics.median(file.stat().st_size for file in folder.iterdir())
+    print(f"A summary by {tool} has {size / 1000:.0f} KB.")
+    return folder
+
+
+def print_row(name: str, commands: list[list], rounds: int) -> None:
+    """The builds take turns, so that a change in the machine's speed meets all alike."""
+    runs = [[measure(command) for command in commands] for _ in range(rounds)]
+    cells = []
+    for results in zip(*runs, strict=True):
+        seconds, cpu, peak = zip(*results, strict=True)
+        cells.append(
+            f"{statistics.median(seconds):.2f} ({min(seconds):.2f} to {max(seconds):.2f}) "
+            f"| {statistics.median(cpu):.2f} | {max(peak):.0f}"
+        )
+    print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--only", default="", metavar="TEXT", help="the rows that hold this text")
     parser.add_argument("--summaries", type=int, metavar="N", help="time N of those instead")
-    arguments = parser.parse_args()
-    rounds = arguments.rounds
-    with tempfile.TemporaryDirectory() as scratch:
-        if arguments.summaries:
-            summaries(Path(scratch), arguments.summaries, rounds)
-            return
-        folders = [Path(scratch, str(number)) for number in range(len(JOBS))]
-        for folder, job in zip(folders, JOBS, strict=True):
-            folder.mkdir()
-            subprocess.run([program("make_job"), folder, *map(str, job)], check=True)
-        report = [program("utilyze-report"), "-o", f"{scratch}/report"]
-        runs = [[measure([*report, str(folder)]) for folder in folders] for _ in range(rounds)]
-    print(
-        "| Traces | Kernels each | Shapes | Seconds | CPU s | Million kernels a second | Peak MB |"
+    parser.add_argument(
+        "--against",
+        action="append",
+        default=[],
+        metavar="BUILD",
+        help="time that build too; this build's own folder gives a control",
     )
-    print("|--:" * 7 + "|")
-    for (ranks, kernels, sizes), results in zip(JOBS, zip(*runs, strict=True), strict=True):
-        seconds, cpu, peak = zip(*results, strict=True)
-        middle = statistics.median(seconds)
-        print(
-            f"| {ranks:,} | {kernels:,} | {200 * sizes:,} "
-            f"| {middle:.2f} ({min(seconds):.2f} to {max(seconds):.2f}) "
-            f"| {statistics.median(cpu):.2f} | {ranks * kernels / middle / 1e6:.1f} "
-            f"| {max(peak):.0f} |"
-        )
+    arguments = parser.parse_args()
+    tools = [program("utilyze-report"), *(f"{one}/bin/utilyze-report" for one in arguments.against)]
+    with tempfile.TemporaryDirectory() as scratch:
+        output = ["-o", f"{scratch}/report"]
+        if arguments.summaries:
+            traces = Path(scratch, "traces")
+            traces.mkdir()
+            subprocess.run(
+                [program("make_job"), traces, str(arguments.summaries), "4000"], check=True
+            )
+            commands = [
+                [tool, summarised(tool, traces, Path(scratch, str(number))), *output]
+                for number, tool in enumerate(tools)
+            ]
+            print_row(f"{arguments.summaries:,} summaries", commands, arguments.rounds)
+            return
+        print("| Report on |" + " Seconds | CPU seconds | Peak MB |" * len(tools))
+        print("|---|" + "--:|" * 3 * len(tools))
+        for number, name in enumerate([*JOBS, SHUFFLED]):
+            if arguments.only in name:
+                job = make(name, Path(scratch, str(number)))
+                print_row(name, [[tool, job, *output] for tool in tools], arguments.rounds)
+                if name == COMPARED:
+                    commands = [[tool, "diff", job, job, *output] for tool in tools]
+                    print_row("`diff` of two of those", commands, arguments.rounds)
 
 
 if __name__ == "__main__":
