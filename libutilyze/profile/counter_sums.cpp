@@ -78,11 +78,12 @@ std::optional<Value> CounterSums::bound(std::size_t number) const {
 
 std::optional<Value> CounterSums::best(std::size_t number, SampledEnough enough) const {
   constexpr double kExactShare = 0.99;
+  constexpr double kRounding = 1e-6;  // The order of a sum must not decide.
   const Metric& metric = metrics()[number];
-  if (metric.exact_share >= kExactShare) {
+  if (metric.exact_share + kRounding >= kExactShare) {
     return Value{std::min(metric.exact / metric.exact_share, 100.0), Source::kExact};
   }
-  if (metric.sampled_share >= enough.min_share) {
+  if (metric.sampled_share + kRounding >= enough.min_share) {
     // The time that was not sampled could have any value, which widens the interval.
     const double pct = std::min(metric.sampled / metric.sampled_share, 100.0);
     const double error = metric.error + (1 - metric.sampled_share) * std::max(pct, 100 - pct);

@@ -1,4 +1,4 @@
-utilyze_add_test(render SOURCES distinct_names_test.cpp table_test.cpp LIBRARIES utilyze_render)
+utilyze_add_test(render SOURCES dimension_test.cpp distinct_names_test.cpp table_test.cpp LIBRARIES utilyze_render)
 
 add_executable(made_up made_up.cpp)
 target_link_libraries(made_up PRIVATE utilyze_render)

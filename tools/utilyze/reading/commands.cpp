@@ -203,10 +203,16 @@ Status memory(const Options& options) {
 
 Status export_records(const Options& options) {
   OutputRules rules;
-  Result<import::Run> run = open_records(options, rules);
+  // Stacks come from the profile alone, which a summary holds too.
+  const bool needs_records =
+      options.selection.cuts_by_time() || (options.export_format != render::ExportFormat::kPprof &&
+                                           options.export_format != render::ExportFormat::kFolded);
+  Result<import::Run> run = needs_records ? open_records(options, rules)
+                                          : open_traces(options.inputs, rules.inputs, complain);
   UTILYZE_TRY(run.status());
-  return render::write_export(options.export_format, analyze_run(*run, {}, complain), run->inputs,
-                              options.output, rules);
+  const Result<Report> report = report_on(*run, {}, complain);
+  UTILYZE_TRY(report.status());
+  return render::write_export(options.export_format, *report, run->inputs, options.output, rules);
 }
 
 Status dump(const Options& options) {

@@ -1,0 +1,213 @@
+"""A trace, its summary and its baseline are one profile, so every view of them says the same."""
+
+import graphlib
+import json
+import re
+import unittest
+from pathlib import Path
+
+from long_jobs import segments, steps
+from traces import CORPUS, DATA, MS, ROOT, US, ToolTest, Trace, needs_corpus
+
+RUN = "0123456789abcdef"
+L2 = "lts__t_sectors.avg.pct_of_peak_sustained_elapsed"
+OWN = "sm__pipe_alu_cycles_active.avg.pct_of_peak_sustained_elapsed"
+
+
+def times(rows, *keys):
+    return [[row[key] for key in keys] for row in rows]
+
+
+class Summaries(ToolTest):
+    def summary_of(self, *inputs, name="summary.bin"):
+        self.run_tool("summarise", *inputs, "-o", name)
+        return name
+
+    def assert_same_report(self, trace):
+        whole, summed = self.json(trace), self.json(self.summary_of(trace))
+        self.assertEqual(summed["findings"], whole["findings"])
+        self.assertEqual(summed["unchecked"], whole["unchecked"])
+        self.assertEqual(summed["steps"], whole["steps"])
+        for table, keys in {
+            "kernels": ("name", "count", "total_ns", "median_ns", "trimmed_total_ns", "limit"),
+            "lines": ("file", "line", "gpu_ns", "idle_ns", "backward_ns", "limit"),
+            "modules": ("file", "gpu_ns", "idle_ns"),
+            "devices": ("span_ns", "busy_ns", "time"),
+            "notices": ("code", "message"),
+        }.items():
+            self.assertEqual(times(summed[table], *keys), times(whole[table], *keys), table)
+
+    def test_a_summary_has_the_findings_and_tables_of_its_trace(self):
+        for folder in ("h100", "lines", "loops", "h200/causes"):
+            for trace in sorted((DATA / folder).glob("*.bin"))[::2]:
+                with self.subTest(trace=trace.name):
+                    self.assert_same_report(trace)
+
+    @needs_corpus
+    def test_so_has_that_of_a_real_job(self):
+        jobs = [*Path(CORPUS, "jobs").glob("*.bin"), Path(CORPUS, "jobs/ddp_slow_loader")]
+        for trace in [*jobs, Path(CORPUS, "nsys/rtx3090_pingpong.sqlite")]:
+            with self.subTest(trace=trace.name):
+                self.assert_same_report(trace)
+
+    def test_a_summary_gives_the_flame_graph_of_its_trace(self):
+        trace = DATA / "lines/eager.bin"
+        whole, summed = (
+            sorted(self.run_tool("export", one, "--to", "folded", "-o", "-").stdout.splitlines())
+            for one in (trace, self.summary_of(trace))
+        )
+        self.assertGreater(len(whole), 20)
+        self.assertEqual(summed, whole)
+
+    def assert_is_of_the_fine_tuning(self, report):
+        self.assertEqual(times(report["steps"][:1], "kind", "count"), [["optimiser_step", 24]])
+        self.assertEqual(times(report["kernels"][:1], "count", "total_ns"), [[1368, 1_195_269_831]])
+        self.assertEqual(report["kernels"][0]["sm_active"]["source"], "sampled")
+        self.assertEqual(times(report["lines"][:1], "line", "gpu_ns"), [[38, 4_589_292_456]])
+        self.assertLessEqual({"slow_steps", "host_sync"}, {row["id"] for row in report["findings"]})
+
+    def test_a_summary_of_version_2_still_opens(self):
+        self.assert_is_of_the_fine_tuning(self.json(DATA / "summary_2.bin"))
+        rest = self.json(DATA / "summary_2_other_records.bin")
+        self.assertGreater(rest["recording"]["bursts"], 0)
+        self.assertTrue(any(row["stalls"] for row in rest["kernels"]))
+        self.assertTrue(rest["unified_memory"]["migrations"] and rest["unified_memory"]["faults"])
+
+    def test_a_summary_of_version_1_loses_nothing_when_it_is_summarised_again(self):
+        old = self.json(DATA / "summary_1_findings.bin")
+        again = self.json(self.summary_of(DATA / "summary_1_findings.bin"))
+        self.assert_is_of_the_fine_tuning(old)
+        self.assertEqual(again["findings"], old["findings"])
+        for table, keys in {"kernels": ("name", "total_ns"), "lines": ("line", "gpu_ns")}.items():
+            self.assertEqual(times(again[table], *keys), times(old[table], *keys))
+
+    def test_slow_steps_are_numbered_through_the_segments(self):
+        names = [f"trace.{RUN}.00000{index}.bin" for index in range(2)] + ["trace.bin"]
+        now = 0
+        for index, name in enumerate(names):
+            trace = Trace().add("segment", run=RUN, index=index)
+            trace.now = now or trace.now
+            steps(trace, 40).wait(300 * MS * index)
+            now = steps(trace, 60).now
+            self.run_tool("convert", trace.save("parts/text"), "-o", name)
+        whole = self.json("trace.bin")
+        for name in names[:2]:
+            self.summary_of(name, *Path().glob("*summary.bin"), name=f"trace.{RUN}.summary.bin")
+            Path(name).unlink()
+        summed = self.json("trace.bin")
+        self.assertEqual(whole["steps"][0]["slow_steps"], [240, 140])
+        self.assertEqual(summed["steps"][0]["slow_steps"], [240, 140])
+        slow = [row for row in summed["findings"] if row["id"] == "slow_steps"][0]
+        self.assertIn("2 of 300 steps", slow["message"])
+        self.assertAlmostEqual(slow["cost_ns"], 900 * MS, delta=MS)
+        self.assertNotIn("--steps", slow["next_step"])
+
+    def test_a_counter_is_known_in_a_sum_if_it_is_in_the_whole(self):
+        for unsampled, source in ((20, "sampled"), (200, "bound")):
+            parts = [*segments([6 * MS] * 2)]
+            parts[1].kernel("gemm", 2 * MS, times=unsampled, blocks=400)
+            names = [part.save(f"{unsampled}/{n}.jsonl") for n, part in enumerate(parts)]
+            summaries = [self.summary_of(name, name=name + ".sum") for name in names]
+            for report in (self.json(*names), self.json(*summaries)):
+                self.assertEqual(report["kernels"][0]["sm_active"]["source"], source)
+
+    def test_ranks_keep_their_own_metrics_whatever_their_order(self):
+        for rank, units in enumerate(({L2: 10, OWN: 70}, {OWN: 70, L2: 10})):
+            trace = Trace(uuid=f"GPU-{rank}", pid=rank + 1, rank=rank)
+            trace.kernel(f"k{rank}", 4 * MS, times=50, counters=(99, 50, 0, 20, 30), units=units)
+            self.summary_of(trace.save(f"{rank}.jsonl"), name=f"sums/{rank}.bin")
+        report = self.json("sums")
+        for row in report["kernels"] + report["devices"]:
+            found = [row["metrics"][key]["pct"] for key in (L2, OWN)]
+            self.assertEqual([round(pct, -1) for pct in found], [10, 70])
+
+    def test_no_time_is_lost_when_kernels_and_shapes_are_too_many_to_keep(self):
+        trace = Trace()
+        for number in range(2100):
+            trace.kernel(f"k{number}", (10 + number) * US, blocks=10)
+        for blocks in range(1, 30):
+            trace.kernel("many", 3 * MS - blocks * US, blocks=100 - blocks)
+        trace.save("trace.jsonl")
+        whole, summed = self.json("trace.jsonl"), self.json(self.summary_of("trace.jsonl"))
+        self.assertEqual(len(summed["kernels"]), 2001)
+        total = [sum(row["total_ns"] for row in one["kernels"]) for one in (whole, summed)]
+        self.assertEqual(*total)
+        self.assertEqual(summed["findings"], whole["findings"])
+
+
+class Baselines(ToolTest):
+    def test_a_baseline_names_no_folder(self):
+        for run in range(2):
+            trace = steps(Trace(pid=run + 1), 20)
+            trace.save(f"runs/{run}.jsonl")
+        for source in (DATA / "lines/finetune.bin", Path("runs").resolve()):
+            text = self.run_tool("baseline", source).stdout
+            self.assertNotRegex(text, r'[" ]/\w')
+        self.assertIn(
+            '"file":"finetune.py"', self.run_tool("baseline", DATA / "lines/finetune.bin").stdout
+        )
+
+    def test_a_baseline_a_report_and_a_trace_give_one_verdict_in_the_same_words(self):
+        base, new = DATA / "loops/host_bound_2.bin", DATA / "loops/host_bound_16.bin"
+        self.run_tool("baseline", base, "-o", "baseline.json")
+        self.run_tool(base, "--format", "json", "-o", "report.json")
+        self.assertEqual(
+            self.run_tool("baseline", "baseline.json").stdout, Path("baseline.json").read_text()
+        )
+        texts = {
+            self.run_tool("diff", one, new).stdout for one in (base, "baseline.json", "report.json")
+        }
+        self.assertEqual(len(texts), 1)
+
+    def test_a_longer_warm_up_is_start_up_for_the_gate_as_for_the_findings(self):
+        def job(warm_up):
+            trace = steps(Trace(), 1)
+            trace.wait(warm_up)
+            return steps(trace, 50)
+
+        outcome = self.json("diff", job(500 * MS), job(5000 * MS))
+        self.assertEqual(outcome["verdict"], "same")
+        startup = [row for row in outcome["totals"] if row["id"] == "startup_idle_time"][0]
+        report = self.json(job(5000 * MS))
+        self.assertEqual(startup["new"], report["devices"][0]["time"]["idle_before_steady_ns"])
+
+    def test_a_released_baseline_is_the_same_as_its_trace(self):
+        outcome = self.json("diff", DATA / "baseline_1_steps.json", DATA / "loops/solver.bin")
+        self.assertEqual(outcome["verdict"], "same")
+        self.assertEqual({row["change_pct"] or 0 for row in outcome["totals"]}, {0})
+
+
+class Brief(ToolTest):
+    def test_it_has_the_usual_keys_and_the_first_rows_in_a_few_kilobytes(self):
+        trace = DATA / "lines/finetune.bin"
+        text = self.run_tool(trace, "--brief").stdout
+        whole, brief = self.json(trace), json.loads(text)
+        self.assertLess(len(text), 12_000)
+        self.assertEqual(brief.keys(), whole.keys() | {"left_out"})
+        for key in ("steps", "findings", "losses", "notices"):
+            self.assertEqual(brief[key], whole[key])
+        for key in ("kernels", "lines"):
+            self.assertEqual(len(brief[key]) + brief["left_out"][key], len(whole[key]))
+            for row, full in zip(brief[key], whole[key], strict=False):
+                self.assertEqual(row, {name: full[name] for name in row})
+        self.assertEqual(len(self.json(trace, "--brief", "--top", "7")["kernels"]), 7)
+
+    def test_it_is_refused_where_it_would_mislead(self):
+        trace = DATA / "lines/eager.bin"
+        self.assert_refused("needs --format json", trace, "--brief", "--format", "csv")
+        self.run_tool(trace, "--brief", "-o", "brief.json")
+        self.assert_refused("--brief", "diff", "brief.json", trace)
+
+
+class Layers(unittest.TestCase):
+    def test_no_folders_of_the_source_include_each_other(self):
+        source = ROOT / "libutilyze"
+        order = graphlib.TopologicalSorter()
+        for file in [*source.rglob("*.h"), *source.rglob("*.cpp")]:
+            own = str(file.parent.relative_to(source))
+            order.add(own, *set(re.findall(r'#include "(.+)/.+"', file.read_text())) - {own})
+        self.assertIn("analysis/steps", order.static_order())
+
+
+if __name__ == "__main__":
+    unittest.main()
