@@ -1,4 +1,4 @@
-// The kinds of file that can be read as a trace, and the kinds that are known but cannot be.
+// The kinds of file that can be read as a trace. Each has its reader in a folder of its own.
 #pragma once
 
 #include <utilyze/records.h>
@@ -21,20 +21,33 @@ struct Source {
   std::string_view head{};
 };
 
-struct ImportFormat {
-  std::string_view name;  ///< With its article: "a PyTorch profiler trace".
-  bool (*detect)(const Source& source) = nullptr;
-  /// Null for a format that is only recognised, in order to tell the user what the file is.
-  Status (*read)(const Source& source, Visitor& out) = nullptr;
-  /// What to do with a file that cannot be read. "{path}" stands for its quoted path.
-  std::string_view advice{};
-};
-
-/// Reads `source` as the first format that detects it. Fails with kNotATrace if that format has no
-/// reader, or if there is none.
+/// Reads `source` as the first format that detects it. Fails with kNotATrace if there is none.
 Status read_any_format(const Source& source, Visitor& out);
 
-/// Whether a file that begins with `head` is a JSON report or a baseline of utilyze-report.
-bool is_saved_report(std::string_view head);
+/// Whether the file begins with a JSON object that has a "type", and no "traceEvents".
+bool is_text_form(const Source& source);
+/// A wrong line fails with its number and the field at fault, except a last line that is merely cut
+/// short, which is a loss. Lines of unknown types are counted as a loss; unknown fields are
+/// ignored.
+Status read_text_form(const Source& source, Visitor& out);
+
+bool is_nvprof_database(const Source& source);
+Status read_nvprof_database(const Source& source, Visitor& out);
+
+bool is_nsys_export(const Source& source);
+Status read_nsys_export(const Source& source, Visitor& out);
+
+bool is_rocprof_json(const Source& source);
+Status read_rocprof_json(const Source& source, Visitor& out);
+
+bool is_rocprof_kernel_trace(const Source& source);
+/// Also reads the tables that rocprofv3 wrote beside the file.
+Status read_rocprof_kernel_trace(const Source& source, Visitor& out);
+
+/// Whether the file begins as JSON does. Only reading it shows whether it is a trace.
+inline bool is_json(const Source& source) {
+  return source.head.starts_with('{') || source.head.starts_with('[');
+}
+Status read_pytorch_trace(const Source& source, Visitor& out);
 
 }  // namespace utilyze::import

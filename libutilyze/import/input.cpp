@@ -8,6 +8,7 @@
 #include "base/error_codes.h"
 #include "import/common/input_stream.h"
 #include "import/common/memory_trace.h"
+#include "import/foreign_files.h"
 #include "import/formats.h"
 #include "import/runs/summary_file.h"
 #include "trace/chunk.h"

@@ -1,8 +1,8 @@
-#include "import/nsys/reader.h"
-
+// Reads the SQLite export of an Nsight Systems report, as docs/import.md describes.
 #include <algorithm>
 #include <array>
 
+#include "import/formats.h"
 #include "import/nsys/events.h"
 #include "trace/losses.h"
 #include "trace/vocabulary.h"

@@ -1,6 +1,4 @@
 // Each of nvprof's tables holds one kind of CUPTI activity record, with CUPTI's names and numbers.
-#include "import/nvprof/reader.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -12,6 +10,7 @@
 
 #include "import/common/cupti_tables.h"
 #include "import/common/event_spool.h"
+#include "import/formats.h"
 #include "trace/bytes.h"
 #include "trace/cupti_decoding.h"
 #include "trace/losses.h"

@@ -1,10 +1,10 @@
-#include "import/pytorch/reader.h"
-
+// Reads a trace of the PyTorch profiler (Kineto), as docs/import.md describes.
 #include <array>
 
 #include "base/decimal.h"
 #include "import/common/amd.h"
 #include "import/common/event_spool.h"
+#include "import/formats.h"
 #include "import/pytorch/events.h"
 #include "import/pytorch/processes.h"
 #include "import/pytorch/provenance.h"
@@ -145,10 +145,6 @@ class TraceListener : public chrome::Listener {
 };
 
 }  // namespace
-
-bool is_chrome_json(const Source& source) {
-  return source.head.starts_with('{') || source.head.starts_with('[');
-}
 
 Status read_pytorch_trace(const Source& source, Visitor& out) {
   TraceListener listener;

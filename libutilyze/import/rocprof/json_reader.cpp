@@ -7,8 +7,8 @@
 #include "base/numbers.h"
 #include "import/common/amd.h"
 #include "import/common/event_spool.h"
+#include "import/formats.h"
 #include "import/rocprof/json_lists.h"
-#include "import/rocprof/reader.h"
 #include "import/rocprof/recording.h"
 #include "trace/losses.h"
 

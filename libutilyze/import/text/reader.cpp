@@ -1,8 +1,8 @@
-#include "import/text/reader.h"
-
+// Reads the text form: JSON Lines, as docs/format.md describes.
 #include <algorithm>
 
 #include "base/error_codes.h"
+#include "import/formats.h"
 #include "import/text/fields.h"
 #include "trace/losses.h"
 #include "trace/schema.h"
