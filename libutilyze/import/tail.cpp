@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "import/common/record_handler.h"
 #include "import/window.h"
 #include "trace/losses.h"
 
@@ -199,44 +200,28 @@ void TailFile::look_for(Wanted wanted) {
   skipped_from_ = walk(wanted, skipped_from_, skipped_to_);
 }
 
-/// Passes records on. It notes when they end, and has the devices of work looked for.
-class TailFile::Observer : public trace::UniformVisitor<Observer> {
- public:
-  Observer(TailFile& file, Visitor& out) : file_(file), out_(out) {}
-
-  template <class Record>
-  void handle(const Record& record) {
-    if constexpr (requires { record.end; }) {
-      end = std::max({end, record.start, record.end});
-    } else if constexpr (trace::Timed<Record>) {
-      end = std::max(end, record.start);
+Time TailFile::deliver(const trace::ChunkLocation& chunk, Visitor& out) {
+  Time end = 0;
+  std::optional<DeviceId> last_device;
+  RecordHandler observer([&]<class Record>(const Record& record) {
+    if constexpr (trace::Timed<Record>) {
+      end = std::max({end, record.start, end_of(record)});
     }
     if constexpr (kIsOneOf<Record, Kernel, Copy, Memset>) {
       if (record.start == 0 || record.end < record.start) {
-        file_.work_losses_.emplace(loss::kInvalidTimestamps);
+        work_losses_.emplace(loss::kInvalidTimestamps);
       }
-      if (std::exchange(last_device_, record.device) != record.device) {
-        file_.look_for({false, record.device});
+      if (std::exchange(last_device, record.device) != record.device) {
+        look_for({false, record.device});
       }
     }
-    trace::deliver(out_, record);
-  }
-
-  Time end = 0;
-
- private:
-  TailFile& file_;
-  Visitor& out_;
-  std::optional<DeviceId> last_device_;
-};
-
-Time TailFile::deliver(const trace::ChunkLocation& chunk, Visitor& out) {
-  Observer observer(*this, out);
+    trace::deliver(out, record);
+  });
   note_damage_unless(file_.deliver(chunk, observer, [this](std::uint64_t id) {
     look_for({true, id});
     return skipped_from_ < skipped_to_ ? kNameNotReadYet : trace::kNameLost;
   }));
-  return observer.end;
+  return end;
 }
 
 }  // namespace utilyze::import

@@ -97,8 +97,6 @@ class TailFile {
     std::uint64_t id = 0;
   };
 
-  class Observer;
-
   explicit TailFile(trace::GrowingFile file) : file_(std::move(file)) {}
 
   void read_head();

@@ -3,28 +3,26 @@
 #include <algorithm>
 #include <utility>
 
+#include "import/common/record_handler.h"
 #include "trace/reader_impl.h"
 
 namespace utilyze::import {
 namespace {
 
-class WindowReader final : public TraceReader::Impl, public trace::UniformVisitor<WindowReader> {
+class WindowReader final : public TraceReader::Impl {
  public:
   WindowReader(const Window& window, TraceReader whole)
       : window_(window), whole_(std::move(whole)) {
     narrow(window.start, window.end);
   }
 
-  template <class Record>
-  void handle(const Record& record) {
-    if (window_.keeps(record)) {
-      trace::deliver(*out_, record);
-    }
-  }
-
   bool read_next(Visitor& visitor) override {
-    out_ = &visitor;
-    return whole_.read_next(*this);
+    RecordHandler filter([&](const auto& record) {
+      if (window_.keeps(record)) {
+        trace::deliver(visitor, record);
+      }
+    });
+    return whole_.read_next(filter);
   }
   [[nodiscard]] Time horizon() const override { return whole_.horizon(); }
   void refresh() override { whole_.refresh(); }
@@ -40,7 +38,6 @@ class WindowReader final : public TraceReader::Impl, public trace::UniformVisito
  private:
   Window window_;
   TraceReader whole_;
-  Visitor* out_ = nullptr;
 };
 
 }  // namespace

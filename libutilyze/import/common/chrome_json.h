@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/pinned.h"
 #include "import/common/input_stream.h"
 
 namespace utilyze::import::chrome {
@@ -32,13 +33,8 @@ class Fields {
   std::size_t used_ = 0;
 };
 
-class Listener {
+class Listener : Pinned {
  public:
-  Listener() = default;
-  Listener(const Listener&) = delete;
-  Listener& operator=(const Listener&) = delete;
-  Listener(Listener&&) = delete;
-  Listener& operator=(Listener&&) = delete;
   virtual ~Listener() = default;
 
   /// An element of "traceEvents" or of a bare array. It has no fields if it is no object.

@@ -1,5 +1,6 @@
 #include "import/common/database.h"
 
+#include <fmt/format.h>
 #include <sqlite3.h>
 #include <unistd.h>
 
@@ -10,10 +11,6 @@ namespace {
 
 constexpr int kMaxValueBytes = 64 << 20;
 
-std::string path_of(const File& file) {
-  return "/proc/self/fd/" + std::to_string(file.descriptor());
-}
-
 }  // namespace
 
 Row::Row(sqlite3_stmt* statement) : statement_(statement), names_(sqlite3_column_count(statement)) {
@@ -23,30 +20,31 @@ Row::Row(sqlite3_stmt* statement) : statement_(statement), names_(sqlite3_column
   }
 }
 
-std::optional<std::int64_t> Row::number(std::string_view column) const {
+std::optional<int> Row::column_of_type(std::string_view column, int type) const {
   const auto found = columns_.find(column);
-  if (found == columns_.end() || sqlite3_column_type(statement_, found->second) != SQLITE_INTEGER) {
-    return std::nullopt;
-  }
-  return sqlite3_column_int64(statement_, found->second);
+  return found != columns_.end() && sqlite3_column_type(statement_, found->second) == type
+             ? std::optional(found->second)
+             : std::nullopt;
+}
+
+std::optional<std::int64_t> Row::number(std::string_view column) const {
+  const std::optional<int> at = column_of_type(column, SQLITE_INTEGER);
+  return at ? std::optional<std::int64_t>(sqlite3_column_int64(statement_, *at)) : std::nullopt;
 }
 
 std::string_view Row::text(std::string_view column) const {
-  const auto found = columns_.find(column);
-  if (found == columns_.end() || sqlite3_column_type(statement_, found->second) != SQLITE_TEXT) {
-    return {};
-  }
-  const auto* bytes = reinterpret_cast<const char*>(sqlite3_column_text(statement_, found->second));
-  return {bytes, static_cast<std::size_t>(sqlite3_column_bytes(statement_, found->second))};
+  const std::optional<int> at = column_of_type(column, SQLITE_TEXT);
+  return at ? bytes_in(sqlite3_column_text(statement_, *at), *at) : "";
 }
 
 std::string_view Row::blob(std::string_view column) const {
-  const auto found = columns_.find(column);
-  if (found == columns_.end() || sqlite3_column_type(statement_, found->second) != SQLITE_BLOB) {
-    return {};
-  }
-  const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement_, found->second));
-  return {bytes, static_cast<std::size_t>(sqlite3_column_bytes(statement_, found->second))};
+  const std::optional<int> at = column_of_type(column, SQLITE_BLOB);
+  return at ? bytes_in(sqlite3_column_blob(statement_, *at), *at) : "";
+}
+
+std::string_view Row::bytes_in(const void* value, int column) const {
+  return {static_cast<const char*>(value),
+          static_cast<std::size_t>(sqlite3_column_bytes(statement_, column))};
 }
 
 Database::Database(const std::string& path) {
@@ -73,7 +71,7 @@ Database::Database(const std::string& path) {
 }
 
 Result<Database> Database::open(const File& file) {
-  Database database(path_of(file));
+  Database database("/proc/self/fd/" + std::to_string(file.descriptor()));
   UTILYZE_TRY(database.status());
   return database;
 }
@@ -122,10 +120,11 @@ void Database::each_distinct(const std::string& table, const std::vector<std::st
   run("SELECT DISTINCT " + list + " FROM " + table, on_row);
 }
 
-std::string Database::look_up(const std::string& table, const std::string& key, std::int64_t id) {
-  std::string value;
-  if (has(table)) {
-    run("SELECT value FROM " + table + " WHERE " + key + " = " + std::to_string(id) + " LIMIT 1",
+std::string_view Database::look_up(const char* table, const char* key, std::int64_t id) {
+  const auto [entry, is_new] = strings_.try_emplace(id);
+  std::string& value = entry->second;
+  if (is_new && has(table)) {
+    run(fmt::format("SELECT value FROM {} WHERE {} = {} LIMIT 1", table, key, id),
         [&](const Row& row) { value = row.text("value"); });
   }
   return value;

@@ -40,6 +40,9 @@ class Row {
   [[nodiscard]] std::string_view text(std::string_view column) const;
 
  private:
+  [[nodiscard]] std::optional<int> column_of_type(std::string_view column, int type) const;
+  [[nodiscard]] std::string_view bytes_in(const void* value, int column) const;
+
   sqlite3_stmt* statement_;
   std::vector<std::string> names_;
   std::unordered_map<std::string_view, int> columns_;
@@ -66,8 +69,9 @@ class Database {
   void each_distinct(const std::string& table, const std::vector<std::string>& columns,
                      const OnRow& on_row);
 
-  /// The `value` in the row of `table` whose `key` column holds `id`, or an empty string.
-  std::string look_up(const std::string& table, const std::string& key, std::int64_t id);
+  /// The `value` in the row of the database's one table of strings whose `key` column holds `id`,
+  /// or an empty string. It lives as long as the database.
+  std::string_view look_up(const char* table, const char* key, std::int64_t id);
 
   /// The first failure of any query.
   [[nodiscard]] const Status& status() const { return status_; }
@@ -82,6 +86,7 @@ class Database {
 
   std::shared_ptr<sqlite3> connection_;
   std::set<std::string> tables_;
+  std::unordered_map<std::int64_t, std::string> strings_;
   Status status_;
 };
 

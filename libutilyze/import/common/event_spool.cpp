@@ -4,34 +4,10 @@
 
 #include <algorithm>
 
-#include "trace/losses.h"
+#include "import/common/record_handler.h"
 #include "trace/vocabulary.h"
 
 namespace utilyze::import {
-namespace {
-
-/// Passes records on with a constant added to their times, modulo 2^64.
-class Shift : public trace::UniformVisitor<Shift> {
- public:
-  Shift(Time by, Visitor& to) : by_(by), to_(to) {}
-
-  template <class Record>
-  void handle(Record record) {
-    if constexpr (requires { record.start; }) {
-      record.start += by_;
-    }
-    if constexpr (requires { record.end; }) {
-      record.end += by_;
-    }
-    trace::deliver(to_, record);
-  }
-
- private:
-  Time by_;
-  Visitor& to_;
-};
-
-}  // namespace
 
 Dim3 dim3_of(std::optional<std::int64_t> x, std::optional<std::int64_t> y,
              std::optional<std::int64_t> z) {
@@ -64,7 +40,16 @@ Status EventSpool::deliver(std::int64_t origin, Visitor& out, const ImportNotice
   Result<TraceReader> reader = held_.read_back("imported events");
   UTILYZE_TRY(reader.status());
   origin = std::max(origin > 0 && origin < kBias ? origin : 0, 1 - earliest_);
-  Shift shift(static_cast<Time>(origin - kBias), out);
+  const auto by = static_cast<Time>(origin - kBias);  // It is added modulo 2^64.
+  RecordHandler shift([&](auto record) {
+    if constexpr (requires { record.start; }) {
+      record.start += by;
+    }
+    if constexpr (requires { record.end; }) {
+      record.end += by;
+    }
+    trace::deliver(out, record);
+  });
   reader->read_all(shift);
 
   for (const auto& [kind, count] : losses_) {

@@ -8,9 +8,11 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <type_traits>
 #include <utility>
 
 #include "import/common/memory_trace.h"
+#include "trace/losses.h"
 #include "trace/schema.h"
 #include "trace/shape_table.h"
 #include "trace/vocabulary.h"
@@ -27,6 +29,21 @@ std::optional<T> narrow(std::optional<std::int64_t> number) {
 /// All zero unless all three dimensions are known.
 Dim3 dim3_of(std::optional<std::int64_t> x, std::optional<std::int64_t> y,
              std::optional<std::int64_t> z);
+
+/// A Device that owns its text, and has no number in the trace yet.
+struct GpuDescription {
+  Device limits{};
+  std::string name{};
+  std::string uuid{};
+
+  [[nodiscard]] Device as_device(DeviceId id) const {
+    Device device = limits;
+    device.id = id;
+    device.name = name;
+    device.uuid = uuid;
+    return device;
+  }
+};
 
 /// What an import tells the user, which depends on who made the GPU.
 struct ImportNotices {
@@ -50,6 +67,18 @@ class EventSpool {
   /// both 0 for work on a GPU, are a loss instead.
   template <class Record>
   void add(Record record, std::optional<std::int64_t> start, std::optional<std::int64_t> end);
+
+  /// As add(), for a kernel, a copy or a memset on `device`. Without one, it is a loss.
+  template <class Work>
+  void add_work(Work work, std::optional<DeviceId> device, std::optional<std::int64_t> start,
+                std::optional<std::int64_t> end) {
+    if (!device) {
+      lose(loss::kUnusableEvents);
+      return;
+    }
+    work.device = *device;
+    add(work, start, end);
+  }
 
   /// The shape for a Kernel that is about to be added.
   const Shape* intern(Shape shape);
@@ -80,6 +109,11 @@ class EventSpool {
 template <class Record>
 void EventSpool::add(Record record, std::optional<std::int64_t> start,
                      std::optional<std::int64_t> end) {
+  if constexpr (std::is_same_v<Record, UmMigration>) {
+    if (record.address == 0) {
+      lose(loss::kMigrationAddresses);
+    }
+  }
   if (admit(start, end, requires { record.stream; })) {
     record.start = static_cast<Time>(*start + kBias);
     if constexpr (requires { record.end; }) {

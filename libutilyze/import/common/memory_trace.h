@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/file.h"
+#include "base/pinned.h"
 #include "trace/writer.h"
 
 namespace utilyze::import {
@@ -14,14 +15,9 @@ namespace utilyze::import {
 Result<File> make_memory_file();
 
 /// Takes about 4 bytes a kernel.
-class MemoryTrace {
+class MemoryTrace : Pinned {
  public:
   MemoryTrace();
-  MemoryTrace(const MemoryTrace&) = delete;
-  MemoryTrace& operator=(const MemoryTrace&) = delete;
-  MemoryTrace(MemoryTrace&&) = delete;
-  MemoryTrace& operator=(MemoryTrace&&) = delete;
-  ~MemoryTrace() = default;
 
   Visitor& records() { return writer_.records(); }
 

@@ -1,7 +1,7 @@
 // The event tables of an Nsight Systems export, one function for each family.
 #pragma once
 
-#include <unordered_map>
+#include <set>
 
 #include "import/common/event_spool.h"
 #include "import/nsys/machine.h"
@@ -13,12 +13,14 @@ struct Export {
   explicit Export(Database& opened) : database(opened), machine(opened) {}
 
   /// The text in `column`, or the entry of StringIds that it refers to; otherwise empty.
-  std::string_view string(const Row& row, std::string_view column);
+  std::string_view string(const Row& row, std::string_view column) {
+    const std::optional<std::int64_t> id = row.number(column);
+    return id ? database.look_up("StringIds", "id", *id) : row.text(column);
+  }
 
   Database& database;
   Machine machine;
   EventSpool events;
-  std::unordered_map<std::int64_t, std::string> strings;
   std::set<std::uint32_t> unified_memory_pids;
   bool migrated_on_fault = false;
   std::uint64_t opaque_graphs = 0;  ///< Launches of CUDA graphs whose kernels were not recorded.

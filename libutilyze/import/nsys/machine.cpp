@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "import/common/cupti_tables.h"
-#include "import/common/event_spool.h"
 #include "trace/vocabulary.h"
 
 namespace utilyze::import::nsys {
@@ -122,7 +121,7 @@ void Machine::number_devices(const UsersByGpu& users) {
       if (numbers_.contains(group.front()) || used_.contains(number)) {
         continue;
       }
-      Gpu& gpu = used_[number] = gpus_[key.first];
+      GpuDescription& gpu = used_[number] = gpus_[key.first];
       if (key.second != 0) {
         gpu.uuid.clear();
       }
@@ -154,11 +153,7 @@ void Machine::deliver(Visitor& out) const {
     out.on_process({.pid = pid, .host = host_, .program = program});
   }
   for (const auto& [number, gpu] : used_) {
-    Device device = gpu.limits;
-    device.id = number;
-    device.name = gpu.name;
-    device.uuid = gpu.uuid;
-    out.on_device(device);
+    out.on_device(gpu.as_device(number));
   }
   if (kept_apart_ || assumed_shared_) {
     out.on_notice({source::kActivity, "ambiguous_devices",

@@ -11,6 +11,7 @@
 #include <set>
 
 #include "import/common/database.h"
+#include "import/common/event_spool.h"
 
 namespace utilyze::import::nsys {
 
@@ -55,12 +56,6 @@ class Machine {
   /// By gpuId and, where that may stand for several GPUs, by pid.
   using UsersByGpu = std::map<std::pair<std::int64_t, std::uint32_t>, std::vector<ProcessDevice>>;
 
-  struct Gpu {
-    Device limits{};
-    std::string name{};
-    std::string uuid{};
-  };
-
   void read_gpus(Database& database);
   void read_processes(Database& database);
   UsersByGpu group_by_gpu(const std::set<ProcessDevice>& seen);
@@ -68,11 +63,11 @@ class Machine {
 
   std::string host_;
   std::map<std::uint32_t, std::string> programs_;  ///< By pid.
-  std::map<std::int64_t, Gpu> gpus_;               ///< By gpuId.
+  std::map<std::int64_t, GpuDescription> gpus_;    ///< By gpuId.
   std::map<ProcessDevice, std::int64_t> gpu_ids_;
   std::map<std::int64_t, std::int64_t> profiler_gpu_ids_;  ///< By cuDevice.
   std::map<ProcessDevice, DeviceId> numbers_;
-  std::map<DeviceId, Gpu> used_;
+  std::map<DeviceId, GpuDescription> used_;
   bool kept_apart_ = false;
   bool assumed_shared_ = false;
 };

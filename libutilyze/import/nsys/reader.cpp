@@ -71,18 +71,6 @@ void report_unified_memory(const nsys::Export& from, Visitor& out) {
 
 }  // namespace
 
-std::string_view nsys::Export::string(const Row& row, std::string_view column) {
-  const std::optional<std::int64_t> id = row.number(column);
-  if (!id) {
-    return row.text(column);
-  }
-  const auto [entry, is_new] = strings.try_emplace(*id);
-  if (is_new) {
-    entry->second = database.look_up("StringIds", "id", *id);
-  }
-  return entry->second;
-}
-
 bool is_nsys_export(const Source& source) {
   const Database* database = source.database;
   return database != nullptr &&

@@ -67,9 +67,6 @@ void read_migration(Export& from, const Row& row) {
       .address = row.bits("virtualAddress"),
       .bytes = *bytes,
       .cause = enum_from_number<MigrationCause>(row.bits("migrationCause"))};
-  if (migration.address == 0) {
-    from.events.lose(loss::kMigrationAddresses);
-  }
   from.unified_memory_pids.insert(pid_in(row));
   from.migrated_on_fault = from.migrated_on_fault || migration.cause == MigrationCause::kFault;
   from.events.add(migration, row.number("start"), row.number("end"));

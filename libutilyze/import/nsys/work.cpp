@@ -5,7 +5,6 @@
 #include "import/common/cupti_tables.h"
 #include "import/nsys/events.h"
 #include "trace/cupti_decoding.h"
-#include "trace/losses.h"
 
 namespace utilyze::import::nsys {
 namespace {
@@ -19,16 +18,11 @@ MemoryKind memory_kind(const Row& row, std::string_view column) {
 /// Fills in what kernels, copies and memsets have in common.
 template <class Work>
 void add_work(Export& from, const Row& row, Work work) {
-  const std::optional<DeviceId> device = from.machine.device(row, "deviceId");
-  if (!device) {
-    from.events.lose(loss::kUnusableEvents);
-    return;
-  }
-  work.device = *device;
   work.stream = narrow<std::uint64_t>(row.number("streamId")).value_or(0);
   work.correlation = from.machine.correlation(row, "globalPid");
   work.graph = narrow<std::uint32_t>(row.number("graphId")).value_or(0);
-  from.events.add(work, row.number("start"), row.number("end"));
+  from.events.add_work(work, from.machine.device(row, "deviceId"), row.number("start"),
+                       row.number("end"));
 }
 
 std::string_view kernel_name(Export& from, const Row& row) {

@@ -5,11 +5,13 @@
 #include <array>
 #include <set>
 #include <string>
+#include <type_traits>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "import/common/cupti_tables.h"
 #include "import/common/event_spool.h"
+#include "import/common/record_handler.h"
 #include "import/formats.h"
 #include "trace/bytes.h"
 #include "trace/cupti_decoding.h"
@@ -62,45 +64,6 @@ std::string uuid_of(const Row& device) {
   return uuid;
 }
 
-/// Takes decoded unified-memory records into the spool, and notes which kinds there were.
-class UnifiedMemorySink : public trace::UniformVisitor<UnifiedMemorySink> {
- public:
-  explicit UnifiedMemorySink(EventSpool& events) : events_(events) {}
-
-  template <class Record>
-  void handle(const Record& record) {
-    if constexpr (requires { record.address; } && trace::Timed<Record>) {
-      const auto start = static_cast<std::int64_t>(record.start);
-      std::int64_t end = start;
-      if constexpr (requires { record.end; }) {
-        end = static_cast<std::int64_t>(record.end);
-      }
-      note(record);
-      events_.add(record, start > 0 ? std::optional(start) : std::nullopt, end);
-    }
-  }
-
-  bool any = false;
-  bool any_faults = false;
-  bool may_have_faulted = false;  ///< Some migration was not the program's own prefetch.
-
- private:
-  template <class Record>
-  void note(const Record& /*record*/) {
-    any = true;
-  }
-  void note(const UmFault& /*fault*/) { any = any_faults = true; }
-  void note(const UmMigration& migration) {
-    any = true;
-    may_have_faulted = may_have_faulted || migration.cause != MigrationCause::kUserPrefetch;
-    if (migration.address == 0) {
-      events_.lose(loss::kMigrationAddresses);
-    }
-  }
-
-  EventSpool& events_;
-};
-
 class NvprofReader {
  public:
   explicit NvprofReader(Database& database) : database_(database) {}
@@ -119,28 +82,21 @@ class NvprofReader {
 
  private:
   /// The entry of StringTable that `column` refers to. Entry 0 is nvprof's null.
-  const std::string& string(const Row& row, std::string_view column) {
+  std::string_view string(const Row& row, std::string_view column) {
     const std::int64_t id = row.number(column).value_or(0);
-    const auto [entry, is_new] = strings_.try_emplace(id);
-    if (is_new && id != 0) {
-      entry->second = database_.look_up(kStrings, "_id_", id);
-    }
-    return entry->second;
+    return id == 0 ? "" : database_.look_up(kStrings, "_id_", id);
   }
 
   template <class Work>
   void add_work(const Row& row, Work work) {
     const auto device = narrow<DeviceId>(row.number("deviceId"));
-    if (!device) {
-      events_.lose(loss::kUnusableEvents);
-      return;
-    }
-    work.device = *device;
     work.stream = low_bits(row, "streamId");
     work.correlation = low_bits(row, "correlationId");
-    used_devices_.insert(*device);
-    correlations_.insert(low_bits(row, "correlationId"));
-    events_.add(work, row.number("start"), row.number("end"));
+    if (device) {
+      used_devices_.insert(*device);
+      correlations_.insert(low_bits(row, "correlationId"));
+    }
+    events_.add_work(work, device, row.number("start"), row.number("end"));
   }
 
   void read_work() {
@@ -166,12 +122,24 @@ class NvprofReader {
   }
 
   void read_unified_memory() {
+    RecordHandler decoded([this]<class Record>(const Record& record) {
+      if constexpr (requires { record.address; } && trace::Timed<Record>) {
+        any_unified_memory_ = true;
+        any_faults_ = any_faults_ || std::is_same_v<Record, UmFault>;
+        if constexpr (std::is_same_v<Record, UmMigration>) {
+          may_have_faulted_ = may_have_faulted_ || record.cause != MigrationCause::kUserPrefetch;
+        }
+        const auto start = static_cast<std::int64_t>(record.start);
+        events_.add(record, start > 0 ? std::optional(start) : std::nullopt,
+                    static_cast<std::int64_t>(end_of(record)));
+      }
+    });
     database_.each_row(kUnifiedMemory, [&](const Row& row) {
       note_pid(row);
       if (!cupti::deliver({row.bits("counterKind"), row.bits("value"), row.bits("start"),
                            row.bits("end"), row.bits("address"), low_bits(row, "srcId"),
                            low_bits(row, "dstId"), low_bits(row, "flags")},
-                          unified_memory_)) {
+                          decoded)) {
         events_.lose(loss::kUnknownRecords);
       }
     });
@@ -256,12 +224,8 @@ class NvprofReader {
     database_.each_row("CUPTI_ACTIVITY_KIND_DEVICE", [&](const Row& row) {
       const auto id = narrow<DeviceId>(row.number("id"));
       if (id && used_devices_.erase(*id) != 0) {
-        const std::string uuid = uuid_of(row);
-        Device device = limits_in(row);
-        device.id = *id;
-        device.name = string(row, "name");
-        device.uuid = uuid;
-        out.on_device(device);
+        const GpuDescription gpu{limits_in(row), std::string(string(row, "name")), uuid_of(row)};
+        out.on_device(gpu.as_device(*id));
       }
     });
     for (const DeviceId id : used_devices_) {
@@ -270,12 +234,12 @@ class NvprofReader {
   }
 
   void deliver_unified_memory_notices(Visitor& out) const {
-    if (!unified_memory_.any) {
+    if (!any_unified_memory_) {
       out.on_notice({source::kUnifiedMemory, "not_recorded",
                      "The database has no unified-memory events, and nvprof does not note whether "
                      "it traced them.",
                      "Record with libutilyze.so."});
-    } else if (unified_memory_.may_have_faulted && !unified_memory_.any_faults) {
+    } else if (may_have_faulted_ && !any_faults_) {
       out.on_notice({source::kActivity, kFaultsNotRecorded,
                      "Memory migrated, but no page faults were recorded.",
                      "nvprof records faults only on Pascal and later GPUs."});
@@ -284,12 +248,13 @@ class NvprofReader {
 
   Database& database_;
   EventSpool events_;
-  UnifiedMemorySink unified_memory_{events_};
-  std::unordered_map<std::int64_t, std::string> strings_;
   std::unordered_set<std::uint32_t> correlations_;  ///< Of work whose call has not been read yet.
   std::set<DeviceId> used_devices_;
   std::uint32_t pid_ = 0;
   bool has_ranges_ = false;
+  bool any_unified_memory_ = false;
+  bool any_faults_ = false;
+  bool may_have_faulted_ = false;  ///< Some migration was not the program's own prefetch.
 };
 
 }  // namespace

@@ -97,6 +97,14 @@ Copy copy_of(const Fields& event) {
           .to_device = narrow<DeviceId>(event.number("args/toDevice"))};
 }
 
+std::pair<std::optional<std::int64_t>, std::optional<std::int64_t>> times_of(const Fields& event) {
+  const std::optional<std::int64_t> start = event.nanoseconds("ts");
+  const std::optional<std::int64_t> length = event.nanoseconds("dur");
+  std::int64_t end = 0;
+  const bool known = start && length && !__builtin_add_overflow(*start, *length, &end);
+  return {start, known ? std::optional(end) : std::nullopt};
+}
+
 std::uint64_t stream_of(const Fields& event) {
   std::optional<std::int64_t> stream = event.number("args/stream");
   if (const std::string_view row = event.text("tid"); !stream) {

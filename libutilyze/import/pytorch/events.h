@@ -3,6 +3,8 @@
 
 #include <utilyze/records.h>
 
+#include <utility>
+
 #include "import/common/chrome_json.h"
 
 namespace utilyze::import::pytorch {
@@ -13,6 +15,10 @@ enum class Category : std::uint8_t { kOther, kKernel, kCopy, kMemset, kAnnotatio
 Category category_of(const chrome::Fields& event);
 Shape shape_of(const chrome::Fields& event);
 Copy copy_of(const chrome::Fields& event);
+
+/// The start and the end, in nanoseconds on the profiler's clock.
+std::pair<std::optional<std::int64_t>, std::optional<std::int64_t>> times_of(
+    const chrome::Fields& event);
 
 /// 0 if it is unknown.
 std::uint64_t stream_of(const chrome::Fields& event);

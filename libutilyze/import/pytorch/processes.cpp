@@ -2,14 +2,11 @@
 
 #include <algorithm>
 #include <set>
-#include <utility>
 
 #include "base/decimal.h"
 #include "base/numbers.h"
 #include "import/common/amd.h"
-#include "import/common/event_spool.h"
 #include "import/pytorch/events.h"
-#include "trace/schema.h"
 #include "trace/vocabulary.h"
 
 namespace utilyze::import::pytorch {
@@ -55,27 +52,6 @@ std::vector<std::uint32_t> ranks_from(const std::vector<std::string_view>& label
   }
   return {};
 }
-
-class PidFiller : public trace::UniformVisitor<PidFiller> {
- public:
-  PidFiller(std::vector<std::uint32_t> pids, Visitor& to) : pids_(std::move(pids)), to_(to) {}
-
-  template <class Record>
-  void handle(Record record) {
-    if constexpr (requires { record.correlation; }) {
-      if (const std::uint32_t index = pid_of_correlation(record.correlation);
-          index != 0 && index < pids_.size()) {
-        record.correlation =
-            correlation_in(pids_[index], static_cast<std::uint32_t>(record.correlation));
-      }
-    }
-    trace::deliver(to_, record);
-  }
-
- private:
-  std::vector<std::uint32_t> pids_;
-  Visitor& to_;
-};
 
 }  // namespace
 
@@ -151,7 +127,14 @@ std::uint64_t Processes::correlation_of(const Fields& event, std::optional<std::
   return index == 0 ? call : correlation_in(index, static_cast<std::uint32_t>(call));
 }
 
-std::vector<std::uint32_t> Processes::deliver_processes(Visitor& out) {
+std::uint64_t Processes::with_pid(std::uint64_t correlation) const {
+  const std::uint32_t index = pid_of_correlation(correlation);
+  return index != 0 && index < pids_.size()
+             ? correlation_in(pids_[index], static_cast<std::uint32_t>(correlation))
+             : correlation;
+}
+
+void Processes::deliver_processes(Visitor& out) {
   if (labels_ == 0) {
     Rank& only = ranks_[""];
     out.on_process({.pid = only.pid.value_or(0),
@@ -159,7 +142,7 @@ std::vector<std::uint32_t> Processes::deliver_processes(Visitor& out) {
                     .rank = stated_rank_,
                     .program = only.pid ? std::string_view(only.programs[*only.pid]) : "",
                     .world_size = world_size_});
-    return {};
+    return;
   }
   ranks_.erase("");
   std::vector<std::string_view> labels;
@@ -168,7 +151,7 @@ std::vector<std::uint32_t> Processes::deliver_processes(Visitor& out) {
     labels.push_back(label);
   }
   const std::vector<std::uint32_t> numbers = ranks_from(labels);
-  std::vector<std::uint32_t> pids(labels_ + 1);
+  pids_.resize(labels_ + 1);
   std::set<std::uint32_t> taken{0};
   std::size_t position = 0;
   for (auto& [label, rank] : ranks_) {
@@ -176,14 +159,13 @@ std::vector<std::uint32_t> Processes::deliver_processes(Visitor& out) {
     const std::uint32_t own = rank.pid.value_or(0);
     const std::uint32_t pid = taken.contains(own) ? *taken.rbegin() + 1 : own;
     taken.insert(pid);
-    pids[rank.index] = pid;
+    pids_[rank.index] = pid;
     out.on_process({.pid = pid,
                     .host = host_,
                     .rank = numbers.empty() ? std::nullopt : std::optional(numbers[position++]),
                     .program = rank.programs[own],
                     .world_size = world_size_});
   }
-  return pids;
 }
 
 // Events may give ROCm's agent number, which counts CPUs too and so lies beyond the listed GPUs.
@@ -198,17 +180,14 @@ std::string Processes::amd_name_of(DeviceId ordinal) const {
   return amd::gpu_name(models.size() == 1 ? *models.begin() : "");
 }
 
-std::unique_ptr<Visitor> Processes::deliver(Visitor& out, bool is_rocm) {
-  std::vector<std::uint32_t> pids = deliver_processes(out);
+void Processes::deliver(Visitor& out, bool is_rocm) {
+  deliver_processes(out);
   for (const auto& [id, ordinal] : ordinals_) {
     // PyTorch gives an AMD GPU's limits CUDA's names, but a compute unit is not an SM.
-    const Gpu gpu = is_rocm ? Gpu{.name = amd_name_of(ordinal)} : gpus_[ordinal];
-    Device device = gpu.limits;
-    device.id = id;
-    device.name = gpu.name;
-    out.on_device(device);
+    const GpuDescription gpu =
+        is_rocm ? GpuDescription{.name = amd_name_of(ordinal)} : gpus_[ordinal];
+    out.on_device(gpu.as_device(id));
   }
-  return std::make_unique<PidFiller>(std::move(pids), out);
 }
 
 }  // namespace utilyze::import::pytorch

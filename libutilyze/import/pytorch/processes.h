@@ -7,13 +7,13 @@
 #include <cstdint>
 #include <functional>
 #include <map>
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "import/common/chrome_json.h"
+#include "import/common/event_spool.h"
 
 namespace utilyze::import::pytorch {
 
@@ -36,9 +36,10 @@ class Processes {
   std::uint64_t thread_of(const chrome::Fields& event);
   std::uint64_t correlation_of(const chrome::Fields& event, std::optional<std::int64_t> number);
 
-  /// Delivers the processes and their GPUs. Events must then go through the returned visitor, which
-  /// puts into each correlation the pid that was not yet known when its event was read.
-  std::unique_ptr<Visitor> deliver(Visitor& out, bool is_rocm);
+  /// Delivers the processes and their GPUs.
+  void deliver(Visitor& out, bool is_rocm);
+  /// After deliver(): puts into a correlation the pid that was unknown when its event was read.
+  [[nodiscard]] std::uint64_t with_pid(std::uint64_t correlation) const;
 
  private:
   struct Rank {
@@ -48,20 +49,15 @@ class Processes {
     std::map<DeviceId, DeviceId> devices{};           ///< By ordinal.
   };
 
-  struct Gpu {
-    Device limits{};
-    std::string name{};
-  };
-
   Rank& rank_of(const chrome::Fields& event);
-  /// Returns the pids, by Rank::index.
-  std::vector<std::uint32_t> deliver_processes(Visitor& out);
+  void deliver_processes(Visitor& out);
   [[nodiscard]] std::string amd_name_of(DeviceId ordinal) const;
 
   std::map<std::string, Rank, std::less<>> ranks_;  ///< By label.
   std::uint32_t labels_ = 0;
-  std::map<DeviceId, Gpu> gpus_;           ///< By ordinal.
-  std::map<DeviceId, DeviceId> ordinals_;  ///< By the trace's number.
+  std::vector<std::uint32_t> pids_;          ///< By Rank::index.
+  std::map<DeviceId, GpuDescription> gpus_;  ///< By ordinal.
+  std::map<DeviceId, DeviceId> ordinals_;    ///< By the trace's number.
   std::optional<std::uint32_t> stated_rank_;
   std::optional<std::uint32_t> world_size_;
   std::string host_;

@@ -6,7 +6,7 @@
 #include <tuple>
 
 #include "base/numbers.h"
-#include "trace/schema.h"
+#include "import/pytorch/events.h"
 #include "trace/vocabulary.h"
 
 namespace utilyze::import::pytorch {
@@ -49,33 +49,12 @@ std::optional<Frame> frame_named(std::string_view name) {
                            : FrameKind::kLibrary};
 }
 
-class StackFiller : public trace::UniformVisitor<StackFiller> {
- public:
-  StackFiller(const std::unordered_map<std::uint64_t, Stack>& stacks, Visitor& to)
-      : stacks_(stacks), to_(to) {}
-
-  template <class Record>
-  void handle(Record record) {
-    if constexpr (std::is_same_v<Record, LaunchCall>) {
-      const auto found = stacks_.find(record.correlation);
-      record.stack = found == stacks_.end() ? Stack() : found->second;
-    }
-    trace::deliver(to_, record);
-  }
-
- private:
-  const std::unordered_map<std::uint64_t, Stack>& stacks_;
-  Visitor& to_;
-};
-
 }  // namespace
 
 void PythonCalls::add(const chrome::Fields& event, std::uint64_t thread, Role role,
                       std::string_view name, std::uint64_t number) {
-  const std::optional<std::int64_t> start = event.nanoseconds("ts");
-  const std::optional<std::int64_t> length = event.nanoseconds("dur");
-  std::int64_t end = 0;
-  if (!start || !length || __builtin_add_overflow(*start, *length, &end)) {
+  const auto [start, end] = times_of(event);
+  if (!start || !end) {
     return;
   }
   auto known = name_numbers_.find(name);
@@ -83,7 +62,7 @@ void PythonCalls::add(const chrome::Fields& event, std::uint64_t thread, Role ro
     known = name_numbers_.emplace(name, names_.size()).first;
     names_.emplace_back(known->first);
   }
-  events_.push_back({*start, end, thread, number, known->second, role});
+  events_.push_back({*start, *end, thread, number, known->second, role});
 }
 
 void PythonCalls::add_call(const chrome::Fields& event, std::uint64_t thread) {
@@ -141,7 +120,12 @@ Stack PythonCalls::backward_call(std::int64_t now, Visitor& out) {
   return {};
 }
 
-std::unique_ptr<Visitor> PythonCalls::deliver(Visitor& out) {
+Stack PythonCalls::stack_of_launch(std::uint64_t correlation) const {
+  const auto found = launch_stacks_.find(correlation);
+  return found == launch_stacks_.end() ? Stack() : found->second;
+}
+
+void PythonCalls::deliver(Visitor& out) {
   if (!has_calls_) {
     events_.clear();
   }
@@ -176,7 +160,6 @@ std::unique_ptr<Visitor> PythonCalls::deliver(Visitor& out) {
          "PyTorch records functions, so each line here is the first line of its function.",
          "Record with libutilyze.so for the lines themselves."});
   }
-  return std::make_unique<StackFiller>(launch_stacks_, out);
 }
 
 }  // namespace utilyze::import::pytorch

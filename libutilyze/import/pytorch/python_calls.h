@@ -5,7 +5,6 @@
 
 #include <cstdint>
 #include <map>
-#include <memory>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -25,9 +24,9 @@ class PythonCalls {
   void add_operator(const chrome::Fields& event, std::uint64_t thread);
   void add_launch(std::int64_t time, std::uint64_t thread, std::uint64_t correlation);
 
-  /// Delivers the frames. Launch calls must then go through the returned visitor, which gives them
-  /// their stacks. It refers to this object.
-  std::unique_ptr<Visitor> deliver(Visitor& out);
+  /// Delivers the frames, after which the stacks are known.
+  void deliver(Visitor& out);
+  [[nodiscard]] Stack stack_of_launch(std::uint64_t correlation) const;
 
  private:
   enum class Role : std::uint8_t { kCall, kBackward, kForward, kLaunch };

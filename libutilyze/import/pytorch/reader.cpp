@@ -1,9 +1,11 @@
 // Reads a trace of the PyTorch profiler (Kineto), as docs/import.md describes.
 #include <array>
+#include <type_traits>
 
 #include "base/decimal.h"
 #include "import/common/amd.h"
 #include "import/common/event_spool.h"
+#include "import/common/record_handler.h"
 #include "import/formats.h"
 #include "import/pytorch/events.h"
 #include "import/pytorch/processes.h"
@@ -84,9 +86,18 @@ class TraceListener : public chrome::Listener {
 
   Status deliver(Visitor& out) {
     UTILYZE_TRY(provenance_.check());
-    const std::unique_ptr<Visitor> with_pids = processes_.deliver(out, rocm_.detected());
-    return events_.deliver(origin_, *python_calls_.deliver(*with_pids),
-                           rocm_.detected() ? kRocmNotices : kCudaNotices);
+    processes_.deliver(out, rocm_.detected());
+    python_calls_.deliver(out);
+    RecordHandler completed([&]<class Record>(Record record) {
+      if constexpr (std::is_same_v<Record, LaunchCall>) {
+        record.stack = python_calls_.stack_of_launch(record.correlation);
+      }
+      if constexpr (requires { record.correlation; }) {
+        record.correlation = processes_.with_pid(record.correlation);
+      }
+      trace::deliver(out, record);
+    });
+    return events_.deliver(origin_, completed, rocm_.detected() ? kRocmNotices : kCudaNotices);
   }
 
   [[nodiscard]] bool is_rocm() const { return rocm_.detected(); }
@@ -102,7 +113,9 @@ class TraceListener : public chrome::Listener {
 
   void add_host_event(const Fields& event, Category category) {
     if (category == Category::kAnnotation) {
-      add(event, Range{.name = event.text("name"), .thread = processes_.thread_of(event)});
+      const auto [start, end] = pytorch::times_of(event);
+      events_.add(Range{.name = event.text("name"), .thread = processes_.thread_of(event)}, start,
+                  end);
     } else if (call_number_of(event) > 0 && launches_work(event.text("name"))) {
       const std::optional<std::int64_t> start = event.nanoseconds("ts");
       const LaunchCall call{0, correlation_of(event), processes_.thread_of(event)};
@@ -116,24 +129,11 @@ class TraceListener : public chrome::Listener {
   template <class Work>
   void add_work(const Fields& event, Work work) {
     const std::optional<DeviceId> device = processes_.device_of(event);
-    if (!device) {
-      events_.lose(loss::kUnusableEvents);
-      return;
-    }
-    work.device = *device;
     work.stream = pytorch::stream_of(event);
-    work.correlation = correlation_of(event);
+    work.correlation = device ? correlation_of(event) : 0;
     work.graph = narrow<std::uint32_t>(event.number("args/graph id")).value_or(0);
-    add(event, work);
-  }
-
-  template <class Record>
-  void add(const Fields& event, const Record& record) {
-    const std::optional<std::int64_t> start = event.nanoseconds("ts");
-    const std::optional<std::int64_t> length = event.nanoseconds("dur");
-    std::int64_t end = 0;
-    const bool known = start && length && !__builtin_add_overflow(*start, *length, &end);
-    events_.add(record, start, known ? std::optional(end) : std::nullopt);
+    const auto [start, end] = pytorch::times_of(event);
+    events_.add_work(work, device, start, end);
   }
 
   EventSpool events_;

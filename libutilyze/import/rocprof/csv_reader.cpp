@@ -98,7 +98,7 @@ bool looks_rounded(const Recording& recording) {
 
 class TableReader {
  public:
-  Status read(const Source& source) {
+  Status read(const Source& source, Visitor& out) {
     CsvTable kernels(*source.stream, "Kernel_Name");
     UTILYZE_TRY(read_table(kernels, &TableReader::read_kernels));
     if (recordings_.empty()) {
@@ -107,10 +107,7 @@ class TableReader {
     recordings_.front().pid = parse_whole<std::uint32_t>(prefix_of(source.path)).value_or(0);
     recordings_.front().collected_counters =
         !table_beside(source.path, "counter_collection.csv").empty();
-    return read_other_tables(source.path);
-  }
-
-  Status deliver(Visitor& out) const {
+    UTILYZE_TRY(read_other_tables(source.path));
     UTILYZE_TRY(rocprof::deliver(recordings_, out));
     if (cut_off_) {
       out.on_loss({loss::kCutOff, 1});
@@ -278,9 +275,7 @@ bool is_rocprof_kernel_trace(const Source& source) {
 }
 
 Status read_rocprof_kernel_trace(const Source& source, Visitor& out) {
-  rocprof::TableReader reader;
-  UTILYZE_TRY(reader.read(source));
-  return reader.deliver(out);
+  return rocprof::TableReader().read(source, out);
 }
 
 }  // namespace utilyze::import

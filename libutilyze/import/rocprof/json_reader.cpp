@@ -163,7 +163,7 @@ class ResultsReader {
       see_record(list.substr(kRecords.size()), element);
     } else if (list == "agents") {
       recording.agents.push_back(agent_from(element));
-    } else if (list == "kernel_symbols" && recording.symbols) {
+    } else if (list == "kernel_symbols") {
       recording.symbols->emplace(element.text("kernel_id"), symbol_from(element));
     } else if (list == "strings/marker_api") {
       marker_names_.add_message(element);

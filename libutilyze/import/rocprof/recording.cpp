@@ -111,17 +111,12 @@ class Converter {
     } else if (copy.kind == CopyKind::kDeviceToHost || copy.kind == CopyKind::kDeviceToDevice) {
       device = gpus_.device_of(transfer.from);
     }
-    if (!device) {
-      events_.lose(loss::kUnusableEvents);
-      return;
-    }
-    if (copy.kind == CopyKind::kDeviceToDevice && transfer.from != transfer.to) {
+    if (device && copy.kind == CopyKind::kDeviceToDevice && transfer.from != transfer.to) {
       copy.kind = CopyKind::kPeerToPeer;
       copy.from_device = device;
       copy.to_device = gpus_.device_of(transfer.to);
     }
-    copy.device = *device;
-    events_.add(copy, transfer.time.start, transfer.time.end);
+    events_.add_work(copy, device, transfer.time.start, transfer.time.end);
   }
 
   // A pause is of the whole trace, so one process's cannot be kept among several.

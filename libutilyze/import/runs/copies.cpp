@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <iterator>
 #include <set>
 #include <tuple>
 #include <utility>
@@ -36,87 +37,66 @@ bool may_be_merged_from(const TraceFile& whole, const TraceFile& part) {
          (whole.uuids.size() > part.uuids.size() || (!whole.process().rank && wanted.rank));
 }
 
-class CopyFinder {
- public:
-  CopyFinder(std::vector<TraceFile>& files, std::vector<std::string>& warnings)
-      : warnings_(warnings) {
-    for (TraceFile& file : files) {
-      fullest_first_.push_back(&file);
-    }
-    std::ranges::stable_sort(fullest_first_, std::greater(), [](const TraceFile* file) {
-      return std::tuple(file->gpu_events, !file->cut_off, file->samples);
-    });
-  }
+using Files = std::vector<TraceFile*>;
 
-  void find_copies() {
-    for (TraceFile* whole : fullest_first_) {
-      remove_parts(*whole, parts_of(*whole, may_be_copy));
+Files parts_of(TraceFile& whole, const Files& files, const std::set<const TraceFile*>& removed,
+               HeaderTest may_hold) {
+  Files parts;
+  std::vector<std::uint64_t> events;
+  for (TraceFile* part : files) {
+    if (part == &whole || part->gpu_events > whole.gpu_events || !may_hold(whole, *part) ||
+        removed.contains(&whole) || removed.contains(part) ||
+        (part->gpu_events == 0 && part->run_id != whole.run_id) ||
+        part->summary().start < whole.summary().start ||
+        part->summary().end > whole.summary().end) {
+      continue;
     }
-  }
-
-  /// The parts say more about their processes, so they are kept if they are all there.
-  void find_merged() {
-    for (TraceFile* whole : fullest_first_) {
-      const std::vector<TraceFile*> parts = parts_of(*whole, may_be_merged_from);
-      std::uint64_t events = 0;
-      for (const TraceFile* part : parts) {
-        events += part->gpu_events;
-      }
-      if (parts.size() > 1 && events == whole->gpu_events) {
-        removed_.insert(whole);
-        warnings_.push_back(
-            fmt::format("{} is merged from {} other traces; their events count once",
-                        whole->input.path, parts.size()));
-      } else {
-        remove_parts(*whole, parts);
-      }
+    if (events.empty()) {
+      events = whole.fingerprints();
+    }
+    if (std::ranges::includes(events, part->fingerprints())) {
+      parts.push_back(part);
     }
   }
-
-  [[nodiscard]] bool is_removed(const TraceFile& file) const { return removed_.contains(&file); }
-
- private:
-  std::vector<TraceFile*> parts_of(TraceFile& whole, HeaderTest may_hold) const {
-    std::vector<TraceFile*> parts;
-    std::vector<std::uint64_t> events;
-    for (TraceFile* part : fullest_first_) {
-      if (part == &whole || part->gpu_events > whole.gpu_events || !may_hold(whole, *part) ||
-          is_removed(whole) || is_removed(*part) ||
-          (part->gpu_events == 0 && part->run_id != whole.run_id) ||
-          part->summary().start < whole.summary().start ||
-          part->summary().end > whole.summary().end) {
-        continue;
-      }
-      if (events.empty()) {
-        events = whole.fingerprints();
-      }
-      if (std::ranges::includes(events, part->fingerprints())) {
-        parts.push_back(part);
-      }
-    }
-    return parts;
-  }
-
-  void remove_parts(const TraceFile& whole, const std::vector<TraceFile*>& parts) {
-    for (const TraceFile* part : parts) {
-      removed_.insert(part);
-      warnings_.push_back(fmt::format("{} repeats events of {}; they count once", part->input.path,
-                                      whole.input.path));
-    }
-  }
-
-  std::vector<std::string>& warnings_;
-  std::vector<TraceFile*> fullest_first_;
-  std::set<const TraceFile*> removed_;
-};
+  return parts;
+}
 
 }  // namespace
 
 void remove_copies(std::vector<TraceFile>& files, std::vector<std::string>& warnings) {
-  CopyFinder finder(files, warnings);
-  finder.find_copies();
-  finder.find_merged();
-  std::erase_if(files, [&](const TraceFile& file) { return finder.is_removed(file); });
+  Files fullest_first;
+  std::ranges::transform(files, std::back_inserter(fullest_first),
+                         [](TraceFile& file) { return &file; });
+  std::ranges::stable_sort(fullest_first, std::greater(), [](const TraceFile* file) {
+    return std::tuple(file->gpu_events, !file->cut_off, file->samples);
+  });
+  std::set<const TraceFile*> removed;
+  const auto remove_parts = [&](const TraceFile& whole, const Files& parts) {
+    for (const TraceFile* part : parts) {
+      removed.insert(part);
+      warnings.push_back(fmt::format("{} repeats events of {}; they count once", part->input.path,
+                                     whole.input.path));
+    }
+  };
+  for (TraceFile* whole : fullest_first) {
+    remove_parts(*whole, parts_of(*whole, fullest_first, removed, may_be_copy));
+  }
+  for (TraceFile* whole : fullest_first) {
+    const Files parts = parts_of(*whole, fullest_first, removed, may_be_merged_from);
+    std::uint64_t events = 0;
+    for (const TraceFile* part : parts) {
+      events += part->gpu_events;
+    }
+    // The parts say more about their processes, so they are kept if they are all there.
+    if (parts.size() > 1 && events == whole->gpu_events) {
+      removed.insert(whole);
+      warnings.push_back(fmt::format("{} is merged from {} other traces; their events count once",
+                                     whole->input.path, parts.size()));
+    } else {
+      remove_parts(*whole, parts);
+    }
+  }
+  std::erase_if(files, [&](const TraceFile& file) { return removed.contains(&file); });
 }
 
 }  // namespace utilyze::import

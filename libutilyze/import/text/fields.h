@@ -2,6 +2,8 @@
 // an empty string on success.
 #pragma once
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <utilyze/records.h>
 
 #include <cmath>
@@ -57,16 +59,9 @@ inline std::string read(const Json& json, std::string_view& out) {
 template <class T>
   requires std::is_enum_v<T>
 std::string read(const Json& json, T& out) {
-  std::string choices;
-  std::uint64_t number = 0;
-  for (const std::string_view name : enum_names(T{})) {
-    if (string_in(json) == name) {
-      out = enum_from_number<T>(number);
-      return {};
-    }
-    choices.append(number++ == 0 ? "one of " : ", ").append(name);
-  }
-  return choices;
+  const std::optional<T> named = enum_named<T>(string_in(json));
+  out = named.value_or(out);
+  return named ? "" : fmt::format("one of {}", fmt::join(enum_names(out), ", "));
 }
 
 inline std::string read(const Json& json, Processor& out) {

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "import/common/record_handler.h"
 #include "trace/schema.h"
 #include "trace/vocabulary.h"
 
@@ -56,27 +57,17 @@ void add_fields(const Record& record, Json& line) {
   });
 }
 
-class TextWriter : public trace::UniformVisitor<TextWriter> {
- public:
-  explicit TextWriter(std::ostream& out) : out_(out) {}
+}  // namespace
 
-  template <class Record>
-  void handle(const Record& record) {
+std::unique_ptr<Visitor> make_text_writer(std::ostream& out) {
+  const auto write = [&out]<class Record>(const Record& record) {
     Json line = Json::object();
     line["type"] = trace::kSchema<Record>.name;
     add_fields(record, line);
     // ASCII only, so that no name can drive a terminal.
-    out_ << line.dump(-1, ' ', true, Json::error_handler_t::replace) << '\n';
-  }
-
- private:
-  std::ostream& out_;
-};
-
-}  // namespace
-
-std::unique_ptr<Visitor> make_text_writer(std::ostream& out) {
-  return std::make_unique<TextWriter>(out);
+    out << line.dump(-1, ' ', true, Json::error_handler_t::replace) << '\n';
+  };
+  return std::make_unique<RecordHandler<decltype(write)>>(write);
 }
 
 }  // namespace utilyze::import
