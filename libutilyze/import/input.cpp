@@ -96,6 +96,8 @@ Result<TraceOrReport> adopt(Result<File> binary, const std::string& path) {
   return TraceOrReport(std::move(*reader));
 }
 
+}  // namespace
+
 // A pipe can be read only once, so a report must be told from a trace while it is open.
 Result<TraceOrReport> open_any(const std::string& path, bool accept_report) {
   Result<File> file = File::open(path, O_RDONLY);
@@ -116,15 +118,11 @@ Result<TraceOrReport> open_any(const std::string& path, bool accept_report) {
   return adopt(convert_stream(in, path), path);
 }
 
-}  // namespace
-
 Result<TraceReader> open_input(const std::string& path) {
   Result<TraceOrReport> opened = open_any(path, false);
   UTILYZE_TRY(opened.status());
   return std::get<TraceReader>(std::move(*opened));
 }
-
-Result<TraceOrReport> open_input_or_report(const std::string& path) { return open_any(path, true); }
 
 Result<std::string> read_text(const std::string& path, std::size_t max_bytes) {
   Result<File> file = File::open(path, O_RDONLY);

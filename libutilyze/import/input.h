@@ -18,8 +18,9 @@ struct Input {
 /// the binary reader's time order. Fails with kNotATrace if the file is of another kind.
 Result<TraceReader> open_input(const std::string& path);
 
-/// As open_input(), but a saved JSON report or baseline gives its text.
-Result<std::variant<TraceReader, std::string>> open_input_or_report(const std::string& path);
+/// As open_input(), but with `accept_report` a saved JSON report or baseline gives its text.
+Result<std::variant<TraceReader, std::string>> open_any(const std::string& path,
+                                                        bool accept_report);
 
 /// All of a file or pipe, gzipped or not. It fails if that is more than `max_bytes`.
 Result<std::string> read_text(const std::string& path, std::size_t max_bytes);

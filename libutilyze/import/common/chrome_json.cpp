@@ -16,46 +16,24 @@ using Json = nlohmann::json;
 
 constexpr std::size_t kMaxFields = 1024;
 constexpr std::size_t kMaxNesting = 512;
-constexpr std::size_t kMaxKeyBytes = 64;
 /// Longer lists, such as an operator's input sizes, hold nothing that is read.
 constexpr std::size_t kMaxListed = 3;
 constexpr std::size_t kMaxLevelsInItem = 3;
 
-/// nlohmann's SAX interface. An item is an element of a top-level array.
-class Walker {
+/// An item is an element of a top-level array.
+class Walker : public TextSax<Walker> {
  public:
   Walker(InputStream& in, ReplayStream& replay, Listener& listener)
-      : in_(in), replay_(replay), listener_(listener) {
-    in_.expect_token();
-  }
+      : TextSax(in), replay_(replay), listener_(listener) {}
 
-  bool null() { return scalar({}); }
-  bool boolean(bool value) { return scalar(value ? "true" : "false"); }
-  bool number_integer(std::int64_t value) { return string(std::to_string(value)); }
-  bool number_unsigned(std::uint64_t value) { return string(std::to_string(value)); }
-  bool number_float(double /*rounded*/, const std::string& text) { return string(text); }
-  bool binary(const Json::binary_t& /*never*/) { return scalar({}); }
-  bool start_object(std::size_t /*size*/) { return open(false); }
-  bool start_array(std::size_t /*size*/) { return open(true); }
-  bool end_object() { return close(); }
-  bool end_array() { return close(); }
-
-  // The parser keeps every byte since the last string or number, for its error messages.
-  bool string(const std::string& text) {
-    in_.expect_token();
-    return scalar(text);
-  }
-
-  bool key(const std::string& name) {
-    in_.expect_token();
+  void name(std::string_view key) {
     path_.resize(levels_.back().prefix);
-    path_.append(name, 0, kMaxKeyBytes);
+    path_ += key;
     if (levels_.size() == 1) {
       replay_.mark();
     } else if (first_event_key_.empty() && in_events() && levels_.size() == item_depth_ + 1) {
       first_event_key_ = path_;
     }
-    return true;
   }
 
   bool parse_error(std::size_t byte, const std::string& /*token*/, const Json::exception& error) {
@@ -105,6 +83,8 @@ class Walker {
   std::string problem;  ///< The first one.
 
  private:
+  friend TextSax;
+
   struct Level {
     std::size_t prefix = 0;  ///< The length of the path before this level's keys.
     bool is_array = false;
@@ -188,7 +168,6 @@ class Walker {
     item_.clear();
   }
 
-  InputStream& in_;
   ReplayStream& replay_;
   Listener& listener_;
   std::vector<Level> levels_;

@@ -49,6 +49,43 @@ class Listener : Pinned {
   virtual void on_malformed_metadata() = 0;
 };
 
+/// The part of nlohmann's SAX interface that only reduces it to `Walker`'s open(), close(),
+/// scalar() and name(), with every scalar as it was written.
+template <class Walker>
+class TextSax {
+ public:
+  bool null() { return walker().scalar({}); }
+  bool boolean(bool value) { return walker().scalar(value ? "true" : "false"); }
+  bool number_integer(std::int64_t value) { return string(std::to_string(value)); }
+  bool number_unsigned(std::uint64_t value) { return string(std::to_string(value)); }
+  bool number_float(double /*rounded*/, const std::string& text) { return string(text); }
+  bool binary(const auto& /*never*/) { return null(); }
+  bool start_object(std::size_t /*size*/) { return walker().open(false); }
+  bool start_array(std::size_t /*size*/) { return walker().open(true); }
+  bool end_object() { return walker().close(); }
+  bool end_array() { return walker().close(); }
+
+  // The parser keeps every byte since the last string or number, for its error messages.
+  bool string(const std::string& text) {
+    in_.expect_token();
+    return walker().scalar(text);
+  }
+
+  bool key(std::string_view text) {
+    constexpr std::size_t kMaxKeyBytes = 64;
+    in_.expect_token();
+    walker().name(text.substr(0, kMaxKeyBytes));
+    return true;
+  }
+
+ private:
+  friend Walker;
+  explicit TextSax(InputStream& in) : in_(in) { in_.expect_token(); }
+  Walker& walker() { return static_cast<Walker&>(*this); }
+
+  InputStream& in_;
+};
+
 /// nlohmann's message for a syntax error, as "line 3, column 7: syntax error ...".
 std::string describe_json_error(std::size_t byte, std::string_view what);
 

@@ -7,6 +7,7 @@
 #include <limits>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -24,6 +25,11 @@ template <class T>
 std::optional<T> narrow(std::optional<std::int64_t> number) {
   return number && std::in_range<T>(*number) ? std::optional(static_cast<T>(*number))
                                              : std::nullopt;
+}
+
+/// Takes `wanted` for a pid or a device, or else the number after the highest that is taken.
+inline std::uint32_t take_number(std::set<std::uint32_t>& taken, std::uint32_t wanted) {
+  return *taken.insert(taken.contains(wanted) ? *taken.rbegin() + 1 : wanted).first;
 }
 
 /// All zero unless all three dimensions are known.

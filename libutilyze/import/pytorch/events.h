@@ -1,4 +1,4 @@
-// One event of a PyTorch profiler trace as a record, without its device, stream and times.
+// One event of a PyTorch profiler trace as a record, and the stream and times that it lacks.
 #pragma once
 
 #include <utilyze/records.h>

@@ -157,8 +157,7 @@ void Processes::deliver_processes(Visitor& out) {
   for (auto& [label, rank] : ranks_) {
     // Work is tied to its process by pid, so two nodes' equal pids cannot both be kept.
     const std::uint32_t own = rank.pid.value_or(0);
-    const std::uint32_t pid = taken.contains(own) ? *taken.rbegin() + 1 : own;
-    taken.insert(pid);
+    const std::uint32_t pid = take_number(taken, own);
     pids_[rank.index] = pid;
     out.on_process({.pid = pid,
                     .host = host_,

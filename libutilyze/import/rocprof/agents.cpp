@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "import/common/amd.h"
+#include "import/common/event_spool.h"
 #include "trace/vocabulary.h"
 
 namespace utilyze::import::rocprof {
@@ -64,8 +65,7 @@ std::optional<DeviceId> Gpus::device_of(AgentId id) {
         gpus_.try_emplace({host_ + described.uuid + described.name, described.id}, described);
     Gpu& gpu = entry->second;
     if (is_new_gpu) {
-      gpu.id = taken_.contains(gpu.id) ? *taken_.rbegin() + 1 : gpu.id;
-      taken_.insert(gpu.id);
+      gpu.id = take_number(taken_, gpu.id);
     }
     known->second = gpu.id;
   }

@@ -8,37 +8,15 @@
 namespace utilyze::import::rocprof {
 namespace {
 
-/// nlohmann's SAX interface.
-class ListWalker {
+class ListWalker : public chrome::TextSax<ListWalker> {
  public:
-  ListWalker(InputStream& in, const JsonHandlers& handlers) : in_(in), handlers_(handlers) {
-    in_.expect_token();
-  }
+  ListWalker(InputStream& in, const JsonHandlers& handlers) : TextSax(in), handlers_(handlers) {}
 
-  bool start_object(std::size_t /*size*/) { return open(false); }
-  bool start_array(std::size_t /*size*/) { return open(true); }
-  bool end_object() { return close(); }
-  bool end_array() { return close(); }
-  bool number_unsigned(std::uint64_t value) { return string(std::to_string(value)); }
-  bool number_integer(std::int64_t value) { return string(std::to_string(value)); }
-  bool number_float(double /*rounded*/, const std::string& text) { return string(text); }
-  bool boolean(bool value) { return scalar(value ? "true" : "false"); }
-  bool null() { return scalar({}); }
-  bool binary(const nlohmann::json::binary_t& /*never*/) { return null(); }
-
-  bool string(const std::string& text) {
-    in_.expect_token();
-    return scalar(text);
-  }
-
-  bool key(const std::string& name) {
-    constexpr std::size_t kMaxKeyBytes = 64;
-    in_.expect_token();
+  void name(std::string_view key) {
     if (skipped_levels_ == 0) {
       path_.resize(levels_.back().prefix);
-      path_.append(name, 0, kMaxKeyBytes);
+      path_ += key;
     }
-    return true;
   }
 
   bool parse_error(std::size_t byte, const std::string& /*token*/,
@@ -51,6 +29,8 @@ class ListWalker {
   bool any_process = false;
 
  private:
+  friend TextSax;
+
   enum class Place : std::uint8_t {
     kDocument,
     kProcesses,
@@ -139,7 +119,6 @@ class ListWalker {
     return true;
   }
 
-  InputStream& in_;
   const JsonHandlers& handlers_;
   std::vector<Level> levels_;
   std::size_t skipped_levels_ = 0;

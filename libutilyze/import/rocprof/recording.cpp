@@ -225,8 +225,7 @@ Status deliver(const std::deque<Recording>& recordings, Visitor& out) {
   std::set<std::uint32_t> pids;
   for (const Recording& recording : recordings) {
     // Work is tied to its process by pid, so two equal pids cannot both be kept.
-    const std::uint32_t pid = pids.contains(recording.pid) ? *pids.rbegin() + 1 : recording.pid;
-    pids.insert(pid);
+    const std::uint32_t pid = take_number(pids, recording.pid);
     out.on_process({.pid = pid, .host = recording.host, .program = recording.program});
     converter.add(recording, pid);
   }

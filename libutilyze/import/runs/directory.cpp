@@ -64,20 +64,13 @@ Status Opener::add_file(const std::string& path, Contents& contents) {
       return {};
     }
   }
-  if (accept_ == Accept::kTraces) {
-    Result<TraceReader> reader = open_input(path);
-    UTILYZE_TRY(reader.status());
+  auto opened = open_any(path, accept_ == Accept::kTracesAndReports);
+  UTILYZE_TRY(opened.status());
+  if (TraceReader* reader = std::get_if<TraceReader>(&*opened)) {
     contents.traces.emplace_back(Input{path, std::move(*reader)});
     log_.files.push_back(path);
   } else {
-    auto opened = open_input_or_report(path);
-    UTILYZE_TRY(opened.status());
-    if (TraceReader* reader = std::get_if<TraceReader>(&*opened)) {
-      contents.traces.emplace_back(Input{path, std::move(*reader)});
-      log_.files.push_back(path);
-    } else {
-      contents.reports.push_back({path, std::get<std::string>(std::move(*opened))});
-    }
+    contents.reports.push_back({path, std::get<std::string>(std::move(*opened))});
   }
   seen_.emplace(info.st_dev, info.st_ino);
   return {};

@@ -23,24 +23,21 @@ std::string shown(const Json& value) {
   return whole.size() > kShownBytes ? whole.substr(0, kShownBytes) + "..." : whole;
 }
 
-/// A callback for the JSON parser, which can be stopped only by an exception.
-class LineLimits {
- public:
-  bool operator()(int depth, Json::parse_event_t event, Json& /*parsed*/) {
+Json parse_within_limits(std::string_view line) {
+  int values = 0;
+  // The parser can be stopped only by an exception.
+  return Json::parse(line, [&](int depth, Json::parse_event_t event, Json& /*parsed*/) {
     using enum Json::parse_event_t;
     if (depth > kMaxNesting) {
       throw std::length_error("nested too deeply");
     }
     if ((event == value || event == object_start || event == array_start) &&
-        ++values_ > kMaxValues) {
+        ++values > kMaxValues) {
       throw std::length_error("more than " + std::to_string(kMaxValues) + " values");
     }
     return true;
-  }
-
- private:
-  int values_ = 0;
-};
+  });
+}
 
 Status syntax_error(std::size_t column) {
   return Status::error("not valid JSON at column " + std::to_string(column) +
@@ -55,7 +52,7 @@ class LineParser {
   Status parse(std::string_view line) {
     Json object;
     try {
-      object = Json::parse(line, LineLimits());
+      object = parse_within_limits(line);
     } catch (const Json::parse_error& error) {
       return syntax_error(error.byte);
     } catch (const Json::out_of_range&) {
