@@ -7,17 +7,14 @@
 #include <optional>
 
 #include "base/channel.h"
+#include "base/pinned.h"
 #include "live/trace_messages.h"
 
 namespace utilyze::live {
 
-class FollowedTrace {
+class FollowedTrace : Pinned {
  public:
   explicit FollowedTrace(std::uint32_t pid) : pid_(pid) {}
-  FollowedTrace(const FollowedTrace&) = delete;
-  FollowedTrace& operator=(const FollowedTrace&) = delete;
-  FollowedTrace(FollowedTrace&&) = delete;
-  FollowedTrace& operator=(FollowedTrace&&) = delete;
   ~FollowedTrace() { end_follower(); }
 
   /// Returns at once. False if the question was not put: the last one is still open, or the trace

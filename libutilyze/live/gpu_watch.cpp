@@ -19,10 +19,6 @@ namespace {
 /// samples only about once a second.
 constexpr Time kByPidPeriod = 2 * kSecond;
 
-Status mig_failure() {
-  return Status::error("the GPU is split by MIG, recording instances are not read");
-}
-
 Result<Readings> counters_of(const Result<nvml::GpmValues>& gpm) {
   UTILYZE_TRY(gpm.status());
   UTILYZE_TRY(gpm->sm.status());
@@ -129,17 +125,6 @@ void judge_sharing(const Result<nvml::Processes>& listed, const std::vector<Owne
                owners.size() == 1 ? owners.front().rank : ""};
 }
 
-void add_kernels(std::uint32_t pid, const GpuAnswer& work, GpuRow& row) {
-  for (const RecentKernel& kernel : work.kernels) {
-    row.kernels.push_back(kernel);
-    row.kernels.back().pid = pid;
-  }
-  if (!work.kernels.empty() && !work.has_measured_kernels && row.shared != true) {
-    row.notes.push_back(fmt::format(
-        "The recording of pid {} has no counters that are known to be its kernels' alone.", pid));
-  }
-}
-
 void note_trace(std::uint32_t pid, const KnownProcess& process, Time now, GpuRow& row) {
   const TraceAnswer& answer = process.trace->answer();
   if (!answer.problem.empty() && process.recording) {
@@ -159,12 +144,7 @@ void note_trace(std::uint32_t pid, const KnownProcess& process, Time now, GpuRow
 
 GpuWatch::GpuWatch(const nvml::Gpu& gpu, const WatchOptions& options, ProcessTable& table,
                    PmSource& pm)
-    : gpu_(gpu),
-      options_(options),
-      interval_(options.interval()),
-      table_(table),
-      pm_(pm),
-      gpm_(gpu) {}
+    : gpu_(gpu), options_(options), table_(table), pm_(pm), gpm_(gpu) {}
 
 bool GpuWatch::selects(const Identity& identity) const {
   return (!options_.mine || identity.uid == getuid()) &&
@@ -268,22 +248,24 @@ void GpuWatch::list_processes(Time now, GpuRow& row) const {
       note_trace(pid, process, now, row);
     }
   }
-  keep_longest(row.kernels, options_.kernels);
+  std::ranges::stable_sort(row.kernels, std::greater(), &RecentKernel::time_pct);
+  row.kernels.resize(std::min(row.kernels.size(), options_.kernels));
 }
 
 void GpuWatch::list_work(std::uint32_t pid, const GpuAnswer& work, Time now, GpuRow& row) const {
   if (!work.window) {
     return;
   }
-  for (const RecentLoop& loop : work.loops) {
-    row.loops.push_back(loop);
-    row.loops.back().pid = pid;
-  }
+  row.loops.insert(row.loops.end(), work.loops.begin(), work.loops.end());
   // On a busy GPU, old rows mean that the trace lags. On an idle GPU, those kernels have ended.
   const bool have_ended = !work.window->is_burst && row.readings[kBusy].value == 0.0 &&
                           work.window->age(now) > 2 * kMinWindow;
   if (!have_ended && options_.kernels != 0) {
-    add_kernels(pid, work, row);
+    row.kernels.insert(row.kernels.end(), work.kernels.begin(), work.kernels.end());
+    if (!work.kernels.empty() && !work.has_measured_kernels && row.shared != true) {
+      row.notes.push_back(fmt::format(
+          "The recording of pid {} has no counters that are known to be its kernels' alone.", pid));
+    }
   }
   if (work.window->is_burst) {
     row.notes.push_back(fmt::format("Pid {} records in bursts. {}", pid,
@@ -332,13 +314,13 @@ void GpuWatch::begin_reading(Time now) {
 
   read_plain(row);
   // Readings come a little early or late, which must not cost a whole interval.
-  if (!listed_.empty() && now + interval_ / 2 - by_pid_at_ >= kByPidPeriod) {
-    by_pid_ = gpu_.busy_by_pid(now - std::max(interval_, kByPidPeriod));
+  if (!listed_.empty() && now + options_.interval() / 2 - by_pid_at_ >= kByPidPeriod) {
+    by_pid_ = gpu_.busy_by_pid(now - std::max(options_.interval(), kByPidPeriod));
     by_pid_at_ = now;
   }
   judge_sharing(listed, owners, by_pid_, is_split_, row);
   if (row.shared != false) {
-    shared_until_ = now + interval_;
+    shared_until_ = now + options_.interval();
   }
   for (const auto& [pid, process] : present_) {
     if (process->trace) {
@@ -354,7 +336,8 @@ std::optional<GpuRow> GpuWatch::end_reading(Time now) {
     return row;
   }
   if (is_split_) {
-    std::fill(&row->readings[kBusy], &row->readings[kMemorySol + 1], mig_failure());
+    std::fill(&row->readings[kBusy], &row->readings[kMemorySol + 1],
+              Status::error("the GPU is split by MIG, recording instances are not read"));
   } else {
     read_counters(now, *row);
   }

@@ -34,7 +34,6 @@ class GpuWatch {
 
   nvml::Gpu gpu_;
   const WatchOptions& options_;
-  Time interval_;
   ProcessTable& table_;
   PmSource& pm_;
   nvml::Gpm gpm_;

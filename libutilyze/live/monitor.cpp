@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/error_codes.h"
-#include "live/gpu_watch.h"
 #include "settings/process_info.h"
 
 namespace utilyze::live {
@@ -36,65 +35,46 @@ Status check_names(const std::vector<std::string>& names, const std::vector<nvml
 
 }  // namespace
 
-struct Monitor::State {
-  State(WatchOptions watched, nvml::Machine opened)
-      : options(std::move(watched)), machine(std::move(opened)), table(options) {}
-
-  WatchOptions options;
-  nvml::Machine machine;
-  std::string host = describe_process({}).host;
-  ProcessTable table;
-  PmSource pm;
-  std::vector<GpuWatch> gpus;
-};
-
-Result<Monitor> Monitor::open(const WatchOptions& options) {
+Result<std::unique_ptr<Monitor>> Monitor::open(const WatchOptions& options) {
   Result<nvml::Machine> machine = nvml::open_machine();
   if (!machine.ok()) {
     return Status::error(
         fmt::format("{}. {}", machine.status().message(), nvml::driver_fix(machine.status())));
   }
   UTILYZE_TRY(check_names(options.devices, machine->gpus));
-  auto state = std::make_unique<State>(options, std::move(*machine));
-  for (const nvml::Gpu& gpu : state->machine.gpus) {
-    if (options.devices.empty() ||
-        std::ranges::any_of(options.devices, [&](auto& name) { return is_named(gpu, name); })) {
-      state->gpus.emplace_back(gpu, state->options, state->table, state->pm);
-    }
-  }
-  return Monitor(std::move(state));
+  return std::unique_ptr<Monitor>(new Monitor(options, std::move(*machine)));
 }
 
-Monitor::Monitor(std::unique_ptr<State> state) : state_(std::move(state)) {}
-Monitor::Monitor(Monitor&&) noexcept = default;
-Monitor& Monitor::operator=(Monitor&&) noexcept = default;
-Monitor::~Monitor() = default;
+Monitor::Monitor(WatchOptions options, nvml::Machine machine)
+    : options_(std::move(options)), machine_(std::move(machine)), host_(describe_process({}).host) {
+  for (const nvml::Gpu& gpu : machine_.gpus) {
+    if (options_.devices.empty() ||
+        std::ranges::any_of(options_.devices, [&](auto& name) { return is_named(gpu, name); })) {
+      gpus_.emplace_back(gpu, options_, table_, pm_);
+    }
+  }
+}
 
 Snapshot Monitor::read() {
-  const WatchOptions& options = state_->options;
-  Snapshot snapshot{wall_clock(), state_->host, state_->machine.driver_version};
-  for (GpuWatch& gpu : state_->gpus) {
+  Snapshot snapshot{wall_ns(), host_, machine_.driver_version};
+  for (GpuWatch& gpu : gpus_) {
     gpu.begin_reading(snapshot.time);
   }
-  state_->table.read_traces(snapshot.time);
-  for (GpuWatch& gpu : state_->gpus) {
+  table_.read_traces(snapshot.time);
+  for (GpuWatch& gpu : gpus_) {
     if (std::optional<GpuRow> row = gpu.end_reading(snapshot.time)) {
       snapshot.gpus.push_back(std::move(*row));
     }
   }
-  state_->table.forget_unseen(snapshot.time);
+  table_.forget_unseen(snapshot.time);
   if (snapshot.gpus.empty()) {
     snapshot.notes.push_back(fmt::format("No GPU has a process that is known to be{}{}.",
-                                         options.mine ? " yours" : "",
-                                         options.job.empty() ? "" : " of job " + options.job));
-  } else if (options.devices.empty() && !options.selects_processes()) {
-    snapshot.notes = state_->machine.unreachable;
+                                         options_.mine ? " yours" : "",
+                                         options_.job.empty() ? "" : " of job " + options_.job));
+  } else if (options_.devices.empty() && !options_.selects_processes()) {
+    snapshot.notes = machine_.unreachable;
   }
   return snapshot;
 }
-
-bool Monitor::starting() const { return state_->pm.starting(); }
-
-void Monitor::pause() { state_->pm.release_all(); }
 
 }  // namespace utilyze::live

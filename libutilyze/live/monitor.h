@@ -4,37 +4,37 @@
 #include <memory>
 
 #include "base/error_codes.h"
+#include "base/pinned.h"
+#include "live/gpu_watch.h"
 #include "live/snapshot.h"
 #include "live/watch_options.h"
 
 namespace utilyze::live {
 
 /// Use it from one thread at a time. The executable must answer to kFollowTraceCommand.
-class Monitor {
+class Monitor : Pinned {
  public:
   /// Fails with kNoSuchGpu if `options` name a GPU that is not here.
-  static Result<Monitor> open(const WatchOptions& options);
-
-  Monitor(Monitor&&) noexcept;
-  Monitor& operator=(Monitor&&) noexcept;
-  Monitor(const Monitor&) = delete;
-  Monitor& operator=(const Monitor&) = delete;
-  ~Monitor();
+  static Result<std::unique_ptr<Monitor>> open(const WatchOptions& options);
 
   /// Most figures cover the time since the last call, so the first snapshot lacks them.
   Snapshot read();
 
   /// Whether a source is still starting, so that a later snapshot will say more.
-  [[nodiscard]] bool starting() const;
+  [[nodiscard]] bool starting() const { return pm_.starting(); }
 
   /// Gives back any sampler that it holds, until the next read().
-  void pause();
+  void pause() { pm_.release_all(); }
 
  private:
-  struct State;
-  explicit Monitor(std::unique_ptr<State> state);
+  Monitor(WatchOptions options, nvml::Machine machine);
 
-  std::unique_ptr<State> state_;
+  WatchOptions options_;
+  nvml::Machine machine_;
+  std::string host_;
+  ProcessTable table_{options_};
+  PmSource pm_;
+  std::vector<GpuWatch> gpus_;
 };
 
 }  // namespace utilyze::live

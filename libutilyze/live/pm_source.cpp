@@ -23,7 +23,7 @@ constexpr auto kStopTimeout = 15s;
 struct PmSource::State {
   struct Slot {
     nvml::Gpu gpu;
-    Status status = Status::error("the sampler is starting", kNotReadyYet);
+    Status status = sampler_is_starting();
     SampleMeans means{};
     std::optional<Readings> last{};
   };
@@ -71,11 +71,7 @@ struct PmSource::State {
 
 PmSource::PmSource() : state_(std::make_shared<State>()) {}
 
-PmSource::~PmSource() {
-  if (state_->worker) {
-    state_->worker->stop(kStopTimeout);
-  }
-}
+PmSource::~PmSource() { release_all(); }
 
 Result<Readings> PmSource::read(const nvml::Gpu& gpu) {
   const std::scoped_lock lock(state_->mutex);

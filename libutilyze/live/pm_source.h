@@ -4,18 +4,15 @@
 
 #include <memory>
 
+#include "base/pinned.h"
 #include "live/snapshot.h"
 #include "nvidia/nvml/gpu.h"
 
 namespace utilyze::live {
 
-class PmSource {
+class PmSource : Pinned {
  public:
   PmSource();
-  PmSource(const PmSource&) = delete;
-  PmSource& operator=(const PmSource&) = delete;
-  PmSource(PmSource&&) = delete;
-  PmSource& operator=(PmSource&&) = delete;
   ~PmSource();
 
   /// The mean since the last call. The first call for a GPU asks for its sampler.

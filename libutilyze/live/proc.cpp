@@ -1,5 +1,6 @@
 #include "live/proc.h"
 
+#include <absl/strings/str_split.h>
 #include <dirent.h>
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -12,6 +13,7 @@
 #include <set>
 
 #include "base/file.h"
+#include "base/numbers.h"
 #include "settings/process_info.h"
 
 namespace utilyze::live {
@@ -27,13 +29,8 @@ std::string read_of(std::uint32_t pid, const std::string& name) {
   return read_proc(fmt::format("{}/{}", pid, name));
 }
 
-std::vector<std::string_view> split(std::string_view text, char separator) {
-  std::vector<std::string_view> parts;
-  while (!text.empty()) {
-    parts.push_back(text.substr(0, text.find(separator)));
-    text.remove_prefix(std::min(parts.back().size() + 1, text.size()));
-  }
-  return parts;
+std::vector<std::string> split(std::string_view text, char separator) {
+  return absl::StrSplit(absl::string_view(text.data(), text.size()), separator);
 }
 
 std::string digits_after(std::string_view text, std::string_view label) {
@@ -45,10 +42,9 @@ std::string digits_after(std::string_view text, std::string_view label) {
 std::string first_line(const std::string& text) { return text.substr(0, text.find('\n')); }
 
 Environment environment_of(std::uint32_t pid) {
-  const std::string text = read_of(pid, "environ");
   Environment environment;
-  for (const std::string_view entry : split(text, '\0')) {
-    if (const std::size_t equals = entry.find('='); equals != std::string_view::npos) {
+  for (const std::string& entry : split(read_of(pid, "environ"), '\0')) {
+    if (const std::size_t equals = entry.find('='); equals != std::string::npos) {
       environment.emplace(entry.substr(0, equals), entry.substr(equals + 1));
     }
   }
@@ -68,12 +64,11 @@ bool is_counter_thread(std::string_view name) {
   return name == "utilyze-sample" || name == "utilyze-exact";
 }
 
-std::set<std::string> thread_names(std::uint32_t pid) {
-  std::set<std::string> names;
-  for (const std::string& thread : threads_of(pid)) {
-    names.insert(thread_name(pid, thread));
-  }
-  return names;
+/// A field of /proc/`pid`/stat, counted from the end of the name, which may hold spaces.
+std::string stat_field(std::uint32_t pid, std::size_t place) {
+  const std::string text = read_of(pid, "stat");
+  const std::vector<std::string> fields = split(text.substr(text.rfind(')') + 1), ' ');
+  return fields.size() > place ? fields[place] : "";
 }
 
 std::string user_name(uid_t uid) {
@@ -99,17 +94,17 @@ std::string sluid_in(std::string_view cgroups) {
   if (at == std::string_view::npos) {
     return {};
   }
-  const std::vector<std::string_view> folders = split(cgroups.substr(at + kScope.size()), '/');
+  const std::vector<std::string> folders = split(cgroups.substr(at + kScope.size()), '/');
   const bool is_job = folders.size() > 1 && folders[0].starts_with('s') && folders[0] != "system" &&
                       folders[1].starts_with("step_");
-  return is_job ? std::string(folders[0]) : "";
+  return is_job ? folders[0] : "";
 }
 
 /// The job by the process's cgroups, which unlike its environment anyone can read.
 std::string slurm_job_of(std::uint32_t pid) {
   const std::string cgroups = read_of(pid, "cgroup");
-  for (const std::string_view line : split(cgroups, '\n')) {
-    if (line.find("slurm") != std::string_view::npos) {
+  for (const std::string& line : split(cgroups, '\n')) {
+    if (line.find("slurm") != std::string::npos) {
       if (std::string job = digits_after(line, "/job_"); !job.empty()) {
         return job;
       }
@@ -135,8 +130,7 @@ std::string slurm_job_of(std::uint32_t pid) {
 
 /// The kernel lists the option only where it is in force.
 bool proc_hides_others() {
-  const std::string mounts = read_proc("self/mounts");
-  return std::ranges::any_of(split(mounts, '\n'), [](std::string_view line) {
+  return std::ranges::any_of(split(read_proc("self/mounts"), '\n'), [](std::string_view line) {
     return line.find(" /proc proc ") != std::string_view::npos &&
            line.find("hidepid=") != std::string_view::npos;
   });
@@ -190,11 +184,10 @@ bool in_container() {
   return inside;
 }
 
-std::string start_time_of(std::uint32_t pid) {
-  constexpr std::size_t kPlaceAfterName = 20;
-  const std::string text = read_of(pid, "stat");
-  const auto fields = split(std::string_view(text).substr(text.rfind(')') + 1), ' ');
-  return fields.size() > kPlaceAfterName ? std::string(fields[kPlaceAfterName]) : "";
+std::string start_time_of(std::uint32_t pid) { return stat_field(pid, 20); }
+
+std::uint32_t parent_of(std::uint32_t pid) {
+  return parse_whole<std::uint32_t>(stat_field(pid, 2)).value_or(0);
 }
 
 Identity identify(std::uint32_t pid) {
@@ -255,7 +248,10 @@ LibraryState LibraryWatch::look() {
 }
 
 std::string counter_user_in(std::uint32_t pid) {
-  const std::set<std::string> threads = thread_names(pid);
+  std::set<std::string> threads;
+  for (const std::string& thread : threads_of(pid)) {
+    threads.insert(thread_name(pid, thread));
+  }
   if (std::ranges::any_of(threads, is_counter_thread)) {
     return "a recording";
   }

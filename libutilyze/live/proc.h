@@ -31,6 +31,9 @@ bool in_container();
 /// gone.
 std::string start_time_of(std::uint32_t pid);
 
+/// 0 if there is none.
+std::uint32_t parent_of(std::uint32_t pid);
+
 /// Who is behind a pid that the driver lists.
 Identity identify(std::uint32_t pid);
 

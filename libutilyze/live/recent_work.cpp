@@ -110,7 +110,7 @@ void RecentWork::update_steps(TraceTail& trace, const Device& device, const Requ
       break;
     }
   }
-  steps_.kernels = {};
+  steps_.kernels = std::vector<RecentKernel>();
   step_window_ = steps_.loops.empty() ? kTailLength : kMinWindow;
   for (const RecentLoop& loop : steps_.loops) {
     step_window_ = std::max(step_window_, kStepsInWindow * std::min(loop.median_ns, kTailLength));

@@ -14,12 +14,6 @@ constexpr FieldInfo counter_field(std::string_view key) {
   return {key, Unit::kPercent, info.heading, info.description};
 }
 
-Time time_on(clockid_t clock) {
-  timespec now{};
-  clock_gettime(clock, &now);
-  return static_cast<Time>(now.tv_sec) * kSecond + now.tv_nsec;
-}
-
 }  // namespace
 
 constexpr std::array<FieldInfo, kFieldCount> kFields{{
@@ -76,7 +70,7 @@ Readings SampleMeans::counters() const {
     return found->second.weighted / found->second.length;
   };
   Readings readings;
-  for (const Field field : {kSmActive, kWarpsActive, kTensorActive, kDramActive}) {
+  for (const Field field : kKernelFields) {
     readings.at(field) = mean(kFields.at(field).name);
   }
   Counters counters;
@@ -96,13 +90,6 @@ Readings SampleMeans::counters() const {
   return readings;
 }
 
-void keep_longest(std::vector<RecentKernel>& kernels, std::size_t most) {
-  std::ranges::stable_sort(kernels, std::greater(), &RecentKernel::time_pct);
-  kernels.resize(std::min(kernels.size(), most));
-}
-
-Time wall_clock() { return time_on(CLOCK_REALTIME); }
-
-Time cpu_time() { return time_on(CLOCK_PROCESS_CPUTIME_ID); }
+Time cpu_time() { return static_cast<Time>(std::clock()) * (kSecond / CLOCKS_PER_SEC); }
 
 }  // namespace utilyze::live

@@ -56,6 +56,9 @@ enum Field : std::uint8_t {
   kFieldCount,
 };
 
+/// The counters that a kernel has too.
+inline constexpr std::array kKernelFields{kSmActive, kWarpsActive, kTensorActive, kDramActive};
+
 using Readings = std::array<Reading, kFieldCount>;
 
 enum class Unit : std::uint8_t { kPercent, kBytes, kWatts, kBytesPerSecond, kCelsius, kHertz };
@@ -130,45 +133,21 @@ struct Window {
   friend bool operator==(const Window&, const Window&) = default;
 };
 
-/// One kernel of one process, over a recent window of its trace.
-struct RecentKernel {
+// The report's rows, over a recent window of one process's trace. A monitor gets only the members
+// that trace_messages.cpp lists.
+struct RecentKernel : KernelRow {
   std::uint32_t pid = 0;
-  std::string name;
-  std::string short_name;
-  std::uint64_t count = 0;
-  std::uint64_t total_ns = 0;
-  std::uint64_t median_ns = 0;
   Window window{};
-  Counters counters{};  ///< While the kernel runs.
-
-  /// Those for the fields from kSmActive to kDramActive, which are all that the outputs show.
-  [[nodiscard]] std::vector<std::optional<Value>> shown_counters() const {
-    std::vector<std::optional<Value>> values;
-    for (const Field field : {kSmActive, kWarpsActive, kTensorActive, kDramActive}) {
-      values.push_back(counters[kFields.at(field).name]);
-    }
-    return values;
-  }
 
   [[nodiscard]] double time_pct() const {
-    return 100 * static_cast<double>(total_ns) / static_cast<double>(window.length());
+    return 100 * static_cast<double>(timing.total_ns) / static_cast<double>(window.length());
   }
 };
 
-/// Leaves at most that many, the largest share of the time first.
-void keep_longest(std::vector<RecentKernel>& kernels, std::size_t most);
-
-/// One loop of one process, over a recent window of its trace. The figures are those of a LoopRow.
-struct RecentLoop {
+struct RecentLoop : LoopRow {
   std::uint32_t pid = 0;
-  LoopKind kind = LoopKind::kStep;
-  StepSource source = StepSource::kKernels;
-  std::uint64_t count = 0;
-  std::uint64_t median_ns = 0;
-  std::uint64_t p95_ns = 0;
-  std::uint64_t kernel_count = 0;
-  Reading flops_pct{};
   Window window{};  ///< It ends with the loop's last step.
+  std::string why_no_flops{};
 };
 
 struct GpuRow {
@@ -193,8 +172,6 @@ struct Snapshot {
   std::vector<GpuRow> gpus{};
   std::vector<std::string> notes{};
 };
-
-Time wall_clock();
 
 /// Of the whole process, as the analysis has threads of its own.
 Time cpu_time();

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <new>
+#include <ranges>
 
 #include "base/channel.h"
 #include "base/numbers.h"
@@ -84,19 +85,15 @@ class Follower {
         about.loops = work.loops();
         about.lacks_names = work.lacks_names();
         about.has_measured_kernels = std::ranges::any_of(work.kernels(), is_measured);
-        about.kernels = longest_of(work.kernels(), std::max<std::size_t>(question.kernels, 1));
+        const std::size_t most = std::max<std::size_t>(question.kernels, 1);
+        for (const RecentKernel& kernel : work.kernels() | std::views::take(most)) {
+          RecentKernel& sent = about.kernels.emplace_back(kernel);
+          cut_to(kMaxNameBytes, sent.name);
+          cut_to(kMaxShortTextBytes, sent.short_name);
+        }
         return;
       }
     }
-  }
-
-  static std::vector<RecentKernel> longest_of(std::vector<RecentKernel> kernels, std::size_t most) {
-    keep_longest(kernels, most);
-    for (RecentKernel& kernel : kernels) {
-      cut_to(kMaxNameBytes, kernel.name);
-      cut_to(kMaxShortTextBytes, kernel.short_name);
-    }
-    return kernels;
   }
 
   TraceTail trace_;

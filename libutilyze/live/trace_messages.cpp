@@ -65,16 +65,17 @@ class Archive {
   void carry(TraceQuestion& q) { (*this)(q.now, q.interval, q.kernels, q.gpus); }
 
   void carry(RecentLoop& l) {
-    (*this)(l.pid, l.kind, l.source, l.count, l.median_ns, l.p95_ns, l.kernel_count, l.flops_pct,
+    (*this)(l.pid, l.kind, l.source, l.count, l.median_ns, l.p95_ns, l.flops_pct, l.why_no_flops,
             l.window);
   }
 
   void carry(RecentKernel& k) {
-    (*this)(k.pid, k.name, k.short_name, k.count, k.total_ns, k.median_ns, k.window);
-    std::size_t field = kSmActive;
-    for (std::optional<Value> value : k.shown_counters()) {
+    (*this)(k.pid, k.name, k.short_name, k.timing.count, k.timing.total_ns, k.timing.median_ns,
+            k.window);
+    for (const Field field : kKernelFields) {
+      std::optional<Value> value = k.counters[kFields.at(field).name];
       carry(value);
-      k.counters.set(kFields.at(field++).name, value);
+      k.counters.set(kFields.at(field).name, value);
     }
   }
 

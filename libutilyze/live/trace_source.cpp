@@ -19,10 +19,6 @@ constexpr Time kMaxSampleAge = 3 * kSecond;
 constexpr double kMaxKernelTimePct = 128 * 100;
 constexpr double kMaxFlopsPct = 200;
 
-/// Each metric takes a solve of its own, and no output shows the others for a kernel.
-constexpr std::array kSolvedMetrics{metric::kSmActive, metric::kWarpsActive, metric::kTensorActive,
-                                    metric::kDramActive};
-
 /// Gives the analysis one device's records of a window. Its shapes live as long as it does.
 class DeviceFeed : public trace::UniformVisitor<DeviceFeed> {
  public:
@@ -77,11 +73,12 @@ class DeviceFeed : public trace::UniformVisitor<DeviceFeed> {
     return true;
   }
 
+  /// Each metric takes a solve of its own, and no output shows the others for a kernel.
   std::span<const MetricValue> solved_of(std::span<const MetricValue> all) {
     metrics_.clear();
     std::ranges::copy_if(all, std::back_inserter(metrics_), [](const MetricValue& metric) {
-      return std::ranges::find(kSolvedMetrics, metric.key) != kSolvedMetrics.end() &&
-             is_possible_sample(metric.value);
+      const auto is_it = [&](Field field) { return kFields.at(field).name == metric.key; };
+      return std::ranges::any_of(kKernelFields, is_it) && is_possible_sample(metric.value);
     });
     return metrics_;
   }
@@ -125,21 +122,17 @@ class SampleAverager : public Visitor {
   Time from_;
 };
 
-std::vector<RecentKernel> kernels_of(const Report& report, const Window& window) {
+std::vector<RecentKernel> kernels_of(Report& report, std::uint32_t pid, const Window& window) {
   std::vector<RecentKernel> rows;
   rows.reserve(report.kernels.size());
-  for (const KernelRow& kernel : report.kernels) {
-    rows.push_back({.name = kernel.name,
-                    .short_name = kernel.short_name,
-                    .count = kernel.timing.count,
-                    .total_ns = kernel.timing.total_ns,
-                    .median_ns = kernel.timing.median_ns,
-                    .window = window,
-                    .counters = kernel.counters});
+  for (KernelRow& kernel : report.kernels) {
+    kernel.shapes = std::vector<ShapeRow>();  // The rows are kept, and memory is limited.
+    RecentKernel row{std::move(kernel), pid, window};
+    if (window.length() != 0 && row.time_pct() <= kMaxKernelTimePct) {
+      rows.push_back(std::move(row));
+    }
   }
-  std::erase_if(rows, [](const RecentKernel& row) {
-    return row.window.length() == 0 || row.time_pct() > kMaxKernelTimePct;
-  });
+  std::ranges::stable_sort(rows, std::greater(), &RecentKernel::time_pct);
   return rows;
 }
 
@@ -158,16 +151,8 @@ const char* why_no_flops(const Device& device, const WindowOptions& options,
                          : "the clocks were not recorded";
 }
 
-Reading flops_of(const LoopRow& loop, const Status& no_flops) {
-  if (!loop.flops_pct) {
-    return no_flops;
-  }
-  return *loop.flops_pct <= kMaxFlopsPct ? Reading(*loop.flops_pct)
-                                         : Status::error("the recorded clocks are impossible");
-}
-
-std::vector<RecentLoop> loops_of(const Report& report, const Window& window,
-                                 const Status& no_flops) {
+std::vector<RecentLoop> loops_of(const Report& report, std::uint32_t pid, const Window& window,
+                                 const char* no_flops) {
   std::vector<RecentLoop> rows;
   for (const LoopRow& loop : report.loops) {
     // A lone step is timed only up to the window's end, which may cut it short.
@@ -177,14 +162,11 @@ std::vector<RecentLoop> loops_of(const Report& report, const Window& window,
     }
     // A loop that has stopped must not look as new as the kernels that came after it.
     const Time end = std::min(loop.steps.back().start + loop.median_ns, window.end);
-    rows.push_back({.kind = loop.kind,
-                    .source = loop.source,
-                    .count = loop.count,
-                    .median_ns = loop.median_ns,
-                    .p95_ns = loop.p95_ns,
-                    .kernel_count = loop.kernel_count,
-                    .flops_pct = flops_of(loop, no_flops),
-                    .window = {window.start, end, window.is_burst}});
+    rows.push_back({loop, pid, {window.start, end, window.is_burst}, no_flops});
+    if (const bool is_possible = loop.flops_pct.value_or(0) <= kMaxFlopsPct; !is_possible) {
+      rows.back().flops_pct.reset();
+      rows.back().why_no_flops = "the recorded clocks are impossible";
+    }
   }
   return rows;
 }
@@ -225,13 +207,13 @@ WindowAnalysis analyse_window(TraceTail& trace, const Device& device, const Wind
   const Time lead = options.with_steps ? std::min(import::kMaxClockAge, window.start) : 0;
   trace.replay({window.start - lead, window.end}, wanted, filter,
                [&](Time horizon) { analyzer.advance(horizon); });
-  const Report report = tables_of(analyzer.finish());
+  Report report = tables_of(analyzer.finish());
 
   Window widened = window;
   widened.start = std::min(window.start, filter.first_kernel);
-  WindowAnalysis found{kernels_of(report, widened), {}, filter.lacks_names};
+  WindowAnalysis found{kernels_of(report, trace.pid(), widened), {}, filter.lacks_names};
   if (options.with_steps && !filter.lacks_names) {
-    found.loops = loops_of(report, widened, Status::error(why_no_flops(device, options, filter)));
+    found.loops = loops_of(report, trace.pid(), widened, why_no_flops(device, options, filter));
   }
   return found;
 }

@@ -11,11 +11,10 @@ namespace utilyze::live {
 /// The mean of the newest samples, over `span`. Fails if they have stopped coming.
 Result<Readings> recent_counters(TraceTail& trace, DeviceId device, Time span, Time now);
 
-/// The rows lack their pid.
 struct WindowAnalysis {
-  std::vector<RecentKernel> kernels;
-  std::vector<RecentLoop> loops;  ///< The main one first, and one of each kind.
-  bool lacks_names = false;       ///< The search for some has not ended, so there are no loops.
+  std::vector<RecentKernel> kernels;  ///< Largest share of the time first.
+  std::vector<RecentLoop> loops;      ///< The main one first, and one of each kind.
+  bool lacks_names = false;           ///< The search for some has not ended, so there are no loops.
 };
 
 struct WindowOptions {

@@ -26,6 +26,7 @@ class TraceTail {
   /// Takes in what was appended, and forgets what is old. Fails until it has found a trace.
   Status refresh(Time now);
 
+  [[nodiscard]] std::uint32_t pid() const { return pid_; }
   [[nodiscard]] const std::string& path() const { return path_; }
 
   /// The record of the GPU with that UUID, once the process has used it. Its name is valid until

@@ -3,11 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstdlib>
 
-#include "base/error_codes.h"
 #include "live/proc.h"
 #include "nvidia/diagnosis.h"
+#include "settings/settings.h"
 
 namespace utilyze::live {
 namespace {
@@ -31,8 +30,6 @@ Status diagnosed(const Status& failure) {
 Status left_to(std::string_view user, std::uint32_t pid) {
   return Status::error(fmt::format("the sampler is left to {} in pid {}", user, pid));
 }
-
-Status starting() { return Status::error("the sampler is starting", kNotReadyYet); }
 
 Status check_that_no_process_needs_counters(const nvml::Processes& listed) {
   for (const auto& [pid, bytes] : listed) {
@@ -94,7 +91,7 @@ Status YieldingSampler::check_processes() {
 void YieldingSampler::make_way() {
   const auto has_library = [](const auto& entry) { return entry.second.may_be_loaded(); };
   if (clock_ && std::ranges::any_of(*processes_, has_library)) {
-    static_cast<void>(give_up(starting(), 0s));
+    static_cast<void>(give_up(sampler_is_starting(), 0s));
   }
 }
 
@@ -102,9 +99,8 @@ Status YieldingSampler::prepare() {
   before_long_call_();
   auto& [cuda, api] = libraries_;
   if (!cuda) {
-    const char* chosen = std::getenv("UTILYZE_CUPTI");
     cuda = nvidia::start_own_cuda();
-    api = nvidia::load_api(chosen != nullptr ? chosen : "");
+    api = nvidia::load_api(parse_settings(current_environment()).cupti);
   }
   UTILYZE_TRY(cuda->status());
   if (!api->ok()) {
@@ -160,7 +156,7 @@ Result<SampleMeans> YieldingSampler::step() {
   UTILYZE_TRY(check_processes());
   if (!clock_) {
     const Status begun = sampler_ ? start() : prepare();
-    return begun.ok() ? starting() : give_up(begun, kRetryAfterFailure);
+    return begun.ok() ? sampler_is_starting() : give_up(begun, kRetryAfterFailure);
   }
   if (Clock::now() - decoded_at_ < kDecodePeriod) {
     return SampleMeans();

@@ -9,6 +9,7 @@
 #include <map>
 #include <optional>
 
+#include "base/error_codes.h"
 #include "base/worker.h"
 #include "live/proc.h"
 #include "live/snapshot.h"
@@ -24,6 +25,10 @@ struct SamplingLibraries {
   std::optional<Result<nvidia::OwnCuda>> cuda;
   std::optional<Result<nvidia::Api>> api;
 };
+
+inline Status sampler_is_starting() {
+  return Status::error("the sampler is starting", kNotReadyYet);
+}
 
 /// Use it from one thread.
 class YieldingSampler {

@@ -115,7 +115,7 @@ void add_loop(const RecentLoop& loop, const Owner& owner, Time now, const std::s
   out.add("utilyze_step_duration_seconds", "Median time from one step's start to the next one's",
           labels, static_cast<double>(loop.median_ns), kSecond, 9);
   out.add("utilyze_step_flops_ratio", "Tensor-core work in the steady steps, of the rated peak",
-          labels, loop.flops_pct.value, 100);
+          labels, loop.flops_pct, 100);
   out.add("utilyze_step_age_seconds", "Time from the end of the last of those steps to the reading",
           labels, static_cast<double>(loop.window.age(now)), kSecond);
 }
@@ -156,9 +156,9 @@ void add_kernel(const RecentKernel& kernel, const Owner& owner, const std::strin
                              label("kernel_id", fmt::format("{:x}", id));
   out.add("utilyze_kernel_time_ratio", "Time that the kernel's launches took, of the time passed",
           labels, kernel.time_pct(), 100);
-  std::size_t field = kSmActive;
-  for (const auto& value : kernel.shown_counters()) {
-    const FieldInfo& info = kFields.at(field++);
+  for (const Field field : kKernelFields) {
+    const FieldInfo& info = kFields.at(field);
+    const std::optional<Value> value = kernel.counters[info.name];
     // On a dashboard a bound would pass for a measurement.
     if (value && value->source != Source::kBound) {
       const std::string name = fmt::format("utilyze_kernel_{}", info.name);

@@ -4,19 +4,17 @@
 #include <chrono>
 #include <ostream>
 
+#include "base/pinned.h"
+
 namespace utilyze::render {
 
 /// Says nothing for the first moments, and wipes its line when it is destroyed.
-class Progress {
+class Progress : Pinned {
  public:
   using Clock = std::chrono::steady_clock;
 
   /// `terminal` is null if there is none to write to.
   explicit Progress(std::ostream* terminal, Clock::time_point now = Clock::now());
-  Progress(const Progress&) = delete;
-  Progress& operator=(const Progress&) = delete;
-  Progress(Progress&&) = delete;
-  Progress& operator=(Progress&&) = delete;
   ~Progress();
 
   void update(double share, Clock::time_point now = Clock::now());

@@ -34,14 +34,11 @@ const char* plain_words(nvmlReturn_t result) {
 
 }  // namespace
 
-void* find_function(void* library, const char* name) { return dlsym(library, name); }
-
 Status failure(void* library, const char* function, nvmlReturn_t result) {
   if (const char* words = plain_words(result)) {
     return Status::error(words, nvml_code(result));
   }
-  auto* describe =
-      reinterpret_cast<decltype(&nvmlErrorString)>(find_function(library, "nvmlErrorString"));
+  auto* describe = reinterpret_cast<decltype(&nvmlErrorString)>(dlsym(library, "nvmlErrorString"));
   return Status::error(std::string(function) + " returned " +
                            (describe != nullptr ? describe(result) : std::to_string(result)),
                        nvml_code(result));

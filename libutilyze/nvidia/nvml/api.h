@@ -2,12 +2,11 @@
 // says so.
 #pragma once
 
+#include <dlfcn.h>
 #include <nvml.h>
 #include <utilyze/status.h>
 
 namespace utilyze::nvml {
-
-void* find_function(void* library, const char* name);
 
 /// Its code is the nvmlReturn_t, and its message a clause that a user can read.
 Status failure(void* library, const char* function, nvmlReturn_t result);
@@ -22,7 +21,7 @@ class Function<nvmlReturn_t(Args...)> {
   Function(void* library, const char* name)
       : library_(library),
         name_(name),
-        pointer_(reinterpret_cast<nvmlReturn_t (*)(Args...)>(find_function(library, name))) {}
+        pointer_(reinterpret_cast<nvmlReturn_t (*)(Args...)>(dlsym(library, name))) {}
 
   Status operator()(Args... args) const {
     return check(pointer_ == nullptr ? NVML_ERROR_FUNCTION_NOT_FOUND : pointer_(args...));

@@ -38,12 +38,6 @@ std::set<std::string> listening_sockets() {
   return names;
 }
 
-std::uint32_t parent_of(std::uint32_t pid) {
-  const std::string stat = read_proc(fmt::format("{}/stat", pid));
-  const std::vector<std::string> fields = absl::StrSplit(stat.substr(stat.rfind(')') + 1), ' ');
-  return fields.size() > 2 ? parse_whole<std::uint32_t>(fields[2]).value_or(0) : 0;
-}
-
 bool descends_from(std::uint32_t pid, const std::vector<std::uint32_t>& ancestors) {
   for (; pid != 0; pid = parent_of(pid)) {
     if (std::ranges::count(ancestors, pid) != 0) {

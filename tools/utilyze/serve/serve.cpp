@@ -22,7 +22,7 @@ constexpr std::chrono::seconds kStopTimeout{20};
 int serve(const WatchOptions& watch, const ServeOptions& options) {
   const Signals signals{SIGINT, SIGTERM, SIGHUP};
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
-  Result<Monitor> monitor = Monitor::open(watch);
+  Result<std::unique_ptr<Monitor>> monitor = Monitor::open(watch);
   if (!monitor.ok()) {
     complain(monitor.status().message());
     return exit_status_of(monitor.status());
@@ -35,7 +35,7 @@ int serve(const WatchOptions& watch, const ServeOptions& options) {
     const std::chrono::milliseconds interval(static_cast<std::int64_t>(watch.interval_s * 1000));
     for (bool is_first = true; is_first || !stop.wait(interval); is_first = false) {
       try {
-        if (const Snapshot snapshot = monitor->read(); !is_first) {
+        if (const Snapshot snapshot = (*monitor)->read(); !is_first) {
           page.set(snapshot);
         }
       } catch (const std::exception& error) {

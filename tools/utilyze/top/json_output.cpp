@@ -64,7 +64,6 @@ void put(const Window& window, Time now, Json& object) {
 
 Json loop_json(const RecentLoop& loop, Time now) {
   Json object;
-  Json unknown = Json::object();
   object["pid"] = loop.pid;
   object["kind"] = name_of(loop.kind);
   object["source"] = name_of(loop.source);
@@ -72,8 +71,8 @@ Json loop_json(const RecentLoop& loop, Time now) {
   object["count"] = loop.count;
   object["median_ns"] = loop.median_ns;
   object["p95_ns"] = loop.p95_ns;
-  put("flops_pct", loop.flops_pct, Unit::kPercent, object, unknown);
-  object["unknown"] = std::move(unknown);
+  object["flops_pct"] = render::rounded_or_null(loop.flops_pct);
+  object["unknown"] = loop.flops_pct ? Json::object() : Json{{"flops_pct", loop.why_no_flops}};
   return object;
 }
 
@@ -84,18 +83,14 @@ Json kernel_json(const RecentKernel& kernel, Time now) {
   object["short_name"] = kernel.short_name;
   put(kernel.window, now, object);
   object["time_pct"] = rounded(kernel.time_pct());
-  object["count"] = kernel.count;
-  object["total_ns"] = kernel.total_ns;
-  object["median_ns"] = kernel.median_ns;
-  std::size_t field = kSmActive;
-  for (const auto& value : kernel.shown_counters()) {
-    Json& entry = object[std::string(kFields.at(field++).name)];
-    if (value) {
-      entry["pct"] = rounded(value->pct);
-      entry["source"] = name_of(value->source);
-    }
-    if (value && value->error) {
-      entry["error"] = rounded(*value->error);
+  object["count"] = kernel.timing.count;
+  object["total_ns"] = kernel.timing.total_ns;
+  object["median_ns"] = kernel.timing.median_ns;
+  for (const Field field : kKernelFields) {
+    const std::string_view name = kFields.at(field).name;
+    Json& entry = object[std::string(name)] = render::value_json(kernel.counters[name]);
+    if (entry.is_object() && entry["error"].is_null()) {
+      entry.erase("error");
     }
   }
   return object;

@@ -12,20 +12,10 @@
 namespace utilyze::live {
 namespace {
 
-using render::Output;
 using render::Tone;
 
-void add_gpus(const Snapshot& snapshot, std::size_t width, render::TextLines& out) {
-  // A fixed width, because the layout would jump if it depended on the figures' widths.
-  constexpr std::size_t kMinWidthForOneTable = 170;
-  if (width >= kMinWidthForOneTable) {
-    add_table(table_of(snapshot, TopTable::kGpus, Output::kText), {width}, out);
-    return;
-  }
-  add_table(gpu_counters_table(snapshot), {width}, out);
-  out.emplace_back();
-  add_table(gpu_resources_table(snapshot), {width}, out);
-}
+/// A fixed width, because the layout would jump if it depended on the figures' widths.
+constexpr std::size_t kMinWidthForOneTable = 170;
 
 std::string local_time(Time time) {
   const auto seconds = static_cast<std::time_t>(time / kSecond);
@@ -43,11 +33,13 @@ Layout lay_out(const Snapshot& snapshot, std::size_t width) {
       fmt::format("{}  {}  driver {}", snapshot.host, local_time(snapshot.time), snapshot.driver),
       Tone::kPlain, width, layout.gpus);
   if (!snapshot.gpus.empty()) {
-    add_gpus(snapshot, width, layout.gpus);
+    for (const render::Table& table : gpu_tables(snapshot, width >= kMinWidthForOneTable)) {
+      add_table(table, {width}, layout.gpus);
+      layout.gpus.emplace_back();
+    }
+    layout.gpus.pop_back();
   }
-  for (const render::Table& table :
-       {table_of(snapshot, TopTable::kProcesses, Output::kText), steps_table(snapshot),
-        table_of(snapshot, TopTable::kKernels, Output::kText)}) {
+  for (const render::Table& table : detail_tables(snapshot)) {
     if (!table.rows.empty()) {
       layout.details.emplace_back();
       add_table(table, {width}, layout.details);

@@ -48,8 +48,8 @@ std::vector<std::string> notes_on(const GpuRow& gpu) {
     }
   }
   for (const RecentLoop& loop : gpu.loops) {
-    if (!loop.flops_pct.value) {
-      unknowns.add(loop.flops_pct.reason, fmt::format("FLOPs of pid {}", loop.pid));
+    if (!loop.flops_pct) {
+      unknowns.add(loop.why_no_flops, fmt::format("FLOPs of pid {}", loop.pid));
     }
   }
   std::vector<std::string> notes = gpu.notes;

@@ -3,20 +3,17 @@
 
 #include <memory>
 
+#include "base/pinned.h"
 #include "live/snapshot.h"
 #include "utilyze/top/charts.h"
 
 namespace utilyze::live {
 
-class Screen {
+class Screen : Pinned {
  public:
   /// Takes over the terminal, until it is destroyed.
   static Result<std::unique_ptr<Screen>> open();
 
-  Screen(const Screen&) = delete;
-  Screen& operator=(const Screen&) = delete;
-  Screen(Screen&&) = delete;
-  Screen& operator=(Screen&&) = delete;
   ~Screen();
 
   void show(Snapshot snapshot);

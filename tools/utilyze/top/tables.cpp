@@ -26,19 +26,23 @@ struct Row {
   const RecentLoop* loop = nullptr;
 };
 
-std::vector<Row> rows_of(const Snapshot& snapshot, TopTable table) {
+std::vector<Row> rows_of(const Snapshot& snapshot) {
   std::vector<Row> rows;
+  rows.reserve(snapshot.gpus.size());
   for (const GpuRow& gpu : snapshot.gpus) {
-    if (table == TopTable::kProcesses) {
-      for (const GpuProcess& process : gpu.processes) {
-        rows.push_back({&snapshot, &gpu, &process});
-      }
-    } else if (table == TopTable::kKernels) {
-      for (const RecentKernel& kernel : gpu.kernels) {
-        rows.push_back({&snapshot, &gpu, nullptr, &kernel});
-      }
-    } else {
-      rows.push_back({&snapshot, &gpu});
+    rows.push_back({&snapshot, &gpu});
+  }
+  return rows;
+}
+
+/// One for each item in a list that every GPU has.
+template <class Item>
+std::vector<Row> rows_of(const Snapshot& snapshot, std::vector<Item> GpuRow::* list,
+                         const Item* Row::* member) {
+  std::vector<Row> rows;
+  for (const Row& of_gpu : rows_of(snapshot)) {
+    for (const Item& item : of_gpu.gpu->*list) {
+      rows.emplace_back(of_gpu).*member = &item;
     }
   }
   return rows;
@@ -194,8 +198,7 @@ Columns<Row> loop_columns() {
       {{.heading = "Step time", .kind = Kind::kDuration}, &Loop::median_ns},
       {{.heading = "p95", .kind = Kind::kDuration, .drop_order = 2}, &Loop::p95_ns},
       {{.heading = "Count", .kind = Kind::kCount, .drop_order = 3}, &Loop::count},
-      {{.heading = "FLOPs", .kind = Kind::kPercent},
-       [](const Loop& loop) { return loop.flops_pct.value; }},
+      {{.heading = "FLOPs", .kind = Kind::kPercent}, &Loop::flops_pct},
   };
   Columns<Row> columns;
   append_columns(columns, figures, [](const Row& row) { return row.loop; });
@@ -212,12 +215,13 @@ Columns<Row> kernel_columns() {
       {{.key = "window_start_ns"}, [](const Kernel& kernel) { return kernel.window.start; }},
       {{.key = "window_end_ns"}, [](const Kernel& kernel) { return kernel.window.end; }},
       {{.key = "time_pct", .heading = "Time", .kind = Kind::kPercent}, &Kernel::time_pct},
-      {{.key = "count", .heading = "Count", .kind = Kind::kCount, .drop_order = 4}, &Kernel::count},
-      {{.key = "total_ns"}, &Kernel::total_ns},
+      {{.key = "count", .heading = "Count", .kind = Kind::kCount, .drop_order = 4},
+       [](const Kernel& kernel) { return kernel.timing.count; }},
+      {{.key = "total_ns"}, [](const Kernel& kernel) { return kernel.timing.total_ns; }},
       {{.key = "median_ns", .heading = "Median", .kind = Kind::kDuration, .drop_order = 2},
-       &Kernel::median_ns},
+       [](const Kernel& kernel) { return kernel.timing.median_ns; }},
   };
-  for (const Field field : {kSmActive, kWarpsActive, kTensorActive, kDramActive}) {
+  for (const Field field : kKernelFields) {
     const FieldInfo& info = kFields.at(field);
     figures.push_back({{.key = std::string(info.name),
                         .heading = std::string(info.heading),
@@ -247,30 +251,31 @@ render::Table make_table(const Columns<Row>& more, const std::vector<Row>& rows,
   return table;
 }
 
+render::Table table_of(const Snapshot& snapshot, TopTable table, Output output) {
+  if (table == TopTable::kGpus) {
+    return make_table(gpu_columns(), rows_of(snapshot), output);
+  }
+  return table == TopTable::kProcesses
+             ? make_table(process_columns(), rows_of(snapshot, &GpuRow::processes, &Row::process),
+                          output)
+             : make_table(kernel_columns(), rows_of(snapshot, &GpuRow::kernels, &Row::kernel),
+                          output);
+}
+
 }  // namespace
 
-render::Table table_of(const Snapshot& snapshot, TopTable table, Output output) {
-  constexpr std::array kColumnsOf{gpu_columns, process_columns, kernel_columns};
-  return make_table(kColumnsOf.at(static_cast<std::size_t>(table))(), rows_of(snapshot, table),
-                    output);
-}
-
-render::Table gpu_counters_table(const Snapshot& snapshot) {
-  return make_table(counter_columns(), rows_of(snapshot, TopTable::kGpus), Output::kText);
-}
-
-render::Table gpu_resources_table(const Snapshot& snapshot) {
-  return make_table(resource_columns(), rows_of(snapshot, TopTable::kGpus), Output::kText);
-}
-
-render::Table steps_table(const Snapshot& snapshot) {
-  std::vector<Row> rows;
-  for (const GpuRow& gpu : snapshot.gpus) {
-    for (const RecentLoop& loop : gpu.loops) {
-      rows.push_back({.snapshot = &snapshot, .gpu = &gpu, .loop = &loop});
-    }
+std::vector<render::Table> gpu_tables(const Snapshot& snapshot, bool as_one) {
+  if (as_one) {
+    return {table_of(snapshot, TopTable::kGpus, Output::kText)};
   }
-  return make_table(loop_columns(), rows, Output::kText);
+  return {make_table(counter_columns(), rows_of(snapshot), Output::kText),
+          make_table(resource_columns(), rows_of(snapshot), Output::kText)};
+}
+
+std::vector<render::Table> detail_tables(const Snapshot& snapshot) {
+  return {table_of(snapshot, TopTable::kProcesses, Output::kText),
+          make_table(loop_columns(), rows_of(snapshot, &GpuRow::loops, &Row::loop), Output::kText),
+          table_of(snapshot, TopTable::kKernels, Output::kText)};
 }
 
 std::string as_csv(const Snapshot& snapshot, TopTable table, bool with_heading) {

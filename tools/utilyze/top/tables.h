@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "live/snapshot.h"
 #include "render/format/table.h"
@@ -9,13 +10,11 @@
 
 namespace utilyze::live {
 
-render::Table table_of(const Snapshot& snapshot, TopTable table, render::Output output);
+/// The table of GPUs, or its two halves for a screen that is too narrow for all of it.
+std::vector<render::Table> gpu_tables(const Snapshot& snapshot, bool as_one);
 
-// The two halves of the table of GPUs, for a screen that is too narrow for all of it.
-render::Table gpu_counters_table(const Snapshot& snapshot);
-render::Table gpu_resources_table(const Snapshot& snapshot);
-
-render::Table steps_table(const Snapshot& snapshot);
+/// Those of processes, steps and kernels.
+std::vector<render::Table> detail_tables(const Snapshot& snapshot);
 
 std::string as_csv(const Snapshot& snapshot, TopTable table, bool with_heading);
 

@@ -119,14 +119,14 @@ bool has_terminal() { return isatty(STDIN_FILENO) != 0 && is_capable_terminal(ST
 
 Ending watch_gpus(const WatchOptions& watch, const TopOptions& options) {
   const Signals signals{SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGWINCH};
-  Result<Monitor> monitor = Monitor::open(watch);
+  Result<std::unique_ptr<Monitor>> monitor = Monitor::open(watch);
   if (!monitor.ok()) {
     complain(monitor.status().message());
     return {exit_status_of(monitor.status())};
   }
   return options.format == Format::kText && options.count == 0 && has_terminal()
-             ? full_screen(*monitor, signals, watch.interval_s)
-             : stream(*monitor, signals, watch.interval_s, options);
+             ? full_screen(**monitor, signals, watch.interval_s)
+             : stream(**monitor, signals, watch.interval_s, options);
 }
 
 }  // namespace
