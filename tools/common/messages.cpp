@@ -22,4 +22,12 @@ void complain(std::string_view message) {
       write_all(STDERR_FILENO, fmt::format("{}: {}\n", program_name(), printable(message))));
 }
 
+bool print(std::string_view text) {
+  const Status written = write_all(STDOUT_FILENO, text);
+  if (!written.ok()) {
+    complain("standard output: " + written.message());
+  }
+  return written.ok();
+}
+
 }  // namespace utilyze

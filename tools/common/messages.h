@@ -16,4 +16,7 @@ std::string_view program_name();
 /// One line on standard error, after that name.
 void complain(std::string_view message);
 
+/// Writes to standard output, or complains and returns false.
+bool print(std::string_view text);
+
 }  // namespace utilyze

@@ -4,8 +4,10 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "common/format.h"
@@ -15,6 +17,14 @@ namespace utilyze {
 
 /// Accepts one of `names` in any letter case. As a transform, it yields the name as it is listed.
 CLI::Validator one_of(const std::vector<std::string>& names);
+
+CLI::Validator between(int least, int most);
+
+/// A number with a unit in any letter case, from ns to h, or 0. In nanoseconds.
+std::optional<std::uint64_t> parse_time(const std::string& text);
+
+/// The two ends of "5-10", or of "5". They may be in either order.
+std::optional<std::pair<std::uint64_t, std::uint64_t>> parse_range(const std::string& text);
 
 /// What an item of a list stands for: "3", or "0-3". Throws a CLI::ValidationError for `option`.
 std::vector<std::uint32_t> numbers_in(const std::string& option, const std::string& item);
@@ -47,6 +57,17 @@ CLI::Option* add_choice(CLI::App& command, const char* name, Enum& value, const 
       ->transform(one_of(names))
       ->default_str(std::string(name_of(value)));
 }
+
+/// `take` stores the value, and returns false if the text is not what is `expected`.
+CLI::Option* add_value(CLI::App& command, const std::string& name, const char* type,
+                       const char* help, const char* expected,
+                       const std::function<bool(const std::string&)>& take);
+
+/// A list with commas. `take` gets each of its items.
+CLI::Option* add_list(CLI::App& command, const char* name, const char* type, const char* help,
+                      const std::function<void(const std::string&)>& take);
+
+void add_own(CLI::App& command, std::string& own, const char* help);
 
 /// --brief, which chooses JSON as the format, and refuses any other.
 void add_brief(CLI::App& command, bool& brief, Format& format);

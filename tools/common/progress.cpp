@@ -1,6 +1,9 @@
 #include "common/progress.h"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <iostream>
 
 #include "common/messages.h"
 
@@ -11,6 +14,8 @@ constexpr std::chrono::milliseconds kQuiet{700};
 constexpr std::chrono::milliseconds kPeriod{200};
 
 }  // namespace
+
+Progress::Progress() : Progress(isatty(STDERR_FILENO) != 0 ? &std::cerr : nullptr) {}
 
 Progress::Progress(std::ostream* terminal, Clock::time_point now)
     : terminal_(terminal), next_(now + kQuiet) {}

@@ -13,6 +13,8 @@ class Progress : Pinned {
  public:
   using Clock = std::chrono::steady_clock;
 
+  /// On standard error, if that is a terminal.
+  Progress();
   /// `terminal` is null if there is none to write to.
   explicit Progress(std::ostream* terminal, Clock::time_point now = Clock::now());
   ~Progress();

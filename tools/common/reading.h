@@ -2,7 +2,6 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "analysis/analyzer.h"
@@ -11,28 +10,25 @@
 
 namespace utilyze {
 
-/// Prints one line on standard error, after the name of the tool.
-using Complain = void (*)(std::string_view message);
-
 /// Prints the warnings that the log holds, and takes them out of it.
-void print_warnings(import::OpenLog& log, Complain complain);
+void print_warnings(import::OpenLog& log);
 
-void warn_incomplete(const std::string& path, Complain complain);
+void warn_incomplete(const std::vector<std::string>& paths);
 
 /// As import::open_run(). Adds the paths of the files to `opened`.
 Result<import::Run> open_traces(const std::vector<std::string>& paths,
-                                std::vector<std::string>& opened, Complain complain);
+                                std::vector<std::string>& opened);
 
-/// Of its traces and its summaries, with its notices. Without `complain`, incomplete traces get no
-/// warning beyond the report's own.
-Result<Profile> profile_of(import::Run& run, analysis::Options options,
-                           Complain complain = nullptr);
+/// The same for the traces that this command has just had recorded.
+import::Run open_recorded(const std::vector<std::string>& traces);
+
+/// Of its traces and its summaries, with its notices.
+Result<Profile> profile_of(import::Run& run, analysis::Options options);
 
 /// The same, with its tables and findings.
-Result<Report> report_on(import::Run& run, const analysis::Options& options,
-                         Complain complain = nullptr);
+Result<Report> report_on(import::Run& run, const analysis::Options& options);
 
 /// As report_on(), but a summary that cannot be read only makes the report incomplete.
-Report analyze_run(import::Run& run, const analysis::Options& options, Complain complain = nullptr);
+Report analyze_run(import::Run& run, const analysis::Options& options);
 
 }  // namespace utilyze

@@ -1,7 +1,6 @@
 # The target `utilyze` is the injected library.
 add_executable(utilyze-cli
   main.cpp
-  reading/arguments.cpp
   reading/commands.cpp
   reading/fold.cpp
   reading/follow.cpp

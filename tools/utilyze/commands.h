@@ -6,7 +6,6 @@
 #include <chrono>
 #include <cstdint>
 #include <map>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,6 +15,7 @@
 #include "common/messages.h"
 #include "live/watch_options.h"
 #include "serve/prometheus.h"
+#include "utilyze/reading/commands.h"
 
 namespace utilyze::live {
 
@@ -41,20 +41,13 @@ struct ServeOptions {
   ExportOptions exported;
 };
 
-struct ReportOptions {
-  std::string own;
-  bool is_off = false;
-  bool brief = false;
-  std::optional<std::size_t> top;
-  Format format = Format::kText;
-};
-
 struct RunOptions {
   std::vector<std::string> command;
   std::map<std::string, std::string> settings;  ///< UTILYZE_* variables.
   bool no_nvtx = false;
-  std::string report_path;  ///< Empty for standard error, and "-" for standard output.
-  ReportOptions report;
+  bool no_report = false;
+  commands::Options
+      report;  ///< Its output is empty for standard error, and "-" for standard output.
 };
 
 struct RecordOptions {
@@ -62,7 +55,8 @@ struct RecordOptions {
   std::string job;
   std::chrono::nanoseconds duration = std::chrono::seconds(5);
   std::string output;
-  ReportOptions report;
+  bool no_report = false;
+  commands::Options report;
 };
 
 struct MetricsOptions {

@@ -7,7 +7,6 @@
 #include <cstdlib>
 #include <memory>
 
-#include "base/numbers.h"
 #include "common/options.h"
 #include "utilyze/command_line.h"
 #include "utilyze/commands.h"
@@ -72,53 +71,42 @@ constexpr const char* kDoctorFooter = R"(Examples:
 
 Exit status: 0 fine or only warnings, 1 a check failed.)";
 
-CLI::Validator between(int least, int most) { return CLI::Range(least, most).description(""); }
+template <class Number>
+CLI::Option* add_number(CLI::App& command, const char* name, Number& number, const char* help,
+                        int least, int most = 1'000'000'000) {
+  return command.add_option(name, number, help)->type_name("N")->check(between(least, most));
+}
 
-/// Spells ranges out, and gives UUIDs the letter case that the driver gives them: "GPU-1a2b".
-std::vector<std::string> gpu_names(const std::vector<std::string>& items) {
-  std::vector<std::string> names;
-  for (const std::string& item : items) {
-    const std::size_t dash = item.find('-');
-    if (dash == std::string::npos) {
-      names.push_back(item);
-    } else if (absl::ascii_isalpha(static_cast<unsigned char>(item.front()))) {
-      names.push_back(absl::AsciiStrToUpper(item.substr(0, dash)) +
-                      absl::AsciiStrToLower(item.substr(dash)));
-    } else {
-      for (const std::uint32_t index : numbers_in("--devices", item)) {
-        names.push_back(std::to_string(index));
-      }
+void add_job(CLI::App& command, std::string& job, const char* help) {
+  const auto check = [](const std::string& id) { return id.empty() ? "the id is empty" : ""; };
+  command.add_option("--job", job, help)->type_name("ID")->check(check);
+}
+
+/// Spells a range out, and gives a UUID the letter case that the driver gives it: "GPU-1a2b".
+void add_gpu_names(const std::string& item, std::vector<std::string>& names) {
+  const std::size_t dash = item.find('-');
+  if (dash == std::string::npos) {
+    names.push_back(item);
+  } else if (absl::ascii_isalpha(static_cast<unsigned char>(item.front()))) {
+    names.push_back(absl::AsciiStrToUpper(item.substr(0, dash)) +
+                    absl::AsciiStrToLower(item.substr(dash)));
+  } else {
+    for (const std::uint32_t index : numbers_in("--devices", item)) {
+      names.push_back(std::to_string(index));
     }
   }
-  return names;
 }
 
 void add_watch_options(CLI::App& command, live::WatchOptions& options) {
   command.add_flag("--mine", options.mine, "Only your own processes, and their GPUs");
-  command.add_option("--job", options.job, "Only this job's processes, and their GPUs")
-      ->type_name("ID")
-      ->check([](const std::string& id) { return id.empty() ? "the id is empty" : ""; });
-  command
-      .add_option_function<std::vector<std::string>>(
-          "--devices",
-          [&options](const std::vector<std::string>& items) { options.devices = gpu_names(items); },
-          "Only these GPUs: nvidia-smi's indices, ranges such as 0-3, or UUIDs")
-      ->type_name("LIST")
-      ->delimiter(',')
-      ->allow_extra_args(false);
-  const auto set_sources = [&options](const std::vector<std::string>& names) {
-    constexpr auto kNames = enum_names(live::CounterSource{});
-    for (const std::string& name : names) {
-      options.sources.push_back(
-          static_cast<live::CounterSource>(std::ranges::find(kNames, name) - kNames.begin()));
-    }
+  add_job(command, options.job, "Only this job's processes, and their GPUs");
+  add_list(command, "--devices", "LIST",
+           "Only these GPUs: nvidia-smi's indices, ranges such as 0-3, or UUIDs",
+           [&options](const std::string& item) { add_gpu_names(item, options.devices); });
+  const auto add_source = [&options](const std::string& name) {
+    options.sources.push_back(*enum_named<live::CounterSource>(name));
   };
-  command
-      .add_option_function<std::vector<std::string>>("--source", set_sources,
-                                                     "Use only these of trace, gpm, pm and nvml")
-      ->type_name("LIST")
-      ->delimiter(',')
-      ->allow_extra_args(false)
+  add_list(command, "--source", "LIST", "Use only these of trace, gpm, pm and nvml", add_source)
       ->transform(one_of({"trace", "gpm", "pm", "nvml"}).description(""));
   command.add_option("--interval", options.interval_s, "Time between readings, from 0.25 to 3600")
       ->type_name("SECONDS")
@@ -129,25 +117,18 @@ void add_watch_options(CLI::App& command, live::WatchOptions& options) {
         const bool valid = *end == '\0' && seconds >= 0.25 && seconds <= 3600;
         return valid ? "" : text + " is not a number of seconds from 0.25 to 3600";
       });
-  command
-      .add_option("--kernels", options.kernels, "The most kernels to list for a GPU; 0 for none")
-      ->type_name("N")
-      ->check(between(0, 1000))
+  add_number(command, "--kernels", options.kernels,
+             "The most kernels to list for a GPU; 0 for none", 0, 1000)
       ->capture_default_str();
 }
 
-void add_report_options(CLI::App& command, live::ReportOptions& options) {
-  command
-      .add_option("--own", options.own, "In the report, count code with this in its path as yours")
-      ->envname("UTILYZE_OWN")
-      ->join(',')
-      ->type_name("PATTERN");
-  command.add_flag("--no-report", options.is_off, "Only record");
-  add_brief(command, options.brief, options.format);
-  command
-      .add_option("--top", options.top, "Kernels to list in the report; 0 for all, 20 by default")
-      ->type_name("N")
-      ->check(between(0, 1'000'000'000));
+void add_report_options(CLI::App& command, commands::Options& report, bool& no_report) {
+  add_own(command, report.selection.own,
+          "In the report, count code with this in its path as yours");
+  command.add_flag("--no-report", no_report, "Only record");
+  add_brief(command, report.brief, report.format);
+  add_number(command, "--top", report.top,
+             "Kernels to list in the report; 0 for all, 20 by default", 0);
 }
 
 CLI::App& add_record(CLI::App& app, live::RecordOptions& options) {
@@ -157,26 +138,20 @@ CLI::App& add_record(CLI::App& app, live::RecordOptions& options) {
       ->type_name("N,N")
       ->delimiter(',')
       ->check(between(1, 1'000'000'000));
-  record.add_option("--job", options.job, "This job's processes on this machine")
-      ->type_name("ID")
-      ->check([](const std::string& id) { return id.empty() ? "the id is empty" : ""; });
-  const auto set_duration = [&options](const std::string& text) {
-    const std::optional<double> ns = parse_nanoseconds(absl::AsciiStrToLower(text));
-    if (!ns || *ns < 1e6 || *ns > 24 * 3600e9) {
-      throw CLI::ValidationError("--duration",
-                                 text + " is not a time from 1ms to 24h with a unit, such as 5s");
-    }
-    options.duration = std::chrono::nanoseconds(std::llround(*ns));
-  };
-  record.add_option_function<std::string>("--duration", set_duration, "The default is 5s")
-      ->type_name("TIME");
+  add_job(record, options.job, "This job's processes on this machine");
+  add_value(record, "--duration", "TIME", "The default is 5s",
+            "a time from 1ms to 24h with a unit, such as 5s", [&options](const std::string& text) {
+              options.duration = std::chrono::nanoseconds(parse_time(text).value_or(0));
+              return options.duration >= std::chrono::milliseconds(1) &&
+                     options.duration <= std::chrono::hours(24);
+            });
   record
       .add_option("-o,--output", options.output,
                   "The default is record.bin, or a directory for several processes")
       ->type_name("PATH");
   add_choice(record, "--format", options.report.format, "How to write the report",
              {Format::kText, Format::kJson});
-  add_report_options(record, options.report);
+  add_report_options(record, options.report, options.no_report);
   return *record.footer(kRecordFooter);
 }
 
@@ -202,11 +177,11 @@ CLI::App& add_run(CLI::App& app, live::RunOptions& options) {
               "Record in bursts, within this cost, such as 1%");
   add_setting("--keep", "UTILYZE_KEEP", "SIZE", "Rotate the trace, and keep at most this much");
   run.add_flag("--no-nvtx", options.no_nvtx, "Do not record NVTX ranges");
-  add_report_options(run, options.report);
+  add_report_options(run, options.report, options.no_report);
   add_choice(run, "--format", options.report.format, "How to write the report",
              {Format::kText, Format::kJson, Format::kCsv, Format::kMarkdown, Format::kHtml})
       ->excludes("--no-report");
-  run.add_option("--report", options.report_path,
+  run.add_option("--report", options.report.output,
                  "Write the report to this file, by default in the format of its extension")
       ->type_name("FILE")
       ->excludes("--no-report");
@@ -222,9 +197,8 @@ CLI::App& add_top(CLI::App& app, live::WatchOptions& watch, live::TopOptions& op
   add_choice(top, "--format", options.format, "json is one object a line",
              {Format::kText, Format::kJson, Format::kCsv});
   add_choice(top, "--table", options.table, "What the rows of csv are");
-  CLI::Option* count = top.add_option("--count", options.count, "Print this many readings, and end")
-                           ->type_name("N")
-                           ->check(between(1, 1'000'000'000));
+  CLI::Option* count =
+      add_number(top, "--count", options.count, "Print this many readings, and end", 1);
   top.add_flag_callback(
          "--once", [&options] { options.count = 1; }, "Print one reading, and end")
       ->excludes(count);
@@ -236,20 +210,14 @@ CLI::App& add_serve(CLI::App& app, live::WatchOptions& watch, live::ServeOptions
   serve.add_option("--address", options.address, "Where to listen; 0.0.0.0 or :: for everywhere")
       ->type_name("HOST")
       ->capture_default_str();
-  serve.add_option("--port", options.port, "0 for any free one")
-      ->type_name("N")
-      ->check(between(0, 65535))
-      ->capture_default_str();
+  add_number(serve, "--port", options.port, "0 for any free one", 0, 65535)->capture_default_str();
   serve.add_flag("--dcgm-names", options.exported.dcgm_names,
                  "Export under dcgm-exporter's names too");
   serve.add_flag("--details", watch.details,
                  "As root, export every user's kernels, steps and ranks to whoever connects");
   add_watch_options(serve, watch);
-  serve
-      .add_option("--processes", options.exported.processes,
-                  "The most processes to export for a GPU")
-      ->type_name("N")
-      ->check(between(0, 1000))
+  add_number(serve, "--processes", options.exported.processes,
+             "The most processes to export for a GPU", 0, 1000)
       ->capture_default_str();
   return *serve.footer(kServeFooter);
 }
@@ -286,10 +254,10 @@ int start_run(const CLI::App& run, const std::vector<std::string>& program,
                          output, name_of(*expected)));
   }
   if (run.count("--format") == 0) {
-    format = report_format_of(options.report_path).value_or(format);
+    format = report_format_of(options.report.output).value_or(format);
   }
-  if (options.report_path.empty() && format != Format::kText) {
-    options.report_path = "-";
+  if (options.report.output.empty() && format != Format::kText) {
+    options.report.output = "-";
   }
   return live::run(options);
 }

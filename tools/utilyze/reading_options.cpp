@@ -6,14 +6,13 @@
 #include <memory>
 
 #include "base/error_codes.h"
+#include "base/numbers.h"
 #include "base/open_files.h"
 #include "common/options.h"
 #include "render/report/view.h"
 #include "settings/folding.h"
 #include "utilyze/command_line.h"
-#include "utilyze/reading/arguments.h"
 #include "utilyze/reading/commands.h"
-#include "utilyze/reading/fold.h"
 
 namespace utilyze {
 namespace {
@@ -21,6 +20,9 @@ namespace {
 using commands::Options;
 
 constexpr int kNotComparable = 3;
+constexpr std::array<UnitSuffix, 2> kPercentUnits{{{""}, {"%"}}};
+constexpr const char* kOwnHelp =
+    "Count code with this in its path as yours, such as transformers; * is any text";
 
 constexpr const char* kReportFooter =
     R"(A TRACE is a binary trace, its text form, an Nsight Systems SQLite export, an nvprof database,
@@ -59,18 +61,6 @@ std::string with_own_name(const char* footer) {
                      fmt::arg("report", is_utilyze ? "utilyze report" : program_name()));
 }
 
-/// `take` stores the value, and returns false if the text is not what is `expected`.
-CLI::Option* add_value(CLI::App& command, const std::string& name, const char* type,
-                       const char* help, const char* expected,
-                       const std::function<bool(const std::string&)>& take) {
-  const auto checked = [=](const std::string& text) {
-    if (!take(text)) {
-      throw CLI::ValidationError(name, text + " is not " + expected);
-    }
-  };
-  return command.add_option_function<std::string>(name, checked, help)->type_name(type);
-}
-
 CLI::Option* add_inputs(CLI::App& command, Options& options, const char* name = "TRACE") {
   return command.add_option(name, options.inputs, "What to read")->type_name("");
 }
@@ -82,15 +72,13 @@ CLI::Option* add_output(CLI::App& command, Options& options) {
 void add_format_and_top(CLI::App& command, Options& options, const std::vector<Format>& formats) {
   add_choice(command, "--format", options.format, "How to write the result", formats);
   command.add_option("--top", options.top, "Rows to list in a table; 0 for all, 20 by default")
-      ->check(CLI::Range(0, 1'000'000'000).description(""));
+      ->check(between(0, 1'000'000'000));
 }
 
 void add_times(CLI::App& command, Selection& selection) {
   constexpr const char* kTime = "a time with a unit, such as 1.5s";
   const auto time_into = [](std::optional<std::uint64_t>& out) {
-    return [&out](const std::string& text) {
-      return (out = commands::parse_nanoseconds(text)).has_value();
-    };
+    return [&out](const std::string& text) { return (out = parse_time(text)).has_value(); };
   };
   add_value(command, "--from", "TIME", "Only from this long after the first GPU work", kTime,
             time_into(selection.from_ns));
@@ -100,15 +88,9 @@ void add_times(CLI::App& command, Selection& selection) {
 void add_selection(CLI::App& command, Selection& selection) {
   const auto add_numbers = [&](const char* name, std::vector<std::uint32_t>& numbers,
                                const char* help) {
-    const auto take = [name, &numbers](const std::vector<std::string>& items) {
-      for (const std::string& item : items) {
-        std::ranges::copy(numbers_in(name, item), std::back_inserter(numbers));
-      }
-    };
-    command.add_option_function<std::vector<std::string>>(name, take, help)
-        ->delimiter(',')
-        ->allow_extra_args(false)
-        ->type_name("N,N-N");
+    add_list(command, name, "N,N-N", help, [name, &numbers](const std::string& item) {
+      std::ranges::copy(numbers_in(name, item), std::back_inserter(numbers));
+    });
   };
   add_value(command, "--range", "NAME", "Only work launched in this NVTX range; * is any text",
             "a name", [&](const std::string& text) { return !(selection.range = text).empty(); });
@@ -118,14 +100,17 @@ void add_selection(CLI::App& command, Selection& selection) {
   add_value(command, "--steps", "A-B", "Only these steps, counted from 1; A- runs to the end",
             "a step, or a range such as 5-10 or 5-; steps count from 1",
             [&](const std::string& text) {
-              return (selection.steps = commands::parse_steps(text)).has_value();
+              const auto steps =
+                  parse_range(text.ends_with('-') ? text + std::to_string(UINT64_MAX) : text);
+              selection.steps = steps;
+              return steps && steps->first > 0 && steps->first <= steps->second;
             });
   add_times(command, selection);
   add_value(command, "--warm-up", "N|TIME",
             "Leave out the first N ranges (with --range) or N launches of each kernel, or a time",
             "a count, or a time with a unit", [&](const std::string& text) {
-              const auto count = commands::parse_whole(text);
-              const auto time = commands::parse_nanoseconds(text);
+              const auto count = parse_whole<std::uint64_t>(text);
+              const auto time = parse_time(text);
               selection.warm_up_count = count.value_or(0);
               selection.warm_up_ns = time.value_or(0);
               return count || time;
@@ -135,15 +120,6 @@ void add_selection(CLI::App& command, Selection& selection) {
                   "Count kernels with this in their name as communication; * is any text")
       ->envname("UTILYZE_COMMUNICATION")
       ->type_name("NAME,NAME");
-}
-
-void add_own(CLI::App& command, Selection& selection) {
-  command
-      .add_option("--own", selection.own,
-                  "Count code with this in its path as yours, such as transformers; * is any text")
-      ->envname("UTILYZE_OWN")
-      ->join(',')
-      ->type_name("PATTERN");
 }
 
 void add_report(CLI::App& app, Options& options) {
@@ -161,7 +137,7 @@ void add_report(CLI::App& app, Options& options) {
                  "List only the kernels with this in their name, and a few in full");
   add_brief(app, options.brief, options.format);
   add_selection(app, options.selection);
-  add_own(app, options.selection);
+  add_own(app, options.selection.own, kOwnHelp);
 }
 
 void add_gate(CLI::App& app, Options& options) {
@@ -170,7 +146,7 @@ void add_gate(CLI::App& app, Options& options) {
   add_inputs(diff, options, "NEW")->required()->expected(1);
   const auto percent_into = [](std::optional<double>& out) {
     return [&out](const std::string& text) {
-      return (out = commands::parse_percent(text)).has_value();
+      return (out = parse_amount(text, kPercentUnits)).has_value();
     };
   };
   add_value(diff, "--threshold", "PCT", "The least change that counts; 5 by default",
@@ -200,7 +176,7 @@ void add_gate(CLI::App& app, Options& options) {
     add_output(*command, options);
     command->add_flag("--force", options.force, "Take runs that differ in kind or are incomplete");
     add_selection(*command, options.selection);
-    add_own(*command, options.selection);
+    add_own(*command, options.selection.own, kOwnHelp);
     command->footer(with_own_name(kGateFooter));
   }
 }
@@ -213,9 +189,11 @@ void add_others(CLI::App& app, Options& options) {
       {Format::kText, Format::kJson, Format::kCsv, Format::kMarkdown, Format::kHtml});
   add_value(memory, "--address", "HEX", "Show the history of the page at this address",
             "a hexadecimal address", [&](const std::string& text) {
-              return (options.address = commands::parse_whole(text, 16)).has_value();
+              const bool has_prefix = text.starts_with("0x") || text.starts_with("0X");
+              options.address = parse_whole<std::uint64_t>(text.substr(has_prefix ? 2 : 0), 16);
+              return options.address.has_value();
             });
-  add_own(memory, options.selection);
+  add_own(memory, options.selection.own, kOwnHelp);
   memory.add_flag("--follow", options.follow, "Print migrations as they reach a growing trace")
       ->excludes(add_output(memory, options));
 

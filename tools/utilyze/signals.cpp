@@ -7,7 +7,6 @@
 
 #include <array>
 #include <cmath>
-#include <ctime>
 
 namespace utilyze::live {
 
@@ -51,12 +50,6 @@ int act_on(int signal) {
   static_cast<void>(std::raise(signal));
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
   return 128 + signal;
-}
-
-double seconds_now() {
-  timespec now{};
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return static_cast<double>(now.tv_sec) + static_cast<double>(now.tv_nsec) / 1e9;
 }
 
 }  // namespace utilyze::live

@@ -37,7 +37,4 @@ class Signals {
 /// that ends nothing, it returns the status by which a shell would report the signal.
 int act_on(int signal);
 
-/// On a clock that never steps.
-double seconds_now();
-
 }  // namespace utilyze::live

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "base/file.h"
 #include "common/terminal.h"
 #include "render/format/layout.h"
 #include "trace/vocabulary.h"
@@ -55,13 +54,10 @@ int doctor(bool as_json) {
   for (const Check& check : checks) {
     add_check(check, lines);
   }
-  const Status written = write_all(
-      STDOUT_FILENO, as_json ? live::as_json(checks) : as_text(lines, wants_colour(STDOUT_FILENO)));
-  if (!written.ok()) {
-    complain("standard output: " + written.message());
-  }
+  const bool is_printed =
+      print(as_json ? live::as_json(checks) : as_text(lines, wants_colour(STDOUT_FILENO)));
   const bool failed = std::ranges::count(checks, Verdict::kFailed, &Check::verdict) != 0;
-  return failed || !written.ok() ? kFailure : kFine;
+  return failed || !is_printed ? kFailure : kFine;
 }
 
 }  // namespace utilyze::live

@@ -1,11 +1,9 @@
 // `utilyze metrics`: lists what the GPUs can count. It does not take their counters.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <unistd.h>
 
 #include <nlohmann/json.hpp>
 
-#include "base/file.h"
 #include "nvidia/counters/metric_choice.h"
 #include "nvidia/diagnosis.h"
 #include "nvidia/own_cuda.h"
@@ -135,12 +133,7 @@ int metrics(const MetricsOptions& options) {
     text += (text.empty() ? "" : "\n") + chip_text(chip, options.lists_all);
     json["chips"].push_back(chip_json(chip));
   }
-  const Status written =
-      write_all(STDOUT_FILENO, options.format == Format::kJson ? json.dump(2) + "\n" : text);
-  if (!written.ok()) {
-    complain("standard output: " + written.message());
-  }
-  return written.ok() ? kFine : kFailure;
+  return print(options.format == Format::kJson ? json.dump(2) + "\n" : text) ? kFine : kFailure;
 }
 
 }  // namespace utilyze::live

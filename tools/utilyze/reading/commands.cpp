@@ -1,9 +1,8 @@
 #include "utilyze/reading/commands.h"
 
 #include <filesystem>
-#include <iostream>
+#include <ostream>
 
-#include <unistd.h>
 #include "analysis/analyzer.h"
 #include "analysis/stream/first_times.h"
 #include "base/arithmetic.h"
@@ -26,7 +25,6 @@
 #include "trace/losses.h"
 #include "trace/schema.h"
 #include "trace/writer.h"
-#include "utilyze/reading/follow.h"
 
 namespace utilyze::commands {
 namespace {
@@ -54,7 +52,7 @@ void copy_records(import::Input& from, Visitor& to) {
   Relay relay(to);
   from.reader.read_all(relay);
   if (!relay.whole) {
-    warn_incomplete(from.path, complain);
+    warn_incomplete({from.path});
   }
 }
 
@@ -81,7 +79,7 @@ Status cut_to_selection(import::Run& run, const Selection& selection) {
 
 /// For the commands that need the records themselves, of which a summary has none.
 Result<import::Run> open_records(const Options& options, OutputRules& rules) {
-  Result<import::Run> run = open_traces(options.inputs, rules.inputs, complain);
+  Result<import::Run> run = open_traces(options.inputs, rules.inputs);
   UTILYZE_TRY(run.status());
   if (run->inputs.empty()) {
     return Status::error(run->summaries.front().path + " is a summary, which has no records");
@@ -110,12 +108,12 @@ template <class Write>
 Status analyze_and_write(const Options& options, const analysis::Options& what,
                          const Write& write) {
   OutputRules rules;
-  Result<import::Run> run = what.memory_in_detail
-                                ? open_records(options, rules)
-                                : open_traces(options.inputs, rules.inputs, complain);
+  Result<import::Run> run = what.memory_in_detail ? open_records(options, rules)
+                                                  : open_traces(options.inputs, rules.inputs);
   UTILYZE_TRY(run.status());
-  Result<Report> result = report_on(*run, what, complain);
+  Result<Report> result = report_on(*run, what);
   UTILYZE_TRY(result.status());
+  warn_incomplete(result->incomplete_paths);
   if (!result->why_empty.empty()) {
     return Status::error("nothing is selected by \"" + result->selection +
                          "\": " + result->why_empty);
@@ -176,11 +174,7 @@ Status report(const Options& options) {
 
 Status memory(const Options& options) {
   if (options.follow) {
-    return options.inputs.size() == 1 &&
-                   (options.format == Format::kText || options.format == Format::kJson)
-               ? follow_migrations(options.inputs.front(), options.format == Format::kJson,
-                                   options.address, std::cout)
-               : Status::error("--follow takes one trace, and writes text or json");
+    return follow_migrations(options);
   }
   const analysis::Options detail{.memory_in_detail = true,
                                  .watched_address = options.address,
@@ -189,9 +183,7 @@ Status memory(const Options& options) {
       options, detail, [&](const auto& result, import::Run& run, std::ostream& out) {
         if (options.format == Format::kJson) {
           render::write_memory_json(result, options.address.has_value(), out);
-          return;
-        }
-        if (options.format == Format::kHtml) {
+        } else if (options.format == Format::kHtml) {
           render::write_html_memory(result, options.address, run.inputs, out);
         } else {
           write_document(render::memory_document(result, {options.address}),
@@ -208,10 +200,11 @@ Status export_records(const Options& options) {
       options.selection.cuts_by_time() || (options.export_format != render::ExportFormat::kPprof &&
                                            options.export_format != render::ExportFormat::kFolded);
   Result<import::Run> run = needs_records ? open_records(options, rules)
-                                          : open_traces(options.inputs, rules.inputs, complain);
+                                          : open_traces(options.inputs, rules.inputs);
   UTILYZE_TRY(run.status());
-  const Result<Report> report = report_on(*run, {}, complain);
+  const Result<Report> report = report_on(*run, {});
   UTILYZE_TRY(report.status());
+  warn_incomplete(report->incomplete_paths);
   return render::write_export(options.export_format, *report, run->inputs, options.output, rules);
 }
 
@@ -253,9 +246,9 @@ Status convert(const Options& options) {
 
 Status summarise(const Options& options) {
   OutputRules rules;
-  Result<import::Run> run = open_traces(options.inputs, rules.inputs, complain);
+  Result<import::Run> run = open_traces(options.inputs, rules.inputs);
   UTILYZE_TRY(run.status());
-  render::Progress progress(isatty(STDERR_FILENO) != 0 ? &std::cerr : nullptr);
+  render::Progress progress;
   const Result<std::string> bytes = summary::summarise(
       *run, {.progress = [&](double share) { progress.update(share); }}, options.fold);
   UTILYZE_TRY(bytes.status());

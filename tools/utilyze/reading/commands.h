@@ -52,6 +52,12 @@ Status convert(const Options& options);
 Status summarise(const Options& options);
 Status baseline(const Options& options);
 
+/// Adds the inputs to the summary at the output, and answers as settings/folding.h says.
+Status fold(const Options& options);
+
+/// `memory --follow`, which returns when the writer ends the trace.
+Status follow_migrations(const Options& options);
+
 // These give the exit status.
 Result<int> diff(const Options& options);
 Result<int> check(const Options& options);

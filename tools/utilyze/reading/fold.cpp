@@ -1,5 +1,4 @@
-#include "utilyze/reading/fold.h"
-
+// `summarise` on the library's behalf, which deletes the inputs afterwards.
 #include <fcntl.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -9,6 +8,7 @@
 
 #include "settings/folding.h"
 #include "settings/output_file.h"
+#include "utilyze/reading/commands.h"
 
 namespace utilyze::commands {
 namespace {

@@ -1,9 +1,9 @@
-#include "utilyze/reading/follow.h"
-
+// Prints migrations from a binary trace that is still being written.
 #include <fmt/format.h>
 #include <utilyze/reader.h>
 
 #include <filesystem>
+#include <iostream>
 #include <thread>
 
 #include "analysis/memory/page_model.h"
@@ -12,6 +12,7 @@
 #include "report/units.h"
 #include "trace/chunk.h"
 #include "trace/vocabulary.h"
+#include "utilyze/reading/commands.h"
 
 namespace utilyze::commands {
 namespace {
@@ -20,8 +21,9 @@ constexpr std::chrono::milliseconds kPollPeriod{100};
 
 class MigrationPrinter : public Visitor {
  public:
-  MigrationPrinter(bool as_json, std::optional<std::uint64_t> address, std::ostream& out)
-      : json_(as_json ? import::make_text_writer(out) : nullptr), address_(address), out_(out) {}
+  explicit MigrationPrinter(const Options& options)
+      : json_(options.format == Format::kJson ? import::make_text_writer(std::cout) : nullptr),
+        address_(options.address) {}
 
   void on_um_migration(const UmMigration& record) override {
     if (address_ && !analysis::pages_of(record.address, record.bytes).holds(*address_)) {
@@ -30,22 +32,26 @@ class MigrationPrinter : public Visitor {
     if (json_) {
       json_->on_um_migration(record);
     } else {
-      out_ << fmt::format("{}  {:>5} -> {:<5} {:>18} {:>9}  {}\n", record.start,
-                          name_of(record.from), name_of(record.to), hexadecimal(record.address),
-                          bytes(record.bytes), name_of(record.cause));
+      std::cout << fmt::format("{}  {:>5} -> {:<5} {:>18} {:>9}  {}\n", record.start,
+                               name_of(record.from), name_of(record.to),
+                               hexadecimal(record.address), bytes(record.bytes),
+                               name_of(record.cause));
     }
   }
 
  private:
   std::unique_ptr<Visitor> json_;
   std::optional<std::uint64_t> address_;
-  std::ostream& out_;
 };
 
 }  // namespace
 
-Status follow_migrations(const std::string& path, bool as_json,
-                         std::optional<std::uint64_t> address, std::ostream& out) {
+Status follow_migrations(const Options& options) {
+  if (options.inputs.size() != 1 ||
+      (options.format != Format::kText && options.format != Format::kJson)) {
+    return Status::error("--follow takes one trace, and writes text or json");
+  }
+  const std::string& path = options.inputs.front();
   // The size of a file that is missing is the largest number, and opening it then says why.
   for (std::error_code error; std::filesystem::file_size(path, error) < trace::kFileHeaderSize;) {
     std::this_thread::sleep_for(kPollPeriod);
@@ -54,10 +60,10 @@ Status follow_migrations(const std::string& path, bool as_json,
   if (!reader.ok()) {
     return Status::error(reader.status().message() + "; --follow needs a binary trace");
   }
-  MigrationPrinter printer(as_json, address, out);
+  MigrationPrinter printer(options);
   while (true) {
     reader->read_all(printer);
-    if (!out.flush()) {
+    if (!std::cout.flush()) {
       return errno_status("cannot write to standard output");
     }
     if (reader->finished()) {

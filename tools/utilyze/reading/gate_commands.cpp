@@ -31,24 +31,6 @@ Result<gate::Budget> load_budget(const Options& options, OutputRules& rules) {
   return budget;
 }
 
-Result<LoadedSide> load(const std::vector<std::string>& paths, const Options& options,
-                        OutputRules& rules, bool for_baseline = false) {
-  Result<LoadedSide> side = load_side(paths, options.selection, for_baseline);
-  UTILYZE_TRY(side.status());
-  rules.inputs.insert(rules.inputs.end(), side->files.begin(), side->files.end());
-  const std::string wanted = options.selection.words();
-  for (const gate::Run& run : side->runs) {
-    if (!wanted.empty() && run.selection != wanted) {
-      return Status::error(
-          run.label + " was saved with " +
-              (run.selection.empty() ? "no selection" : "the selection \"" + run.selection + "\"") +
-              ", so \"" + wanted + "\" cannot be applied; save it again with these options",
-          kRunsNotComparable);
-    }
-  }
-  return side;
-}
-
 /// A page is passed around without its command line, so it names its inputs.
 void write_page(const gate::Outcome& outcome, const std::vector<const gate::Side*>& sides,
                 const Options& options, std::ostream& out) {
@@ -96,9 +78,9 @@ Result<int> diff(const Options& options) {
   OutputRules rules;
   const Result<gate::Budget> budget = load_budget(options, rules);
   UTILYZE_TRY(budget.status());
-  const Result<LoadedSide> base = load({options.base}, options, rules);
+  const Result<LoadedSide> base = load_side({options.base}, options, rules);
   UTILYZE_TRY(base.status());
-  const Result<LoadedSide> next = load(options.inputs, options, rules);
+  const Result<LoadedSide> next = load_side(options.inputs, options, rules);
   UTILYZE_TRY(next.status());
   return conclude(gate::compare(base->runs, next->runs, *budget, options.force), *budget,
                   {&base->runs, &next->runs}, options, rules);
@@ -112,7 +94,7 @@ Result<int> check(const Options& options) {
     return Status::error(options.budget.value_or("") +
                          " sets no limit, so there is nothing to check");
   }
-  const Result<LoadedSide> side = load(options.inputs, options, rules);
+  const Result<LoadedSide> side = load_side(options.inputs, options, rules);
   UTILYZE_TRY(side.status());
   return conclude(gate::check(side->runs, *budget, options.force), *budget, {&side->runs}, options,
                   rules);
@@ -120,7 +102,7 @@ Result<int> check(const Options& options) {
 
 Status baseline(const Options& options) {
   OutputRules rules;
-  const Result<LoadedSide> side = load(options.inputs, options, rules, true);
+  const Result<LoadedSide> side = load_side(options.inputs, options, rules, true);
   UTILYZE_TRY(side.status());
   if (const gate::Outcome outcome = gate::check(side->runs, {}, options.force); !outcome.judged) {
     return Status::error("this would be no use as a baseline: " + outcome.obstacles.front(),

@@ -2,9 +2,9 @@
 
 #include <utility>
 
+#include "base/error_codes.h"
 #include "common/reading.h"
 #include "gate/saved_runs.h"
-#include "utilyze/reading/commands.h"
 
 namespace utilyze::commands {
 namespace {
@@ -18,8 +18,9 @@ Status add_run(import::Run& found, const Selection& selection, bool for_baseline
     }
   };
   if (found.has_recordings()) {
-    Result<Profile> profile = profile_of(found, {.selection = selection}, complain);
+    Result<Profile> profile = profile_of(found, {.selection = selection});
     UTILYZE_TRY(profile.status());
+    warn_incomplete(profile->incomplete_paths);
     if (!profile->why_empty.empty()) {
       complain(found.label + ": nothing is selected: " + profile->why_empty);
     }
@@ -39,17 +40,27 @@ Status add_run(import::Run& found, const Selection& selection, bool for_baseline
 
 }  // namespace
 
-Result<LoadedSide> load_side(const std::vector<std::string>& paths, const Selection& selection,
-                             bool for_baseline) {
+Result<LoadedSide> load_side(const std::vector<std::string>& paths, const Options& options,
+                             OutputRules& rules, bool for_baseline) {
   LoadedSide side;
   import::OpenLog log;
   const Status loaded = import::for_each_run(paths, log, [&](import::Run& run) {
-    print_warnings(log, complain);
-    return add_run(run, selection, for_baseline, side);
+    print_warnings(log);
+    return add_run(run, options.selection, for_baseline, side);
   });
-  print_warnings(log, complain);
+  print_warnings(log);
   UTILYZE_TRY(loaded);
-  side.files = std::move(log.files);
+  rules.inputs.insert(rules.inputs.end(), log.files.begin(), log.files.end());
+  const std::string wanted = options.selection.words();
+  for (const gate::Run& run : side.runs) {
+    if (!wanted.empty() && run.selection != wanted) {
+      return Status::error(
+          run.label + " was saved with " +
+              (run.selection.empty() ? "no selection" : "the selection \"" + run.selection + "\"") +
+              ", so \"" + wanted + "\" cannot be applied; save it again with these options",
+          kRunsNotComparable);
+    }
+  }
   return side;
 }
 

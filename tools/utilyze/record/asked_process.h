@@ -34,6 +34,10 @@ struct AskedProcess {
   std::vector<ThreadStack> threads_after{};
   std::size_t thread_bytes = 0;  ///< What all that it sent of them would take, kept or not.
 
+  /// The newest that it sent.
+  [[nodiscard]] const auto& threads() const {
+    return threads_after.empty() ? threads_before : threads_after;
+  }
   [[nodiscard]] bool lacks_threads() const;
 };
 

@@ -1,6 +1,5 @@
 // `utilyze record`: asks running processes for a recording, and reports on it.
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <future>
@@ -9,13 +8,10 @@
 
 #include "base/open_files.h"
 #include "common/reading.h"
-#include "common/terminal.h"
 #include "live/memory_limit.h"
-#include "render/report/json_report.h"
-#include "render/report/text_report.h"
-#include "report/units.h"
 #include "settings/launchers.h"
 #include "utilyze/commands.h"
+#include "utilyze/reading/commands.h"
 #include "utilyze/record/thread_report.h"
 #include "utilyze/record/trace_paths.h"
 #include "utilyze/signals.h"
@@ -68,10 +64,8 @@ void record_all(std::vector<AskedProcess>& processes, std::chrono::nanoseconds l
 
 void report_on(const std::vector<AskedProcess>& processes, const std::vector<std::string>& traces,
                const RecordOptions& options) {
-  import::OpenLog log;
-  import::Run run = import::open_recorded_run(traces, log);
-  print_warnings(log, complain);
-  const Report report = analyze_run(run, {.selection = {.own = options.report.own}});
+  import::Run run = open_recorded(traces);
+  Report report = analyze_run(run, {.selection = options.report.selection});
   std::vector<const AskedProcess*> idle;
   for (const AskedProcess& process : processes) {
     const auto row = std::ranges::find(report.processes, process.path, &ProcessRow::path);
@@ -80,14 +74,8 @@ void report_on(const std::vector<AskedProcess>& processes, const std::vector<std
     }
   }
   const bool is_json = options.report.format == Format::kJson;
-  if (is_json) {
-    render::write_json(
-        report,
-        {.top = options.report.top.value_or(render::kBriefTop), .is_brief = options.report.brief},
-        std::cout);
-  } else if (idle.size() < processes.size()) {
-    render::write_text(report, {.top = options.report.top.value_or(render::kDefaultTop)},
-                       text_style_for(STDOUT_FILENO), std::cout);
+  if (is_json || idle.size() < processes.size()) {
+    commands::write_report(report, run, options.report, std::cout);
   } else {
     for (const NoticeRow& notice : report.notices) {
       if (notice.source == "activity") {
@@ -101,7 +89,7 @@ void report_on(const std::vector<AskedProcess>& processes, const std::vector<std
         "a collective that\nstill waits, cannot be seen. The threads are here:\n{}",
         idle.size() < processes.size() ? "\n" : "",
         idle.size() == 1 ? idle.front()->label() : fmt::format("{} processes", idle.size()),
-        describe_threads(idle, options.report.own));
+        describe_threads(idle, options.report.selection.own));
   }
 }
 
@@ -110,7 +98,7 @@ Status report_within_limit(const std::vector<AskedProcess>& processes,
   const auto has_answered = [](const AskedProcess& process) {
     return !process.path.empty() || !process.threads_before.empty();
   };
-  if (options.report.is_off || std::ranges::none_of(processes, has_answered)) {
+  if (options.no_report || std::ranges::none_of(processes, has_answered)) {
     return {};
   }
   std::uint64_t limit = kReportMemoryBytes;

@@ -33,11 +33,9 @@ std::string describe_stack(const ThreadStack& stack, const CodeOwner& owner) {
 }
 
 std::string describe_python(const AskedProcess& process, const CodeOwner& owner) {
-  const auto& threads =
-      process.threads_after.empty() ? process.threads_before : process.threads_after;
   std::map<std::string, int> others;
   std::string text;
-  for (const ThreadStack& stack : threads) {
+  for (const ThreadStack& stack : process.threads()) {
     const bool has_moved = std::ranges::count(process.threads_before, stack) == 0;
     const std::string place = fmt::format("{}:\n{}", has_moved ? ", which has moved meanwhile" : "",
                                           describe_stack(stack, owner));
@@ -106,8 +104,7 @@ std::string describe_threads(std::span<const AskedProcess* const> idle, const st
   // By where the main thread is. Helper threads differ between ranks even in a healthy job.
   std::map<ThreadStack, std::vector<const AskedProcess*>> by_place;
   for (const AskedProcess* process : idle) {
-    const auto& threads =
-        process->threads_after.empty() ? process->threads_before : process->threads_after;
+    const auto& threads = process->threads();
     by_place[threads.empty() ? ThreadStack{{"", process->info.pid, process->tag}} : threads.front()]
         .push_back(process);
   }

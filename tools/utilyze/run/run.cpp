@@ -91,7 +91,7 @@ Result<Child> start(const RunOptions& options, const Signals& signals) {
     }
     signals.unblock();
     // Standard output then holds the report alone, for the program that reads it.
-    if (options.report_path == "-") {
+    if (options.report.output == "-") {
       dup2(STDERR_FILENO, STDOUT_FILENO);
     }
     const int status = exec_command(options.command);
@@ -120,22 +120,16 @@ int wait_for_child(pid_t child, const Signals& signals) {
 
 Status print_report(const std::vector<std::string>& traces, const RunOptions& options) {
   raise_limit_on_open_files();
-  import::OpenLog log;
-  import::Run run = import::open_recorded_run(traces, log);
-  print_warnings(log, complain);
+  import::Run run = open_recorded(traces);
   if (run.inputs.empty()) {
     return Status::error("none of the traces can be read");
   }
-  const ReportOptions& wanted = options.report;
-  Report report = analyze_run(run, {.selection = {.own = wanted.own}});
-  if (!options.report_path.empty()) {
-    commands::Options how;
-    how.output = options.report_path;
-    how.format = wanted.format;
-    how.top = wanted.top;
-    how.brief = wanted.brief;
-    return write_output(how.output, {.inputs = traces},
-                        [&](std::ostream& out) { commands::write_report(report, run, how, out); });
+  const commands::Options& wanted = options.report;
+  Report report = analyze_run(run, {.selection = wanted.selection});
+  if (!wanted.output.empty()) {
+    return write_output(wanted.output, {.inputs = traces}, [&](std::ostream& out) {
+      commands::write_report(report, run, wanted, out);
+    });
   }
   std::ostringstream text;
   render::write_text(report, {.top = wanted.top.value_or(render::kDefaultTop)},
@@ -166,7 +160,7 @@ void print_summary(const RunOptions& options, const RunDirectory::Outcome& outco
   }
   Status reported;
   try {
-    reported = options.report.is_off ? Status() : print_report(outcome.traces, options);
+    reported = options.no_report ? Status() : print_report(outcome.traces, options);
   } catch (const std::exception& error) {
     // Such as too little memory. The exit status must still be the program's.
     reported = Status::error(error.what());
@@ -182,7 +176,7 @@ void print_summary(const RunOptions& options, const RunDirectory::Outcome& outco
 }
 
 int run_and_report(const RunOptions& options, const std::string& output) {
-  if (const Status checked = check_report_path(options.report_path); !checked.ok()) {
+  if (const Status checked = check_report_path(options.report.output); !checked.ok()) {
     return refuse(checked);
   }
   const Result<RunDirectory> directory = RunDirectory::create(output);

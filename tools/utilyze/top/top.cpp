@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/worker.h"
 #include "common/terminal.h"
 #include "live/monitor.h"
 #include "utilyze/commands.h"
@@ -24,6 +25,10 @@ struct Ending {
   int status = kFine;
   int signal = 0;
 };
+
+double seconds_now() {
+  return std::chrono::duration<double>(Clock::now().time_since_epoch()).count();
+}
 
 /// Keeps to the interval on average, but after a delay leaves at least half of it between readings.
 double next_reading(double due, double interval) {
@@ -80,10 +85,9 @@ Ending stream(Monitor& monitor, const Signals& signals, double interval,
     const std::string text = formatted(monitor.read(), options, done == 0);
     // The reader may stall, as a pager does, and then signals must still work.
     signals.unblock();
-    const Status written = write_all(STDOUT_FILENO, text);
+    const bool is_printed = print(text);
     signals.block();
-    if (!written.ok()) {
-      complain("standard output: " + written.message());
+    if (!is_printed) {
       return {kFailure};
     }
   }
