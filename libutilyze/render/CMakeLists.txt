@@ -43,7 +43,6 @@ add_library(utilyze_render STATIC
   report/counter_columns.cpp
   report/csv_report.cpp
   report/device_columns.cpp
-  report/diagnosis_json.cpp
   report/json_report.cpp
   report/kernel_columns.cpp
   report/kernel_detail.cpp
@@ -55,7 +54,6 @@ add_library(utilyze_render STATIC
   report/stall_columns.cpp
   report/step_columns.cpp
   report/step_summary.cpp
-  report/steps_json.cpp
   report/tables.cpp
   report/text_report.cpp
   report/text_summary.cpp

@@ -20,6 +20,11 @@ Json or_null(const std::optional<T>& value) {
 
 inline Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
+template <class Enum>
+Json name_or_null(const std::optional<Enum>& value) {
+  return value ? Json(name_of(*value)) : Json();
+}
+
 inline double rounded(double value) { return std::round(value * 1000) / 1000; }
 
 inline Json rounded_or_null(std::optional<double> value) {
@@ -41,15 +46,6 @@ inline Json place_json(const SourceLine& at) {
           {"function", or_null(at.function)}};
 }
 
-/// `key` names the amount.
-inline Json shares_json(const std::vector<LineShare>& lines, const char* key) {
-  Json list = Json::array();
-  for (const LineShare& line : lines) {
-    list.emplace_back(place_json(line.at))[key] = line.amount;
-  }
-  return list;
-}
-
 template <class Rows, class ToJson>
 Json list_of(const Rows& rows, const ToJson& to_json) {
   Json list = Json::array();
@@ -57,6 +53,17 @@ Json list_of(const Rows& rows, const ToJson& to_json) {
     list.push_back(to_json(row));
   }
   return list;
+}
+
+inline Json finding_json(const Finding& finding) {
+  return {{"id", finding.id},
+          {"message", finding.message},
+          {"cost_ns", finding.cost_ns},
+          {"share_pct", rounded(finding.share_pct)},
+          {"source", finding.source ? name_of(*finding.source) : "timing"},
+          {"evidence", finding.evidence},
+          {"next_step", finding.next_step},
+          {"lines", list_of(finding.lines, place_json)}};
 }
 
 /// ASCII only, so that no name can drive a terminal.

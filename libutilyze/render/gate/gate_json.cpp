@@ -8,7 +8,7 @@ namespace utilyze::render {
 namespace {
 
 Json with_change(Json object, const gate::Change& change) {
-  object.update({{"verdict", change.verdict ? Json(name_of(*change.verdict)) : Json()},
+  object.update({{"verdict", name_or_null(change.verdict)},
                  {"unit", name_of(change.unit)},
                  {"base", rounded_or_null(change.base)},
                  {"new", rounded_or_null(change.next)},
@@ -56,7 +56,7 @@ Json limit_json(const gate::LimitResult& result) {
 void write_gate_json(const gate::Outcome& outcome, std::ostream& out) {
   write_document({{"schema", 1},
                   {"exit_status", static_cast<int>(outcome.exit_status())},
-                  {"verdict", outcome.verdict ? Json(name_of(*outcome.verdict)) : Json()},
+                  {"verdict", name_or_null(outcome.verdict)},
                   {"summary", headline(outcome)},
                   {"obstacles", outcome.obstacles},
                   {"base_runs", outcome.base_runs},

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "render/format/json_values.h"
+#include "render/memory/memory_json.h"
 #include "report/demangle.h"
 #include "report/short_name.h"
 #include "trace/unit_counters.h"
@@ -177,13 +178,7 @@ Json memory_json(const analysis::OwnershipOverview& overview, const Report& repo
     json["bands"].push_back(band_json(band, overview.holdings[track++], frame.origin));
   }
   json["processors"] = list_of(overview.processors, [](Processor one) { return name_of(one); });
-  json["migrations"] = list_of(report.unified_memory.migrations, [](const auto& row) {
-    return Json{{"from", name_of(row.from)},
-                {"to", name_of(row.to)},
-                {"cause", name_of(row.cause)},
-                {"count", row.count},
-                {"bytes", row.bytes}};
-  });
+  json["migrations"] = list_of(report.unified_memory.migrations, migration_json);
   json.update({{"band_bytes", overview.pages_per_band * kPageBytes},
                {"grain", overview.holdings.grain()},
                {"traces_left_out", overview.traces_left_out},

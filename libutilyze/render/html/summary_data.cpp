@@ -7,7 +7,6 @@
 #include "base/arithmetic.h"
 #include "render/html/table_data.h"
 #include "render/report/columns.h"
-#include "render/report/diagnosis_json.h"
 #include "report/units.h"
 #include "report/vendor.h"
 #include "trace/metrics.h"

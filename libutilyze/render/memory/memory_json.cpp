@@ -1,19 +1,13 @@
 #include "render/memory/memory_json.h"
 
+#include <functional>
+
 #include "render/memory/memory_document.h"
 #include "report/demangle.h"
 #include "trace/vocabulary.h"
 
 namespace utilyze::render {
 namespace {
-
-Json migration_json(const MigrationRow& row) {
-  return {{"from", name_of(row.from)},
-          {"to", name_of(row.to)},
-          {"cause", name_of(row.cause)},
-          {"count", row.count},
-          {"bytes", row.bytes}};
-}
 
 Json fault_json(const FaultRow& row) {
   return {
@@ -32,10 +26,10 @@ Json sharing_json(const Sharing& sharing) {
   });
 }
 
-Json with_traffic(Json object, const Traffic& traffic) {
-  object.update({{"faults", traffic.faults},
+Json with_traffic(const UnifiedMemory& memory, Json object, const Traffic& traffic) {
+  object.update({{"faults", memory.faults_recorded ? Json(traffic.faults) : Json()},
                  {"migrated_bytes", traffic.migrated_bytes},
-                 {"stall_ns", traffic.stall_ns}});
+                 {"stall_ns", memory.faults_recorded ? Json(traffic.stall_ns) : Json()}});
   return object;
 }
 
@@ -49,15 +43,18 @@ Json bounce_json(const Bounce& row) {
           {"remedy", name_of(row.remedy)}};
 }
 
-Json kernel_traffic_json(const std::pair<std::string, KernelTraffic>& row) {
-  return with_traffic({{"name", or_null(demangle(row.first))},
+Json kernel_traffic_json(const UnifiedMemory& memory,
+                         const std::pair<std::string, KernelTraffic>& row) {
+  return with_traffic(memory,
+                      {{"name", or_null(demangle(row.first))},
                        {"mangled_name", or_null(row.first)},
                        {"ambiguous", row.second.ambiguous}},
                       row.second);
 }
 
-Json allocation_json(const AllocationRow& row) {
-  return with_traffic({{"pid", pid_json(row.pid)},
+Json allocation_json(const UnifiedMemory& memory, const AllocationRow& row) {
+  return with_traffic(memory,
+                      {{"pid", pid_json(row.pid)},
                        {"address", row.bytes ? Json(hexadecimal(row.address)) : Json()},
                        {"bytes", or_null(row.bytes)},
                        {"name", or_null(row.name)},
@@ -106,6 +103,14 @@ Json if_recorded(const UnifiedMemory& memory, const Json& value) {
 
 }  // namespace
 
+Json migration_json(const MigrationRow& row) {
+  return {{"from", name_of(row.from)},
+          {"to", name_of(row.to)},
+          {"cause", name_of(row.cause)},
+          {"count", row.count},
+          {"bytes", row.bytes}};
+}
+
 Json memory_totals_json(const UnifiedMemory& memory) {
   const auto of_pages = [&](std::uint64_t bytes) {
     return memory.has_pages ? if_recorded(memory, bytes) : Json();
@@ -133,19 +138,14 @@ Json memory_detail_json(const UnifiedMemory& memory, bool with_history) {
                              {"prefetched_to_same_gpu_bytes", fates.prefetched_to_same_gpu},
                              {"never_seen_again_bytes", fates.never_seen_again}})},
        {"residency", list_of(memory.residency, residency_json)},
-       {"kernels", list_of(kernels_by_stall(memory), kernel_traffic_json)},
-       {"allocations", list_of(memory.allocations, allocation_json)},
+       {"kernels",
+        list_of(kernels_by_stall(memory), std::bind_front(kernel_traffic_json, std::cref(memory)))},
+       {"allocations",
+        list_of(memory.allocations, std::bind_front(allocation_json, std::cref(memory)))},
        {"unlocated_events", if_recorded(memory, memory.unlocated_events)},
        {"thrashing_events", if_recorded(memory, memory.thrashing_events)},
        {"throttled_ns", if_recorded(memory, memory.throttled_ns)},
        {"cannot_see", kMemoryBlindSpot}});
-  for (const char* list : {"kernels", "allocations"}) {
-    for (Json& row : object[list]) {
-      if (!memory.faults_recorded) {
-        row["faults"] = row["stall_ns"] = nullptr;
-      }
-    }
-  }
   if (with_history) {
     object["history"] = list_of(memory.history, event_json);
   }

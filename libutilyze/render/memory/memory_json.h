@@ -6,6 +6,7 @@
 
 namespace utilyze::render {
 
+Json migration_json(const MigrationRow& row);
 Json memory_totals_json(const UnifiedMemory& memory);
 
 /// The totals, and all that `utilyze-report memory` adds.

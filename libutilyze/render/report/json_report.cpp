@@ -1,13 +1,11 @@
 #include "render/report/json_report.h"
 
 #include <algorithm>
-
 #include <ranges>
+
 #include "base/arithmetic.h"
 #include "render/memory/memory_json.h"
-#include "render/report/diagnosis_json.h"
 #include "render/report/recording_json.h"
-#include "render/report/steps_json.h"
 #include "report/roofline.h"
 #include "report/units.h"
 #include "trace/unit_counters.h"
@@ -19,6 +17,19 @@ namespace {
 constexpr int kSchema = 1;
 /// The loops and notices of a brief report, of which a large job has some for each GPU.
 constexpr std::size_t kBriefLists = 8;
+
+/// These amounts, scaled up to the whole job. Null unless it was recorded in bursts.
+Json scaled_json(
+    const Report& report, double scale,
+    std::initializer_list<std::pair<const char*, std::optional<std::uint64_t>>> amounts) {
+  Json object;
+  if (report.recording.is_scaled) {
+    for (const auto& [key, amount] : amounts) {
+      object[key] = amount ? Json(whole(scale * static_cast<double>(*amount))) : Json();
+    }
+  }
+  return object;
+}
 
 void add_counters(const Report& report, const Counters& counters, Json& object) {
   for (const std::string& key : report.metrics) {
@@ -46,11 +57,20 @@ void add_summary(const Report& report, const LaunchSummary& summary, Json& objec
                  {"charged_ns", summary.charged.total_ns},
                  {"charged_trimmed_ns", whole(summary.charged_trimmed.total_ns)},
                  {"charged_error_ns", whole(std::sqrt(summary.charged_trimmed.variance))},
-                 {"limit", summary.bottleneck ? Json(name_of(*summary.bottleneck)) : Json()},
+                 {"limit", name_or_null(summary.bottleneck)},
                  {"measured_launches", summary.measured_launches},
                  {"inseparable", summary.inseparable},
                  {"pooled", summary.pooled}});
   add_counters(report, summary.counters, object);
+}
+
+/// `key` names the amount.
+Json shares_json(const std::vector<LineShare>& lines, const char* key) {
+  return list_of(lines, [key](const LineShare& line) {
+    Json object = place_json(line.at);
+    object[key] = line.amount;
+    return object;
+  });
 }
 
 Json size_json(Dim3 size) { return size == Dim3{} ? Json() : Json{size.x, size.y, size.z}; }
@@ -83,6 +103,15 @@ Json roofline_json(const std::optional<Roofline>& roofline) {
           {"most_intensity", rounded_or_null(roofline->most_intensity())}};
 }
 
+Json occupancy_json(const std::optional<Occupancy>& occupancy) {
+  if (!occupancy) {
+    return {};
+  }
+  return {{"blocks_per_sm", occupancy->blocks_per_sm},
+          {"limiter", name_of(occupancy->limiter)},
+          {"pct", rounded(occupancy->pct)}};
+}
+
 Json kernel_json(const Report& report, const KernelRow& kernel) {
   Json object{{"name", kernel.name},
               {"mangled_name", kernel.mangled_name},
@@ -109,8 +138,41 @@ Json kernel_json(const Report& report, const KernelRow& kernel) {
   return object;
 }
 
+Json time_json(const DeviceRow& device) {
+  const TimeSplit& time = device.time;
+  const std::optional<std::uint64_t> at_work = time.sms_at_work_ns;
+  return {{"idle_ns", device.idle_ns},
+          {"copies_only_ns", time.copies_only_ns},
+          {"communication_only_ns", time.communication_only_ns},
+          {"kernels_ns", time.kernels_ns},
+          {"sms_empty_ns", at_work ? Json(time.kernels_ns - *at_work) : Json()},
+          {"sms_at_work_ns", or_null(at_work)},
+          {"source", at_work ? Json(name_of(time.source.main())) : Json()},
+          {"communication_ns", time.communication_ns},
+          {"startup_idle_ns", time.startup_idle_ns},
+          {"idle_before_steady_ns", time.idle_before_steady_ns},
+          {"longest_gap_ns", device.gaps.longest_ns},
+          {"longest_steady_gap_ns", device.gaps.longest_steady_ns}};
+}
+
+Json ceiling_json(const Ceiling& ceiling) {
+  return {{"least_ns", ceiling.least_ns},
+          {"speedup", rounded(ceiling.speedup)},
+          {"compute_sol_pct", rounded_or_null(ceiling.compute_sol_pct)},
+          {"memory_sol_pct", rounded_or_null(ceiling.memory_sol_pct)},
+          {"source", name_of(ceiling.source.main())}};
+}
+
+Json clocks_json(const Clocks& clocks) {
+  return {{"sm_mhz", rounded_or_null(clocks.sm_mhz)},
+          {"memory_mhz", rounded_or_null(clocks.memory_mhz)},
+          {"power_w", rounded_or_null(clocks.power_w)},
+          {"power_limit_w", rounded_or_null(clocks.power_limit_w)},
+          {"throttled_pct", rounded_or_null(clocks.throttled_pct)},
+          {"throttle_reasons", clocks.throttle_reasons}};
+}
+
 Json device_json(const Report& report, const DeviceRow& device) {
-  const auto span = static_cast<double>(device.span_ns);
   Json object{{"id", device.id},
               {"name", or_null(device.name)},
               {"uuid", or_null(device.uuid)},
@@ -120,12 +182,24 @@ Json device_json(const Report& report, const DeviceRow& device) {
               {"idle_ns", device.idle_ns},
               {"paused_ns", device.paused_ns},
               {"busy_pct",
-               span > 0 ? Json(rounded(100 * static_cast<double>(device.busy_ns) / span)) : Json()},
-              {"sampled_pct", device.sampled_pct ? Json(rounded(*device.sampled_pct)) : Json()},
+               device.span_ns > 0 ? Json(rounded(share(device.busy_ns, device.span_ns))) : Json()},
+              {"sampled_pct", rounded_or_null(device.sampled_pct)},
               {"kernel_count", device.kernel_count}};
   add_counters(report, device.counters, object);
-  object.update(coverage_json(report, device));
-  object.update(diagnosis_json(device));
+  object["recorded_pct"] = rounded_or_null(device.recorded_pct());
+  object["scaled"] = device.span_ns == 0 ? Json()
+                                         : scaled_json(report, device.scale(),
+                                                       {{"span_ns", device.span_ns},
+                                                        {"busy_ns", device.busy_ns},
+                                                        {"idle_ns", device.idle_ns},
+                                                        {"kernel_count", device.kernel_count}});
+  Json& usage = object["usage"];
+  for (const auto& [key, mean] : device.usage) {
+    usage[key + "_pct"] = rounded_or_null(mean.value());
+  }
+  object["time"] = time_json(device);
+  object["ceiling"] = device.ceiling ? ceiling_json(*device.ceiling) : Json();
+  object["clocks"] = device.clocks ? clocks_json(*device.clocks) : Json();
   object["memory"] = device.memory ? Json{{"peak_bytes", device.memory->bytes},
                                           {"lines", shares_json(device.memory->holders, "bytes")}}
                                    : Json();
@@ -151,7 +225,6 @@ Json range_json(const Report& report, const RangeRow& range) {
 
 Json group_json(const Report& report, const Dimension& dimension, const GroupRow& row,
                 bool has_memory) {
-  const std::optional<Bottleneck> limit = row.main_limit();
   Json object = dimension.naming == Dimension::Naming::kName ? Json{{"name", row.at.function}}
                                                              : place_json(row.at);
   object.update({{"kernel_count", row.kernel_count},
@@ -161,7 +234,7 @@ Json group_json(const Report& report, const Dimension& dimension, const GroupRow
                  {"idle_ns", row.idle_ns},
                  {"startup_idle_ns", row.startup_idle_ns},
                  {"peak_bytes", has_memory ? Json(row.peak_bytes) : Json()},
-                 {"limit", limit ? Json(name_of(*limit)) : Json()}});
+                 {"limit", name_or_null(row.main_limit())}});
   object["scaled"] = scaled_json(
       report, report.recording.scale,
       {{"kernel_count", row.kernel_count}, {"gpu_ns", row.gpu_ns()}, {"idle_ns", row.idle_ns}});
@@ -173,7 +246,19 @@ Json process_json(const ProcessRow& row) {
   Json object{{"path", row.path},          {"pid", or_null(row.known_pid())},
               {"host", or_null(row.host)}, {"program", or_null(row.program)},
               {"rank", or_null(row.rank)}, {"job", or_null(row.job)}};
-  object.update(work_json(row.gpus));
+  object["devices"] = list_of(row.gpus, [](const ProcessTime& time) { return time.device; });
+  for (const auto& [key, part] :
+       {std::pair("kernel_count", &ProcessTime::kernel_count),
+        std::pair("span_ns", &ProcessTime::span_ns), std::pair("busy_ns", &ProcessTime::busy_ns),
+        std::pair("compute_ns", &ProcessTime::compute_ns),
+        std::pair("communication_ns", &ProcessTime::communication_ns),
+        std::pair("exposed_communication_ns", &ProcessTime::exposed_communication_ns)}) {
+    std::uint64_t sum = 0;
+    for (const ProcessTime& time : row.gpus) {
+      add_to(sum, time.*part);
+    }
+    object[key] = sum;
+  }
   return object;
 }
 
@@ -187,6 +272,51 @@ Json transfer_json(const Report& report, const TransferRow& row) {
           {"scaled",
            scaled_json(report, report.recording.scale,
                        {{"count", row.count}, {"bytes", row.bytes}, {"total_ns", row.total_ns}})}};
+}
+
+Json split_json(const StepSplit& time) {
+  return {{"idle_ns", time.idle_ns},
+          {"copies_only_ns", time.copies_only_ns},
+          {"communication_only_ns", time.communication_only_ns},
+          {"kernels_ns", time.kernels_ns}};
+}
+
+Json loop_json(const Report& report, const LoopRow& loop, bool list_steps) {
+  const auto step_json = [origin = report.first_work](const Step& step) {
+    return Json{
+        {"step", step.number},           {"start_ns", step.start - std::min(origin, step.start)},
+        {"duration_ns", step.ns},        {"kernel_count", step.kernel_count},
+        {"time", split_json(step.time)}, {"state", name_of(step.state)}};
+  };
+  Json object{{"device", loop.device},
+              {"kind", name_of(loop.kind)},
+              {"source", name_of(loop.source)},
+              {"marker", or_null(loop.marker)},
+              {"main", loop.is_main},
+              {"count", loop.count},
+              {"warm_up_count", loop.warm_up_count},
+              {"timed_count", loop.timed_count},
+              {"work_pct", rounded(loop.work_pct)},
+              {"median_ns", loop.median_ns},
+              {"p95_ns", loop.p95_ns},
+              {"max_ns", loop.max_ns},
+              {"spread_ns", loop.spread_ns},
+              {"gpu_ns", loop.gpu_ns},
+              {"kernel_count", loop.kernel_count},
+              {"time", split_json(loop.time)},
+              {"all_work", loop.has_all_work},
+              {"sm_active_pct", rounded_or_null(loop.sm_active_pct)},
+              {"flops_pct", rounded_or_null(loop.flops_pct)},
+              {"energy_j", or_null(loop.energy_j)},
+              {"prefill_ns", or_null(loop.prefill_ns)},
+              {"slow_steps", loop.slow.numbers}};
+  const DeviceRow* device = report.device(loop.device);
+  object["scaled"] =
+      scaled_json(report, device == nullptr ? 1 : device->scale(), {{"count", loop.count}});
+  if (list_steps) {
+    object["list"] = list_of(loop.steps, step_json);
+  }
+  return object;
 }
 
 Json loss_json(const LossRow& row) { return {{"kind", row.kind}, {"count", or_null(row.count)}}; }

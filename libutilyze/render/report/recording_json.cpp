@@ -4,14 +4,6 @@
 #include "render/report/recording_tables.h"
 
 namespace utilyze::render {
-namespace {
-
-std::int64_t after_first_work(const Report& report, Time time) {
-  return static_cast<std::int64_t>(
-      time - (report.first_work == 0 ? report.course.start : report.first_work));
-}
-
-}  // namespace
 
 Json recording_json(const Report& report) {
   const Recording& recording = report.recording;
@@ -36,41 +28,12 @@ Json course_json(const Report& report) {
     Json point{{"start_ns", after_first_work(report, course.start_of(bin.first))},
                {"end_ns", after_first_work(report, course.end_of(bin.first))}};
     for (const CourseSeries& one : series) {
-      const auto found = bin.second.find(one.key);
-      const std::optional<double> mean =
-          found == bin.second.end() ? std::nullopt : found->second.value();
+      const std::optional<double> mean = mean_in(bin.second, one.key);
       point[one.name] =
           mean && one.kind == Kind::kDuration ? Json(whole(*mean)) : rounded_or_null(mean);
     }
     return point;
   });
-}
-
-Json scaled_json(
-    const Report& report, double scale,
-    std::initializer_list<std::pair<const char*, std::optional<std::uint64_t>>> amounts) {
-  Json object;
-  if (report.recording.is_scaled) {
-    for (const auto& [key, amount] : amounts) {
-      object[key] = amount ? Json(whole(scale * static_cast<double>(*amount))) : Json();
-    }
-  }
-  return object;
-}
-
-Json coverage_json(const Report& report, const DeviceRow& device) {
-  Json usage;
-  for (const auto& [key, mean] : device.usage) {
-    usage[key + "_pct"] = rounded_or_null(mean.value());
-  }
-  return {{"recorded_pct", rounded_or_null(device.recorded_pct())},
-          {"scaled", device.span_ns == 0 ? Json()
-                                         : scaled_json(report, device.scale(),
-                                                       {{"span_ns", device.span_ns},
-                                                        {"busy_ns", device.busy_ns},
-                                                        {"idle_ns", device.idle_ns},
-                                                        {"kernel_count", device.kernel_count}})},
-          {"usage", usage}};
 }
 
 }  // namespace utilyze::render

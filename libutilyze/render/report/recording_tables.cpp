@@ -28,17 +28,13 @@ std::vector<UsageMetric> usage_metrics() {
   return metrics;
 }
 
-std::optional<double> mean_in(const MeansByKey& means, std::string_view key) {
-  const auto found = means.find(key);
-  return found == means.end() ? std::nullopt : found->second.value();
-}
-
-/// NVML's figures can begin before the first work that was recorded.
 std::string since_first_work(const Report& report, Time time) {
-  const Time origin = report.first_work == 0 ? report.course.start : report.first_work;
-  return time == origin ? "0"
-                        : (time < origin ? "-" : "") +
-                              long_duration(std::max(time, origin) - std::min(time, origin));
+  const std::int64_t ns = after_first_work(report, time);
+  const auto amount = static_cast<std::uint64_t>(ns);
+  if (ns < 0) {
+    return "-" + long_duration(-amount);
+  }
+  return ns == 0 ? "0" : long_duration(amount);
 }
 
 std::string bursts_in_words(const Recording& recording) {
@@ -63,6 +59,16 @@ std::string overhead_in_words(const Recording& recording) {
 }
 
 }  // namespace
+
+std::optional<double> mean_in(const MeansByKey& means, std::string_view key) {
+  const auto found = means.find(key);
+  return found == means.end() ? std::nullopt : found->second.value();
+}
+
+std::int64_t after_first_work(const Report& report, Time time) {
+  return static_cast<std::int64_t>(
+      time - (report.first_work == 0 ? report.course.start : report.first_work));
+}
 
 std::vector<std::string> recording_notes(const Report& report) {
   const Recording& recording = report.recording;

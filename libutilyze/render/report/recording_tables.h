@@ -8,6 +8,11 @@
 
 namespace utilyze::render {
 
+std::optional<double> mean_in(const MeansByKey& means, std::string_view key);
+
+/// It may be negative: NVML's figures can begin before the first work that was recorded.
+std::int64_t after_first_work(const Report& report, Time time);
+
 /// The sentences that head such a report. Empty for any other.
 std::vector<std::string> recording_notes(const Report& report);
 
