@@ -41,7 +41,6 @@ add_library(utilyze_render STATIC
   memory/memory_json.cpp
   report/caveats.cpp
   report/counter_columns.cpp
-  report/csv_report.cpp
   report/device_columns.cpp
   report/json_report.cpp
   report/kernel_columns.cpp
@@ -52,8 +51,7 @@ add_library(utilyze_render STATIC
   report/recording_tables.cpp
   report/stack_leaves.cpp
   report/stall_columns.cpp
-  report/step_columns.cpp
-  report/step_summary.cpp
+  report/step_tables.cpp
   report/tables.cpp
   report/text_report.cpp
   report/text_summary.cpp

@@ -110,12 +110,7 @@ Json gpu_json(const DeviceRow& device) {
 }  // namespace
 
 void add_summary(const Report& report, Json& page) {
-  page["gpus"] = Json::array();
-  for (const DeviceRow& device : report.devices) {
-    if (device.span_ns > 0) {
-      page["gpus"].push_back(gpu_json(device));
-    }
-  }
+  page["gpus"] = list_of(working_devices(report), gpu_json);
   page["findings"] = list_of(report.findings, [&](const Finding& finding) {
     Json json = finding_json(finding);
     json["stake"] = fmt::format("{}{} ({:.0f}%)", finding.source == Source::kBound ? "up to " : "",

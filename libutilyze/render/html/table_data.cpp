@@ -10,7 +10,7 @@
 #include "render/report/group_tables.h"
 #include "render/report/kernel_detail.h"
 #include "render/report/recording_tables.h"
-#include "render/report/step_summary.h"
+#include "render/report/step_tables.h"
 #include "render/report/tables.h"
 #include "report/units.h"
 #include "trace/vocabulary.h"
@@ -143,9 +143,7 @@ void add_side_tables(const Report& report, Json& page) {
   add_table("devices", devices.title, devices.list(report, all, Output::kPage), page);
 
   // The first screen has these figures for a single GPU, but only bars for several.
-  std::vector<DeviceRow> working = report.devices;
-  std::erase_if(working, [](const DeviceRow& device) { return device.span_ns == 0; });
-  if (working.size() > 1) {
+  if (const std::vector<DeviceRow> working = working_devices(report); working.size() > 1) {
     add_table("time_splits", "Time by GPU",
               {tabulate(time_split_columns(report), working, Output::kPage)}, page);
   }

@@ -195,6 +195,23 @@ Cell milliseconds_since(Time origin, Time instant) {
   return Cell(elapsed).with_text(fmt::format("{:.6f}", elapsed));
 }
 
+/// Such as "cpu -> gpu0 (fault)" or "gpu1 write".
+std::string who_in(const UmEvent& event) {
+  switch (event.kind) {
+    case UmEventKind::kFault:
+      return word(event.processor) + " " + word(event.access);
+    case UmEventKind::kMigration:
+      return word(event.other) + " -> " + word(event.processor) + " (" + word(event.cause) + ")";
+    case UmEventKind::kRemoteMap:
+      return word(event.processor) + " maps from " + word(event.other) + " (" +
+             word(event.map_cause) + ")";
+    case UmEventKind::kThrottle:
+      return word(event.processor);
+    default:
+      return bytes(event.bytes) + " at " + hexadecimal(event.address);
+  }
+}
+
 Section history(const Report& report, std::uint64_t address, std::optional<Time> map_origin) {
   const std::vector<PageEvent>& events = report.unified_memory.history;
   Section section{"History of the page at " + hexadecimal(address - address % kPageBytes)};
@@ -207,7 +224,7 @@ Section history(const Report& report, std::uint64_t address, std::optional<Time>
                            {.heading = map_origin ? "Time, ms" : "Time, ns", .kind = Kind::kTag}};
   for (const PageEvent& event : events) {
     section.table.rows.push_back(
-        {place(report, event.pid, word(event.kind)), describe(event),
+        {place(report, event.pid, word(event.kind)), who_in(event),
          map_origin ? milliseconds_since(*map_origin, event.start) : Cell(event.start)});
   }
   if (map_origin) {
@@ -235,22 +252,6 @@ Section blind_spots(const Report& report) {
 }
 
 }  // namespace
-
-std::string describe(const UmEvent& event) {
-  switch (event.kind) {
-    case UmEventKind::kFault:
-      return word(event.processor) + " " + word(event.access);
-    case UmEventKind::kMigration:
-      return word(event.other) + " -> " + word(event.processor) + " (" + word(event.cause) + ")";
-    case UmEventKind::kRemoteMap:
-      return word(event.processor) + " maps from " + word(event.other) + " (" +
-             word(event.map_cause) + ")";
-    case UmEventKind::kThrottle:
-      return word(event.processor);
-    default:
-      return bytes(event.bytes) + " at " + hexadecimal(event.address);
-  }
-}
 
 std::vector<std::pair<std::string, KernelTraffic>> kernels_by_stall(const UnifiedMemory& memory) {
   std::vector<std::pair<std::string, KernelTraffic>> rows(memory.kernels.begin(),

@@ -23,9 +23,6 @@ Document memory_document(const Report& report, const MemoryView& view);
 /// The totals of each processor, for the main report.
 Table processor_table(const UnifiedMemory& memory);
 
-/// Such as "cpu -> gpu0 (fault)" or "gpu1 write".
-std::string describe(const UmEvent& event);
-
 /// The kernels, the one with the longest stall first.
 std::vector<std::pair<std::string, KernelTraffic>> kernels_by_stall(const UnifiedMemory& memory);
 

@@ -26,22 +26,4 @@ std::string incomplete_warning(const Report& report, const char* consequence) {
          ", so " + consequence;
 }
 
-void write_caveats(const std::vector<LossRow>& losses, const std::vector<NoticeRow>& notices,
-                   TextWriter& out) {
-  if (!losses.empty()) {
-    out.blank_line();
-    out.paragraph("Losses", Tone::kHeading);
-  }
-  for (const LossRow& loss : losses) {
-    out.item(describe(loss), Tone::kWarning);
-  }
-  if (!notices.empty()) {
-    out.blank_line();
-    out.paragraph("Notes", Tone::kHeading);
-  }
-  for (const NoticeRow& notice : notices) {
-    out.item(describe(notice));
-  }
-}
-
 }  // namespace utilyze::render

@@ -1,10 +1,8 @@
-// The part of a text report that says what it does not know.
+// What a report does not know, in words.
 #pragma once
 
 #include <string>
-#include <vector>
 
-#include "render/format/text_writer.h"
 #include "report/report.h"
 
 namespace utilyze::render {
@@ -16,8 +14,5 @@ std::string describe(const NoticeRow& notice);
 std::string incomplete_warning(
     const Report& report,
     const char* consequence = "counts and busy time may be too low. See Losses below.");
-
-void write_caveats(const std::vector<LossRow>& losses, const std::vector<NoticeRow>& notices,
-                   TextWriter& out);
 
 }  // namespace utilyze::render

@@ -22,19 +22,10 @@ struct ProcessOnGpu {
   const ProcessTime* time = nullptr;  ///< Null for a process that had no work.
 };
 
-struct StepOfLoop {
-  const LoopRow* loop = nullptr;
-  const Step* step = nullptr;
-};
-
 /// A heading for a figure that only NVIDIA's GPUs have. Without one, a column is only in CSV.
 inline std::string nvidia_heading(const Report& report, std::string_view heading) {
   return std::string(report.amd_only ? "" : heading);
 }
-
-// step_columns.cpp
-Columns<LoopRow> loop_columns(const Report& report);
-Columns<StepOfLoop> step_columns(const Report& report);
 
 // counter_columns.cpp
 enum class Headings : std::uint8_t { kNarrow, kWide };
@@ -83,6 +74,9 @@ Columns<DeviceRow> device_columns(const Report& report);
 Columns<DeviceRow> time_split_columns(const Report& report);
 Columns<ProcessOnGpu> process_columns();
 Columns<TransferRow> transfer_columns();
+
+/// Those of the first `top`, or of all for 0, that had any work.
+std::vector<DeviceRow> working_devices(const Report& report, std::size_t top = 0);
 
 /// "pid 4711 on node7".
 std::string label_of(const ProcessRow& process);

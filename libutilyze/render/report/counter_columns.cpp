@@ -23,6 +23,11 @@ Column<Counters> column_of(const MetricInfo& info, const std::string& heading) {
           [key](const Counters& counters) { return counters[key]; }};
 }
 
+bool was_collected(const Report& report, const MetricInfo& info) {
+  const auto has_it = [&](const auto& row) { return row.counters[info.key].has_value(); };
+  return std::ranges::any_of(report.devices, has_it) || std::ranges::any_of(report.kernels, has_it);
+}
+
 ColumnInfo own_metric(const std::string& name, Kind kind, const char* description) {
   // CUPTI's names have one of these, which no other key has. Any other name could be a column's.
   const bool is_cupti_name =
@@ -69,10 +74,7 @@ void add_own_metrics(const Report& report, Columns<Counters>& columns) {
 Columns<Counters> counter_columns(const Report& report, Headings headings) {
   Columns<Counters> columns;
   for (const MetricInfo& info : std::span(metric::kNamed).first(kCountersInText)) {
-    const std::string key(info.key);
-    const auto has_it = [&](const auto& row) { return row.counters[key].has_value(); };
-    const bool shown = !info.optional || std::ranges::any_of(report.devices, has_it) ||
-                       std::ranges::any_of(report.kernels, has_it);
+    const bool shown = !info.optional || was_collected(report, info);
     const std::string heading =
         nvidia_heading(report, headings == Headings::kWide ? info.label : info.heading);
     columns.push_back(column_of(info, shown ? heading : ""));
@@ -88,9 +90,7 @@ Columns<Counters> counter_columns(const Report& report, Headings headings) {
 Columns<Counters> unit_columns(const Report& report) {
   Columns<Counters> columns;
   for (const MetricInfo& info : std::span(metric::kNamed).subspan(kCountersInText)) {
-    const auto has_it = [&](const auto& row) { return row.counters[info.key].has_value(); };
-    if (std::ranges::any_of(report.devices, has_it) ||
-        std::ranges::any_of(report.kernels, has_it)) {
+    if (was_collected(report, info)) {
       columns.push_back(column_of(info, std::string(info.heading)));
     }
   }

@@ -12,8 +12,6 @@
 namespace utilyze::render {
 namespace {
 
-Cell not_applicable() { return Cell().with_text("n/a"); }
-
 /// SM activity is a warning if it is far below the time for which the GPU was busy.
 Cell usage_cell(const DeviceRow& device, const Cell& counter, std::string_view key) {
   const auto* value = std::get_if<Value>(&counter.value);
@@ -113,6 +111,13 @@ Cell device_counter(const std::optional<Value>& value) {
   return Cell(value)
       .with_text((precise ? percent(value->pct) : marked(value)) + "%")
       .with_tone(precise ? Tone::kPlain : Tone::kFaint);
+}
+
+std::vector<DeviceRow> working_devices(const Report& report, std::size_t top) {
+  std::vector<DeviceRow> working;
+  std::ranges::copy_if(first_of(report.devices, top), std::back_inserter(working),
+                       &DeviceRow::span_ns);
+  return working;
 }
 
 std::string label_of(const ProcessRow& process) {
@@ -236,7 +241,7 @@ Columns<ProcessOnGpu> process_columns() {
        [](const Work& time) {
          return time.communication_ns > 0
                     ? Cell(100 - share(time.exposed_communication_ns, time.communication_ns))
-                    : not_applicable();
+                    : Cell().with_text("n/a");
        }},
   };
   Columns<ProcessOnGpu> columns;

@@ -221,14 +221,10 @@ Listing list_memory_peaks(const Report& report, std::size_t top, Output output) 
       {{.heading = "Allocated", .kind = Kind::kBytes}, [](const Holder& row) {
          return row.line == nullptr ? row.device->memory->bytes : row.line->amount;
        }}};
-  Listing listing{tabulate(columns, rows, output)};
-  if (!rows.empty()) {
-    listing.notes.push_back(
-        {"A caching allocator's pool, such as PyTorch's, counts as allocated by the lines that "
-         "made it grow.",
-         Tone::kFaint});
-  }
-  return listing;
+  return {tabulate(columns, rows, output),
+          {{"A caching allocator's pool, such as PyTorch's, counts as allocated by the lines that "
+            "made it grow.",
+            Tone::kFaint}}};
 }
 
 }  // namespace utilyze::render

@@ -13,7 +13,7 @@ Columns<GroupRow> group_columns(const Report& report, const Dimension& dimension
 /// `dimension` must outlive the result.
 TableInfo table_of(const Dimension& dimension);
 
-/// For the first `top` devices, or all for 0. Without rows it has no notes either.
+/// For the first `top` devices, or all for 0.
 Listing list_memory_peaks(const Report& report, std::size_t top, Output output);
 
 }  // namespace utilyze::render

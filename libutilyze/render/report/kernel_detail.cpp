@@ -204,13 +204,9 @@ Listing list_device_functions(const Report& report, std::size_t top, Output outp
                                    [](const DeviceFunction& row) { return row.stalls.samples; }}};
   append_columns(columns, stall_columns(report),
                  [](const DeviceFunction& row) { return &row.stalls; });
-  Listing listing{tabulate(columns, rows, output, top)};
-  if (!rows.empty()) {
-    listing.notes.push_back(
-        {"No recorded launch has these names. Their samples are not part of any kernel's.",
-         Tone::kFaint});
-  }
-  return listing;
+  return {tabulate(columns, rows, output, top),
+          {{"No recorded launch has these names. Their samples are not part of any kernel's.",
+            Tone::kFaint}}};
 }
 
 std::vector<std::string> draw_roofline(const RooflinePoint& point) {

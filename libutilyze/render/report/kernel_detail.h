@@ -29,7 +29,7 @@ struct KernelDetail {
 
 KernelDetail detail_of(const Report& report, const KernelRow& kernel);
 
-/// Those with enough samples to tell their stalls. Without rows it has no notes either.
+/// Those with enough samples to tell their stalls.
 Listing list_device_functions(const Report& report, std::size_t top, Output output);
 
 /// The roofs and the point, in characters.

@@ -6,9 +6,10 @@
 #include <tuple>
 
 #include "base/arithmetic.h"
+#include "render/format/csv.h"
 #include "render/report/columns.h"
 #include "render/report/group_tables.h"
-#include "render/report/step_summary.h"
+#include "render/report/step_tables.h"
 #include "report/units.h"
 #include "trace/vocabulary.h"
 
@@ -88,8 +89,7 @@ Listing list_devices(const Report& report, const View& view, Output output) {
       {report.amd_only
            ? "Over the whole span. Busy is any work running, however little of the GPU it used."
            : "Over the whole span. Busy is any work running, as in nvidia-smi; the rest is how "
-             "much it "
-             "used.",
+             "much it used.",
        Tone::kFaint});
   return listing;
 }
@@ -165,10 +165,6 @@ std::vector<TableInfo> all_tables() {
 
 }  // namespace
 
-Span more_rows(std::string_view id, std::size_t count) {
-  return {fmt::format("and {} more; --by {} --top 0 lists all", grouped(count), id)};
-}
-
 std::span<const TableInfo> report_tables() {
   static const std::vector<TableInfo> kTables = all_tables();
   return kTables;
@@ -176,6 +172,13 @@ std::span<const TableInfo> report_tables() {
 
 const TableInfo& info_of(std::string_view id) {
   return *std::ranges::find(report_tables(), id, &TableInfo::id);
+}
+
+void write_csv(const Report& report, const View& view, std::ostream& out) {
+  const TableInfo& info = info_of(view.by);
+  const Table table = info.list(report, view, Output::kCsv).table;
+  const CsvStyle style{.leading_keys = info.csv_order};
+  out << csv_heading(table, style) << csv_rows(table, style);
 }
 
 std::vector<std::string> table_names() {

@@ -2,18 +2,19 @@
 // steps.
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <ostream>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include <functional>
 #include "render/format/layout.h"
 #include "render/format/table.h"
 #include "report/report.h"
+#include "report/units.h"
 
 namespace utilyze::render {
 
@@ -35,18 +36,23 @@ struct Listing {
   std::vector<Span> notes{};
 };
 
-/// The note on how to see the rows that were left out.
-Span more_rows(std::string_view id, std::size_t count);
+/// The first `top` rows, or all for 0. If some are left out, a note gives `advice` on seeing them.
+template <class Row>
+Listing list_first(const Columns<Row>& columns, const std::vector<Row>& rows, std::size_t top,
+                   Output output, const std::string& advice) {
+  Listing listing{tabulate(columns, rows, output, top)};
+  if (const std::size_t rest = rows.size() - listing.table.rows.size(); rest > 0) {
+    listing.notes.push_back({"and " + grouped(rest) + " more; " + advice});
+  }
+  return listing;
+}
 
-/// The first `view.top` rows, with that note.
+/// The rows of the table that --by calls `id`.
 template <class Row>
 Listing list_rows(std::string_view id, const Columns<Row>& columns, const std::vector<Row>& rows,
                   const View& view, Output output) {
-  Listing listing{tabulate(columns, rows, output, view.top)};
-  if (rows.size() > listing.table.rows.size()) {
-    listing.notes.push_back(more_rows(id, rows.size() - listing.table.rows.size()));
-  }
-  return listing;
+  return list_first(columns, rows, view.top, output,
+                    "--by " + std::string(id) + " --top 0 lists all");
 }
 
 struct TableInfo {
@@ -64,6 +70,8 @@ struct TableInfo {
 std::span<const TableInfo> report_tables();
 
 const TableInfo& info_of(std::string_view id);
+
+void write_csv(const Report& report, const View& view, std::ostream& out);
 
 /// The names that --by takes.
 std::vector<std::string> table_names();

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <map>
-#include <span>
 
 #include "base/arithmetic.h"
 #include "render/memory/memory_document.h"
@@ -14,7 +13,7 @@
 #include "render/report/group_tables.h"
 #include "render/report/kernel_detail.h"
 #include "render/report/recording_tables.h"
-#include "render/report/step_summary.h"
+#include "render/report/step_tables.h"
 #include "render/report/text_summary.h"
 #include "report/units.h"
 #include "trace/unit_counters.h"
@@ -43,16 +42,15 @@ std::string as_intervals(const std::vector<std::uint32_t>& ascending) {
 void write_processes(const Report& report, TextWriter& out) {
   if (report.processes.size() > kListedProcesses) {
     out.paragraph(grouped(report.processes.size()) + " processes");
-  }
-  for (const ProcessRow& process :
-       std::span(report.processes)
-           .first(report.processes.size() > kListedProcesses ? 0 : report.processes.size())) {
-    out.paragraph(
-        fmt::format("{}: {}{}{}{}", process.path,
-                    process.program.empty() ? "" : process.program + ", ", label_of(process),
-                    process.rank ? fmt::format(", rank {}", *process.rank) : "",
-                    process.job.empty() ? "" : ", job " + process.job),
-        Tone::kPlain, 2);
+  } else {
+    for (const ProcessRow& process : report.processes) {
+      out.paragraph(
+          fmt::format("{}: {}{}{}{}", process.path,
+                      process.program.empty() ? "" : process.program + ", ", label_of(process),
+                      process.rank ? fmt::format(", rank {}", *process.rank) : "",
+                      process.job.empty() ? "" : ", job " + process.job),
+          Tone::kPlain, 2);
+    }
   }
   if (!report.missing_ranks.empty()) {
     out.paragraph("Missing ranks: " + as_intervals(report.missing_ranks), Tone::kWarning, 2);
@@ -72,8 +70,10 @@ void write_listing(const Listing& listing, TextWriter& out) {
   }
 }
 
-void write_table(const TableInfo& info, const Report& report, const View& view, TextWriter& out) {
-  write_listing(info.list(report, view, Output::kText), out);
+void write_if_any(const Listing& listing, TextWriter& out) {
+  if (!listing.table.rows.empty()) {
+    write_listing(listing, out);
+  }
 }
 
 /// These do not fit on a line beside the other counters, so they are listed only to show an order.
@@ -84,7 +84,7 @@ void write_unit_counters(const Report& report, const View& view, TextWriter& out
     const Columns<Counters> all = counter_columns(report);
     units.insert(units.begin(), *std::ranges::find_if(all, is_sorted_by));
   }
-  if (std::ranges::none_of(units, is_sorted_by) || report.kernels.empty()) {
+  if (std::ranges::none_of(units, is_sorted_by)) {
     return;
   }
   for (int order = 0; Column<Counters>& column : units) {
@@ -92,23 +92,19 @@ void write_unit_counters(const Report& report, const View& view, TextWriter& out
   }
   Columns<KernelRow> columns{kernel_columns(report).front()};
   append_columns(columns, units, [](const KernelRow& row) { return &row.counters; });
-  out.blank_line();
-  out.table(tabulate(columns, report.kernels, Output::kText, view.top));
+  write_if_any({tabulate(columns, report.kernels, Output::kText, view.top)}, out);
 }
 
 void write_stalls(const Report& report, std::size_t top, TextWriter& out) {
-  if (report.has_stalls && !stalls_replace_counters(report) && !report.kernels.empty()) {
+  if (report.has_stalls && !stalls_replace_counters(report)) {
     Columns<KernelRow> columns{kernel_columns(report).front()};
     append_columns(columns, stall_columns(report),
                    [](const KernelRow& row) { return &row.stalls; });
-    write_listing({tabulate(columns, report.kernels, Output::kText, top),
-                   {{stall_key(first_of(report.kernels, top)), Tone::kFaint}}},
-                  out);
+    write_if_any({tabulate(columns, report.kernels, Output::kText, top),
+                  {{stall_key(first_of(report.kernels, top)), Tone::kFaint}}},
+                 out);
   }
-  if (const Listing functions = list_device_functions(report, top, Output::kText);
-      !functions.table.rows.empty()) {
-    write_listing(functions, out);
-  }
+  write_if_any(list_device_functions(report, top, Output::kText), out);
 }
 
 void write_in_full(const Report& report, const KernelRow& kernel, TextWriter& out) {
@@ -180,6 +176,17 @@ void write_own_metrics(const Report& report, std::size_t top, TextWriter& out) {
   }
 }
 
+template <class Row>
+void write_caveats(const char* title, const std::vector<Row>& rows, Tone tone, TextWriter& out) {
+  if (!rows.empty()) {
+    out.blank_line();
+    out.paragraph(title, Tone::kHeading);
+  }
+  for (const Row& row : rows) {
+    out.item(describe(row), tone);
+  }
+}
+
 }  // namespace
 
 void write_text(const Report& report, const View& view, TextStyle style, std::ostream& out) {
@@ -199,13 +206,8 @@ void write_text(const Report& report, const View& view, TextStyle style, std::os
   }
   write_first_fixes(report, writer);
   const View& device_view = view.by == "device" ? view : side_view;
-  if (!report.devices.empty()) {
-    write_table(info_of("device"), report, device_view, writer);
-  }
-  if (const Listing job = list_whole_job(report, device_view.top, Output::kText);
-      !job.table.rows.empty()) {
-    write_listing(job, writer);
-  }
+  write_if_any(info_of("device").list(report, device_view, Output::kText), writer);
+  write_if_any(list_whole_job(report, device_view.top, Output::kText), writer);
   if (shows_course(report)) {
     write_listing(list_course(report), writer);
   }
@@ -213,9 +215,9 @@ void write_text(const Report& report, const View& view, TextStyle style, std::os
   write_findings(report, writer);
   for (const TableInfo& info : report_tables()) {
     if (info.id == view.by && info.id != "device") {
-      write_table(info, report, view, writer);
+      write_listing(info.list(report, view, Output::kText), writer);
     } else if (info.is_side_table != nullptr && info.is_side_table(report)) {
-      write_table(info, report, side_view, writer);
+      write_listing(info.list(report, side_view, Output::kText), writer);
     }
     if (info.id == "kernel" && view.by == "kernel") {
       if (view.by_name) {
@@ -226,21 +228,14 @@ void write_text(const Report& report, const View& view, TextStyle style, std::os
       write_own_metrics(report, view.top, writer);
     }
   }
-  if (!report.transfers.empty()) {
-    writer.blank_line();
-    writer.table(tabulate(transfer_columns(), report.transfers, Output::kText));
-  }
-  if (const Listing peaks = list_memory_peaks(report, side_view.top, Output::kText);
-      !peaks.table.rows.empty()) {
-    write_listing(peaks, writer);
-  }
-  if (const Table memory = processor_table(report.unified_memory); !memory.rows.empty()) {
-    writer.blank_line();
-    writer.table(memory);
-    writer.paragraph("utilyze-report memory says which pages, kernels and allocations.",
-                     Tone::kFaint);
-  }
-  write_caveats(report.losses, report.notices, writer);
+  write_if_any({tabulate(transfer_columns(), report.transfers, Output::kText)}, writer);
+  write_if_any(list_memory_peaks(report, side_view.top, Output::kText), writer);
+  write_if_any(
+      {processor_table(report.unified_memory),
+       {{"utilyze-report memory says which pages, kernels and allocations.", Tone::kFaint}}},
+      writer);
+  write_caveats("Losses", report.losses, Tone::kWarning, writer);
+  write_caveats("Notes", report.notices, Tone::kPlain, writer);
 }
 
 }  // namespace utilyze::render

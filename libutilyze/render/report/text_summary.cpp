@@ -57,15 +57,12 @@ const char* what_leaves_out_startup(bool has_ceiling, bool has_steps) {
 }  // namespace
 
 void write_time_split(const Report& report, std::size_t top, TextWriter& out) {
-  std::vector<DeviceRow> working;
+  const std::vector<DeviceRow> working = working_devices(report, top);
   double startup = 0;
   double span = 0;
-  for (const DeviceRow& device : first_of(report.devices, top)) {
-    if (device.span_ns > 0) {
-      working.push_back(device);
-      startup += static_cast<double>(device.span_ns - device.steady_span_ns());
-      span += static_cast<double>(device.span_ns);
-    }
+  for (const DeviceRow& device : working) {
+    startup += static_cast<double>(device.span_ns - device.steady_span_ns());
+    span += static_cast<double>(device.span_ns);
   }
   if (working.empty()) {
     return;

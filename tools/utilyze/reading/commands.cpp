@@ -16,7 +16,6 @@
 #include "render/export/export.h"
 #include "render/html/html.h"
 #include "render/memory/memory_document.h"
-#include "render/report/csv_report.h"
 #include "render/report/json_report.h"
 #include "render/report/text_report.h"
 #include "render/report/view.h"
