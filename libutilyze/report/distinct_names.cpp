@@ -38,18 +38,9 @@ constexpr std::array kVariants{Spelling{"elementwise_kernel", "strided"},
                                Spelling{"BUnaryFunctor", "scalar second"},
                                Spelling{"BinaryFunctor", "tensors"}};
 
-Words words_of(std::string_view name) {
-  const auto in_word = [](char letter) {
-    return letter == '_' || std::isalnum(static_cast<unsigned char>(letter)) != 0;
-  };
-  Words words;
-  for (const auto* first = std::ranges::find_if(name, in_word); first != name.end();) {
-    const auto* last = std::find_if_not(first, name.end(), in_word);
-    words.emplace_back(first, last);
-    first = std::find_if(last, name.end(), in_word);
-  }
-  return words;
-}
+constexpr auto kIsInIdentifier = [](unsigned char letter) {
+  return letter == '_' || std::isalnum(letter) != 0;
+};
 
 std::string_view data_type_of(const Words& words) {
   for (const std::string_view word : words) {
@@ -119,7 +110,7 @@ std::vector<std::string> distinct_short_names(const std::vector<std::string>& de
   std::vector<Words> words;
   for (const std::string& name : demangled) {
     names.push_back(short_name(name));
-    words.push_back(words_of(name));
+    words.push_back(words_of(name, kIsInIdentifier));
   }
   const auto namesakes = [&names] {
     std::map<std::string, NameGroup> groups;

@@ -6,6 +6,7 @@
 #include <limits>
 #include <map>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "analysis/common/time_order.h"
@@ -17,6 +18,7 @@ namespace utilyze::analysis {
 struct AnalysedTraces {
   std::vector<TraceReader*> readers;
   std::vector<std::map<DeviceId, DeviceId>> device_ids;  ///< As in the report.
+  std::vector<std::string> paths{};
 };
 
 /// Both ends are part of it.

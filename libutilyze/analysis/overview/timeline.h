@@ -85,7 +85,7 @@ struct TimelineOverview {
 
   Tracks<EventBlock> blocks;
   Tracks<CounterBin> bins;
-  /// A row's tracks in `blocks`. It has several if its events overlap or range_set.
+  /// A row's tracks in `blocks`. It has several if its events overlap or nest.
   std::map<RowKey, std::vector<std::size_t>> rows{};
   std::map<DeviceId, std::vector<CounterSeries>> series{};
   Time last_work = 0;  ///< The latest end of a kernel, copy or memset that is in it.

@@ -6,25 +6,28 @@
 
 namespace utilyze::render {
 
-Status write_export(ExportFormat format, const Report& report, std::vector<import::Input>& inputs,
-                    const std::string& path, const OutputRules& rules) {
+analysis::AnalysedTraces traces_of(const Report& report, std::vector<import::Input>& inputs) {
   analysis::AnalysedTraces traces{{}, report.device_ids};
-  std::vector<std::string> paths;
   for (import::Input& input : inputs) {
     traces.readers.push_back(&input.reader);
-    paths.push_back(input.path);
+    traces.paths.push_back(input.path);
   }
-  if (format == ExportFormat::kPerfetto) {
-    return write_output(path, rules,
-                        [&](std::ostream& out) { write_perfetto(report, traces, paths, out); });
-  }
-  if (format == ExportFormat::kFolded) {
-    return write_output(path, rules, [&](std::ostream& out) { write_folded(report, out); });
-  }
+  return traces;
+}
+
+Status write_export(ExportFormat format, const Report& report, std::vector<import::Input>& inputs,
+                    const std::string& path, const OutputRules& rules) {
   Status made;
   const Status written = write_output(path, rules, [&](std::ostream& out) {
-    made = format == ExportFormat::kPprof ? write_pprof(report, out)
-                                          : write_sqlite(report, traces, paths, path, out);
+    if (format == ExportFormat::kPerfetto) {
+      write_perfetto(report, traces_of(report, inputs), out);
+    } else if (format == ExportFormat::kSqlite) {
+      made = write_sqlite(report, traces_of(report, inputs), path, out);
+    } else if (format == ExportFormat::kPprof) {
+      made = write_pprof(report, out);
+    } else {
+      write_folded(report, out);
+    }
     if (!made.ok()) {
       out.setstate(std::ios::failbit);  // So that no file appears.
     }

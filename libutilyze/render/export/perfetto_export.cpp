@@ -132,8 +132,8 @@ class PerfettoPass : public analysis::SecondPass {
     const DeviceId id = in_report(local);
     TrackId& group = gpus_[id];
     if (group == 0) {
-      const auto row = std::ranges::find(report_.devices, id, &DeviceRow::id);
-      const std::string model = row == report_.devices.end() ? "" : row->name;
+      const DeviceRow* row = report_.device(id);
+      const std::string model = row == nullptr ? "" : row->name;
       group = out_.add_group(kFirstGpuPid + id % kFirstGpuPid,
                              "GPU " + std::to_string(id) + (model.empty() ? "" : " ") + model);
     }
@@ -196,8 +196,8 @@ class PerfettoPass : public analysis::SecondPass {
 }  // namespace
 
 void write_perfetto(const Report& report, const analysis::AnalysedTraces& traces,
-                    const std::vector<std::string>& paths, std::ostream& out) {
-  PerfettoPass pass(report, paths, out);
+                    std::ostream& out) {
+  PerfettoPass pass(report, traces.paths, out);
   pass.add_caveats(analysis::origin_of(traces));
   pass.read(traces);
   pass.finish();

@@ -8,8 +8,7 @@
 
 namespace utilyze::render {
 
-/// `paths` name the traces.
 void write_perfetto(const Report& report, const analysis::AnalysedTraces& traces,
-                    const std::vector<std::string>& paths, std::ostream& out);
+                    std::ostream& out);
 
 }  // namespace utilyze::render

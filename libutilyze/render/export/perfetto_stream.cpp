@@ -115,18 +115,13 @@ TrackId PerfettoStream::add_group(std::uint32_t pid, std::string_view name) {
   });
 }
 
-TrackId PerfettoStream::add_track(TrackId group, std::string_view name) {
+TrackId PerfettoStream::add_track(TrackId group, std::string_view name, TrackKind kind) {
   return describe([&](Message& track) {
     track.add_uint64(track_descriptor::kParentUuid, group);
     track.add_string(track_descriptor::kName, printable(name));
-  });
-}
-
-TrackId PerfettoStream::add_counter(TrackId group, std::string_view name) {
-  return describe([&](Message& track) {
-    track.add_uint64(track_descriptor::kParentUuid, group);
-    track.add_string(track_descriptor::kName, printable(name));
-    track.add_message(track_descriptor::kCounter, std::string());
+    if (kind == TrackKind::kCounter) {
+      track.add_message(track_descriptor::kCounter, std::string());
+    }
   });
 }
 

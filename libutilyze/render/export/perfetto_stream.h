@@ -15,6 +15,7 @@
 namespace utilyze::render {
 
 using TrackId = std::uint64_t;
+enum class TrackKind : std::uint8_t { kSlices, kCounter };
 
 /// All text that it is given is made printable, and so valid UTF-8.
 class PerfettoStream {
@@ -26,8 +27,7 @@ class PerfettoStream {
 
   /// Perfetto groups tracks by process, and tells processes apart by pid.
   TrackId add_group(std::uint32_t pid, std::string_view name);
-  TrackId add_track(TrackId group, std::string_view name);
-  TrackId add_counter(TrackId group, std::string_view name);
+  TrackId add_track(TrackId group, std::string_view name, TrackKind kind = TrackKind::kSlices);
 
   /// Slices of one track must come in order of start, and nest or not overlap.
   void slice(TrackId track, Time start, Time end, const Details& details);

@@ -80,7 +80,7 @@ class PerfettoTracks {
   Counter& counter(TrackId group, std::string_view name) {
     Counter& entry = counters_[{group, std::string(name)}];
     if (entry.track == 0) {
-      entry = {group, stream_.add_counter(group, name), std::string(name)};
+      entry = {group, stream_.add_track(group, name, TrackKind::kCounter), std::string(name)};
     }
     return entry;
   }

@@ -193,12 +193,11 @@ class SqlitePass : public analysis::SecondPass {
 }  // namespace
 
 Status write_sqlite(const Report& report, const analysis::AnalysedTraces& traces,
-                    const std::vector<std::string>& paths, const std::string& output,
-                    std::ostream& out) {
+                    const std::string& output, std::ostream& out) {
   SqliteFile file(output);
   file.execute(kSqliteSchema);
-  for (std::size_t trace = 0; trace < paths.size(); ++trace) {
-    file.insert("traces", {trace, paths[trace]});
+  for (std::size_t trace = 0; trace < traces.paths.size(); ++trace) {
+    file.insert("traces", {trace, traces.paths[trace]});
   }
   SqlitePass pass(file);
   pass.add_report(report);

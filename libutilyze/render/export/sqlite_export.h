@@ -8,9 +8,8 @@
 
 namespace utilyze::render {
 
-/// `paths` name the traces, and `output` the file that `out` will become.
+/// `output` names the file that `out` will become.
 Status write_sqlite(const Report& report, const analysis::AnalysedTraces& traces,
-                    const std::vector<std::string>& paths, const std::string& output,
-                    std::ostream& out);
+                    const std::string& output, std::ostream& out);
 
 }  // namespace utilyze::render

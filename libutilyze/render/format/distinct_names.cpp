@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "render/format/text_width.h"
+#include "report/distinct_names.h"
 
 namespace utilyze::render {
 namespace {
@@ -25,22 +26,11 @@ bool is_in_word(char byte) {
 
 bool continues_character(char byte) { return static_cast<unsigned char>(byte) >> 6U == 2; }
 
-std::vector<std::string_view> words_of(std::string_view name) {
-  std::vector<std::string_view> words;
-  for (const auto* start = name.begin();
-       (start = std::find_if(start, name.end(), is_in_word)) != name.end();) {
-    const auto* end = std::find_if_not(start, name.end(), is_in_word);
-    words.emplace_back(start, end);
-    start = end;
-  }
-  return words;
-}
-
 /// For each name, the words that not all of the names have, with "…" for those between them.
 Names own_words(const Names& names) {
   std::map<std::string_view, std::size_t> names_with;
   for (const std::string& name : names) {
-    const std::vector<std::string_view> words = words_of(name);
+    const std::vector<std::string_view> words = words_of(name, is_in_word);
     for (const std::string_view word : std::set(words.begin(), words.end())) {
       ++names_with[word];
     }
@@ -49,7 +39,7 @@ Names own_words(const Names& names) {
   for (const std::string& name : names) {
     std::string ending;
     const char* kept_until = nullptr;  // Null after a word that was left out.
-    for (const std::string_view word : words_of(name)) {
+    for (const std::string_view word : words_of(name, is_in_word)) {
       if (names_with[word] == names.size()) {
         kept_until = nullptr;
       } else {

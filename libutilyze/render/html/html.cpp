@@ -4,6 +4,7 @@
 
 #include "analysis/analyzer.h"
 #include "base/text.h"
+#include "render/export/export.h"
 #include "render/html/chart_data.h"
 #include "render/html/markup.h"
 #include "render/html/report_data.h"
@@ -21,29 +22,18 @@ constexpr std::size_t kDocumentBytes = 3'000'000;
 
 constexpr std::size_t kMaxTimelineDevices = 32;
 
-analysis::AnalysedTraces traces_of(const Report& report, std::vector<import::Input>& inputs) {
-  analysis::AnalysedTraces traces{{}, report.device_ids};
-  for (import::Input& input : inputs) {
-    traces.readers.push_back(&input.reader);
-  }
-  return traces;
-}
-
 std::string file_name(const std::string& path) {
   return valid_utf8(path.substr(path.rfind('/') + 1), 80);
 }
 
-ChartFrame frame_of(const analysis::AnalysedTraces& traces,
-                    const std::vector<import::Input>& inputs, const HtmlWindow& window) {
+ChartFrame frame_of(const analysis::AnalysedTraces& traces, const HtmlWindow& window) {
   ChartFrame frame{window.origin.value_or(analysis::origin_of(traces)), {}, {}};
   const auto at = [&](std::uint64_t offset) {
     return frame.origin + std::min(offset, ~frame.origin);
   };
   frame.period = {window.from_ns ? at(*window.from_ns) : 0,
                   at(window.until_ns.value_or(analysis::kEndOfTime))};
-  for (const import::Input& input : inputs) {
-    frame.traces.push_back(file_name(input.path));
-  }
+  std::ranges::transform(traces.paths, std::back_inserter(frame.traces), file_name);
   return frame;
 }
 
@@ -84,7 +74,7 @@ void write_memory_chart(const Report& report, const analysis::AnalysedTraces& tr
 void write_html_report(const Report& report, std::vector<import::Input>& inputs,
                        const HtmlWindow& window, std::ostream& out) {
   const analysis::AnalysedTraces traces = traces_of(report, inputs);
-  ChartFrame frame = frame_of(traces, inputs, window);
+  ChartFrame frame = frame_of(traces, window);
   begin_page(title_of(report, inputs), out);
   write_warning(incomplete_warning(report), out);
   write_data("report", "application/json", report_data(report, frame.origin, kReportBytes), out);
@@ -108,7 +98,7 @@ void write_html_report(const Report& report, std::vector<import::Input>& inputs,
 void write_html_memory(const Report& report, std::optional<std::uint64_t> address,
                        std::vector<import::Input>& inputs, std::ostream& out) {
   const analysis::AnalysedTraces traces = traces_of(report, inputs);
-  const ChartFrame frame = frame_of(traces, inputs, {});
+  const ChartFrame frame = frame_of(traces, {});
   begin_page(title_of(report, inputs), out);
   write_warning(
       incomplete_warning(report, "faults and migrations may be missing. See the last section."),

@@ -1,5 +1,7 @@
 #include "render/html/report_data.h"
 
+#include <absl/strings/str_replace.h>
+
 #include <algorithm>
 
 #include "base/text.h"
@@ -21,15 +23,8 @@ constexpr std::size_t kRoomForSingleValues = 50'000;
 
 /// Within a script element, "<" could begin the tag that ends it.
 std::string embedded(const Json& value) {
-  std::string out;
-  for (const char letter : value.dump(-1, ' ', true, Json::error_handler_t::replace)) {
-    if (letter == '<') {
-      out += "\\u003c";
-    } else {
-      out += letter;
-    }
-  }
-  return out;
+  return absl::StrReplaceAll(value.dump(-1, ' ', true, Json::error_handler_t::replace),
+                             {{"<", "\\u003c"}});
 }
 
 /// Leaves out the least important parts of a report, and counts them.
