@@ -27,6 +27,11 @@ struct Period {
   Time end = kEndOfTime;
 };
 
+/// For the fields in which a trace has 0 for "unknown".
+inline std::optional<std::uint64_t> unless_zero(std::uint64_t number) {
+  return number == 0 ? std::nullopt : std::optional(number);
+}
+
 /// Visits traces that have a device in common side by side, by the earliest time of their chunks,
 /// and such groups one after another.
 class SecondPass : public Visitor {

@@ -12,16 +12,13 @@
 namespace utilyze::render {
 namespace {
 
+using analysis::unless_zero;
 using Details = PerfettoStream::Details;
 
 /// A group needs a pid. These are made up, above Linux's range, as real pids can repeat across
 /// hosts.
 constexpr std::uint32_t kFirstGpuPid = 10'000'000;
 constexpr std::uint32_t kFirstTracePid = 20'000'000;
-
-std::optional<std::uint64_t> known(std::uint64_t number) {
-  return number == 0 ? std::nullopt : std::optional(number);
-}
 
 std::string dimensions(Dim3 size) {
   return std::to_string(size.x) + "x" + std::to_string(size.y) + "x" + std::to_string(size.z);
@@ -82,12 +79,13 @@ class PerfettoPass : public analysis::SecondPass {
   }
 
   void on_range(const Range& r) override {
-    add_nvtx(r, r.end, out_.number("unfinished", known(r.unfinished ? 1 : 0)));
+    add_nvtx(r, r.end, out_.number("unfinished", unless_zero(r.unfinished ? 1 : 0)));
   }
   void on_mark(const Mark& r) override { add_nvtx(r, r.start, {}); }
   void on_launch_call(const LaunchCall& r) override {
-    tracks_.slice(host(), "Launches, thread " + std::to_string(r.thread), r.start, r.start,
-                  out_.common_name("launch") + out_.number("correlation", known(r.correlation)));
+    tracks_.slice(
+        host(), "Launches, thread " + std::to_string(r.thread), r.start, r.start,
+        out_.common_name("launch") + out_.number("correlation", unless_zero(r.correlation)));
   }
   void on_pause(const Pause& r) override {
     tracks_.slice(host(), "Pauses", r.start, r.end, out_.common_name("not recorded"));
@@ -166,8 +164,8 @@ class PerfettoPass : public analysis::SecondPass {
     std::string track = "Stream " + std::to_string(r.stream);
     track += paths_.size() == 1 ? "" : ", " + paths_[trace()];
     tracks_.slice(gpu(r.device), track, r.start, r.end,
-                  details + out_.number("correlation", known(r.correlation)) +
-                      out_.number("graph", known(r.graph)));
+                  details + out_.number("correlation", unless_zero(r.correlation)) +
+                      out_.number("graph", unless_zero(r.graph)));
   }
 
   template <class Record>

@@ -14,11 +14,7 @@ namespace utilyze::render {
 namespace {
 
 using analysis::has_times;
-
-/// For the fields in which a trace has 0 for "unknown".
-SqlValue null_if_zero(std::uint64_t number) {
-  return number == 0 ? SqlValue(std::nullopt) : number;
-}
+using analysis::unless_zero;
 
 class SqlitePass : public analysis::SecondPass {
  public:
@@ -59,14 +55,14 @@ class SqlitePass : public analysis::SecondPass {
     if (has_times(r.start, r.end)) {
       file_.insert("kernel_runs",
                    {trace(), r.start, r.end, in_report(r.device), r.stream,
-                    null_if_zero(r.correlation), null_if_zero(r.graph), shape_id(*r.shape)});
+                    unless_zero(r.correlation), unless_zero(r.graph), shape_id(*r.shape)});
     }
   }
   void on_copy(const Copy& r) override {
     const auto peer = [&](std::optional<DeviceId> id) { return id ? in_report(*id) : id; };
     if (has_times(r.start, r.end)) {
       file_.insert("copies", {trace(), r.start, r.end, in_report(r.device), r.stream,
-                              null_if_zero(r.correlation), null_if_zero(r.graph), r.bytes,
+                              unless_zero(r.correlation), unless_zero(r.graph), r.bytes,
                               name_of(r.kind), name_of(r.from_memory), name_of(r.to_memory),
                               peer(r.from_device), peer(r.to_device)});
     }
@@ -74,7 +70,7 @@ class SqlitePass : public analysis::SecondPass {
   void on_memset(const Memset& r) override {
     if (has_times(r.start, r.end)) {
       file_.insert("memsets", {trace(), r.start, r.end, in_report(r.device), r.stream,
-                               null_if_zero(r.correlation), null_if_zero(r.graph), r.bytes});
+                               unless_zero(r.correlation), unless_zero(r.graph), r.bytes});
     }
   }
 
@@ -91,38 +87,38 @@ class SqlitePass : public analysis::SecondPass {
   }
   void on_clock_reading(const ClockReading& record) override {
     const ClockReading r = own_part(record);
-    file_.insert("clocks", {trace(), null_if_zero(r.start), in_report(r.device), r.sm_mhz,
+    file_.insert("clocks", {trace(), unless_zero(r.start), in_report(r.device), r.sm_mhz,
                             r.memory_mhz, r.power_mw, r.power_limit_mw, r.throttle});
   }
 
   void on_range(const Range& r) override {
-    file_.insert("ranges", {trace(), null_if_zero(r.start), null_if_zero(r.end), r.thread, r.name,
+    file_.insert("ranges", {trace(), unless_zero(r.start), unless_zero(r.end), r.thread, r.name,
                             r.domain, r.unfinished});
   }
   void on_mark(const Mark& r) override {
-    file_.insert("marks", {trace(), null_if_zero(r.start), r.thread, r.name, r.domain});
+    file_.insert("marks", {trace(), unless_zero(r.start), r.thread, r.name, r.domain});
   }
   void on_launch_call(const LaunchCall& r) override {
     file_.insert("launch_calls",
-                 {trace(), null_if_zero(r.start), r.thread, null_if_zero(r.correlation)});
+                 {trace(), unless_zero(r.start), r.thread, unless_zero(r.correlation)});
   }
   void on_pause(const Pause& r) override {
-    file_.insert("pauses", {trace(), null_if_zero(r.start), null_if_zero(r.end)});
+    file_.insert("pauses", {trace(), unless_zero(r.start), unless_zero(r.end)});
   }
 
   void on_um_fault(const UmFault& r) override {
     file_.insert("um_faults",
-                 {trace(), null_if_zero(r.start), null_if_zero(r.end), null_if_zero(r.address),
-                  word(r.processor), name_of(r.access), r.count, null_if_zero(r.pc)});
+                 {trace(), unless_zero(r.start), unless_zero(r.end), unless_zero(r.address),
+                  word(r.processor), name_of(r.access), r.count, unless_zero(r.pc)});
   }
   void on_um_migration(const UmMigration& r) override {
     file_.insert("um_migrations",
-                 {trace(), null_if_zero(r.start), null_if_zero(r.end), null_if_zero(r.address),
+                 {trace(), unless_zero(r.start), unless_zero(r.end), unless_zero(r.address),
                   r.bytes, word(r.from), word(r.to), name_of(r.cause)});
   }
   void on_um_remote_map(const UmRemoteMap& r) override {
-    file_.insert("um_remote_maps", {trace(), null_if_zero(r.start), null_if_zero(r.address),
-                                    r.bytes, word(r.processor), word(r.holder), name_of(r.cause)});
+    file_.insert("um_remote_maps", {trace(), unless_zero(r.start), unless_zero(r.address), r.bytes,
+                                    word(r.processor), word(r.holder), name_of(r.cause)});
   }
   void on_um_thrashing(const UmThrashing& r) override {
     std::string processors = r.cpu ? "cpu" : "";
@@ -132,18 +128,18 @@ class SqlitePass : public analysis::SecondPass {
       }
     }
     file_.insert("um_thrashing",
-                 {trace(), null_if_zero(r.start), null_if_zero(r.address), r.bytes, processors});
+                 {trace(), unless_zero(r.start), unless_zero(r.address), r.bytes, processors});
   }
   void on_um_throttle(const UmThrottle& r) override {
-    file_.insert("um_throttles", {trace(), null_if_zero(r.start), null_if_zero(r.end),
-                                  null_if_zero(r.address), word(r.processor)});
+    file_.insert("um_throttles", {trace(), unless_zero(r.start), unless_zero(r.end),
+                                  unless_zero(r.address), word(r.processor)});
   }
   void on_um_allocation(const UmAllocation& r) override {
     file_.insert("um_allocations",
-                 {trace(), null_if_zero(r.start), null_if_zero(r.address), r.bytes, r.name});
+                 {trace(), unless_zero(r.start), unless_zero(r.address), r.bytes, r.name});
   }
   void on_um_free(const UmFree& r) override {
-    file_.insert("um_frees", {trace(), null_if_zero(r.start), null_if_zero(r.address)});
+    file_.insert("um_frees", {trace(), unless_zero(r.start), unless_zero(r.address)});
   }
 
  protected:
@@ -176,9 +172,9 @@ class SqlitePass : public analysis::SecondPass {
       seen->second = entry->second;
       if (is_new) {
         file_.insert("shapes",
-                     {entry->second, name, null_if_zero(s.grid.x), null_if_zero(s.grid.y),
-                      null_if_zero(s.grid.z), null_if_zero(s.block.x), null_if_zero(s.block.y),
-                      null_if_zero(s.block.z), s.registers, s.shared_bytes});
+                     {entry->second, name, unless_zero(s.grid.x), unless_zero(s.grid.y),
+                      unless_zero(s.grid.z), unless_zero(s.block.x), unless_zero(s.block.y),
+                      unless_zero(s.block.z), s.registers, s.shared_bytes});
       }
     }
     return seen->second;
