@@ -9,6 +9,7 @@ add_library(utilyze_import STATIC
   common/database.cpp
   common/event_spool.cpp
   common/input_stream.cpp
+  common/joined_reader.cpp
   common/memory_trace.cpp
   common/replay_stream.cpp
   foreign_files.cpp
@@ -38,7 +39,6 @@ add_library(utilyze_import STATIC
   runs/directory.cpp
   runs/grouping.cpp
   runs/holdings.cpp
-  runs/joined_reader.cpp
   runs/runs.cpp
   runs/segments.cpp
   runs/summary_file.cpp

@@ -10,7 +10,6 @@
 #include "import/common/memory_trace.h"
 #include "import/foreign_files.h"
 #include "import/formats.h"
-#include "import/runs/summary_file.h"
 #include "trace/chunk.h"
 
 namespace utilyze::import {

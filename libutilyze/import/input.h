@@ -9,6 +9,8 @@
 
 namespace utilyze::import {
 
+inline constexpr std::string_view kSummaryMagic{"\x89UTS\r\n\x1a\n", 8};
+
 struct Input {
   std::string path;
   TraceReader reader;

@@ -13,10 +13,10 @@
 #include "base/worker.h"
 #include "live/proc.h"
 #include "live/snapshot.h"
+#include "nvidia/counters/own_cuda.h"
 #include "nvidia/counters/pm_sampler.h"
 #include "nvidia/counters/sample_clock.h"
 #include "nvidia/nvml/gpu.h"
-#include "nvidia/own_cuda.h"
 
 namespace utilyze::live {
 

@@ -21,7 +21,7 @@ target_link_libraries(utilyze_nvidia PUBLIC utilyze_trace utilyze_cuda_headers $
 
 # Without NVML's header there are no live commands, and the library takes no GPM figures.
 if(UTILYZE_NVML_INCLUDE_DIR)
-  target_sources(utilyze_nvidia PRIVATE nvml/api.cpp nvml/gpu.cpp nvml/rates.cpp own_cuda.cpp)
+  target_sources(utilyze_nvidia PRIVATE nvml/api.cpp nvml/gpu.cpp nvml/rates.cpp counters/own_cuda.cpp)
   set_source_files_properties(nvml/clock_reader.cpp PROPERTIES COMPILE_DEFINITIONS UTILYZE_HAVE_GPM)
   target_include_directories(utilyze_nvidia SYSTEM PUBLIC "${UTILYZE_NVML_INCLUDE_DIR}")
 endif()

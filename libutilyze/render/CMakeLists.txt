@@ -18,6 +18,7 @@ add_library(utilyze_render STATIC
   export/sqlite_export.cpp
   export/sqlite_file.cpp
   export/stack_export.cpp
+  format/caveats.cpp
   format/csv.cpp
   format/distinct_names.cpp
   format/document.cpp
@@ -39,13 +40,12 @@ add_library(utilyze_render STATIC
   html/table_data.cpp
   memory/memory_document.cpp
   memory/memory_json.cpp
-  report/caveats.cpp
   report/counter_columns.cpp
   report/device_columns.cpp
+  report/group_tables.cpp
   report/json_report.cpp
   report/kernel_columns.cpp
   report/kernel_detail.cpp
-  report/group_tables.cpp
   report/range_columns.cpp
   report/recording_json.cpp
   report/recording_tables.cpp

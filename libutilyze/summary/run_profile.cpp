@@ -127,10 +127,13 @@ Result<std::string> summarise(import::Run& run, const analysis::Options& options
   for (const DeviceRow& device : profile->devices) {
     work.add(device.work_times.recorded);
   }
-  const import::SummaryHead head{
-      run.holdings,  profile->processes.empty() ? "" : profile->processes.front().job,
-      work.start,    work.end,
-      run.continued, run.adds_up_restarts() || (is_fold && run.holdings.size() > 1)};
+  const import::SummaryHead head{run.holdings,
+                                 profile->processes.empty() ? "" : profile->processes.front().job,
+                                 work.start,
+                                 work.end,
+                                 run.continued,
+                                 run.adds_up_restarts() || (is_fold && run.holdings.size() > 1),
+                                 run.ids.size() == 1 ? *run.ids.begin() : ""};
   return import::pack_summary(head, encode(std::move(*profile)));
 }
 

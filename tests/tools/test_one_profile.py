@@ -121,6 +121,13 @@ class Summaries(ToolTest):
             found = [row["metrics"][key]["pct"] for key in (L2, OWN)]
             self.assertEqual([round(pct, -1) for pct in found], [10, 70])
 
+    def test_summaries_of_two_runs_at_one_time_stay_apart(self):
+        for number, run_id in enumerate(("first", "second", "second")):
+            trace = Trace(uuid=f"GPU-{number}", pid=number + 1, rank=number, run_id=run_id)
+            trace.wait(number * MS)
+            self.summary_of(steps(trace, 20).save(f"{number}.jsonl"), name=f"sums/{number}.bin")
+        self.assertEqual([row["rank"] for row in self.json("sums")["processes"]], [1, 2])
+
     def test_no_time_is_lost_when_kernels_and_shapes_are_too_many_to_keep(self):
         trace = Trace()
         for number in range(2100):

@@ -62,6 +62,7 @@ void fill_run(Contents contents, Run& run) {
   std::multimap<std::string, std::uint64_t> successors;
   for (TraceFile& trace : contents.traces) {
     add_holdings(run.holdings, trace.holdings);
+    run.ids.insert(trace.carries_id ? trace.run_id : "");
     if (trace.has_successor) {
       successors.emplace(trace.segment_run, trace.holdings.at(trace.segment_run).end());
     }
@@ -70,6 +71,7 @@ void fill_run(Contents contents, Run& run) {
   run.summaries = std::move(contents.summaries);
   for (const SummaryFile& summary : run.summaries) {
     add_holdings(run.holdings, summary.head.holdings);
+    run.ids.insert(summary.head.run_id);
     for (const std::string& name : summary.head.continued) {
       successors.emplace(name, summary.head.holdings.at(name).end());
     }

@@ -30,6 +30,7 @@ struct Run {
   Holdings holdings{};                   ///< Of the inputs and the summaries.
   bool has_gaps = false;                 ///< Segments are missing before the last one.
   std::set<std::string> continued{};     ///< The runs in `holdings` that lack segments after it.
+  std::set<std::string> ids{};  ///< The run ids of its files; an empty one for a file without.
 
   [[nodiscard]] bool has_recordings() const { return !inputs.empty() || !summaries.empty(); }
   [[nodiscard]] bool adds_up_restarts() const;

@@ -146,10 +146,11 @@ std::vector<Pause> pauses_between(const std::vector<TraceFile*>& segments) {
   return pauses;
 }
 
-/// When a run's GPUs worked, and for which launch. A summary has its run id only in its name.
+/// When a run's GPUs worked, and for which launch.
 struct RunExtent {
   std::string job;
   std::string stamp;
+  std::string run_id;
   std::set<std::string> families{};
   bool adds_up_restarts = false;
   Time start = std::numeric_limits<Time>::max();
@@ -181,7 +182,8 @@ struct RunExtent {
          }));
     const Time later_start = std::max(start, head.first_work);
     const Time slack = may_be_restart ? 0 : std::min(later_start, kSlackNs);
-    return job == head.job && !adds_up_restarts && !head.adds_up_restarts &&
+    const bool is_another_run = !run_id.empty() && !head.run_id.empty() && run_id != head.run_id;
+    return job == head.job && !is_another_run && !adds_up_restarts && !head.adds_up_restarts &&
            (end == 0 || head.last_work == 0 ? !may_be_restart
                                             : later_start - slack <= std::min(end, head.last_work));
   }
@@ -191,8 +193,8 @@ std::vector<RunExtent> extents_of(std::vector<Contents>& runs) {
   std::vector<RunExtent> extents;
   for (Contents& run : runs) {
     const TraceFile& first = run.traces.front();
-    RunExtent& extent =
-        extents.emplace_back(RunExtent{first.process().job, stamp_of(first.input.path)});
+    RunExtent& extent = extents.emplace_back(RunExtent{
+        first.process().job, stamp_of(first.input.path), first.carries_id ? first.run_id : ""});
     for (TraceFile& trace : run.traces) {
       extent.add(trace.holdings, trace.summary().start, trace.summary().end);
     }
@@ -276,7 +278,7 @@ void add_summaries(std::vector<Contents>& runs, std::vector<SummaryFile> summari
     const std::size_t index = run_of_segments(summary).value_or(admitting - extents.begin());
     if (index == runs.size()) {
       runs.emplace_back();
-      extents.push_back({summary.head.job, stamp_of(summary.path)});
+      extents.push_back({summary.head.job, stamp_of(summary.path), summary.head.run_id});
     }
     extents[index].add(summary.head);
     for (const auto& [run, indices] : summary.head.holdings) {

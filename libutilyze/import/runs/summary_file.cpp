@@ -9,6 +9,7 @@
 
 #include "base/error_codes.h"
 #include "base/file.h"
+#include "import/input.h"
 #include "import/runs/trace_file.h"
 #include "trace/bytes.h"
 #include "trace/chunk.h"
@@ -82,6 +83,7 @@ std::string encoded_head(const SummaryHead& head) {
     trace::put_varint(out, head.continued.contains(run) ? 1 : 0);
   }
   trace::put_varint(out, head.adds_up_restarts ? 1 : 0);
+  put_text(out, head.run_id);
   return out;
 }
 
@@ -118,6 +120,7 @@ std::optional<SummaryHead> decoded_head(std::string_view bytes, std::uint64_t ma
     }
   }
   head.adds_up_restarts = is_stored && in.varint() != 0;
+  head.run_id = in.at_end() ? "" : in.bytes(in.varint());
   return in.failed() ? std::nullopt : std::optional(std::move(head));
 }
 

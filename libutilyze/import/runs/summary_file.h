@@ -12,8 +12,6 @@
 
 namespace utilyze::import {
 
-inline constexpr std::string_view kSummaryMagic{"\x89UTS\r\n\x1a\n", 8};
-
 struct SummaryHead {
   Holdings holdings{};
   std::string job{};
@@ -21,6 +19,7 @@ struct SummaryHead {
   Time last_work = 0;
   std::set<std::string> continued{};  ///< The runs that went on after their last segment in here.
   bool adds_up_restarts = false;      ///< The library made room by merging the summaries of runs.
+  std::string run_id{};               ///< Empty unless all its traces carried this one.
 };
 
 struct SummaryFile {

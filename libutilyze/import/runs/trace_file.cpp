@@ -13,7 +13,7 @@
 
 #include "base/numbers.h"
 #include "import/common/amd.h"
-#include "import/runs/joined_reader.h"
+#include "import/common/joined_reader.h"
 #include "trace/losses.h"
 
 namespace utilyze::import {

@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "render/export/perfetto_tracks.h"
-#include "render/report/caveats.h"
+#include "render/format/caveats.h"
 #include "report/demangle.h"
 #include "report/short_name.h"
 #include "trace/vocabulary.h"

@@ -5,11 +5,11 @@
 #include "analysis/analyzer.h"
 #include "base/text.h"
 #include "render/export/export.h"
+#include "render/format/caveats.h"
 #include "render/html/chart_data.h"
 #include "render/html/markup.h"
 #include "render/html/report_data.h"
 #include "render/memory/memory_document.h"
-#include "render/report/caveats.h"
 
 namespace utilyze::render {
 namespace {

@@ -5,12 +5,12 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "render/format/caveats.h"
 #include "render/format/json_values.h"
 #include "render/html/flame_data.h"
 #include "render/html/step_data.h"
 #include "render/html/summary_data.h"
 #include "render/html/table_data.h"
-#include "render/report/caveats.h"
 #include "render/report/recording_json.h"
 #include "render/report/recording_tables.h"
 #include "trace/unit_counters.h"

@@ -6,7 +6,7 @@
 #include <map>
 #include <set>
 
-#include "render/report/caveats.h"
+#include "render/format/caveats.h"
 #include "report/demangle.h"
 #include "report/distinct_names.h"
 #include "report/units.h"

@@ -7,8 +7,8 @@
 #include <map>
 
 #include "base/arithmetic.h"
+#include "render/format/caveats.h"
 #include "render/memory/memory_document.h"
-#include "render/report/caveats.h"
 #include "render/report/columns.h"
 #include "render/report/group_tables.h"
 #include "render/report/kernel_detail.h"

@@ -7,10 +7,10 @@
 
 #include "base/error_codes.h"
 #include "live/proc.h"
+#include "nvidia/counters/own_cuda.h"
 #include "nvidia/counters/pm_sampler.h"
 #include "nvidia/diagnosis.h"
 #include "nvidia/nvml/rates.h"
-#include "nvidia/own_cuda.h"
 #include "settings/settings.h"
 #include "utilyze/run/run_output.h"
 

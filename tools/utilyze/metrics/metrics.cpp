@@ -5,8 +5,8 @@
 #include <nlohmann/json.hpp>
 
 #include "nvidia/counters/metric_choice.h"
+#include "nvidia/counters/own_cuda.h"
 #include "nvidia/diagnosis.h"
-#include "nvidia/own_cuda.h"
 #include "settings/settings.h"
 #include "trace/unit_counters.h"
 #include "utilyze/commands.h"

@@ -198,8 +198,8 @@ Status export_records(const Options& options) {
   const bool needs_records =
       options.selection.cuts_by_time() || (options.export_format != render::ExportFormat::kPprof &&
                                            options.export_format != render::ExportFormat::kFolded);
-  Result<import::Run> run = needs_records ? open_records(options, rules)
-                                          : open_traces(options.inputs, rules.inputs);
+  Result<import::Run> run =
+      needs_records ? open_records(options, rules) : open_traces(options.inputs, rules.inputs);
   UTILYZE_TRY(run.status());
   const Result<Report> report = report_on(*run, {});
   UTILYZE_TRY(report.status());

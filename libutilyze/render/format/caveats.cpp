@@ -1,4 +1,4 @@
-#include "render/report/caveats.h"
+#include "render/format/caveats.h"
 
 #include <algorithm>
 

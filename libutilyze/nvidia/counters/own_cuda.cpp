@@ -1,4 +1,4 @@
-#include "nvidia/own_cuda.h"
+#include "nvidia/counters/own_cuda.h"
 
 #include "base/error_codes.h"
 #include "nvidia/activity.h"

@@ -1,4 +1,4 @@
-#include "import/runs/joined_reader.h"
+#include "import/common/joined_reader.h"
 
 #include <fmt/format.h>
 
