@@ -1,18 +1,15 @@
 #include "base/decimal.h"
 
 #include <algorithm>
-#include <charconv>
+
+#include "base/numbers.h"
 
 namespace utilyze {
 namespace {
 
 std::optional<std::int16_t> parse_exponent(std::string_view text) {
   text.remove_prefix(text.starts_with('+') ? 1 : 0);
-  std::int16_t exponent = 0;
-  const char* first = text.data();
-  const char* last = first + text.size();
-  const auto [end, error] = std::from_chars(first, last, exponent);
-  return error == std::errc() && end == last ? std::optional(exponent) : std::nullopt;
+  return parse_whole<std::int16_t>(text);
 }
 
 bool all_digits(std::string_view text) {

@@ -18,6 +18,7 @@
 
 #include "base/file.h"
 #include "base/output_place.h"
+#include "base/pinned.h"
 
 namespace utilyze {
 namespace {
@@ -117,7 +118,7 @@ void copy_permissions(const std::string& old_path, const struct stat& old, const
 }
 
 /// Removes a file at the end of its scope, and also if a signal ends the process before that.
-class PartialFile {
+class PartialFile : Pinned {
  public:
   explicit PartialFile(const OutputPlace& place) : place_(place), name_(name_for(place.name)) {
     current().store(this);
@@ -125,10 +126,6 @@ class PartialFile {
       replace_handler(signal, SIG_DFL, remove_and_end);
     }
   }
-  PartialFile(const PartialFile&) = delete;
-  PartialFile& operator=(const PartialFile&) = delete;
-  PartialFile(PartialFile&&) = delete;
-  PartialFile& operator=(PartialFile&&) = delete;
   ~PartialFile() {
     remove();
     for (const int signal : kEndingSignals) {

@@ -42,7 +42,6 @@ bool drives_terminal(std::uint32_t code) {
 }
 
 std::string escape(std::string_view bytes, std::size_t limit, bool for_terminal) {
-  constexpr std::string_view kHex = "0123456789abcdef";
   std::string out;
   while (!bytes.empty()) {
     const Character character = first_character(bytes);
@@ -53,8 +52,7 @@ std::string escape(std::string_view bytes, std::size_t limit, bool for_terminal)
     if (keep) {
       out += bytes.substr(0, character.length);
     } else {
-      const unsigned byte = static_cast<unsigned char>(bytes.front());
-      out += {'\\', 'x', kHex[byte >> 4U], kHex[byte & 0xfU]};
+      out.append("\\x").append(hex_digits(bytes.substr(0, 1)));
     }
     bytes.remove_prefix(keep ? character.length : 1);
   }
@@ -62,6 +60,16 @@ std::string escape(std::string_view bytes, std::size_t limit, bool for_terminal)
 }
 
 }  // namespace
+
+std::string hex_digits(std::string_view bytes) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string out;
+  for (const char letter : bytes) {
+    const unsigned byte = static_cast<unsigned char>(letter);
+    out += {kDigits[byte >> 4U], kDigits[byte & 0xfU]};
+  }
+  return out;
+}
 
 std::string valid_utf8(std::string_view bytes, std::size_t limit) {
   return escape(bytes, limit, false);

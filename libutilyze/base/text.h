@@ -13,4 +13,7 @@ std::string valid_utf8(std::string_view bytes, std::size_t limit);
 /// is one line and cannot drive a terminal.
 std::string printable(std::string_view bytes);
 
+/// Two lower-case digits for each byte.
+std::string hex_digits(std::string_view bytes);
+
 }  // namespace utilyze

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "base/text.h"
+
 namespace utilyze::nvidia {
 namespace {
 
@@ -47,18 +49,11 @@ std::string uuid_of(const Api& api, DeviceId device) {
   if (!api.device_uuid(&uuid, static_cast<CUdevice>(device)).ok()) {
     return {};
   }
-  constexpr std::string_view kHex = "0123456789abcdef";
-  std::string text = is_mig_instance(api, device, uuid) ? "MIG" : "GPU";
-  int position = 0;
-  for (const char byte : uuid.bytes) {
-    if (position == 0 || position == 4 || position == 6 || position == 8 || position == 10) {
-      text += '-';
-    }
-    const unsigned value = static_cast<unsigned char>(byte);
-    text += {kHex[value >> 4U], kHex[value & 0xfU]};
-    ++position;
+  std::string text = hex_digits({std::begin(uuid.bytes), std::end(uuid.bytes)});
+  for (const std::size_t dash : {20, 16, 12, 8}) {
+    text.insert(dash, 1, '-');
   }
-  return text;
+  return (is_mig_instance(api, device, uuid) ? "MIG-" : "GPU-") + text;
 }
 
 std::optional<std::uint32_t> device_attribute(const Api& api, DeviceId device,

@@ -6,11 +6,12 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/text.h"
+
 namespace utilyze {
 
 std::string build_id_in(std::string_view notes, std::size_t alignment) {
   constexpr std::string_view kOwner("GNU\0", 4);
-  constexpr std::string_view kDigits = "0123456789abcdef";
   const auto aligned = [&, unit = alignment == 8 ? 8U : 4U](std::size_t offset) {
     return std::min((offset + unit - 1) / unit * unit, notes.size());
   };
@@ -18,12 +19,7 @@ std::string build_id_in(std::string_view notes, std::size_t alignment) {
     std::memcpy(&note, notes.data(), sizeof note);
     const std::size_t content = aligned(sizeof note + note.n_namesz);
     if (note.n_type == NT_GNU_BUILD_ID && notes.substr(sizeof note, note.n_namesz) == kOwner) {
-      std::string id;
-      for (const char letter : notes.substr(content, note.n_descsz)) {
-        const auto byte = static_cast<unsigned char>(letter);
-        id += {kDigits[byte >> 4U], kDigits[byte & 15U]};
-      }
-      return id;
+      return hex_digits(notes.substr(content, note.n_descsz));
     }
     notes.remove_prefix(aligned(content + note.n_descsz));
   }

@@ -3,18 +3,14 @@
 
 #include <utilyze/reader.h>
 
+#include "base/pinned.h"
 #include "trace/growing_file.h"
 
 namespace utilyze {
 
 /// Each method is as TraceReader describes it.
-class TraceReader::Impl {
+class TraceReader::Impl : Pinned {
  public:
-  Impl() = default;
-  Impl(const Impl&) = delete;
-  Impl& operator=(const Impl&) = delete;
-  Impl(Impl&&) = delete;
-  Impl& operator=(Impl&&) = delete;
   virtual ~Impl() = default;
 
   virtual bool read_next(Visitor& visitor) = 0;

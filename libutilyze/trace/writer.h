@@ -10,6 +10,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/pinned.h"
+
 namespace utilyze::trace {
 
 struct EncodedBytes {
@@ -25,13 +27,9 @@ struct EncodedBytes {
 using ByteSink = std::function<std::optional<std::string_view>(EncodedBytes)>;
 
 /// Not thread-safe. All shapes passed to one writer must come from one ShapeTable or reader.
-class Writer {
+class Writer : Pinned {
  public:
   explicit Writer(ByteSink sink);
-  Writer(const Writer&) = delete;
-  Writer& operator=(const Writer&) = delete;
-  Writer(Writer&&) = delete;
-  Writer& operator=(Writer&&) = delete;
   ~Writer();
 
   /// Where records go in. A chunk is emitted whenever one is full.
