@@ -95,34 +95,25 @@ constexpr std::array kLaunchers{
              srun_started_process},
     Launcher{"PMIX_RANK", "", pmix_launch, pmix_run_id}};
 
-/// Null if none gives a rank.
-const Launcher* innermost_launcher(const Environment& environment) {
-  const auto found = std::ranges::find_if(kLaunchers, [&](const Launcher& launcher) {
-    return number_of(environment, launcher.rank) && launcher.started_process(environment);
-  });
-  return found == kLaunchers.end() ? nullptr : &*found;
-}
-
 }  // namespace
 
-std::optional<Rank> rank_in(const Environment& environment) {
-  const Launcher* launcher = innermost_launcher(environment);
-  if (launcher == nullptr) {
-    return std::nullopt;
-  }
-  const std::optional<std::uint32_t> size = number_of(environment, launcher->size);
-  return Rank{*number_of(environment, launcher->rank),
-              size ? size : number_of(environment, launcher->fallback_size)};
-}
-
-// `utilyze run` puts its id into the output's name, so the id reaches every process that does.
-std::string run_id_in(const Environment& environment) {
+void describe_launch(const Environment& environment, ProcessInfo& process) {
+  process.job = job_in(environment);
+  // `utilyze run` puts its id into the output's name, so the id reaches every process that does.
   const std::string output = value_of(environment, "UTILYZE_OUTPUT");
-  const std::string id = stamp_in(std::string_view(output).substr(output.rfind('/') + 1));
-  const Launcher* launcher = innermost_launcher(environment);
-  return id.empty() && launcher != nullptr
-             ? launcher->run_id(environment, rank_in(environment)->world_size.value_or(0))
-             : id;
+  process.run_id = stamp_in(std::string_view(output).substr(output.rfind('/') + 1));
+  for (const Launcher& launcher : kLaunchers) {
+    if (const auto rank = number_of(environment, launcher.rank);
+        rank && launcher.started_process(environment)) {
+      const std::optional<std::uint32_t> size = number_of(environment, launcher.size);
+      process.rank = rank;
+      process.world_size = size ? size : number_of(environment, launcher.fallback_size);
+      if (process.run_id.empty()) {
+        process.run_id = launcher.run_id(environment, process.world_size.value_or(0));
+      }
+      return;
+    }
+  }
 }
 
 std::string job_in(const Environment& environment) {

@@ -14,13 +14,8 @@ ProcessInfo describe_process(const Environment& environment) {
   gethostname(host.data(), host.size() - 1);
   ProcessInfo info{.pid = static_cast<std::uint32_t>(getpid()),
                    .host = host.data(),
-                   .job = job_in(environment),
-                   .program = program_invocation_short_name,
-                   .run_id = run_id_in(environment)};
-  if (const std::optional<Rank> rank = rank_in(environment)) {
-    info.rank = rank->number;
-    info.world_size = rank->world_size;
-  }
+                   .program = program_invocation_short_name};
+  describe_launch(environment, info);
   return info;
 }
 
