@@ -96,6 +96,10 @@ void MessageSink::lost(std::optional<std::uint64_t> count) {
   }
 }
 
+bool describes_run(const Message& message) {
+  return message.front() == kStarted || message.front() == kNotice;
+}
+
 void relay(const Message& message, SampleSink& sink) {
   if (message.size() < 2) {
     return;

@@ -41,7 +41,10 @@ class MessageSink : public SampleSink {
   virtual void send(const Message& message) = 0;
 };
 
-/// Turns such a message back into its call. Any other message is ignored.
+/// Whether it is that of started() or notice(), which also hold for a host that comes later.
+bool describes_run(const Message& message);
+
+/// Turns a MessageSink's message back into its call. Any other message is ignored.
 void relay(const Message& message, SampleSink& sink);
 
 }  // namespace utilyze::capture::sampler_message

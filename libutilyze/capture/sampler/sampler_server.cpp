@@ -36,7 +36,7 @@ void SamplerServer::tell(Host& host, const Message& message) {
 
 void SamplerServer::send(const Message& message) {
   const std::scoped_lock lock(mutex_);
-  if (remembers_ && for_latecomers_.size() < kMaxRemembered) {
+  if (sampler_message::describes_run(message) && for_latecomers_.size() < kMaxRemembered) {
     for_latecomers_.push_back(message);
   }
   for (Host& host : hosts_) {
@@ -44,20 +44,6 @@ void SamplerServer::send(const Message& message) {
       tell(host, message);
     }
   }
-}
-
-void SamplerServer::started(bool is_sampling) {
-  const std::scoped_lock lock(mutex_);
-  remembers_ = true;
-  MessageSink::started(is_sampling);
-  remembers_ = false;
-}
-
-void SamplerServer::notice(const Notice& notice) {
-  const std::scoped_lock lock(mutex_);
-  remembers_ = true;
-  MessageSink::notice(notice);
-  remembers_ = false;
 }
 
 void SamplerServer::samples(std::span<const Sample> samples, Time until) {

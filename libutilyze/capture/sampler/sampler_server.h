@@ -51,9 +51,7 @@ class SamplerServer final : sampler_message::MessageSink {
 
   [[nodiscard]] bool wants(Time start, Time end) const override;
   [[nodiscard]] bool wants_now() const override { return wants(0, 0); }
-  void started(bool is_sampling) override;
   void samples(std::span<const Sample> samples, Time until) override;
-  void notice(const Notice& notice) override;
   void send(const Message& message) override;
 
   Status open_gpu();
@@ -78,7 +76,6 @@ class SamplerServer final : sampler_message::MessageSink {
   mutable int signs_since_asked_ = 0;  // A worker that works keeps asking what is wanted.
   std::list<Host> hosts_;
   std::vector<Message> for_latecomers_;  // What the run so far has said of itself.
-  bool remembers_ = false;
 };
 
 }  // namespace utilyze::capture
