@@ -141,14 +141,11 @@ void Tracer::context_ending(CUcontext context) {
   tell_collectors(&Collector::context_ending, collectors()->contexts.remove(context));
 }
 
-void Tracer::teardown_requested() {
+void Tracer::records_due() {
   if (collectors()->activity.is_running()) {
     collectors()->activity.drain();
   }
 }
-
-// Another thread's buffer could otherwise bring the context's kernels before its own record.
-void Tracer::green_context_created() { teardown_requested(); }
 
 void Tracer::graph_used() {
   collectors()->has_seen_graph = true;

@@ -54,14 +54,11 @@ class Tracer final : public nvidia::CallbackListener {
   }
   void context_created(CUcontext context, DeviceId device) override;
   void context_ending(CUcontext context) override;
-  void teardown_requested() override;
+  void records_due() override;
   void green_context_requested() override { collectors()->kinds.add_green_contexts(); }
-  void green_context_created() override;
   void memory_importing() override { collectors()->kinds.add_peer_copies(); }
-  void module_loaded(std::string_view cubin) override {
-    tell_collectors(&Collector::module_loaded, cubin);
-  }
-  void module_unloading() override { tell_collectors(&Collector::module_unloading); }
+  void module_loaded(std::string_view cubin) override { collectors()->stalls.module_loaded(cubin); }
+  void module_unloading() override { collectors()->stalls.module_unloading(); }
   void graph_used() override;
   void wait_returned() override { collectors()->detacher.wait_returned(); }
   void profiler_switched(bool on) override { hooks_.profiler_switched(on); }

@@ -149,7 +149,7 @@ void on_driver_entry(CallbackListener& listener, LaunchListener& launches, CUpti
   } else if (among(kImports, id)) {
     listener.memory_importing();
   } else if (among(kAlwaysWatched, id)) {
-    listener.teardown_requested();
+    listener.records_due();
   } else if (among(memory_functions(), id)) {
     on_memory_entry(launches, id, data);
   } else if (id == UTILYZE_ID(cuMemAllocManaged)) {
@@ -169,7 +169,8 @@ void on_driver_exit(const Api& api, CallbackListener& listener, LaunchListener& 
     return;
   }
   if (id == UTILYZE_ID(cuGreenCtxCreate)) {
-    listener.green_context_created();
+    // Another thread's buffer could otherwise bring the context's kernels before its own record.
+    listener.records_due();
     return;
   }
   if (const auto call = result == CUDA_SUCCESS ? read_memory_exit(api, id, data) : std::nullopt) {

@@ -35,12 +35,11 @@ class CallbackListener : Pinned {
   virtual void context_requested(DeviceId device) = 0;
   virtual void context_created(CUcontext context, DeviceId device) = 0;
   virtual void context_ending(CUcontext context) = 0;
-  /// The application is about to reset a device or destroy a context. Flushing is allowed here.
-  virtual void teardown_requested() = 0;
-  /// The application is about to create a green context, and has done so. Flushing is allowed in
-  /// both.
+  /// The application is about to reset a device or destroy a context, or has created a green one.
+  /// The records so far must be taken now, and flushing is allowed here.
+  virtual void records_due() = 0;
+  /// The application is about to create a green context. Flushing is allowed here.
   virtual void green_context_requested() = 0;
-  virtual void green_context_created() = 0;
   /// The application is about to map memory of another process, which may be on another GPU.
   virtual void memory_importing() = 0;
   // These four come only once the Subscriber watches for them.

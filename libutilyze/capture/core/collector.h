@@ -30,10 +30,6 @@ class Collector : Pinned {
   virtual void context_created(const NewContext& /*created*/) {}
   virtual void context_ending(const EndingContext& /*ending*/) {}
 
-  /// Only if the settings ask for stalls. Called inside CUPTI's resource callbacks too.
-  virtual void module_loaded(std::string_view /*cubin*/) {}
-  virtual void module_unloading() {}
-
   /// The recording window opens or closes. Calls never overlap, and the state's lock is held.
   virtual void set_recording(bool /*on*/) {}
 

@@ -29,19 +29,15 @@ ExactCollector::ExactCollector(const Shared& shared, MeasurementJoin& join)
 
 MeasuredDevice& ExactCollector::gpu(DeviceId device) {
   const std::scoped_lock lock(mutex_);
-  std::unique_ptr<MeasuredDevice>& entry = gpus_[device];
-  if (!entry) {
-    entry = std::make_unique<MeasuredDevice>(api_, device, settings_.metrics, recorder_, join_);
-  }
-  return *entry;
+  return gpus_.try_emplace(device, api_, device, settings_.metrics, recorder_, join_).first->second;
 }
 
 std::vector<MeasuredDevice*> ExactCollector::gpus() {
   const std::scoped_lock lock(mutex_);
   std::vector<MeasuredDevice*> all;
   all.reserve(gpus_.size());
-  for (const auto& [id, device] : gpus_) {
-    all.push_back(device.get());
+  for (auto& [id, device] : gpus_) {
+    all.push_back(&device);
   }
   return all;
 }

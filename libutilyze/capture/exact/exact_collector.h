@@ -3,7 +3,6 @@
 
 #include <atomic>
 #include <map>
-#include <memory>
 #include <mutex>
 
 #include "capture/core/record_source.h"
@@ -46,7 +45,7 @@ class ExactCollector final : public RecordSource, public nvidia::LaunchListener 
 
   std::mutex mutex_;
   LaunchSelector selector_;
-  std::map<DeviceId, std::unique_ptr<MeasuredDevice>> gpus_;
+  std::map<DeviceId, MeasuredDevice> gpus_;
 };
 
 }  // namespace utilyze::capture

@@ -52,7 +52,7 @@ void HostSampler::sample(const LaunchingThread& thread, const Threads& all, Time
 Clock::duration HostSampler::look() {
   const Time now = clock_.now();
   const auto threads = finder_.threads.all();
-  const bool is_recording = is_recording_();
+  const bool is_recording = window_.is_open();
   bool is_silent = is_recording && last_look_ != 0 && now > last_look_;
   for (const auto& thread : threads) {
     const std::uint64_t calls = thread->calls;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/worker.h"
+#include "capture/core/window.h"
 #include "capture/stacks/stack_finder.h"
 #include "nvidia/trace_clock.h"
 
@@ -17,12 +18,9 @@ namespace utilyze::capture {
 /// that is the thread that the GPU waited for. Autograd's thread counts as the one that called it.
 class HostSampler {
  public:
-  HostSampler(StackFinder& finder, const nvidia::TraceClock& clock,
-              std::function<bool()> is_recording, std::function<void(const HostSample&)> report)
-      : finder_(finder),
-        clock_(clock),
-        is_recording_(std::move(is_recording)),
-        report_(std::move(report)) {}
+  HostSampler(StackFinder& finder, const nvidia::TraceClock& clock, const Window& window,
+              std::function<void(const HostSample&)> report)
+      : finder_(finder), clock_(clock), window_(window), report_(std::move(report)) {}
 
   Status start();
   void stop();
@@ -42,7 +40,7 @@ class HostSampler {
 
   StackFinder& finder_;
   const nvidia::TraceClock& clock_;
-  std::function<bool()> is_recording_;
+  const Window& window_;
   std::function<void(const HostSample&)> report_;
   Worker worker_;
   std::map<std::uint64_t, Watched> watched_;  // By thread id.

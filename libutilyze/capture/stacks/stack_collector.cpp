@@ -27,9 +27,8 @@ StackCollector::StackCollector(const Shared& shared, WorkStacks& work)
           queued_.add(record);
         }
       }),
-      sampler_(
-          finder_, clock_, [this] { return window_.is_open(); },
-          [this](const HostSample& sample) { queued_.add(sample); }) {}
+      sampler_(finder_, clock_, window_,
+               [this](const HostSample& sample) { queued_.add(sample); }) {}
 
 Status StackCollector::start() {
   finder_.python.find_interpreter();

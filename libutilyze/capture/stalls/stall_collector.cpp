@@ -90,13 +90,7 @@ void StallCollector::module_loaded(std::string_view cubin) {
 }
 
 // Another module may take its addresses.
-void StallCollector::module_unloading() {
-  if (const auto lock = locked_within(mutex_, kStallPeriod)) {
-    for (auto& [id, device] : devices_) {
-      collect(id, device);
-    }
-  }
-}
+void StallCollector::module_unloading() { collect_all(false, kStallPeriod); }
 
 nvidia::PcSampler::Visit StallCollector::counter_of(SampledDevice& device) const {
   const bool is_wanted = window_.covers(clock_.now(), clock_.now());
@@ -159,8 +153,8 @@ void StallCollector::stop(DeviceId id, SampledDevice& device) {
   write(id, device);
 }
 
-void StallCollector::collect_all(bool writes) {
-  if (const auto lock = locked_within(mutex_)) {
+void StallCollector::collect_all(bool writes, Clock::duration max_wait) {
+  if (const auto lock = locked_within(mutex_, max_wait)) {
     for (auto& [id, device] : devices_) {
       collect(id, device);
       if (writes) {

@@ -22,8 +22,9 @@ class StallCollector final : public RecordSource, public nvidia::LaunchListener 
   Status start() override;
   void context_created(const NewContext& created) override;
   void context_ending(const EndingContext& ending) override;
-  void module_loaded(std::string_view cubin) override;
-  void module_unloading() override;
+  /// These two are called inside CUPTI's resource callbacks.
+  void module_loaded(std::string_view cubin);
+  void module_unloading();
   bool catch_up() override;
   void finish() override;
 
@@ -43,7 +44,7 @@ class StallCollector final : public RecordSource, public nvidia::LaunchListener 
   void collect(DeviceId id, SampledDevice& device);
   void write(DeviceId id, SampledDevice& device);
   void stop(DeviceId id, SampledDevice& device);
-  void collect_all(bool writes);
+  void collect_all(bool writes, Clock::duration max_wait = kStepTimeout);
 
   std::function<bool(DeviceId)> are_counters_free_;
   std::atomic<bool> has_launched_ = false;
