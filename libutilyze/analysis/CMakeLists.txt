@@ -16,17 +16,16 @@ add_library(utilyze_analysis STATIC
   counters/sample_equations.cpp
   counters/sample_mixer.cpp
   counters/shape_counters.cpp
+  finish_profile.cpp
   limits/assessment.cpp
   limits/headroom.cpp
   limits/unit_use.cpp
   memory/memory_replay.cpp
-  memory/memory_totals.cpp
   memory/page_model.cpp
   memory/page_store.cpp
   overview/ownership.cpp
   overview/second_pass.cpp
   overview/timeline.cpp
-  profile_builder.cpp
   selection/range_table.cpp
   selection/range_tracker.cpp
   selection/work_selector.cpp
@@ -50,10 +49,10 @@ add_library(utilyze_analysis STATIC
   stream/stall_log.cpp
   stream/times_only.cpp
   stream/trace_feed.cpp
+  stream/work_sums.cpp
   time/clock_summary.cpp
   time/gap_log.cpp
   time/idle_charges.cpp
-  time/time_ledger.cpp
-  work_sums.cpp)
+  time/time_ledger.cpp)
 target_link_libraries(utilyze_analysis PUBLIC utilyze_report
                                        PRIVATE Eigen3::Eigen fmt::fmt-header-only utilyze_dw)

@@ -4,7 +4,7 @@
 #include <set>
 #include <utility>
 
-#include "analysis/profile_builder.h"
+#include "analysis/finish_profile.h"
 #include "analysis/stream/first_times.h"
 #include "analysis/stream/side_by_side.h"
 #include "analysis/stream/trace_feed.h"
@@ -37,8 +37,7 @@ std::uint64_t kernels_read_by(const std::vector<TraceFeed*>& feeds) {
   return sum;
 }
 
-std::pair<Time, Time> times_of(const LoopRow& loop,
-                               std::pair<std::uint64_t, std::uint64_t> numbers) {
+Extent times_of(const LoopRow& loop, std::pair<std::uint64_t, std::uint64_t> numbers) {
   const auto start_of = [&](auto step) {
     return step == loop.steps.end() ? kEndOfTime : step->start;
   };
@@ -84,46 +83,27 @@ std::vector<TraceFacts> facts_of(const std::vector<NamedReader>& traces, const O
 
 }  // namespace
 
-struct Analyzer::State {
-  explicit State(Options its_options) : options(std::move(its_options)) {}
-
-  void finish_devices(TraceFeed& feed) {
-    for (DeviceResult& device : feed.finish_devices()) {
-      builder.add(std::move(device));
-    }
-  }
-
-  Options options;
-  Registry registry{options.selection};
-  ProfileBuilder builder{options, registry};
-  std::vector<std::unique_ptr<TraceFeed>> feeds;
-};
-
-Analyzer::Analyzer(const Options& options) : state_(std::make_unique<State>(options)) {}
+Analyzer::Analyzer(const Options& options) : registry_(std::make_unique<Registry>(options)) {}
 
 Analyzer::~Analyzer() = default;
 
 Visitor& Analyzer::add_trace(std::string path, const TraceFacts& facts) {
-  const auto position = static_cast<std::uint32_t>(state_->feeds.size());
-  return *state_->feeds.emplace_back(std::make_unique<TraceFeed>(state_->registry, state_->options,
-                                                                 position, std::move(path), facts));
+  return *feeds_.emplace_back(std::make_unique<TraceFeed>(*registry_, std::move(path), facts));
 }
 
-void Analyzer::advance(Time horizon) { advance_together(state_->feeds, horizon); }
+void Analyzer::advance(Time horizon) { advance_together(feeds_, horizon); }
 
 Profile Analyzer::finish() {
   advance(kEndOfTime);
-  std::vector<TraceResult> traces;
-  for (const auto& feed : state_->feeds) {
-    state_->finish_devices(*feed);
-    traces.push_back(feed->take_result());
+  for (const auto& feed : feeds_) {
+    feed->finish();
   }
-  return state_->builder.build(traces);
+  return finish_profile(*registry_);
 }
 
 Profile Analyzer::read(const std::vector<NamedReader>& traces,
                        const std::vector<TraceFacts>& facts) {
-  const Options& options = state_->options;
+  const Options& options = registry_->options;
   double kernels = 1;
   std::vector<TraceReader*> readers;
   std::vector<std::vector<std::string>> ties;
@@ -134,27 +114,25 @@ Profile Analyzer::read(const std::vector<NamedReader>& traces,
     while (reader.horizon() == 0 && reader.read_next(feed)) {
     }
     readers.push_back(&reader);
-    ties.push_back(state_->feeds[index]->ties());
+    ties.push_back(feeds_[index]->ties());
   }
   std::uint64_t kernels_read = 0;
   std::vector<TraceFeed*> solving;  // The last group, while the next is read.
   for (const auto& [first, members] : groups_of(ties)) {
     std::vector<TraceFeed*> feeds;
     for (const std::size_t index : members) {
-      feeds.push_back(state_->feeds[index].get());
+      feeds.push_back(feeds_[index].get());
     }
     read_side_by_side(readers, members, [&](Time horizon, std::size_t index) {
       advance_together(feeds, horizon);
       if (options.progress) {
         options.progress(static_cast<double>(kernels_read + kernels_read_by(feeds)) / kernels);
       }
-      return state_->feeds[index].get();
+      return feeds_[index].get();
     });
     std::ranges::for_each(feeds, &TraceFeed::close);
     kernels_read += kernels_read_by(feeds);
-    for (TraceFeed* feed : std::exchange(solving, feeds)) {
-      state_->finish_devices(*feed);
-    }
+    std::ranges::for_each(std::exchange(solving, feeds), &TraceFeed::finish_devices);
   }
   return finish();
 }
@@ -172,7 +150,7 @@ Profile analyze(const std::vector<NamedReader>& traces, const Options& options) 
   if (!selection.steps) {
     const bool skips = selection.cuts_by_time() && !options.memory_in_detail;
     for (std::size_t index = 0; skips && index < traces.size(); ++index) {
-      const Span times = selected_times(selection, facts[index]);
+      const Extent times = selected_times(selection, facts[index]);
       // A warm-up counts launches from the very first.
       narrow_to_work(*traces[index].reader, selection.warm_up_count > 0 ? 0 : times.start,
                      times.end);

@@ -8,9 +8,13 @@
 #include <vector>
 
 #include "analysis/stream/options.h"
+#include "base/pinned.h"
 #include "profile/profile.h"
 
 namespace utilyze::analysis {
+
+struct Registry;
+class TraceFeed;
 
 struct NamedReader {
   std::string path;
@@ -19,13 +23,9 @@ struct NamedReader {
 
 /// Memory follows the number of distinct shapes and page runs, provided that advance() is called
 /// along the way.
-class Analyzer {
+class Analyzer : Pinned {
  public:
   explicit Analyzer(const Options& options = {});
-  Analyzer(const Analyzer&) = delete;
-  Analyzer& operator=(const Analyzer&) = delete;
-  Analyzer(Analyzer&&) = delete;
-  Analyzer& operator=(Analyzer&&) = delete;
   ~Analyzer();
 
   /// Where one trace's records go: its process and devices first. Their shapes must stay valid
@@ -38,14 +38,12 @@ class Analyzer {
 
   Profile finish();
 
- private:
-  /// Reads the traces, of which this analyser has seen nothing yet.
+  /// Does all of the above for whole traces.
   Profile read(const std::vector<NamedReader>& traces, const std::vector<TraceFacts>& facts);
 
-  friend Profile analyze(const std::vector<NamedReader>& traces, const Options& options);
-
-  struct State;
-  std::unique_ptr<State> state_;
+ private:
+  std::unique_ptr<Registry> registry_;
+  std::vector<std::unique_ptr<TraceFeed>> feeds_;
 };
 
 /// Makes the reader skip what it can of all that has no bearing on the work between these times.

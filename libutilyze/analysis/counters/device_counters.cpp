@@ -29,16 +29,6 @@ double share_of_kernel_time(const SampleMixer& mixer, const Predicate& holds) {
   return share.value().value_or(0);
 }
 
-/// Crowded cells had less than half the device to themselves.
-double crowded_share(const SampleMixer& mixer) {
-  return share_of_kernel_time(mixer, [](const Cell& cell) { return crowding_of(cell) > 0.5; });
-}
-
-double pooled_share(const SampleMixer& mixer, const std::vector<SubjectEstimate>& estimates) {
-  return share_of_kernel_time(mixer,
-                              [&](const Cell& cell) { return estimates[cell.subject].pooled; });
-}
-
 /// Calls `on_share(index, percent)` for the percentages of time; the rest go into `means`.
 template <class OnShare>
 void sort_metrics(std::span<const MetricValue> metrics, MetricTable& table, MeansByKey& means,
@@ -141,22 +131,23 @@ double DeviceCounters::share_without_units(const std::vector<SubjectEstimate>& e
   });
 }
 
-SolvedSamples DeviceCounters::solve(std::uint64_t busy_ns) {
-  SolvedSamples solved;
-  if (!has_samples_ || busy_ns == 0) {
-    return solved;
+std::vector<SubjectEstimate> DeviceCounters::solve(DeviceRow& device) {
+  if (!has_samples_ || device.busy_ns == 0) {
+    return {};
   }
-  solved.sampled_pct = 100 * coverage(busy_ns);
-  solved.overflowed = mixer_.equations().overflowed();
+  device.sampled_pct = 100 * coverage(device.busy_ns);
   if (has_foreign_activity()) {
-    solved.doubts.foreign = mixer_.totals().foreign_activity / mixer_.totals().activity;
-    return solved;
+    device.doubts.foreign = mixer_.totals().foreign_activity / mixer_.totals().activity;
+    return {};
   }
-  solved.estimates = estimates_.get();
-  solved.doubts = {.crowded = crowded_share(mixer_),
-                   .pooled = pooled_share(mixer_, solved.estimates),
-                   .without_units = share_without_units(solved.estimates)};
-  return solved;
+  std::vector<SubjectEstimate> estimates = estimates_.get();
+  // Crowded cells had less than half the device to themselves.
+  device.doubts.crowded =
+      share_of_kernel_time(mixer_, [](const Cell& cell) { return crowding_of(cell) > 0.5; });
+  device.doubts.pooled = share_of_kernel_time(
+      mixer_, [&](const Cell& cell) { return estimates[cell.subject].pooled; });
+  device.doubts.without_units = share_without_units(estimates);
+  return estimates;
 }
 
 // Busy time that no sample covers is taken to be like the rest, and the interval allows for
@@ -177,38 +168,31 @@ std::optional<Value> DeviceCounters::sampled_value(std::size_t metric,
                kMinDeviceError + std::max(while_busy, 100 - while_busy) * uncovered / span};
 }
 
-Counters DeviceCounters::of_device(std::span<const SubjectWork> subjects,
-                                   const DeviceRow& device) const {
-  // The device's own samples say more than their sum by kernel, unless a selection cuts through
-  // them.
-  const bool by_kernel = selection_.is_partial();
-  CounterSums of_kernels;
-  CounterSums of_all_work;
-  for (const SubjectWork& work : subjects) {
-    if (work.count == 0) {
-      continue;
-    }
-    const auto total_ns = static_cast<double>(work.total_ns);
-    of_all_work.add(
-        ShapeCounters{.geometry = work.counters->geometry, .sampled = work.counters->sampled}.sums(
-            total_ns));
-    if (work.is_kernel) {
-      ShapeCounters shape = *work.counters;
-      shape.sampled = by_kernel ? shape.sampled : SubjectEstimate{};
-      of_kernels.add(shape.sums(total_ns));
-    }
+// The device's own samples say more than their sum by kernel, unless a selection cuts through them.
+void DeviceCounters::add_work(const ShapeCounters& shape, bool is_kernel, double total_ns) {
+  of_all_work_.add(
+      ShapeCounters{.geometry = shape.geometry, .sampled = shape.sampled}.sums(total_ns));
+  if (is_kernel) {
+    of_kernels_.add(selection_.is_partial()
+                        ? shape.sums(total_ns)
+                        : ShapeCounters{shape.geometry, shape.exact}.sums(total_ns));
   }
-  Counters counters = of_kernels.read(metrics_.keys());
-  const Counters solved = of_all_work.read(metrics_.keys());
+}
+
+void DeviceCounters::finish(DeviceRow& device) const {
+  const bool by_kernel = selection_.is_partial();
+  Counters counters = of_kernels_.read(metrics_.keys());
+  const Counters solved = of_all_work_.read(metrics_.keys());
   for (std::size_t metric = 0; metric < metrics_.keys().size(); ++metric) {
     const std::string& key = metrics_.keys()[metric];
-    const std::optional<Value> ceiling = over_span(of_all_work.bound(metric), of_all_work, device);
+    const std::optional<Value> ceiling =
+        over_span(of_all_work_.bound(metric), of_all_work_, device);
     std::optional<Value> value = counters[key];
     value =
-        value && value->source == Source::kBound ? ceiling : over_span(value, of_kernels, device);
+        value && value->source == Source::kBound ? ceiling : over_span(value, of_kernels_, device);
     std::optional<Value> sampled = sampled_value(metric, device);
     // Where a metric has few samples, as when sets take turns, the kernels stand for the rest.
-    if (const std::optional<Value> summed = over_span(solved[key], of_all_work, device);
+    if (const std::optional<Value> summed = over_span(solved[key], of_all_work_, device);
         !by_kernel && is_surer(summed, sampled)) {
       sampled = summed;
     }
@@ -221,7 +205,9 @@ Counters DeviceCounters::of_device(std::span<const SubjectWork> subjects,
     }
     counters.set(key, value);
   }
-  return counters;
+  device.counter_sums = {counters, metrics_.keys(), static_cast<double>(device.span_ns)};
+  device.counters = std::move(counters);
+  device.means = by_kernel ? MeansByKey() : sample_means_;
 }
 
 }  // namespace utilyze::analysis

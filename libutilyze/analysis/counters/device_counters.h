@@ -3,7 +3,6 @@
 
 #include <future>
 #include <optional>
-#include <span>
 #include <vector>
 
 #include "analysis/counters/shape_counters.h"
@@ -12,21 +11,6 @@
 #include "report/selection.h"
 
 namespace utilyze::analysis {
-
-/// What the device's counters need to know of one subject's selected work.
-struct SubjectWork {
-  const ShapeCounters* counters = nullptr;
-  bool is_kernel = true;
-  std::uint64_t count = 0;
-  std::uint64_t total_ns = 0;
-};
-
-struct SolvedSamples {
-  std::optional<double> sampled_pct;       ///< The share of the busy time that samples cover.
-  std::vector<SubjectEstimate> estimates;  ///< By subject; empty if nothing could be solved.
-  SampleDoubts doubts;
-  bool overflowed = false;  ///< There were too many shapes to use every sample.
-};
 
 class DeviceCounters {
  public:
@@ -40,20 +24,17 @@ class DeviceCounters {
 
   /// Solves on another thread, until solve() asks for the result. `throttling` is for estimate().
   void start_solving(std::uint64_t busy_ns, double throttling);
-  SolvedSamples solve(std::uint64_t busy_ns);
+  /// By subject; empty if nothing could be solved. `device` needs its times, and is told how far
+  /// the samples can be trusted.
+  std::vector<SubjectEstimate> solve(DeviceRow& device);
 
   /// Whether the samples hold much that the recorded work cannot have caused.
   [[nodiscard]] bool has_foreign_activity() const;
 
-  /// Over the span of `device`, which needs only its times.
-  [[nodiscard]] Counters of_device(std::span<const SubjectWork> subjects,
-                                   const DeviceRow& device) const;
-
-  /// Of the user's metrics that are no percentage of time. A selection cuts through their samples.
-  [[nodiscard]] MeansByKey means() const {
-    return selection_.is_partial() ? MeansByKey() : sample_means_;
-  }
-  [[nodiscard]] const MetricTable& metrics() const { return metrics_; }
+  /// Each subject that has selected work, with its estimate.
+  void add_work(const ShapeCounters& shape, bool is_kernel, double total_ns);
+  /// Then gives the device its own counters.
+  void finish(DeviceRow& device) const;
 
  private:
   [[nodiscard]] double coverage(std::uint64_t busy_ns) const;
@@ -65,6 +46,8 @@ class DeviceCounters {
   const SampleMixer& mixer_;
   const Selection& selection_;
   MeansByKey sample_means_;
+  CounterSums of_kernels_;
+  CounterSums of_all_work_;
   bool has_samples_ = false;
   std::future<std::vector<SubjectEstimate>> estimates_;  // Last, as its destructor waits for it.
 };

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
-#include "report/units.h"
 #include "trace/metrics.h"
 
 namespace utilyze::analysis {
@@ -40,8 +39,9 @@ void Headroom::add_transfer(CopyKind kind, const ShapeCounters& shape_counters, 
   transfers_on_sms_ns_ += shape_counters.geometry.demand > 0 ? total_ns : 0;
 }
 
-TimeSplit Headroom::split(const DeviceRow& device, bool all_ours) const {
-  TimeSplit time = device.time;
+void Headroom::finish(DeviceRow& device, bool all_ours) const {
+  device.ceiling = ceiling(device);
+  TimeSplit& time = device.time;
   const std::optional<Value> of_device = device.counters[metric::kSmActive];
   const std::optional<Value> of_kernels = kernels_.read()[metric::kSmActive];
   const bool only_compute =
@@ -63,7 +63,6 @@ TimeSplit Headroom::split(const DeviceRow& device, bool all_ours) const {
   } else if (time.kernels_ns == 0) {
     time.sms_at_work_ns = 0;
   }
-  return time;
 }
 
 // Each direction has its own copy engine, so only the busiest direction limits the ceiling.
@@ -77,21 +76,15 @@ std::optional<Ceiling> Headroom::ceiling(const DeviceRow& device) const {
                                                               : std::optional(ceiling);
 }
 
-DeviceHeadroom Headroom::of_device(const DeviceRow& device, bool all_ours) const {
-  const TimeSplit time = split(device, all_ours);
-  const auto running = static_cast<double>(device.time.kernels_ns);
+PotentialSavings Headroom::winnable(const PotentialSavings& savings, const TimeSplit& time) const {
+  const auto running = static_cast<double>(time.kernels_ns);
   const double alone = at_most_one(running, kernels_.ns());
   const double empty = running - static_cast<double>(time.sms_at_work_ns.value_or(0));
   const double room = std::max(running - resident_ns_, 0.0);
-  return {time, ceiling(device), alone, std::min(alone, at_most_one(empty, savings_.grid)),
-          std::min(alone, at_most_one(room, savings_.occupancy))};
-}
-
-PotentialSavings DeviceHeadroom::winnable(const PotentialSavings& savings) const {
   PotentialSavings won;
   won.add(savings, alone);
-  won.grid = savings.grid * grid_share;
-  won.occupancy = savings.occupancy * occupancy_share;
+  won.grid = savings.grid * std::min(alone, at_most_one(empty, savings_.grid));
+  won.occupancy = savings.occupancy * std::min(alone, at_most_one(room, savings_.occupancy));
   return won;
 }
 

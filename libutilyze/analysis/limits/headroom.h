@@ -2,25 +2,12 @@
 // at stake, and how fast it could be at best. docs/findings.md has the formulas.
 #pragma once
 
-#include <array>
 #include <map>
 
 #include "analysis/limits/assessment.h"
 #include "profile/device.h"
 
 namespace utilyze::analysis {
-
-struct DeviceHeadroom {
-  TimeSplit time;  ///< The device's own, with the SMs at work added.
-  std::optional<Ceiling> ceiling;
-  // The shares, from 0 to 1, that can be won of all savings, and of two kinds of them.
-  double alone = 1;
-  double grid_share = 1;
-  double occupancy_share = 1;
-
-  /// Kernels that ran side by side cannot each win all of their own time.
-  [[nodiscard]] PotentialSavings winnable(const PotentialSavings& savings) const;
-};
 
 class Headroom {
  public:
@@ -32,12 +19,16 @@ class Headroom {
   }
   void add_transfer(CopyKind kind, const ShapeCounters& shape_counters, double total_ns);
 
-  /// `device` needs its times and counters. `all_ours` says that those counters hold nothing but
-  /// the work that was added here, and communication.
-  [[nodiscard]] DeviceHeadroom of_device(const DeviceRow& device, bool all_ours) const;
+  /// Gives `device`, which needs its times and counters, its SMs at work and its ceiling.
+  /// `all_ours` says that those counters hold nothing but the work that was added here, and
+  /// communication.
+  void finish(DeviceRow& device, bool all_ours) const;
+
+  /// After finish(). Kernels that ran side by side cannot each win all of their own time.
+  [[nodiscard]] PotentialSavings winnable(const PotentialSavings& savings,
+                                          const TimeSplit& time) const;
 
  private:
-  [[nodiscard]] TimeSplit split(const DeviceRow& device, bool all_ours) const;
   [[nodiscard]] std::optional<Ceiling> ceiling(const DeviceRow& device) const;
 
   CounterSums kernels_;

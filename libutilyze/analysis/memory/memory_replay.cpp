@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <limits>
 
-#include "analysis/common/durations.h"
-#include "analysis/memory/memory_totals.h"
 #include "base/arithmetic.h"
 
 namespace utilyze::analysis {
@@ -27,14 +25,12 @@ bool is_active(const AllocationRow& row) {
 }  // namespace
 
 void MemoryReplay::add_allocation(const UmAllocation& record, std::optional<SourceLine> at) {
-  add({record.start,
-       record.start,
-       record.address,
-       record.bytes,
-       names_.size(),
-       {},
-       {},
-       UmEventKind::kAllocation});
+  add({.start = record.start,
+       .end = record.start,
+       .address = record.address,
+       .bytes = record.bytes,
+       .count = names_.size(),
+       .kind = UmEventKind::kAllocation});
   names_.emplace_back(record.name, std::move(at));
 }
 
@@ -86,8 +82,13 @@ void MemoryReplay::move_or_touch(const UmEvent& event) {
   std::uint64_t cost = end - event.start;
   if (event.kind == UmEventKind::kMigration) {
     traffic.migrated_bytes = event.bytes;
+    MigrationRow& row = migrations_[{event.other, event.processor, event.cause}];
+    row = {event.other, event.processor, event.cause, row.count + 1, row.bytes};
+    add_to(row.bytes, event.bytes);
+    add_to(out_.evicted_bytes, event.cause == MigrationCause::kEviction ? event.bytes : 0);
   } else if (event.kind == UmEventKind::kFault) {
     traffic.faults = event.count;
+    add_to(faults_[{event.processor, event.access}], event.count);
     if (event.processor.is_gpu()) {
       // The faults of one batch overlap, and the GPU waits for them once.
       Time& until = gpus_[event.processor.device].stalled_until;
@@ -197,7 +198,12 @@ UnifiedMemory MemoryReplay::finish() {
     out_.allocations.push_back(elsewhere_);
   }
   out_.kernels.insert(by_kernel_.begin(), by_kernel_.end());
-  out_.add(model_.result());
+  for (const auto& [route, row] : migrations_) {
+    out_.migrations.push_back(row);
+  }
+  for (const auto& [kind, count] : faults_) {
+    out_.faults.push_back({kind.first, kind.second, count});
+  }
   return std::move(out_);
 }
 

@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "analysis/common/time_order.h"
@@ -25,13 +26,12 @@ class MemoryReplay {
   // In any order, but not before a horizon that was already given. The kernel's name must stay
   // valid.
   void add(const UmEvent& event) { events_.push(event); }
-  void add_allocation(const UmAllocation& record, std::optional<SourceLine> at = {});
+  void add_allocation(const UmAllocation& record, std::optional<SourceLine> at);
   void add_kernel(DeviceId device, Time start, Time end, std::string_view name) {
     kernels_.push({start, end, name, device});
   }
 
   void advance(Time horizon);
-  /// All but the totals of migrations and faults, which MemoryTotals keeps.
   UnifiedMemory finish();
 
  private:
@@ -60,12 +60,14 @@ class MemoryReplay {
   UnifiedMemory out_;
   std::optional<std::uint64_t> watched_address_;
   std::uint32_t pid_ = 0;
-  PageModel model_;
+  PageModel model_{out_};
 
   TimeQueue<UmEvent> events_;
   TimeQueue<Running> kernels_;
   std::deque<std::pair<std::string, std::optional<SourceLine>>> names_;
 
+  std::map<std::tuple<Processor, Processor, MigrationCause>, MigrationRow> migrations_;
+  std::map<std::pair<Processor, Access>, std::uint64_t> faults_;
   std::map<DeviceId, Gpu> gpus_;
   std::map<std::string_view, KernelTraffic> by_kernel_;
   Allocations allocations_;

@@ -4,8 +4,6 @@
 #include <bit>
 #include <cmath>
 
-#include "analysis/memory/memory_totals.h"
-
 namespace utilyze::analysis {
 namespace {
 
@@ -197,9 +195,7 @@ Sharing PageModel::retire(PageRange pages, std::uint32_t pid) {
 
 void PageModel::note_final_residency() {
   for (std::size_t slot = 1; slot < processors_.size(); ++slot) {
-    Residency& total = out_.residency[processors_[slot]];
-    total.final_bytes += residency_[slot].final_bytes;
-    total.peak_bytes += residency_[slot].peak_bytes;
+    out_.residency[processors_[slot]] = residency_[slot];
   }
 }
 

@@ -11,6 +11,9 @@ namespace utilyze::analysis {
 
 class PageModel {
  public:
+  /// `out` gets the eviction fates, sharing, residency and bounces.
+  explicit PageModel(UnifiedMemory& out) : out_(out) {}
+
   /// A fault, migration or remote map. `cost_ns` is spread over its pages.
   void apply(const UmEvent& event, std::uint64_t cost_ns);
 
@@ -19,9 +22,6 @@ class PageModel {
 
   /// Notes where pages are now as where they were at the end. Call it before the last retire().
   void note_final_residency();
-
-  /// The eviction fates, sharing, residency and bounces so far.
-  [[nodiscard]] const UnifiedMemory& result() const { return out_; }
 
  private:
   Slot slot_of(Processor processor);
@@ -32,7 +32,7 @@ class PageModel {
   void move_residency(std::uint64_t bytes, Slot from, Slot to);
   void add_bounce(PageRange pages, const Page& summed, std::uint32_t pid);
 
-  UnifiedMemory out_;
+  UnifiedMemory& out_;
   PageStore pages_;
   std::vector<Processor> processors_{Processor{}};  // By slot.
   std::vector<Residency> residency_{Residency{}};   // By slot; final_bytes is the present.

@@ -11,14 +11,10 @@
 
 #include "analysis/common/time_order.h"
 #include "analysis/selection/range_table.h"
+#include "profile/recording.h"
 #include "report/selection.h"
 
 namespace utilyze::analysis {
-
-struct Span {
-  Time start = 0;
-  Time end = 0;
-};
 
 struct Place {
   RangeSet range_set = 0;
@@ -30,7 +26,7 @@ struct Place {
 class RangeTracker {
  public:
   /// Ranges that open outside `counted` are left out of the table's counts.
-  RangeTracker(RangeTable& table, const Selection& selection, Span counted)
+  RangeTracker(RangeTable& table, const Selection& selection, Extent counted)
       : table_(table), selection_(selection), counted_(counted) {}
 
   // In any order, but not before a time that was already swept.
@@ -44,7 +40,7 @@ class RangeTracker {
   [[nodiscard]] Place place_of(std::uint64_t correlation) const;
 
   /// The selected ranges that were swept, for the caller to take.
-  TimeQueue<Span> windows;
+  TimeQueue<Extent> windows;
 
  private:
   struct Open {
@@ -74,7 +70,7 @@ class RangeTracker {
 
   RangeTable& table_;
   const Selection& selection_;
-  Span counted_;
+  Extent counted_;
   TimeQueue<Open> ranges_;
   TimeQueue<LaunchCall> calls_;
 

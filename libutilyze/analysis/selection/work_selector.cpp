@@ -22,7 +22,7 @@ void WorkSelector::release(Time until, SelectedWork& out) {
 // Unified-memory events name no call, so they count while a selected range or its work is under
 // way.
 void WorkSelector::release_others(Time until, SelectedWork& out) {
-  const auto pass_window = [&](Span window) {
+  const auto pass_window = [&](Extent window) {
     window = {std::max(window.start, times_.start), std::min(window.end, times_.end)};
     if (window.start < window.end) {
       selected_until_ = std::max(selected_until_, window.end);

@@ -9,6 +9,7 @@
 #include <optional>
 
 #include "analysis/selection/range_tracker.h"
+#include "base/pinned.h"
 #include "profile/unified_memory.h"
 
 namespace utilyze::analysis {
@@ -39,18 +40,13 @@ struct Choice {
   Stack launch_stack{};  ///< That of its launch call.
 };
 
-class SelectedWork {
+class SelectedWork : Pinned {
  public:
-  SelectedWork() = default;
-  SelectedWork(const SelectedWork&) = delete;
-  SelectedWork& operator=(const SelectedWork&) = delete;
-  SelectedWork(SelectedWork&&) = delete;
-  SelectedWork& operator=(SelectedWork&&) = delete;
   virtual ~SelectedWork() = default;
 
   virtual void accept(const Work& work, const Choice& choice) = 0;
   virtual void accept(const UmEvent& event) = 0;  ///< Only selected ones.
-  virtual void accept(Span window) = 0;
+  virtual void accept(Extent window) = 0;
 };
 
 /// Applies the range, the times and the warm-up of a selection.
@@ -61,8 +57,8 @@ class WorkSelector {
 
   /// `times` are those of the selection, on the trace's clock, and `step_times` those of each
   /// device's selected steps.
-  WorkSelector(RangeTable& table, const Selection& selection, Span times,
-               std::map<DeviceId, Span> step_times)
+  WorkSelector(RangeTable& table, const Selection& selection, Extent times,
+               std::map<DeviceId, Extent> step_times)
       : ranges(table, selection, times),
         selection_(selection),
         times_(times),
@@ -89,8 +85,8 @@ class WorkSelector {
   Choice choose(const Work& work);
 
   const Selection& selection_;
-  Span times_;
-  std::map<DeviceId, Span> step_times_;
+  Extent times_;
+  std::map<DeviceId, Extent> step_times_;
   absl::flat_hash_map<std::pair<DeviceId, std::uint32_t>, std::uint32_t>
       last_steps_;  // By pid too.
   TimeQueue<Work> work_;

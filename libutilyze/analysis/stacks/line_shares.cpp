@@ -2,9 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <functional>
 #include <map>
-#include <ranges>
 
 #include "base/arithmetic.h"
 #include "report/code_owner.h"
@@ -62,8 +60,7 @@ std::vector<LineShare> largest_lines(const Stacks& table, const StackSums& sums)
     }
   }
   std::vector<std::pair<std::uint32_t, std::uint64_t>> lines(by_line.begin(), by_line.end());
-  std::ranges::stable_sort(lines, std::greater(), [](const auto& line) { return line.second; });
-  lines.resize(std::min(lines.size(), kMaxLines));
+  keep_largest(lines, [](const auto& line) { return line.second; }, kMaxLines);
   std::vector<LineShare> shares;
   shares.reserve(lines.size());
   for (const auto& [line, amount] : lines) {
@@ -107,8 +104,7 @@ std::vector<HostSync> recurring_syncs(const Stacks& table, const IdleCharges& ch
       syncs.push_back(sync);
     }
   }
-  std::ranges::stable_sort(syncs, std::greater(), &HostSync::cost_ns);
-  syncs.resize(std::min(syncs.size(), kMaxLines));
+  keep_largest(syncs, &HostSync::cost_ns, kMaxLines);
   return syncs;
 }
 

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/pinned.h"
 #include "profile/source_line.h"
 
 namespace utilyze::analysis {
@@ -17,13 +18,9 @@ struct Symbol {
 };
 
 /// Reads only local files, and only those that have the build id that the trace gives.
-class Symbolizer {
+class Symbolizer : Pinned {
  public:
   Symbolizer();
-  Symbolizer(const Symbolizer&) = delete;
-  Symbolizer& operator=(const Symbolizer&) = delete;
-  Symbolizer(Symbolizer&&) = delete;
-  Symbolizer& operator=(Symbolizer&&) = delete;
   ~Symbolizer();
 
   /// The function that holds `address`, and then those that are inlined there, from the outside in.

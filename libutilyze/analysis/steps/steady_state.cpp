@@ -36,12 +36,13 @@ struct OuterLoops {
 
 }  // namespace
 
-SteadyGaps steady_gaps(const DeviceTime& time, const GapLog& log,
+SteadyGaps steady_gaps(DeviceRow& device, Time startup_end, const GapLog& log,
                        std::span<const LoopSummary> loops, bool includes_startup) {
-  SteadyGaps out{time.gaps, time.split.startup_idle_ns, {}, {}};
-  Gaps& gaps = out.gaps;
+  SteadyGaps out;
+  Gaps& gaps = device.gaps;
+  device.time.idle_before_steady_ns = device.time.startup_idle_ns;
   gaps.longest_steady_ns = gaps.longest_ns;
-  Time steady_from = out.idle_before_steady_ns > 0 ? time.startup_end : 0;
+  Time steady_from = device.time.startup_idle_ns > 0 ? startup_end : 0;
   const OuterLoops outer(loops);
   if (outer.work_pct >= kNearlyAllWorkPct &&
       gaps.avoidable_short_ns > whole(outer.avoidable_short_ns)) {
@@ -57,7 +58,7 @@ SteadyGaps steady_gaps(const DeviceTime& time, const GapLog& log,
     // The steps of the warm-up have the gaps of any other step too.
     const auto warm_up = static_cast<double>(loop->row.warm_up_count);
     const std::uint64_t usual_ns = std::min(whole(warm_up * loop->typical.long_idle), before.ns);
-    out.idle_before_steady_ns = before.ns - usual_ns;
+    device.time.idle_before_steady_ns = before.ns - usual_ns;
     gaps.long_ns = after.ns + usual_ns;
     gaps.longest_steady_ns = after.longest_ns;
     gaps.long_count =

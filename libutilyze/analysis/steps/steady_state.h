@@ -9,17 +9,16 @@
 namespace utilyze::analysis {
 
 struct SteadyGaps {
-  Gaps gaps;  ///< Without any names.
-  std::uint64_t idle_before_steady_ns = 0;
   GapLog::Summary usual;  ///< Of the long gaps after start-up and outside slow steps.
   GapLog::Summary slow;   ///< Of those within slow steps.
   Time steady_from = 0;  ///< The start of the first steady step; 0 if no loop has most of the work.
   StackSums startup{};   ///< The long gaps before the first steady step.
 };
 
-/// Without a loop that has most of the work, start-up stays as `time` has it. So it does if the
-/// selection does not begin with the program.
-SteadyGaps steady_gaps(const DeviceTime& time, const GapLog& log,
+/// Corrects the gaps and the start-up that the ledger gave `device`. Without a loop that has most
+/// of the work, start-up still lasts until `startup_end`. So it does if the selection does not
+/// begin with the program.
+SteadyGaps steady_gaps(DeviceRow& device, Time startup_end, const GapLog& log,
                        std::span<const LoopSummary> loops, bool includes_startup);
 
 }  // namespace utilyze::analysis

@@ -12,10 +12,12 @@
 #include "analysis/stacks/line_shares.h"
 #include "analysis/steps/rated_clock.h"
 #include "analysis/steps/steady_state.h"
+#include "analysis/stream/times_only.h"
 #include "base/arithmetic.h"
 #include "report/demangle.h"
 #include "report/short_name.h"
 #include "report/units.h"
+#include "report/vendor.h"
 #include "trace/communication.h"
 #include "trace/unit_counters.h"
 #include "trace/vocabulary.h"
@@ -30,45 +32,40 @@ constexpr double kMinShareOfSteps = 0.8;
 constexpr double kMinBusyPct = 1;
 /// A burst that begins within a loop comes to the start of a step within so many steps.
 constexpr std::uint64_t kMaxStepsBeforeTheFirst = 2;
+constexpr std::size_t kMaxDevicesWithSteps = 16;
 
 }  // namespace
 
 DeviceAnalysis::DeviceAnalysis(DeviceId id, std::string host, const Device& record,
-                               const Options& options, MetricTable& metrics,
-                               const Contexts& contexts)
-    : limits_(record),
-      selection_(options.selection),
-      contexts_(contexts),
-      stream_(selection_, options.keep_all_steps, rated_tensor_mhz(record.name)),
-      counters_(metrics, stream_.mixer, selection_) {
-  DeviceRow& row = result_.row;
-  row.id = id;
-  row.name = std::exchange(limits_.name, is_geforce(record) ? kGeForce : "");
-  row.uuid = std::exchange(limits_.uuid, {});
-  row.host = std::move(host);
-  row.sm_count = record.sm_count;
+                               Registry& registry)
+    : registry_(registry),
+      limits_(record),
+      stream_(selection_, registry.options.keep_all_steps, rated_tensor_mhz(record.name)),
+      counters_(registry.metrics, stream_.mixer, selection_) {
+  row_.id = id;
+  row_.name = std::exchange(limits_.name, is_geforce(record) ? kGeForce : "");
+  row_.uuid = std::exchange(limits_.uuid, {});
+  row_.host = std::move(host);
+  row_.sm_count = record.sm_count;
 }
 
-std::uint32_t DeviceAnalysis::add_subject(SubjectResult subject, SubjectInfo info,
-                                          ProcessRef process) {
-  info.role.owner =
-      static_cast<std::uint32_t>(std::ranges::find(owners_, process) - owners_.begin());
-  if (info.role.owner == owners_.size()) {
-    owners_.push_back(process);
+std::uint32_t DeviceAnalysis::add_subject(SubjectResult subject, ProcessRow& process) {
+  WorkRole& role = subject.role;
+  role.owner = static_cast<std::uint32_t>(std::ranges::find(owners_, &process) - owners_.begin());
+  if (role.owner == owners_.size()) {
+    owners_.push_back(&process);
   }
   // An autotuner compiles many kernels of one name, which mostly differ in their registers.
   const std::uint32_t registers =
       subject.shape != nullptr ? subject.shape->registers.value_or(0) : 0;
   const std::uint32_t family =
-      families_.try_emplace({info.role.name, registers, info.role.selected}, families_.size())
-          .first->second;
-  stream_.add_subject(subject.counters.geometry, info.role, family);
-  result_.subjects.push_back(std::move(subject));
-  infos_.push_back(info);
-  return static_cast<std::uint32_t>(infos_.size() - 1);
+      families_.try_emplace({role.name, registers, role.selected}, families_.size()).first->second;
+  stream_.add_subject(subject.counters.geometry, role, family);
+  subjects_.push_back(std::move(subject));
+  return static_cast<std::uint32_t>(subjects_.size() - 1);
 }
 
-std::uint32_t DeviceAnalysis::add_shape(const Shape& shape, ProcessRef process, bool selected) {
+std::uint32_t DeviceAnalysis::add_shape(const Shape& shape, ProcessRow& process, bool selected) {
   const auto [entry, is_new] = names_.try_emplace(shape.name);
   if (is_new) {
     const std::string& patterns = selection_.communication;
@@ -81,16 +78,18 @@ std::uint32_t DeviceAnalysis::add_shape(const Shape& shape, ProcessRef process, 
   }
   WorkRole role = entry->second;
   role.selected = selected;
-  return add_subject({.shape = &shape, .counters = {geometry_of(shape, limits_)}}, {.role = role},
+  return add_subject({.shape = &shape, .role = role, .counters = {geometry_of(shape, limits_)}},
                      process);
 }
 
-std::uint32_t DeviceAnalysis::add_transfer(CopyKind kind, ProcessRef process, bool selected) {
+std::uint32_t DeviceAnalysis::add_transfer(CopyKind kind, ProcessRow& process, bool selected) {
   // Copies to and from the host run on copy engines; the others may run on the SMs.
   const bool on_sms = kind == CopyKind::kUnknown || kind == CopyKind::kDeviceToDevice ||
                       kind == CopyKind::kPeerToPeer;
-  return add_subject({.counters = {on_sms ? Geometry{} : Geometry{0, 0, 0, false}}},
-                     {kind, {WorkKind::kTransfer, selected}}, process);
+  return add_subject({.copy_kind = kind,
+                      .role = {WorkKind::kTransfer, selected},
+                      .counters = {on_sms ? Geometry{} : Geometry{0, 0, 0, false}}},
+                     process);
 }
 
 std::uint32_t DeviceAnalysis::site_of(std::uint32_t subject, ContextId context,
@@ -99,27 +98,28 @@ std::uint32_t DeviceAnalysis::site_of(std::uint32_t subject, ContextId context,
   if (is_new) {
     const StackId stack = contexts_[context].stack;
     stream_.add_site({subject, stacks_.node(stack).line, {stack, trace}});
-    result_.in_contexts.push_back({context, subject});
+    in_contexts_.push_back({context, subject});
   }
   return entry->second;
 }
 
 void DeviceAnalysis::add_work(std::uint32_t subject, const Work& work, const Choice& choice,
                               ContextId context, std::uint16_t trace) {
-  const bool selected = infos_[subject].role.selected;
+  SubjectResult& result = subjects_[subject];
+  const bool selected = result.role.selected;
   const std::uint32_t number = context != 0 ? site_of(subject, context, trace) : subject;
-  stream_.add_work({work.start, work.end, number, work.stream, selected && choice.continues,
-                    work.in_graph, choice.starts_step, context != 0});
+  const auto stream = static_cast<std::uint16_t>(work.stream == 0 ? 0 : 1 + work.stream % 0xffff);
+  stream_.add({work.start, work.end, number, stream, DeviceStream::Kind::kWork,
+               selected && choice.continues, work.in_graph, choice.starts_step, context != 0});
   if (!selected) {
     return;
   }
   if (context != 0) {
-    ContextWork& sum = result_.in_contexts[number];
+    ContextWork& sum = in_contexts_[number];
     ++sum.count;
     add_to(sum.total_ns, work.end - work.start);
     sum.last_start = std::max(sum.last_start, work.start);
   }
-  SubjectResult& result = result_.subjects[subject];
   result.durations.add(work.end - work.start);
   result.first_start = std::min(result.first_start, work.start);
   result.last_start = std::max(result.last_start, work.start);
@@ -132,22 +132,20 @@ void DeviceAnalysis::add_sample(const Sample& sample) {
 }
 
 void DeviceAnalysis::add_measurement(std::uint32_t subject, const Measurement& measurement) {
-  counters_.add_measurement(measurement, result_.subjects[subject].counters);
-  result_.row.stalled = true;
+  counters_.add_measurement(measurement, subjects_[subject].counters);
+  row_.stalled = true;
 }
 
 void DeviceAnalysis::add_host_sample(const HostSample& sample, LaunchSite site) {
-  stream_.add_host_sample(sample, site);
-  result_.row.has_waits = result_.row.has_waits || sample.waits;
+  stream_.add({sample.start, sample.end, site.stack, site.trace,
+               sample.waits ? DeviceStream::Kind::kHostWait : DeviceStream::Kind::kHostSample});
+  row_.has_waits = row_.has_waits || sample.waits;
 }
 
 void DeviceAnalysis::add_pause(const Pause& pause, bool interrupts, const Extent& selected) {
-  if (interrupts) {
-    stream_.add_interruption(pause.start, pause.end);
-  } else {
-    stream_.add_pause(pause.start, pause.end);
-  }
-  result_.row.work_times.paused.add(selected);
+  stream_.add(interrupts ? DeviceStream::Kind::kInterruption : DeviceStream::Kind::kPause,
+              pause.start, pause.end);
+  row_.work_times.paused.add(selected);
 }
 
 void DeviceAnalysis::add_usage(const Extent& times, std::span<const MetricValue> metrics) {
@@ -155,17 +153,16 @@ void DeviceAnalysis::add_usage(const Extent& times, std::span<const MetricValue>
   for (const auto& [key, value] : metrics) {
     if (std::isfinite(value) && (key == metric::kBusy || metric::is_named(key))) {
       const double pct = std::clamp(value, 0.0, 100.0);
-      result_.row.usage[std::string(key)].add(pct, length);
-      result_.course.add(Course::usage_key(key), times.start, times.end, pct, length);
-      result_.row.work_times.busy.add(key == metric::kBusy && pct >= kMinBusyPct ? times
-                                                                                 : Extent{});
+      row_.usage[std::string(key)].add(pct, length);
+      course_.add(Course::usage_key(key), times.start, times.end, pct, length);
+      row_.work_times.busy.add(key == metric::kBusy && pct >= kMinBusyPct ? times : Extent{});
     }
   }
 }
 
 void DeviceAnalysis::note_what_is_missing(const TraceFacts& facts) {
   if (facts.in_bursts || facts.lacks_start) {
-    stream_.add_interruption(0, 0);
+    stream_.add(DeviceStream::Kind::kInterruption, 0, 0);
   }
   in_bursts_ = in_bursts_ || facts.in_bursts;
   lacks_start_ = lacks_start_ || facts.lacks_start;
@@ -186,10 +183,10 @@ void DeviceAnalysis::close() {
 }
 
 std::string DeviceAnalysis::label_of(std::uint32_t subject) const {
-  if (const Shape* shape = result_.subjects[subject].shape) {
+  if (const Shape* shape = subjects_[subject].shape) {
     return short_name(demangle(std::string(shape->name)));
   }
-  const CopyKind kind = infos_[subject].copy_kind;
+  const CopyKind kind = subjects_[subject].copy_kind;
   return kind == CopyKind::kUnknown ? "a memset" : "a " + spaced(name_of(kind)) + " copy";
 }
 
@@ -199,9 +196,9 @@ std::vector<LoopSummary> DeviceAnalysis::find_loops() const {
   const Time end = stream_.ledger.work_until();
   const bool alone = stream_.loop_finders.size() == 1;
   for (const LoopFinder& finder :
-       result_.row.stalled ? std::span<const LoopFinder>() : stream_.loop_finders) {
+       row_.stalled ? std::span<const LoopFinder>() : stream_.loop_finders) {
     const LoopContext context{finder.moment(end, stream_.totals_at(end)),
-                              rated_tensor_mhz(result_.row.name),
+                              rated_tensor_mhz(row_.name),
                               alone && !counters_.has_foreign_activity(),
                               selection_.range.empty() &&
                                   (alone || (selection_.pids.empty() && selection_.ranks.empty())),
@@ -213,7 +210,7 @@ std::vector<LoopSummary> DeviceAnalysis::find_loops() const {
 }
 
 void DeviceAnalysis::add_elementwise_runs() {
-  const std::uint64_t steps = result_.row.has_steady_state ? result_.loops.front().count : 0;
+  const std::uint64_t steps = row_.has_steady_state ? loops_.front().count : 0;
   for (const ElementwiseRuns::Run& run : stream_.elementwise_runs.runs()) {
     if (steps == 0 ||
         static_cast<double>(run.count) < kMinShareOfSteps * static_cast<double>(steps)) {
@@ -231,7 +228,7 @@ void DeviceAnalysis::add_elementwise_runs() {
     std::map<std::uint32_t, double> ns_by_line;
     for (std::size_t index = 0; index < run.subjects.size(); ++index) {
       const std::uint32_t subject = run.subjects[index];
-      const SubjectResult& member = result_.subjects[subject];
+      const SubjectResult& member = subjects_[subject];
       const double mean_ns = static_cast<double>(member.durations.total()) /
                              static_cast<double>(member.durations.count());
       mix.add(member.counters.sums(mean_ns));
@@ -248,7 +245,7 @@ void DeviceAnalysis::add_elementwise_runs() {
     }
     row.dram_pct = mix.read().memory_sol().value_or(Value{}).pct;
     if (row.dram_pct >= kMinDramPctOfARun && row.saving_ns > 0) {
-      result_.row.elementwise_runs.push_back(std::move(row));
+      row_.elementwise_runs.push_back(std::move(row));
     }
   }
 }
@@ -264,152 +261,132 @@ bool DeviceAnalysis::includes_startup(const std::vector<LoopSummary>& loops) con
   // Bursts hold the start-up only if one of them came before the steady steps.
   const LoopRow& main = loops.front().row;
   return main.warm_up_count > 0 ||
-         main.steps.front().start > result_.first_work + kMaxStepsBeforeTheFirst * main.p95_ns;
+         main.steps.front().start >
+             row_.work_times.recorded.start + kMaxStepsBeforeTheFirst * main.p95_ns;
 }
 
 void DeviceAnalysis::add_course() {
-  result_.course.add(stream_.course_log.course);
+  course_.add(stream_.course_log.course);
   std::set<LoopKind> kinds;
-  for (const LoopRow& loop : result_.loops) {
+  for (const LoopRow& loop : loops_) {
     if (!kinds.insert(loop.kind).second) {
       continue;
     }
     const std::string key = Course::step_key(loop.kind);
     for (const Step& step : loop.steps) {
       if (step.state == StepState::kSteady || step.state == StepState::kSlow) {
-        result_.course.add(key, step.start, step.start, static_cast<double>(step.time.span_ns()),
-                           1);
+        course_.add(key, step.start, step.start, static_cast<double>(step.time.span_ns()), 1);
       }
     }
   }
 }
 
 void DeviceAnalysis::add_times() {
-  DeviceRow& row = result_.row;
-  DeviceTime time = stream_.ledger.time(!in_bursts_ && !lacks_start_);
-  row.span_ns = time.span_ns;
-  row.busy_ns = time.busy_ns;
-  row.idle_ns = time.span_ns - time.busy_ns;
-  row.paused_ns = time.paused_ns;
-  row.time = time.split;
-
-  row.clocks = stream_.clocks.finish(time.busy_ns);
-  result_.first_work = time.first_work;
-  row.work_times.recorded = {time.first_work, time.first_work + time.span_ns + time.paused_ns};
-  auto& [recorded, busy, paused, has_edge_pause] = row.work_times;
+  const Time startup_end = stream_.ledger.report(row_, !in_bursts_ && !lacks_start_);
+  row_.clocks = stream_.clocks.finish(row_.busy_ns);
+  auto& [recorded, busy, paused, has_edge_pause] = row_.work_times;
   has_edge_pause = paused.end != 0 && (paused.start < recorded.start || paused.end > recorded.end);
 
   std::vector<LoopSummary> loops = find_loops();
-  const SteadyGaps steady =
-      steady_gaps(time, stream_.ledger.long_gaps(), loops, includes_startup(loops));
-  steady_from_ = steady.steady_from;
-  row.gaps = steady.gaps;
-  row.time.idle_before_steady_ns = steady.idle_before_steady_ns;
-  if (const auto& next = steady.usual.next) {
-    row.gaps.waited_for = label_of(next->value);
-    row.gaps.waited_for_pct = next->pct;
+  steady_ =
+      steady_gaps(row_, startup_end, stream_.ledger.long_gaps(), loops, includes_startup(loops));
+  if (const auto& next = steady_.usual.next) {
+    row_.gaps.waited_for = label_of(next->value);
+    row_.gaps.waited_for_pct = next->pct;
   }
-  if (const auto& range = steady.usual.range) {
-    row.gaps.open_range = contexts_.ranges.named[range->value].name;
-    row.gaps.open_range_pct = range->pct;
+  if (const auto& range = steady_.usual.range) {
+    row_.gaps.open_range = contexts_.ranges.named[range->value].name;
+    row_.gaps.open_range_pct = range->pct;
   }
   // Any other program's upload may well be most of its job.
-  if (!loops.empty() && steady_from_ != 0 &&
+  if (!loops.empty() && steady_.steady_from != 0 &&
       (loops.front().row.kind == LoopKind::kOptimiserStep ||
        loops.front().row.kind == LoopKind::kRequest)) {
-    result_.loaded_at = steady_from_;
-    row.time.loading_ns = std::min(whole(loops.front().copies_before), row.time.copies_only_ns);
+    loaded_at_ = steady_.steady_from;
+    row_.time.loading_ns = std::min(whole(loops.front().copies_before), row_.time.copies_only_ns);
   }
   for (LoopSummary& loop : loops) {
-    loop.row.device = row.id;
-    loop.row.main_ns = loop.row.is_main ? row.span_ns : 0;
+    loop.row.device = row_.id;
+    loop.row.main_ns = loop.row.is_main ? row_.span_ns : 0;
     loop.row.marker = loop.marker == nullptr ? "" : label_of(loop.marker->subject);
-    if (const auto& range = steady.slow.range; range && range->pct >= 50) {
+    if (const auto& range = steady_.slow.range; range && range->pct >= 50) {
       loop.row.slow.open_range = contexts_.ranges.named[range->value].name;
     }
-    row.has_steady_state = row.has_steady_state || loop.row.count > 1;
-    result_.loops.push_back(std::move(loop.row));
+    row_.has_steady_state = row_.has_steady_state || loop.row.count > 1;
+    loops_.push_back(std::move(loop.row));
   }
-  add_lines(steady, time.startup_end);
+  add_lines(startup_end);
 
   for (std::size_t owner = 0; owner < owners_.size(); ++owner) {
-    ProcessTime& process = time.owners[owner];
-    process.device = row.id;
-    row.kernel_count += process.kernel_count;
+    const ProcessTime process = stream_.ledger.time_of(owner, row_);
+    row_.kernel_count += process.kernel_count;
     if (process.busy_ns + process.kernel_count > 0) {
-      result_.processes.emplace_back(owners_[owner], process);
+      owners_[owner]->gpus.push_back(process);
     }
   }
 }
 
-void DeviceAnalysis::add_lines(const SteadyGaps& steady, Time startup_end) {
-  DeviceRow& row = result_.row;
+void DeviceAnalysis::add_lines(Time startup_end) {
   const TimeLedger& ledger = stream_.ledger;
-  row.gaps.long_lines = largest_lines(stacks_, steady.usual.by_stack);
-  row.gaps.lines_are_sampled = steady.usual.sampled_ns > steady.usual.ns / 2;
-  row.gaps.short_lines = largest_lines(stacks_, ledger.short_gaps_by_stack());
+  row_.gaps.long_lines = largest_lines(stacks_, steady_.usual.by_stack);
+  row_.gaps.lines_are_sampled = steady_.usual.sampled_ns > steady_.usual.ns / 2;
+  row_.gaps.short_lines = largest_lines(stacks_, ledger.short_gaps_by_stack());
   std::vector<LineShare> slow_lines;
-  for (LoopRow& loop : result_.loops) {
+  for (LoopRow& loop : loops_) {
     if (loop.is_main && !loop.slow.numbers.empty()) {
-      slow_lines = loop.slow.lines = slow_step_lines(stacks_, steady, loop);
-      loop.slow.lines_are_sampled = steady.slow.sampled_ns > steady.slow.ns / 2;
+      slow_lines = loop.slow.lines = slow_step_lines(stacks_, steady_, loop);
+      loop.slow.lines_are_sampled = steady_.slow.sampled_ns > steady_.slow.ns / 2;
     }
   }
-  row.syncs = recurring_syncs(stacks_, ledger.charges(),
-                              steady_from_ != 0 ? steady_from_ : startup_end, slow_lines);
+  row_.syncs =
+      recurring_syncs(stacks_, ledger.charges(),
+                      steady_.steady_from != 0 ? steady_.steady_from : startup_end, slow_lines);
   if (memory_.peak_bytes() > 0 && !lacks_allocations_) {
-    row.memory = {memory_.peak_bytes(), memory_.peak_time(),
-                  largest_lines(stacks_, memory_.held_at_peak())};
-    result_.held_at_peak = memory_.held_at_peak();
+    row_.memory = {memory_.peak_bytes(), memory_.peak_time(),
+                   largest_lines(stacks_, memory_.held_at_peak())};
   }
-  result_.idle = ledger.charges().idle();
-  result_.startup_idle = steady.startup;
 }
 
 void DeviceAnalysis::add_counters() {
-  DeviceRow& row = result_.row;
-  SolvedSamples solved = counters_.solve(row.busy_ns);
-  row.sampled_pct = solved.sampled_pct;
-  row.doubts = solved.doubts;
-  if (solved.overflowed) {
-    result_.notices.push_back({std::string(source::kCounters), "too_many_shapes",
-                               "There are too many different kernels to use every sample, so the "
-                               "later ones may lack counters.",
-                               "Record a shorter window with UTILYZE_DURATION.", std::nullopt});
+  std::vector<SubjectEstimate> estimates = counters_.solve(row_);
+  if (row_.sampled_pct && stream_.mixer.equations().overflowed()) {
+    registry_.device_notices.push_back(
+        {std::string(source::kCounters), "too_many_shapes",
+         "There are too many different kernels to use every sample, so the "
+         "later ones may lack counters.",
+         "Record a shorter window with UTILYZE_DURATION.", id()});
   }
-  for (std::size_t subject = 0; subject < solved.estimates.size(); ++subject) {
-    result_.subjects[subject].counters.sampled = std::move(solved.estimates[subject]);
+  for (std::size_t subject = 0; subject < estimates.size(); ++subject) {
+    subjects_[subject].counters.sampled = std::move(estimates[subject]);
   }
-  std::vector<SubjectWork> work;
-  work.reserve(result_.subjects.size());
-  for (const SubjectResult& subject : result_.subjects) {
-    work.push_back({&subject.counters, subject.shape != nullptr, subject.durations.count(),
-                    subject.durations.total()});
+  for (const SubjectResult& subject : subjects_) {
+    if (subject.durations.count() > 0) {
+      counters_.add_work(subject.counters, subject.shape != nullptr,
+                         static_cast<double>(subject.durations.total()));
+    }
   }
-  row.counters = counters_.of_device(work, row);
-  row.counter_sums = {row.counters, counters_.metrics().keys(), static_cast<double>(row.span_ns)};
-  row.means = counters_.means();
-  if (row.stalled) {
-    result_.notices.push_back(
+  counters_.finish(row_);
+  if (row_.stalled) {
+    registry_.device_notices.push_back(
         {std::string(source::kCounters), "exact_timing",
          "Measuring launches exactly stalls the program, so the GPU looks more idle than it is.",
-         "Take busy and idle times from a sampled run.", std::nullopt});
+         "Take busy and idle times from a sampled run.", id()});
   }
 }
 
 void DeviceAnalysis::add_assessments() {
   Headroom headroom;
-  for (std::uint32_t number = 0; number < infos_.size(); ++number) {
-    SubjectResult& subject = result_.subjects[number];
+  for (std::uint32_t number = 0; number < subjects_.size(); ++number) {
+    SubjectResult& subject = subjects_[number];
     if (subject.durations.count() == 0) {
       continue;
     }
     subject.charged = stream_.early_starts.charged(number, subject.durations);
     const auto total_ns = static_cast<double>(subject.durations.total());
     const auto charged_ns = static_cast<double>(subject.charged_ns());
-    switch (infos_[number].role.kind) {
+    switch (subject.role.kind) {
       case WorkKind::kTransfer:
-        headroom.add_transfer(infos_[number].copy_kind, subject.counters, total_ns);
+        headroom.add_transfer(subject.copy_kind, subject.counters, total_ns);
         break;
       case WorkKind::kCommunication:
         subject.assessment.bottleneck = Bottleneck::kCommunication;
@@ -417,43 +394,53 @@ void DeviceAnalysis::add_assessments() {
         break;
       case WorkKind::kCompute:
         subject.assessment =
-            assess(*subject.shape, subject.counters, counters_.metrics(), charged_ns);
+            assess(*subject.shape, subject.counters, registry_.metrics, charged_ns);
         headroom.add_kernel(subject.counters, subject.assessment, charged_ns);
         break;
     }
   }
-  const DeviceHeadroom found = headroom.of_device(result_.row, !counters_.has_foreign_activity());
-  result_.row.time = found.time;
-  result_.row.ceiling = found.ceiling;
-  for (SubjectResult& subject : result_.subjects) {
-    subject.assessment.savings = found.winnable(subject.assessment.savings);
+  headroom.finish(row_, !counters_.has_foreign_activity());
+  for (SubjectResult& subject : subjects_) {
+    subject.assessment.savings = headroom.winnable(subject.assessment.savings, row_.time);
     // What runs only in set-up, as an autotuner's trials do, is not worth tuning.
-    if (subject.shape != nullptr && subject.last_start < steady_from_) {
+    if (subject.shape != nullptr && subject.last_start < steady_.steady_from) {
       subject.assessment.savings = {};
-      add_to(result_.row.set_up_kernels_ns, subject.charged_ns());
+      add_to(row_.set_up_kernels_ns, subject.charged_ns());
     }
   }
 }
 
-void DeviceAnalysis::add_stalls() {
-  result_.stalls = stalls_.finish();
-  if (result_.stalls.cut_by_selection) {
-    result_.notices.push_back(
-        {std::string(source::kCounters), "stalls_left_out",
-         "Stalls are recorded for about 2 s at a time. Those of a kernel are left out wherever "
-         "that time also holds launches of it that are not selected.",
-         "Select a longer time, or everything.", std::nullopt});
+void DeviceAnalysis::add_to_profile() {
+  Profile& profile = registry_.profile;
+  if (is_amd_gpu(row_.name)) {
+    keep_times_only(subjects_, row_);
+  } else {
+    registry_.any_nvidia = true;
   }
-  if (result_.stalls.overflowed) {
-    result_.notices.push_back({std::string(source::kCounters), "too_many_stalls",
-                               "The stalls name too many kernels and lines to keep.",
-                               "Select a shorter time with --from and --until.", std::nullopt});
+  profile.amd_only = !registry_.any_nvidia;
+  registry_.work.add(subjects_, in_contexts_, loaded_at_);
+  registry_.work.add(stream_.ledger.charges().idle(), std::move(steady_.startup),
+                     row_.memory ? memory_.held_at_peak() : StackSums());
+  profile.course.add(course_);
+  if (std::optional<NoticeRow> notice = stalls_.finish(profile)) {
+    registry_.device_notices.emplace_back(std::move(*notice)).device = id();
+  }
+  for (LoopRow& loop : loops_) {
+    // A job of a thousand GPUs would otherwise hold millions of steps.
+    if (profile.devices.size() >= kMaxDevicesWithSteps && !registry_.options.keep_all_steps) {
+      loop.steps = std::vector<Step>();
+    }
+    profile.loops.push_back(std::move(loop));
+  }
+  profile.first_work = earliest(profile.first_work, row_.work_times.recorded.start);
+  if (row_.busy_ns > 0 || (selection_.pids.empty() && selection_.ranks.empty())) {
+    profile.devices.push_back(std::move(row_));
   }
 }
 
-std::optional<DeviceResult> DeviceAnalysis::finish() {
+void DeviceAnalysis::finish() {
   if (std::exchange(finished_, true) || !selection_.has_device(id())) {
-    return std::nullopt;
+    return;
   }
   close();
   add_times();
@@ -461,11 +448,7 @@ std::optional<DeviceResult> DeviceAnalysis::finish() {
   add_counters();
   add_assessments();
   add_elementwise_runs();
-  add_stalls();
-  for (NoticeRow& notice : result_.notices) {
-    notice.device = id();
-  }
-  return std::move(result_);
+  add_to_profile();
 }
 
 }  // namespace utilyze::analysis

@@ -3,7 +3,6 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,25 +11,23 @@
 #include "analysis/stacks/device_memory.h"
 #include "analysis/steps/loop_summary.h"
 #include "analysis/steps/steady_state.h"
-#include "analysis/stream/device_result.h"
 #include "analysis/stream/device_stream.h"
-#include "analysis/stream/options.h"
-#include "report/selection.h"
+#include "analysis/stream/registry.h"
+#include "analysis/stream/stall_log.h"
 
 namespace utilyze::analysis {
 
 class DeviceAnalysis {
  public:
-  DeviceAnalysis(DeviceId id, std::string host, const Device& record, const Options& options,
-                 MetricTable& metrics, const Contexts& contexts);
+  DeviceAnalysis(DeviceId id, std::string host, const Device& record, Registry& registry);
 
-  [[nodiscard]] DeviceId id() const { return result_.row.id; }
+  [[nodiscard]] DeviceId id() const { return row_.id; }
 
   // These return a subject for add_work and add_measurement. Work that is not selected serves only
-  // to solve the samples. `shape` must outlive the result.
-  std::uint32_t add_shape(const Shape& shape, ProcessRef process, bool selected);
+  // to solve the samples. `shape` and `process` must last until finish().
+  std::uint32_t add_shape(const Shape& shape, ProcessRow& process, bool selected);
   /// A memset is of kind kUnknown.
-  std::uint32_t add_transfer(CopyKind kind, ProcessRef process, bool selected);
+  std::uint32_t add_transfer(CopyKind kind, ProcessRow& process, bool selected);
 
   // All times are valid, and none lies before a horizon that was already given.
   void add_work(std::uint32_t subject, const Work& work, const Choice& choice, ContextId context,
@@ -54,42 +51,42 @@ class DeviceAnalysis {
   void close();
   [[nodiscard]] bool closed() const { return closed_; }
 
-  /// Only the first call returns a result, and only if the device is selected.
-  std::optional<DeviceResult> finish();
+  /// The first call adds the device to the profile and to its processes, if it is selected.
+  void finish();
 
  private:
-  struct SubjectInfo {
-    CopyKind copy_kind = CopyKind::kUnknown;
-    WorkRole role;
-  };
-
-  std::uint32_t add_subject(SubjectResult subject, SubjectInfo info, ProcessRef process);
+  std::uint32_t add_subject(SubjectResult subject, ProcessRow& process);
   [[nodiscard]] std::string label_of(std::uint32_t subject) const;
   [[nodiscard]] std::vector<LoopSummary> find_loops() const;
   std::uint32_t site_of(std::uint32_t subject, ContextId context, std::uint16_t trace);
   [[nodiscard]] bool includes_startup(const std::vector<LoopSummary>& loops) const;
   void add_times();
   void add_course();
-  void add_lines(const SteadyGaps& steady, Time startup_end);
+  void add_lines(Time startup_end);
   void add_elementwise_runs();
   void add_counters();
   void add_assessments();
-  void add_stalls();
+  void add_to_profile();
 
-  DeviceResult result_;
+  Registry& registry_;
+  DeviceRow row_;
   Device limits_;  // Without its strings, but for the brand.
-  const Selection& selection_;
-  const Contexts& contexts_;
+  const Selection& selection_ = registry_.options.selection;
+  const Contexts& contexts_ = registry_.profile.work.contexts;
   const Stacks& stacks_ = contexts_.stacks;
-  Time steady_from_ = 0;
+  SteadyGaps steady_;
+  Time loaded_at_ = 0;  // As for WorkSums.
+  std::vector<LoopRow> loops_;
+  Course course_;
   DeviceStream stream_;
-  std::vector<SubjectInfo> infos_;  // By subject.
-  std::vector<ProcessRef> owners_;
+  std::vector<SubjectResult> subjects_;
+  std::vector<ContextWork> in_contexts_;  // By site.
+  std::vector<ProcessRow*> owners_;
   absl::flat_hash_map<std::string_view, WorkRole> names_;
   // By name, registers, and whether it is selected.
   absl::flat_hash_map<std::tuple<std::uint32_t, std::uint32_t, bool>, std::uint32_t> families_;
-  absl::flat_hash_map<std::pair<ContextId, std::uint32_t>, std::uint32_t>
-      sites_;  // By subject too.
+  // By subject too.
+  absl::flat_hash_map<std::pair<ContextId, std::uint32_t>, std::uint32_t> sites_;
   DeviceMemory memory_;
   StallLog stalls_{selection_.is_partial()};
   bool in_bursts_ = false;

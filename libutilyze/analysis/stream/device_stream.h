@@ -27,21 +27,33 @@ struct Site {
   LaunchSite launch{};
 };
 
-struct DeviceWork {
-  Time start = 0;
-  Time end = 0;
-  std::uint32_t subject = 0;
-  std::uint64_t stream = 0;  ///< 0 if unknown.
-  bool continues = false;    ///< The gap before it counts even outside the selected windows.
-  bool in_graph = false;
-  bool starts_step = false;  ///< It is the first work of an NVTX range that is named like a step.
-  bool is_site = false;      ///< `subject` is the number of a site.
-};
-
 /// This is half the work of a report, so it is done in batches on a second thread, while the caller
 /// goes on reading.
 class DeviceStream {
  public:
+  enum class Kind : std::uint8_t {
+    kWork,
+    kPause,
+    kInterruption,  ///< A pause in which the program's loops went on.
+    kWindow,
+    kRange,
+    kHostSample,
+    kHostWait
+  };
+
+  /// It is kept to 24 bytes, as sorting these is much of a report's work.
+  struct Event {
+    Time start = 0;
+    Time end = 0;
+    std::uint32_t subject = 0;  // Or a site, a range's name, or a host sample's stack.
+    std::uint16_t stream = 0;   // 0 if unknown. Or a host sample's trace.
+    Kind kind = Kind::kWork;
+    bool continues : 1 = false;  // As in Choice, and so is starts_step.
+    bool in_graph : 1 = false;
+    bool starts_step : 1 = false;
+    bool is_site : 1 = false;  // `subject` is the number of a site.
+  };
+
   DeviceStream(const Selection& selection, bool keep_all_steps, std::optional<double> rated_mhz)
       : ledger(!selection.range.empty()),
         course_log(rated_mhz),
@@ -60,30 +72,9 @@ class DeviceStream {
   void add_site(const Site& site) { filling_.sites.push_back(site); }
 
   // In any order, but not before a horizon that was already given.
-  void add_work(const DeviceWork& work) {
-    const auto stream = static_cast<std::uint16_t>(work.stream == 0 ? 0 : 1 + work.stream % 0xffff);
-    filling_.events.push_back({work.start, work.end, work.subject, stream, Kind::kWork,
-                               work.continues, work.in_graph, work.starts_step, work.is_site});
-  }
-  void add_pause(Time start, Time end) {
-    filling_.events.push_back({start, end, 0, 0, Kind::kPause});
-  }
-  /// A pause in which the program's loops went on.
-  void add_interruption(Time start, Time end) {
-    filling_.events.push_back({start, end, 0, 0, Kind::kInterruption});
-  }
-  void add_window(Time start, Time end) {
-    filling_.events.push_back({start, end, 0, 0, Kind::kWindow});
-  }
-  /// Only to name the long gaps, so a short range is passed over.
-  void add_range(Time start, Time end, std::uint32_t name) {
-    if (end - start >= kMinRangeNs) {
-      filling_.events.push_back({start, end, name, 0, Kind::kRange});
-    }
-  }
-  void add_host_sample(const HostSample& sample, LaunchSite site) {
-    filling_.events.push_back({sample.start, sample.end, site.stack, site.trace,
-                               sample.waits ? Kind::kHostWait : Kind::kHostSample});
+  void add(const Event& event) { filling_.events.push_back(event); }
+  void add(Kind kind, Time start, Time end, std::uint32_t subject = 0) {
+    add({start, end, subject, 0, kind});
   }
   void add_sample(SampleValues sample) { filling_.samples.push_back(std::move(sample)); }
   void add_reading(const ClockReading& reading) { filling_.readings.push_back(reading); }
@@ -105,31 +96,6 @@ class DeviceStream {
   [[nodiscard]] Totals totals_at(Time now) const;
 
  private:
-  static constexpr Time kMinRangeNs = 100'000;
-
-  enum class Kind : std::uint8_t {
-    kWork,
-    kPause,
-    kInterruption,
-    kWindow,
-    kRange,
-    kHostSample,
-    kHostWait
-  };
-
-  /// It is kept to 24 bytes, as sorting these is much of a report's work.
-  struct Event {
-    Time start = 0;
-    Time end = 0;
-    std::uint32_t subject = 0;  // Or a site, a range's name, or a host sample's stack.
-    std::uint16_t stream = 0;   // Or a host sample's trace.
-    Kind kind = Kind::kWork;
-    bool continues : 1 = false;
-    bool in_graph : 1 = false;
-    bool starts_step : 1 = false;
-    bool is_site : 1 = false;
-  };
-
   struct Batch {
     std::vector<std::pair<Subject, WorkRole>> subjects;
     std::vector<Site> sites;

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 
+#include "profile/recording.h"
 #include "report/selection.h"
 
 namespace utilyze::analysis {
@@ -29,7 +30,7 @@ struct TraceFacts {
   Time first_work = 0;
   Time first_of_all = 0;
   /// Only for a selection of steps: from when until when each of its devices runs them.
-  std::map<DeviceId, std::pair<Time, Time>> steps{};
+  std::map<DeviceId, Extent> steps{};
   bool has_stalls = false;
   bool in_bursts = false;
   bool lacks_start = false;   ///< Its first segment is missing.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
+#include "trace/vocabulary.h"
 
 namespace utilyze::analysis {
 namespace {
@@ -52,24 +53,31 @@ void StallLog::add_launch(std::string_view kernel, Time start, Time end, bool se
   }
 }
 
-DeviceStalls StallLog::finish() const {
-  DeviceStalls result{.recorded = !stretches_.empty(), .overflowed = bytes_ > kMaxStallBytes};
-  if (result.overflowed) {
-    return result;
+std::optional<NoticeRow> StallLog::finish(Profile& profile) const {
+  profile.has_stalls = profile.has_stalls || !stretches_.empty();
+  if (bytes_ > kMaxStallBytes) {
+    return NoticeRow{std::string(source::kCounters), "too_many_stalls",
+                     "The stalls name too many kernels and lines to keep.",
+                     "Select a shorter time with --from and --until.", std::nullopt};
   }
+  std::optional<NoticeRow> notice;
   for (const auto& [stretch, names] : stretches_) {
     for (const auto& [name, counts] : names) {
       const auto found = launches_.find(name);
       const bool is_selected =
           found != launches_.end() && any_within(found->second.selected, stretch);
       if (!has_selection_ || (is_selected && !any_within(found->second.others, stretch))) {
-        result.by_name[name].add(counts);
+        profile.stalls[name].add(counts);
       } else if (is_selected) {
-        result.cut_by_selection = true;
+        notice = {
+            std::string(source::kCounters), "stalls_left_out",
+            "Stalls are recorded for about 2 s at a time. Those of a kernel are left out wherever "
+            "that time also holds launches of it that are not selected.",
+            "Select a longer time, or everything.", std::nullopt};
       }
     }
   }
-  return result;
+  return notice;
 }
 
 }  // namespace utilyze::analysis

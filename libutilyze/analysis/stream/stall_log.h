@@ -4,21 +4,15 @@
 #include <utilyze/records.h>
 
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include "profile/stalls.h"
+#include "profile/profile.h"
 
 namespace utilyze::analysis {
-
-struct DeviceStalls {
-  StallsByName by_name{};
-  bool recorded = false;
-  bool cut_by_selection = false;  ///< Some samples of selected launches had to be left out.
-  bool overflowed = false;        ///< There were too many names to keep, so none is given.
-};
 
 /// A record cannot be cut finer than its stretch of time. So under a selection it counts only if
 /// every launch of its kernel within that stretch is selected.
@@ -31,7 +25,8 @@ class StallLog {
   /// Only under a selection, in order of their starts. `kernel` must outlive the log.
   void add_launch(std::string_view kernel, Time start, Time end, bool selected);
 
-  [[nodiscard]] DeviceStalls finish() const;
+  /// Adds the counts to `profile`. If some had to be left out, it returns why.
+  std::optional<NoticeRow> finish(Profile& profile) const;
 
  private:
   using Stretch = std::pair<Time, Time>;

@@ -8,25 +8,24 @@
 namespace utilyze::analysis {
 namespace {
 
-bool computes(const SubjectResult& subject) {
-  return subject.shape != nullptr && subject.assessment.bottleneck != Bottleneck::kCommunication;
-}
-
 /// Set-up's kernels have nothing at stake, and keep it so.
 bool has_time_at_stake(const PotentialSavings& savings) {
   return savings.grid + savings.occupancy + savings.tensor_cores + savings.unexplained > 0;
 }
 
-void forget_limits(DeviceResult& device) {
+}  // namespace
+
+void keep_times_only(std::span<SubjectResult> subjects, DeviceRow& row) {
   double all_ns = 0;
-  for (SubjectResult& subject : device.subjects) {
+  for (SubjectResult& subject : subjects) {
     subject.counters = {};
-    all_ns += computes(subject) ? static_cast<double>(subject.charged_ns()) : 0;
+    all_ns +=
+        subject.role.kind == WorkKind::kCompute ? static_cast<double>(subject.charged_ns()) : 0;
   }
   // Kernels that overlap share the time.
-  const double alone = share(static_cast<double>(device.row.time.kernels_ns), all_ns) / 100;
-  for (SubjectResult& subject : device.subjects) {
-    if (computes(subject)) {
+  const double alone = share(static_cast<double>(row.time.kernels_ns), all_ns) / 100;
+  for (SubjectResult& subject : subjects) {
+    if (subject.role.kind == WorkKind::kCompute) {
       const auto own_ns = static_cast<double>(subject.charged_ns());
       const bool counts = has_time_at_stake(subject.assessment.savings);
       subject.assessment = {.bottleneck = std::nullopt,
@@ -34,13 +33,6 @@ void forget_limits(DeviceResult& device) {
                             .least_ns = own_ns};
     }
   }
-}
-
-}  // namespace
-
-void keep_times_only(DeviceResult& device) {
-  forget_limits(device);
-  DeviceRow& row = device.row;
   row.counter_sums = {};
   row.sm_count.reset();
   row.time.sms_at_work_ns.reset();

@@ -2,11 +2,13 @@
 // modelled on NVIDIA's GPUs.
 #pragma once
 
-#include "analysis/stream/device_result.h"
+#include <span>
+
+#include "analysis/stream/subject_result.h"
 
 namespace utilyze::analysis {
 
 /// For another maker's GPU: leaves only what follows from the times of its work.
-void keep_times_only(DeviceResult& device);
+void keep_times_only(std::span<SubjectResult> subjects, DeviceRow& row);
 
 }  // namespace utilyze::analysis

@@ -13,6 +13,8 @@ namespace {
 /// Any further ones are merged into one device, which is ignored.
 constexpr std::size_t kMaxDevices = 4096;
 constexpr DeviceId kSurplusDevice = std::numeric_limits<DeviceId>::max();
+/// Ranges serve the devices only to name long gaps, so a shorter one is passed over.
+constexpr Time kMinRangeNs = 100'000;
 constexpr double kNoteworthyPct = 5;
 constexpr std::uint32_t kMaxCachedShapes = 1U << 16U;
 
@@ -21,70 +23,53 @@ Time after(Time origin, std::uint64_t nanoseconds) {
   return origin;
 }
 
-std::map<DeviceId, Span> step_times_of(const TraceFacts& facts) {
-  std::map<DeviceId, Span> times;
-  for (const auto& [device, window] : facts.steps) {
-    times[device] = {window.first, window.second};
-  }
-  return times;
-}
-
+/// Devices with the same UUID or, lacking one, the same number and `scope` are one.
 std::string identity_of(const std::string& scope, const Device& record) {
   return record.uuid.empty() ? std::to_string(record.id) + "@" + scope : std::string(record.uuid);
 }
 
+void add_notice(std::vector<NoticeRow>& notices, const NoticeRow& row) {
+  if (notices.size() < kMaxNotices && std::ranges::find(notices, row) == notices.end()) {
+    notices.push_back(row);
+  }
+}
+
 }  // namespace
 
-Span selected_times(const Selection& selection, const TraceFacts& facts) {
-  Span times{std::max(selection.from_ns ? after(facts.first_of_all, *selection.from_ns) : 0,
-                      selection.warm_up_ns > 0 ? after(facts.first_work, selection.warm_up_ns) : 0),
-             selection.until_ns ? after(facts.first_of_all, *selection.until_ns) : kEndOfTime};
+Extent selected_times(const Selection& selection, const TraceFacts& facts) {
+  Extent times{
+      std::max(selection.from_ns ? after(facts.first_of_all, *selection.from_ns) : 0,
+               selection.warm_up_ns > 0 ? after(facts.first_work, selection.warm_up_ns) : 0),
+      selection.until_ns ? after(facts.first_of_all, *selection.until_ns) : kEndOfTime};
   if (selection.steps) {
-    Span hull{kEndOfTime, 0};
+    Extent hull{kEndOfTime, 0};
     for (const auto& [device, window] : facts.steps) {
-      hull = {std::min(hull.start, window.first), std::max(hull.end, window.second)};
+      hull = {std::min(hull.start, window.start), std::max(hull.end, window.end)};
     }
     times = {std::max(times.start, hull.start), std::min(times.end, hull.end)};
   }
   return times;
 }
 
-std::shared_ptr<DeviceAnalysis> Registry::device(const std::string& host, const std::string& scope,
-                                                 const Device& record, const Options& options) {
-  std::weak_ptr<DeviceAnalysis>& known = devices[identity_of(scope, record)];
-  std::shared_ptr<DeviceAnalysis> analysis = known.lock();
-  if (!analysis || analysis->closed()) {
-    const DeviceId id = device_numbers.take(record.id);
-    known = analysis =
-        std::make_shared<DeviceAnalysis>(id, host, record, options, metrics, work.contexts);
-  }
-  return analysis;
-}
-
 void TraceFeed::lose(std::string_view kind, std::optional<std::uint64_t> count) {
   if (count != 0U) {
-    add_known(result_.losses.try_emplace(std::string(kind), 0).first->second, count);
+    add_known(registry_.losses.try_emplace(std::string(kind), 0).first->second, count);
   }
 }
 
-TraceFeed::TraceFeed(Registry& registry, const Options& options, std::uint32_t position,
-                     std::string path, const TraceFacts& facts)
-    : MemoryFeed(options.watched_address),
-      registry_(registry),
-      options_(options),
-      selection_(options.selection),
-      position_(position),
-      result_{std::move(path)},
+TraceFeed::TraceFeed(Registry& registry, std::string path, const TraceFacts& facts)
+    : registry_(registry),
+      position_(registry.profile.device_ids.size()),
+      path_(std::move(path)),
       facts_(facts),
       times_(selected_times(selection_, facts)),
-      has_launches_(facts.has_launches),
       selects_stalls_(facts.has_stalls && selection_.is_partial()),
-      holds_back_(has_launches_ || selection_.is_partial()),
-      selector_(std::make_unique<WorkSelector>(registry.ranges, selection_, times_,
-                                               step_times_of(facts))),
+      holds_back_(facts.has_launches || selection_.is_partial()),
+      selector_(std::make_unique<WorkSelector>(registry.ranges, selection_, times_, facts.steps)),
       has_selected_owner_(selection_.pids.empty() && selection_.ranks.empty()) {
   first_owner_.selected = has_selected_owner_;
-  result_.is_excerpt = facts.is_excerpt();
+  registry.profile.device_ids.emplace_back();
+  registry.profile.recording.is_excerpt |= facts.is_excerpt();
 }
 
 Time TraceFeed::release(Time horizon) {
@@ -95,7 +80,7 @@ Time TraceFeed::release(Time horizon) {
     horizon -= std::min(horizon, WorkSelector::kLag);
   }
   selector_->release(horizon, *this);
-  replay.advance(horizon);
+  replay_.advance(horizon);
   return horizon;
 }
 
@@ -111,23 +96,37 @@ void TraceFeed::close() {
   }
 }
 
-std::vector<DeviceResult> TraceFeed::finish_devices() {
-  std::vector<DeviceResult> results;
+void TraceFeed::finish_devices() {
   if (!selector_) {
-    return results;
+    return;
   }
-  result_.unified_memory = replay.finish();
-  result_.unified_memory.add(totals.rows());
-  result_.warm_up_dropped_kernels = selector_->dropped_pct() >= kNoteworthyPct;
+  unified_memory_ = replay_.finish();
+  registry_.warm_up_dropped_kernels |= selector_->dropped_pct() >= kNoteworthyPct;
   for (auto& [id, local] : devices_) {
-    if (std::optional<DeviceResult> result = local.analysis->finish()) {
-      results.push_back(std::move(*result));
-    }
+    local.analysis->finish();
   }
   latest_device_ = nullptr;
   devices_.clear();
   selector_.reset();
-  return results;
+}
+
+void TraceFeed::finish() {
+  finish_devices();
+  Profile& profile = registry_.profile;
+  if (!complete_) {
+    profile.complete = false;
+    profile.incomplete_paths.push_back(path_);
+  }
+  processes_.pop_front();
+  (processes_.empty() ? profile.bursts : processes_.front().bursts).add(bursts_);
+  for (ProcessRow& process : processes_) {
+    profile.processes.emplace_back(std::move(process)).is_incomplete = !complete_;
+  }
+  for (const NoticeRow& notice : notices_) {
+    add_notice(profile.notices, notice);
+  }
+  profile.unified_memory.add(unified_memory_);
+  registry_.memory_recorded |= memory_recorded_;
 }
 
 void TraceFeed::on_process(const Process& record) {
@@ -135,17 +134,17 @@ void TraceFeed::on_process(const Process& record) {
   // Every rank may call its own GPU device 0.
   scope_ = record.rank ? host_ + " rank " + std::to_string(*record.rank) : host_;
   scope_ = scope_.empty() ? "pid " + std::to_string(record.pid) : scope_;
-  const Owner owner{static_cast<std::uint32_t>(result_.processes.size()),
+  const Owner owner{static_cast<std::uint32_t>(processes_.size()),
                     selection_.has_process(record.pid, record.rank)};
   // In an import of several processes, it is not known whose an address is.
-  replay.set_pid(owners_.empty() ? record.pid : 0);
+  replay_.set_pid(owners_.empty() ? record.pid : 0);
   first_owner_ = owners_.empty() ? owner : first_owner_;
   owners_[record.pid] = owner;
   has_selected_owner_ = has_selected_owner_ || owner.selected;
-  result_.world_size =
-      std::max(result_.world_size, record.rank ? record.world_size.value_or(0) : 0);
-  result_.processes.push_back({result_.path, record.pid, host_, std::string(record.program),
-                               std::string(record.job), record.rank});
+  registry_.world_size =
+      std::max(registry_.world_size, record.rank ? record.world_size.value_or(0) : 0);
+  processes_.push_back({path_, record.pid, host_, std::string(record.program),
+                        std::string(record.job), record.rank});
   if (devices_.empty()) {
     ties_ = {scope_};
   }
@@ -156,10 +155,15 @@ void TraceFeed::on_device(const Device& record) {
   const bool surplus = devices_.size() >= kMaxDevices;
   if (!devices_.contains(record.id) && (!surplus || record.id == kSurplusDevice)) {
     LocalDevice& local = devices_[record.id];
-    local.analysis = registry_.device(host_, scope_, record, options_);
+    std::weak_ptr<DeviceAnalysis>& known = registry_.devices[identity_of(scope_, record)];
+    local.analysis = known.lock();
+    if (!local.analysis || local.analysis->closed()) {
+      known = local.analysis = std::make_shared<DeviceAnalysis>(
+          registry_.device_numbers.take(record.id), host_, record, registry_);
+    }
     local.selected = !surplus && selection_.has_device(local.analysis->id());
     local.analysis->note_what_is_missing(facts_);
-    result_.device_ids[record.id] = local.analysis->id();
+    registry_.profile.device_ids[position_][record.id] = local.analysis->id();
     // Until a device is described, any that has work may turn out to be known by its scope alone.
     ties_.resize(devices_.size() == 1 ? 0 : ties_.size());
     ties_.push_back(record.uuid.empty() ? scope_ : std::string(record.uuid));
@@ -178,16 +182,18 @@ TraceFeed::LocalDevice& TraceFeed::device(DeviceId id) {
   return latest_device_->second;
 }
 
-std::uint32_t TraceFeed::LocalDevice::subject(const SubjectKey& key, std::uint32_t trace) {
+std::uint32_t TraceFeed::subject_of(LocalDevice& local, const SubjectKey& key) {
+  auto& latest = local.latest;
   const std::uint32_t id = key.shape == nullptr ? kMaxCachedShapes : key.shape->id;
   if (id < latest.size() && latest[id].first == key) {
     return latest[id].second;
   }
-  const auto [entry, is_new] = subjects.try_emplace(key);
+  const auto [entry, is_new] = local.subjects.try_emplace(key);
   if (is_new) {
-    entry->second = key.shape == nullptr
-                        ? analysis->add_transfer(key.kind, {trace, key.process}, key.selected)
-                        : analysis->add_shape(*key.shape, {trace, key.process}, key.selected);
+    entry->second =
+        key.shape == nullptr
+            ? local.analysis->add_transfer(key.kind, processes_[key.process], key.selected)
+            : local.analysis->add_shape(*key.shape, processes_[key.process], key.selected);
   }
   if (id < kMaxCachedShapes) {
     latest.resize(std::max<std::size_t>(latest.size(), id + 1));
@@ -228,7 +234,7 @@ inline ContextId TraceFeed::context_of(const Work& work, const Choice& choice) {
         !name.empty()) {
       context.stack = registry_.stacks.push_operator(context.stack, name);
     }
-    entry->second = registry_.work.contexts.number_of(context);
+    entry->second = registry_.profile.work.contexts.number_of(context);
   }
   return entry->second;
 }
@@ -241,17 +247,18 @@ void TraceFeed::accept(const Work& work, const Choice& choice) {
   }
   const bool selected = choice.selected && owner.selected;
   LocalDevice& local = device(work.device);
-  local.analysis->add_work(
-      local.subject({work.shape, owner.process, work.kind, selected}, position_), work, choice,
-      context_of(work, choice), static_cast<std::uint16_t>(position_));
+  local.analysis->add_work(subject_of(local, {work.shape, owner.process, work.kind, selected}),
+                           work, choice, context_of(work, choice),
+                           static_cast<std::uint16_t>(position_));
   if (selects_stalls_ && work.shape != nullptr && owner.selected) {
     local.analysis->stalls().add_launch(work.shape->name, work.start, work.end, selected);
   }
   if (selected && work.shape == nullptr) {
-    TransferRow& row = result_.transfers
-                           .try_emplace(work.is_memset ? "memset" : name_of(work.kind),
-                                        TransferRow{.kind = {}, .bytes = 0})
-                           .first->second;
+    const std::string_view kind = work.is_memset ? "memset" : name_of(work.kind);
+    std::vector<TransferRow>& rows = registry_.transfers;
+    const auto known = std::ranges::find(rows, kind, &TransferRow::kind);
+    TransferRow& row =
+        known != rows.end() ? *known : rows.emplace_back(TransferRow{std::string(kind), 0, 0});
     row.copy_kind = work.is_memset ? std::nullopt : std::optional(work.kind);
     row.count += work.count;
     add_known(row.bytes, work.bytes);
@@ -259,19 +266,22 @@ void TraceFeed::accept(const Work& work, const Choice& choice) {
     row.pageable_count += work.is_pageable ? work.count : 0;
     add_to(row.pageable_ns, work.is_pageable ? work.end - work.start : 0);
   } else if (selected && options_.memory_in_detail) {
-    replay.add_kernel(local.analysis->id(), work.start, work.end, work.shape->name);
+    replay_.add_kernel(local.analysis->id(), work.start, work.end, work.shape->name);
   }
 }
 
-void TraceFeed::accept(Span window) {
+void TraceFeed::accept(Extent window) {
   for (auto& [id, local] : devices_) {
     if (has_selected_owner_) {
-      local.analysis->stream().add_window(window.start, window.end);
+      local.analysis->stream().add(DeviceStream::Kind::kWindow, window.start, window.end);
     }
   }
 }
 
-void TraceFeed::consider(const UmEvent& event) {
+void TraceFeed::add(UmEvent event) {
+  for (Processor* processor : {&event.processor, &event.other}) {
+    processor->device = processor->is_gpu() ? device(processor->device).analysis->id() : 0;
+  }
   const auto is_selected = [this](Processor gpu) {
     return gpu.is_gpu() && selection_.has_device(gpu.device);
   };
@@ -283,7 +293,7 @@ void TraceFeed::consider(const UmEvent& event) {
   if (selection_.is_partial()) {
     selector_->add(event);
   } else {
-    count(event);
+    replay_.add(event);
   }
 }
 
@@ -325,8 +335,7 @@ void TraceFeed::on_measurement(const Measurement& record) {
   if (has_times(record.start, record.end)) {
     LocalDevice& local = device(record.device);
     local.analysis->add_measurement(
-        local.subject({record.shape, first_owner_.process, CopyKind::kUnknown, true}, position_),
-        record);
+        subject_of(local, {record.shape, first_owner_.process, CopyKind::kUnknown, true}), record);
   } else {
     lose(loss::kLostMeasurements, 1);
   }
@@ -334,16 +343,18 @@ void TraceFeed::on_measurement(const Measurement& record) {
 
 void TraceFeed::on_range(const Range& record) {
   if (has_selected_owner_ && has_times(record.start, record.end)) {
-    if (const std::optional<std::uint32_t> name = selector_->ranges.add(record, has_launches_)) {
+    if (const std::optional<std::uint32_t> name =
+            selector_->ranges.add(record, facts_.has_launches);
+        name && record.end - record.start >= kMinRangeNs) {
       for (auto& [id, local] : devices_) {
-        local.analysis->stream().add_range(record.start, record.end, *name);
+        local.analysis->stream().add(DeviceStream::Kind::kRange, record.start, record.end, *name);
       }
     }
   }
 }
 
 void TraceFeed::on_launch_call(const LaunchCall& record) {
-  if (has_launches_ && has_times(record.start, record.start)) {
+  if (facts_.has_launches && has_times(record.start, record.start)) {
     selector_->ranges.add(record);
   }
 }
@@ -357,7 +368,8 @@ void TraceFeed::on_clock_reading(const ClockReading& record) {
 void TraceFeed::on_host_sample(const HostSample& record) {
   if (has_selected_owner_ && has_times(record.start, record.end)) {
     for (auto& [id, local] : devices_) {
-      local.analysis->add_host_sample(record, site(frames_.resolve(record.stack)));
+      local.analysis->add_host_sample(
+          record, {frames_.resolve(record.stack), static_cast<std::uint16_t>(position_)});
     }
   }
 }
@@ -369,8 +381,38 @@ void TraceFeed::on_allocation(const Allocation& record) {
 }
 
 void TraceFeed::on_um_allocation(const UmAllocation& record) {
-  const SourceLine* at = registry_.work.contexts.stacks.line_of(frames_.resolve(record.stack));
-  replay.add_allocation(record, at == nullptr ? std::nullopt : std::optional(*at));
+  const SourceLine* at =
+      registry_.profile.work.contexts.stacks.line_of(frames_.resolve(record.stack));
+  replay_.add_allocation(record, at == nullptr ? std::nullopt : std::optional(*at));
+}
+
+void TraceFeed::on_um_free(const UmFree& record) {
+  replay_.add({record.start, record.start, record.address, 0, 0, {}, {}, UmEventKind::kFree});
+}
+
+void TraceFeed::on_um_fault(const UmFault& record) {
+  add({record.start, record.end, record.address, 0, record.count, record.processor, Processor(),
+       UmEventKind::kFault, record.access});
+}
+
+void TraceFeed::on_um_migration(const UmMigration& record) {
+  add({record.start, record.end, record.address, record.bytes, 0, record.to, record.from,
+       UmEventKind::kMigration, Access::kUnknown, record.cause});
+}
+
+void TraceFeed::on_um_remote_map(const UmRemoteMap& record) {
+  add({record.start, record.start, record.address, record.bytes, 0, record.processor, record.holder,
+       UmEventKind::kRemoteMap, Access::kUnknown, MigrationCause::kUnknown, record.cause});
+}
+
+void TraceFeed::on_um_thrashing(const UmThrashing& record) {
+  add({record.start, record.start, record.address, record.bytes, 0, Processor(), Processor(),
+       UmEventKind::kThrashing});
+}
+
+void TraceFeed::on_um_throttle(const UmThrottle& record) {
+  add({record.start, record.end, record.address, 0, 0, record.processor, Processor(),
+       UmEventKind::kThrottle});
 }
 
 void TraceFeed::on_stall(const Stall& record) {
@@ -382,7 +424,7 @@ void TraceFeed::on_stall(const Stall& record) {
 void TraceFeed::on_pause(const Pause& record) {
   if (check(record.start, record.end)) {
     const Extent selected = selected_part(record.start, record.end);
-    result_.bursts.wall.add(selected);
+    bursts_.wall.add(selected);
     for (auto& [id, local] : devices_) {
       local.analysis->add_pause(record, facts_.in_bursts || facts_.lacks_middle, selected);
     }
@@ -399,41 +441,34 @@ void TraceFeed::on_burst(const Burst& record) {
   if (selected.ns() == 0) {
     return;
   }
-  Bursts& bursts = result_.bursts;
-  ++bursts.count;
-  bursts.requested += record.cause == BurstCause::kRequest ? 1 : 0;
-  add_to(bursts.cost_ns, record.cost_ns);
-  add_to(bursts.attached_cost_ns, record.attached_cost_ns);
-  bursts.wall.add(selected);
+  bursts_.add({1, record.cause == BurstCause::kRequest ? 1U : 0U, record.cost_ns,
+               record.attached_cost_ns, selected});
 }
 
 void TraceFeed::on_usage(const Usage& record) {
   if (const Extent selected = selected_part(record.start, record.end); selected.ns() > 0) {
-    result_.bursts.wall.add(selected);
+    bursts_.wall.add(selected);
     device(record.device).analysis->add_usage(selected, record.metrics);
   }
 }
 
 void TraceFeed::on_loss(const Loss& record) {
   lose(record.kind, record.count);
-  result_.memory_recorded = result_.memory_recorded && record.kind != loss::kTracingStopped;
-  result_.complete = result_.complete && !loss::makes_incomplete(record.kind);
+  memory_recorded_ = memory_recorded_ && record.kind != loss::kTracingStopped;
+  complete_ = complete_ && !loss::makes_incomplete(record.kind);
 }
 
 void TraceFeed::on_notice(const Notice& record) {
   NoticeRow row{std::string(record.source), std::string(record.code), std::string(record.message),
                 std::string(record.fix), std::nullopt};
   if (record.device) {
-    row.device = report_id(*record.device);
+    row.device = device(*record.device).analysis->id();
   }
-  result_.memory_recorded = result_.memory_recorded && record.source != source::kUnifiedMemory;
+  memory_recorded_ = memory_recorded_ && record.source != source::kUnifiedMemory;
   if (record.code == kFaultsNotRecorded) {
-    result_.faults_recorded = false;
+    registry_.profile.unified_memory.faults_recorded = false;
   }
-  std::vector<NoticeRow>& notices = result_.notices;
-  if (notices.size() < kMaxNotices && std::ranges::find(notices, row) == notices.end()) {
-    notices.push_back(std::move(row));
-  }
+  add_notice(notices_, row);
 }
 
 }  // namespace utilyze::analysis

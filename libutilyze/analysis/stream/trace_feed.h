@@ -3,47 +3,26 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <deque>
 #include <map>
 #include <memory>
-#include <set>
 #include <string>
 #include <vector>
 
-#include "analysis/memory/memory_feed.h"
+#include "analysis/memory/memory_replay.h"
 #include "analysis/selection/work_selector.h"
 #include "analysis/stacks/trace_frames.h"
 #include "analysis/stream/device_analysis.h"
-#include "analysis/stream/options.h"
-#include "analysis/stream/trace_result.h"
 #include "analysis/time/mig_power.h"
 
 namespace utilyze::analysis {
 
-/// What gives a device, a metric, an NVTX range or a stack the same number in all traces of a
-/// report.
-struct Registry {
-  explicit Registry(const Selection& selection) : stacks(work.contexts.stacks, selection.own) {}
-
-  /// Devices with the same UUID or, lacking one, the same number and `scope` are one.
-  std::shared_ptr<DeviceAnalysis> device(const std::string& host, const std::string& scope,
-                                         const Device& record, const Options& options);
-
-  MetricTable metrics;
-  Breakdown work;
-  RangeTable ranges{work.contexts.ranges};
-  StackTable stacks;
-  std::map<std::string, std::weak_ptr<DeviceAnalysis>> devices;  ///< They live in their feeds.
-  DeviceNumbers device_numbers;
-};
-
 /// The times of a selection, on one trace's clock.
-Span selected_times(const Selection& selection, const TraceFacts& facts);
+Extent selected_times(const Selection& selection, const TraceFacts& facts);
 
-class TraceFeed final : public MemoryFeed, SelectedWork {
+class TraceFeed final : public Visitor, SelectedWork {
  public:
-  /// `position` is the trace's among those of the report.
-  TraceFeed(Registry& registry, const Options& options, std::uint32_t position, std::string path,
-            const TraceFacts& facts);
+  TraceFeed(Registry& registry, std::string path, const TraceFacts& facts);
 
   /// No record that starts before `horizon` is still to come. Gives the time up to which all has
   /// reached the devices.
@@ -52,10 +31,10 @@ class TraceFeed final : public MemoryFeed, SelectedWork {
   void advance_devices(Time horizon);
   // Once every trace of its devices has released everything. close() starts the solver early.
   void close();
-  /// Returns the devices that no other trace has returned yet.
-  std::vector<DeviceResult> finish_devices();
-  /// Call it once, after finish_devices().
-  TraceResult take_result() { return std::move(result_); }
+  /// Adds the devices to the profile, unless another trace has done so.
+  void finish_devices();
+  /// Adds all that is left. Call it once for each trace, in their order.
+  void finish();
 
   /// Equal for any two traces that may have a device in common.
   [[nodiscard]] const std::vector<std::string>& ties() const { return ties_; }
@@ -75,6 +54,12 @@ class TraceFeed final : public MemoryFeed, SelectedWork {
   void on_host_sample(const HostSample& record) override;
   void on_allocation(const Allocation& record) override;
   void on_um_allocation(const UmAllocation& record) override;
+  void on_um_free(const UmFree& record) override;
+  void on_um_fault(const UmFault& record) override;
+  void on_um_migration(const UmMigration& record) override;
+  void on_um_remote_map(const UmRemoteMap& record) override;
+  void on_um_thrashing(const UmThrashing& record) override;
+  void on_um_throttle(const UmThrottle& record) override;
   void on_stall(const Stall& record) override;
   void on_burst(const Burst& record) override;
   void on_usage(const Usage& record) override;
@@ -82,13 +67,9 @@ class TraceFeed final : public MemoryFeed, SelectedWork {
   void on_loss(const Loss& record) override;
   void on_notice(const Notice& record) override;
 
- protected:
-  DeviceId report_id(DeviceId local) override { return device(local).analysis->id(); }
-  void consider(const UmEvent& event) override;
-
  private:
   struct Owner {
-    std::uint32_t process = std::numeric_limits<std::uint32_t>::max();  // Among the trace's own.
+    std::uint32_t process = 0;  // Its place in `processes_`.
     bool selected = true;
   };
   struct SubjectKey {
@@ -104,8 +85,6 @@ class TraceFeed final : public MemoryFeed, SelectedWork {
     }
   };
   struct LocalDevice {
-    std::uint32_t subject(const SubjectKey& key, std::uint32_t trace);
-
     std::shared_ptr<DeviceAnalysis> analysis;
     bool selected = true;
     absl::flat_hash_map<SubjectKey, std::uint32_t> subjects{};
@@ -113,29 +92,35 @@ class TraceFeed final : public MemoryFeed, SelectedWork {
   };
 
   void accept(const Work& work, const Choice& choice) override;
-  void accept(const UmEvent& event) override { count(event); }
-  void accept(Span window) override;
+  void accept(const UmEvent& event) override { replay_.add(event); }
+  void accept(Extent window) override;
 
   LocalDevice& device(DeviceId id);
+  std::uint32_t subject_of(LocalDevice& local, const SubjectKey& key);
   void lose(std::string_view kind, std::optional<std::uint64_t> count);
   bool check(Time start, Time end);
   void add(const Work& work);
+  void add(UmEvent event);
   /// The part of these times that is selected; empty if there is none.
   [[nodiscard]] Extent selected_part(Time start, Time end) const;
   ContextId context_of(const Work& work, const Choice& choice);
-  [[nodiscard]] LaunchSite site(StackId stack) const {
-    return {stack, static_cast<std::uint16_t>(position_)};
-  }
 
   Registry& registry_;
-  const Options& options_;
-  const Selection& selection_;
-  std::uint32_t position_;
-  TraceResult result_;
+  const Options& options_ = registry_.options;
+  const Selection& selection_ = options_.selection;
+  std::size_t position_;  // Among the traces of the report.
+  std::string path_;
+  // The first is no process of the report. It gets the work for which the trace names none.
+  std::deque<ProcessRow> processes_{ProcessRow{}};
+  std::vector<NoticeRow> notices_;
+  Bursts bursts_;
+  MemoryReplay replay_{options_.watched_address};
+  UnifiedMemory unified_memory_;
+  bool complete_ = true;
+  bool memory_recorded_ = true;
   std::uint64_t kernels_read_ = 0;
   TraceFacts facts_;
-  Span times_;
-  bool has_launches_;
+  Extent times_;
   bool selects_stalls_;
   bool holds_back_;                         // Otherwise work goes straight to its device.
   std::unique_ptr<WorkSelector> selector_;  // Null once finished.

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "base/arithmetic.h"
-#include "report/units.h"
 #include "trace/tracing_cost.h"
 
 namespace utilyze::analysis {
@@ -184,29 +183,33 @@ Gaps TimeLedger::steady_gaps(std::size_t last) const {
   return steady;
 }
 
-DeviceTime TimeLedger::time(bool has_startup) const {
+Time TimeLedger::report(DeviceRow& device, bool has_startup) const {
   const std::size_t last = has_startup ? last_of_startup() : 0;
-  DeviceTime time;
-  time.busy_ns = busy_ns();
-  time.span_ns = busy_ns() + gaps_.long_ns + gaps_.short_ns;
-  time.paused_ns = paused_ns_;
-  time.gaps = steady_gaps(last);
-  time.split.copies_only_ns =
-      device_.any.total - std::min(device_.kernels.total, device_.any.total);
-  time.split.communication_only_ns =
-      device_.kernels.total - std::min(device_.compute.total, device_.kernels.total);
-  time.split.kernels_ns = device_.compute.total;
-  time.split.communication_ns = device_.communication.total;
-  time.split.startup_idle_ns = time.span_ns - time.busy_ns - time.gaps.long_ns - time.gaps.short_ns;
-  time.first_work = device_.first;
-  time.startup_end = first_launches_[last].time;
-  for (const BusyTime& owner : owners_.empty() ? std::span(&device_, 1) : std::span(owners_)) {
-    time.owners.push_back({0, std::min(owner.any.until - owner.first, time.span_ns),
-                           owner.any.total, owner.compute.total, owner.communication.total,
-                           owner.kernels.total - std::min(owner.compute.total, owner.kernels.total),
-                           owner.launches, owner.first});
-  }
-  return time;
+  device.busy_ns = busy_ns();
+  device.idle_ns = gaps_.long_ns + gaps_.short_ns;
+  device.span_ns = device.busy_ns + device.idle_ns;
+  device.paused_ns = paused_ns_;
+  device.gaps = steady_gaps(last);
+  device.time = {.copies_only_ns = device_.any.beyond(device_.kernels),
+                 .communication_only_ns = device_.kernels.beyond(device_.compute),
+                 .kernels_ns = device_.compute.total,
+                 .sms_at_work_ns = std::nullopt,
+                 .communication_ns = device_.communication.total,
+                 .startup_idle_ns = gaps_.long_ns - device.gaps.long_ns};
+  device.work_times.recorded = {device_.first, device_.first + device.span_ns + paused_ns_};
+  return first_launches_[last].time;
+}
+
+ProcessTime TimeLedger::time_of(std::size_t owner, const DeviceRow& device) const {
+  const BusyTime& own = owners_.empty() ? device_ : owners_[owner];
+  return {device.id,
+          std::min(own.any.until - own.first, device.span_ns),
+          own.any.total,
+          own.compute.total,
+          own.communication.total,
+          own.kernels.beyond(own.compute),
+          own.launches,
+          own.first};
 }
 
 }  // namespace utilyze::analysis

@@ -24,17 +24,6 @@ struct WorkRole {
   KernelKind traits{};
 };
 
-struct DeviceTime {
-  std::uint64_t span_ns = 0;
-  std::uint64_t busy_ns = 0;
-  std::uint64_t paused_ns = 0;
-  TimeSplit split;  ///< Without the SMs.
-  Gaps gaps;        ///< Only their times and counts.
-  Time first_work = 0;
-  Time startup_end = 0;  ///< As far as first launches tell.
-  std::vector<ProcessTime> owners;
-};
-
 /// Feed it work, pauses and windows together in order of their starts.
 class TimeLedger {
  public:
@@ -46,7 +35,7 @@ class TimeLedger {
 
   /// Accounts for the gap before some work. `continues`: it counts even outside the windows.
   void add_gap_before(Time start, std::uint32_t subject, bool continues, bool in_graph,
-                      LaunchSite site = {}) {
+                      LaunchSite site) {
     if (start > work_until_ && device_.first != 0) {
       add_gap(start, subject, continues, in_graph, site);
     }
@@ -68,8 +57,12 @@ class TimeLedger {
   /// add_work().
   void read(Totals& totals, Time now) const;
   [[nodiscard]] Time work_until() const { return work_until_; }
-  /// Without `has_startup`, the recording began while the program ran.
-  [[nodiscard]] DeviceTime time(bool has_startup = true) const;
+  /// Gives `device` its times, without the SMs, and its gaps, without any names. Returns when
+  /// start-up ended, as far as first launches tell. Without `has_startup`, the recording began
+  /// while the program ran.
+  Time report(DeviceRow& device, bool has_startup) const;
+  /// After report().
+  [[nodiscard]] ProcessTime time_of(std::size_t owner, const DeviceRow& device) const;
   [[nodiscard]] const GapLog& long_gaps() const { return long_gaps_; }
   [[nodiscard]] const IdleCharges& charges() const { return charges_; }
   [[nodiscard]] const StackSums& short_gaps_by_stack() const { return short_by_stack_; }
@@ -77,6 +70,9 @@ class TimeLedger {
  private:
   struct IntervalUnion {
     void add(Time start, Time end);
+    [[nodiscard]] std::uint64_t beyond(const IntervalUnion& part) const {
+      return total - std::min(part.total, total);
+    }
     Time until = 0;
     std::uint64_t total = 0;
   };

@@ -2,24 +2,25 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "analysis/stacks/stack_table.h"
-#include "analysis/stream/device_result.h"
-#include "profile/breakdown.h"
+#include "analysis/stream/subject_result.h"
+#include "profile/profile.h"
 
 namespace utilyze::analysis {
 
 class WorkSums {
  public:
-  WorkSums(Breakdown& work, const StackTable& stacks) : work_(work), stacks_(stacks) {}
+  WorkSums(Profile& profile, const StackTable& stacks) : profile_(profile), stacks_(stacks) {}
 
-  /// Takes the durations out of the device's subjects.
-  void add(DeviceResult& device);
+  /// Takes the durations out of a device's subjects. `loaded_at` is when a model's first steady
+  /// step began, and 0 for any other program.
+  void add(std::span<SubjectResult> subjects, std::span<ContextWork> in_contexts, Time loaded_at);
+  void add(const StackSums& idle, StackSums startup_idle, const StackSums& held_at_peak);
   /// Gives the kernels and the shapes their timings.
   void finish();
-
-  [[nodiscard]] bool has_stacks() const { return has_stacks_; }
 
  private:
   /// A shape's launches on all GPUs so far.
@@ -31,10 +32,10 @@ class WorkSums {
   void add_subject(SubjectResult& subject, std::span<const ContextWork> parts, Time loaded_at);
   void add_lengths(SubjectResult& subject, std::uint32_t shape);
 
-  Breakdown& work_;
+  Profile& profile_;
+  Breakdown& work_ = profile_.work;
   const StackTable& stacks_;
   std::vector<Lengths> lengths_;  // By shape.
-  bool has_stacks_ = false;
 };
 
 }  // namespace utilyze::analysis

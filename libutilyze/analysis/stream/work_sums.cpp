@@ -1,4 +1,4 @@
-#include "analysis/work_sums.h"
+#include "analysis/stream/work_sums.h"
 
 #include <algorithm>
 #include <map>
@@ -67,7 +67,7 @@ void WorkSums::add_subject(SubjectResult& subject, std::span<const ContextWork> 
       Measures measures = measures_of(subject, counters, part, loaded_at);
       const StackId stack = work_.contexts[part.context].stack;
       measures.backward_ns = stacks_.is_backward(stack) ? measures.gpu_ns() : 0;
-      has_stacks_ = has_stacks_ || stack != 0;
+      profile_.has_stacks = profile_.has_stacks || stack != 0;
       work_.at(kernel, shape, part.context).add(measures);
     }
   };
@@ -85,22 +85,25 @@ void WorkSums::add_subject(SubjectResult& subject, std::span<const ContextWork> 
   }
 }
 
-void WorkSums::add(DeviceResult& device) {
-  std::ranges::stable_sort(device.in_contexts, {}, &ContextWork::subject);
-  for (std::uint32_t number = 0; number < device.subjects.size(); ++number) {
-    if (SubjectResult& subject = device.subjects[number]; subject.durations.count() > 0) {
-      add_subject(subject,
-                  std::ranges::equal_range(device.in_contexts, number, {}, &ContextWork::subject),
-                  device.loaded_at);
+void WorkSums::add(std::span<SubjectResult> subjects, std::span<ContextWork> in_contexts,
+                   Time loaded_at) {
+  std::ranges::stable_sort(in_contexts, {}, &ContextWork::subject);
+  for (std::uint32_t number = 0; number < subjects.size(); ++number) {
+    if (SubjectResult& subject = subjects[number]; subject.durations.count() > 0) {
+      add_subject(subject, std::ranges::equal_range(in_contexts, number, {}, &ContextWork::subject),
+                  loaded_at);
     }
   }
+}
+
+void WorkSums::add(const StackSums& idle, StackSums startup_idle, const StackSums& held_at_peak) {
   // In order, so that a summary comes out the same every time.
   std::map<StackId, Measures> by_stack;
-  for (const auto& [stack, ns] : device.idle) {
+  for (const auto& [stack, ns] : idle) {
     by_stack[stack].idle_ns = ns;
-    by_stack[stack].startup_idle_ns = std::min(device.startup_idle[stack], ns);
+    by_stack[stack].startup_idle_ns = std::min(startup_idle[stack], ns);
   }
-  for (const auto& [stack, bytes] : device.held_at_peak) {
+  for (const auto& [stack, bytes] : held_at_peak) {
     if (bytes > 0) {
       by_stack[stack].peak_bytes = bytes;
     }

@@ -1,0 +1,143 @@
+#include "analysis/finish_profile.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "base/wildcard.h"
+#include "import/common/amd.h"
+#include "trace/losses.h"
+
+namespace utilyze::analysis {
+namespace {
+
+constexpr std::size_t kSuggestedRanges = 8;
+
+/// The profile still has all its processes and range names.
+std::string why_empty(const Profile& profile, const Selection& selection) {
+  const auto selected = [&](const ProcessRow& row) {
+    return selection.has_process(row.pid, row.rank);
+  };
+  if (!profile.processes.empty() && std::ranges::none_of(profile.processes, selected)) {
+    return "no process has that pid or rank";
+  }
+  if (profile.devices.empty() && !selection.devices.empty()) {
+    return "there is no GPU of that number";
+  }
+  if (!selection.range.empty()) {
+    std::vector<NamedRange> ranges = profile.work.contexts.ranges.named;
+    std::ranges::stable_sort(ranges, std::greater(),
+                             [](const NamedRange& row) { return row.host.total_ns; });
+    if (ranges.empty()) {
+      return profile.amd_only
+                 ? "no ranges were recorded; rocprofv3 --marker-trace records those of ROCTx"
+                 : "no NVTX ranges were recorded; utilyze run records them, as does setting "
+                   "NVTX_INJECTION64_PATH to libutilyze.so";
+    }
+    if (std::ranges::none_of(ranges, &NamedRange::has_launches)) {
+      return fmt::format("the trace lacks the launch calls that tie work to {}s",
+                         profile.range_term());
+    }
+    std::vector<std::string> names;
+    for (const NamedRange& row : ranges) {
+      if (matches(selection.range, row.name)) {
+        return "no work that was launched in that range is left";
+      }
+      names.push_back(row.name);
+    }
+    const bool more = names.size() > kSuggestedRanges;
+    names.resize(std::min(names.size(), kSuggestedRanges));
+    return fmt::format("no {} has that name; the trace has: {}{}", profile.range_term(),
+                       fmt::join(names, ", "), more ? ", ..." : "");
+  }
+  return "no work is left";
+}
+
+void apply_selection(Profile& profile, const Selection& selection) {
+  profile.selection = selection.words();
+  profile.cut_by_time = selection.cuts_by_time();
+  if (!profile.selection.empty() && profile.work.kernels.empty() && profile.transfers.empty()) {
+    profile.why_empty = why_empty(profile, selection);
+  }
+  std::erase_if(profile.processes, [&](const ProcessRow& row) {
+    return !selection.has_process(row.pid, row.rank) ||
+           (!selection.devices.empty() && row.gpus.empty());
+  });
+  std::erase_if(profile.notices, [&](const NoticeRow& row) {
+    return row.device && !selection.has_device(*row.device);
+  });
+}
+
+void finish_unified_memory(UnifiedMemory& memory, bool could_be_recorded) {
+  std::ranges::stable_sort(memory.allocations, std::greater(), [](const AllocationRow& row) {
+    return std::pair(row.migrated_bytes, row.faults);
+  });
+  memory.recorded = could_be_recorded || !memory.migrations.empty() || !memory.faults.empty();
+  memory.faults_recorded = memory.faults_recorded && memory.recorded;
+}
+
+/// A file that was converted from ROCm may hold an import's advice for NVIDIA's GPUs.
+void fit_to_amd(NoticeRow& notice) {
+  if (const Notice& right = import::amd::kNoCounters;
+      notice.source == right.source && notice.code == right.code) {
+    notice.message = right.message;
+    notice.fix = right.fix;
+  } else if (notice.source == source::kUnifiedMemory || notice.source == source::kStacks) {
+    notice.fix.clear();
+  }
+}
+
+/// They follow those that the traces hold.
+void add_own_notices(const Registry& registry, std::vector<NoticeRow>& notices) {
+  if (registry.warm_up_dropped_kernels) {
+    notices.push_back(
+        {std::string(source::kSelection), "kernels_left_out",
+         "The warm-up leaves out every launch of some kernels that took a real share of the time.",
+         "Use a smaller count, or --range.", std::nullopt});
+  }
+  notices.insert(notices.end(), registry.device_notices.begin(), registry.device_notices.end());
+  std::ranges::move(registry.stacks.notices(), std::back_inserter(notices));
+  if (registry.ranges.overflowed()) {
+    notices.push_back({std::string(source::kNvtx), "too_many_ranges",
+                       fmt::format("There are too many different {}ranges to list them all.",
+                                   registry.profile.amd_only ? "" : "NVTX "),
+                       "Select some with --range and a pattern.", std::nullopt});
+  }
+}
+
+}  // namespace
+
+Profile finish_profile(Registry& registry) {
+  Profile& profile = registry.profile;
+  profile.add(registry.transfers);
+  for (const auto& [kind, count] : registry.losses) {
+    profile.losses.push_back({kind, count});
+  }
+  profile.metrics = registry.metrics.keys();
+  for (ProcessRow& process : profile.processes) {
+    process.has_pid = process.pid != 0 || !profile.amd_only;
+  }
+  profile.find_missing_ranks(registry.world_size);
+  std::ranges::sort(profile.devices, {}, &DeviceRow::id);
+  std::ranges::stable_sort(profile.loops, {}, &LoopRow::device);
+  finish_unified_memory(profile.unified_memory, registry.memory_recorded);
+
+  add_own_notices(registry, profile.notices);
+  // One process's copies show that they were traced in those that made none.
+  std::erase_if(profile.notices, [&](const NoticeRow& row) {
+    return row.code == kCopiesNotRecorded && !profile.transfers.empty();
+  });
+  profile.copies_recorded =
+      std::ranges::count(profile.notices, kCopiesNotRecorded, &NoticeRow::code) == 0;
+  if (profile.amd_only) {
+    std::ranges::for_each(profile.notices, fit_to_amd);
+  }
+
+  registry.work.finish();
+  registry.ranges.finish();
+  apply_selection(profile, registry.options.selection);
+  return std::move(profile);
+}
+
+}  // namespace utilyze::analysis
