@@ -29,14 +29,6 @@ void advance_together(const Feeds& feeds, Time horizon) {
   }
 }
 
-std::uint64_t kernels_read_by(const std::vector<TraceFeed*>& feeds) {
-  std::uint64_t sum = 0;
-  for (const TraceFeed* feed : feeds) {
-    sum += feed->kernels_read();
-  }
-  return sum;
-}
-
 Extent times_of(const LoopRow& loop, std::pair<std::uint64_t, std::uint64_t> numbers) {
   const auto start_of = [&](auto step) {
     return step == loop.steps.end() ? kEndOfTime : step->start;
@@ -116,7 +108,6 @@ Profile Analyzer::read(const std::vector<NamedReader>& traces,
     readers.push_back(&reader);
     ties.push_back(feeds_[index]->ties());
   }
-  std::uint64_t kernels_read = 0;
   std::vector<TraceFeed*> solving;  // The last group, while the next is read.
   for (const auto& [first, members] : groups_of(ties)) {
     std::vector<TraceFeed*> feeds;
@@ -126,12 +117,11 @@ Profile Analyzer::read(const std::vector<NamedReader>& traces,
     read_side_by_side(readers, members, [&](Time horizon, std::size_t index) {
       advance_together(feeds, horizon);
       if (options.progress) {
-        options.progress(static_cast<double>(kernels_read + kernels_read_by(feeds)) / kernels);
+        options.progress(static_cast<double>(registry_->kernels_read) / kernels);
       }
       return feeds_[index].get();
     });
     std::ranges::for_each(feeds, &TraceFeed::close);
-    kernels_read += kernels_read_by(feeds);
     std::ranges::for_each(std::exchange(solving, feeds), &TraceFeed::finish_devices);
   }
   return finish();

@@ -74,7 +74,7 @@ class Sum {
 /// clock.
 class Fit {
  public:
-  Fit(const Problem& problem, std::string_view key, VectorXd clocks)
+  Fit(const Problem& problem, std::size_t metric, std::string_view key, VectorXd clocks)
       : mixer_(problem.mixer),
         layout_(problem.layout),
         key_(key),
@@ -84,10 +84,16 @@ class Fit {
         mean_(size_),
         spread_(size_),
         most_(size_),
-        surprise_(size_) {}
-
-  /// After the last add().
-  void choose_priors() {
+        surprise_(size_) {
+    for (const auto& [mask, equations] : problem.equations) {
+      if ((mask & mask_of(metric)) != 0) {
+        even_.add(equations.even, place_in(mask, metric));
+        if (equations.contoured) {
+          contoured_.add(*equations.contoured, place_in(mask, metric));
+        }
+        rows_ += equations.rows;
+      }
+    }
     const double work = rows_ > 0 ? even_.gram().sum() : 0;
     level_ = work > 0 ? even_.products().sum() / work : 0;
     for (Index i = 0; i < size_; ++i) {
@@ -97,15 +103,6 @@ class Fit {
       most_[i] = prior.most * clocks_[i];
       surprise_[i] = prior.is_firm ? 0 : kSurpriseShare;
     }
-  }
-
-  /// `equations` must outlive this object.
-  void add(const CellEquations& equations, std::size_t observation) {
-    even_.add(equations.even, observation);
-    if (equations.contoured) {
-      contoured_.add(*equations.contoured, observation);
-    }
-    rows_ += equations.rows;
   }
 
   [[nodiscard]] MetricFit solve() const {
@@ -275,14 +272,7 @@ Problem::Problem(const SampleMixer& samples, Pooling pooling, double throttled_b
 
 MetricFit fit_metric(const Problem& problem, std::size_t metric, std::string_view key,
                      const VectorXd& clocks) {
-  Fit fit(problem, key, clocks);
-  for (const auto& [mask, system] : problem.equations) {
-    if ((mask & mask_of(metric)) != 0) {
-      fit.add(system, place_in(mask, metric));
-    }
-  }
-  fit.choose_priors();
-  return fit.solve();
+  return Fit(problem, metric, key, clocks).solve();
 }
 
 }  // namespace utilyze::analysis

@@ -101,7 +101,7 @@ Assessment assess(const Shape& shape, const ShapeCounters& shape_counters,
     const double warps = of_usable_sms(geometry.warps_pct, geometry);
     out.savings.occupancy =
         total_ns * (1 - std::max(warps / (out.source == Source::kBound ? kEnoughWarps : 100),
-                                 use.busiest_share()));
+                                 use.share_without({})));
   } else if (out.bottleneck == Bottleneck::kBandwidth && out.savings.uncoalesced == 0) {
     out.savings.bandwidth = total_ns * kBytesToBeSaved;
   }

@@ -125,8 +125,6 @@ double UnitUse::share_without(std::initializer_list<Bottleneck> relieved) const 
   return most / kAttainable;
 }
 
-double UnitUse::busiest_share() const { return share_without({}); }
-
 double UnitUse::memory_share() const {
   return std::max(pct_of(metric::kDramActive), pct_of(metric::kL2Active)) / kAttainable;
 }

@@ -25,8 +25,8 @@ class UnitUse {
   /// The unit nearest its peak, of those that are near.
   [[nodiscard]] std::optional<Bottleneck> saturated() const;
 
-  /// The share of its time that a kernel needs for its busiest unit.
-  [[nodiscard]] double busiest_share() const;
+  /// The share of its time that a kernel needs for its busiest unit, apart from those relieved.
+  [[nodiscard]] double share_without(std::initializer_list<Bottleneck> relieved) const;
   /// The same for DRAM and L2, which all SMs share.
   [[nodiscard]] double memory_share() const;
 
@@ -39,7 +39,6 @@ class UnitUse {
 
  private:
   [[nodiscard]] double pct_of(std::string_view key) const;
-  [[nodiscard]] double share_without(std::initializer_list<Bottleneck> relieved) const;
   /// What a unit's counter may top out at.
   [[nodiscard]] double least_peak_pct(Bottleneck unit) const;
   [[nodiscard]] double last_wave_share() const;

@@ -21,16 +21,11 @@ Label make_label(Activity activity, std::string text) {
 }
 
 template <class Item, class Place>
-struct Waiting {
-  Waiting(Item its_item, Place its_place)
-      : start(its_item.start), item(std::move(its_item)), place(its_place) {}
-
-  Time start;
-  Item item;
+struct Waiting : Item {
   Place place;
 
   /// Of ranges that start together, the outer comes first.
-  [[nodiscard]] std::pair<Time, Time> order() const { return {start, ~item.end}; }
+  [[nodiscard]] std::pair<Time, Time> order() const { return {this->start, ~this->end}; }
 };
 
 class TimelinePass : public SecondPass {
@@ -120,8 +115,8 @@ class TimelinePass : public SecondPass {
       }
       memory_levels_.clear();
     }
-    blocks_.take_before(horizon, [&](auto& next) { place(*next.place, std::move(next.item)); });
-    bins_.take_before(horizon, [&](const auto& next) { place(next.place, next.item); });
+    blocks_.take_before(horizon, [&](auto& next) { place(*next.place, std::move(next)); });
+    bins_.take_before(horizon, [&](const auto& next) { place(next.place, next); });
     return horizon <= period_.end;
   }
 

@@ -9,7 +9,7 @@ namespace utilyze::analysis {
 void DeviceMemory::advance(Time horizon) {
   changes_.take_before(horizon, [this](const Change& change) {
     std::uint64_t& held =
-        changed_since_.try_emplace(change.stack, held_at_peak_[change.stack]).first->second;
+        changed_since_.try_emplace(change.stack, held_at_peak[change.stack]).first->second;
     if (change.released) {
       const std::uint64_t freed = std::min(change.bytes, held);
       held -= freed;
@@ -18,11 +18,10 @@ void DeviceMemory::advance(Time horizon) {
     }
     add_to(held, change.bytes);
     add_to(bytes_, change.bytes);
-    if (bytes_ > peak_bytes_) {
-      peak_bytes_ = bytes_;
-      peak_time_ = change.start;
+    if (bytes_ > peak.bytes) {
+      peak = {bytes_, change.start};
       for (const auto& [stack, bytes] : changed_since_) {
-        held_at_peak_[stack] = bytes;
+        held_at_peak[stack] = bytes;
       }
       changed_since_.clear();
     }

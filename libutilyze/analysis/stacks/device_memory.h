@@ -7,6 +7,7 @@
 
 #include "analysis/common/stack_id.h"
 #include "analysis/common/time_order.h"
+#include "profile/device.h"
 
 namespace utilyze::analysis {
 
@@ -20,9 +21,8 @@ class DeviceMemory {
   void advance(Time horizon);
 
   // Once it has been advanced to the end.
-  [[nodiscard]] std::uint64_t peak_bytes() const { return peak_bytes_; }
-  [[nodiscard]] Time peak_time() const { return peak_time_; }
-  [[nodiscard]] const StackSums& held_at_peak() const { return held_at_peak_; }
+  MemoryPeak peak;  ///< Without its holders.
+  StackSums held_at_peak;
 
  private:
   struct Change {
@@ -34,9 +34,6 @@ class DeviceMemory {
 
   TimeQueue<Change> changes_;
   std::uint64_t bytes_ = 0;
-  std::uint64_t peak_bytes_ = 0;
-  Time peak_time_ = 0;
-  StackSums held_at_peak_;
   StackSums changed_since_;  // What the stacks that have changed since the peak hold now.
 };
 

@@ -5,22 +5,21 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
+#include "profile/device.h"
 #include "report/kernel_kind.h"
 
 namespace utilyze::analysis {
 
 class ElementwiseRuns {
  public:
-  struct Run {
-    std::vector<std::uint32_t> subjects{};  ///< The first kernels of its first occurrence.
-    std::uint64_t length = 0;
-    std::uint64_t count = 0;
-    std::uint64_t total_ns = 0;
+  struct Run : ElementwiseRun {
+    /// The first kernels of its first occurrence: their subjects, and their lines as places in the
+    /// Stacks.
+    std::vector<std::pair<std::uint32_t, std::uint32_t>> members;
     std::uint64_t longest_pass_ns = 0;  ///< Summed over its occurrences.
-    bool foreach = false;
-    std::vector<std::uint32_t> lines{};  ///< Of the subjects, as places in the StackTable.
   };
 
   /// Feed it every kernel, in order of their starts. Runs from other lines are other runs.
@@ -37,9 +36,8 @@ class ElementwiseRuns {
       pass_ns_ = 0;
       ++open_.length;
       signature_ = (signature_ + name + 1 + (std::uint64_t{line} << 32U)) * 0x9e3779b97f4a7c15U;
-      if (open_.subjects.size() < kMaxSubjects) {
-        open_.subjects.push_back(subject);
-        open_.lines.push_back(line);
+      if (open_.members.size() < kMaxSubjects) {
+        open_.members.emplace_back(subject, line);
       }
     }
     last_name_ = name;

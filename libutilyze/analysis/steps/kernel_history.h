@@ -26,18 +26,9 @@ class KernelHistory {
   /// Returns the number of intervals that were stored.
   template <class Now>
   std::size_t add(std::uint64_t launch, const Now& now) {
-    std::size_t stored = 0;
-    if (launch - last_launch_ != last_absence_ || last_launch_ == kNever) {
-      stored = classify(launch);
-    }
-    last_launch_ = launch;
-    for (Track& track : tracks) {
-      stored += track.recurrence.mark(launch, now) ? 1 : 0;
-      if (track.max_class >= last_class_) {
-        break;
-      }
-    }
-    return stored;
+    const bool is_as_before = launch - last_launch_ == last_absence_ && last_launch_ != kNever;
+    const std::size_t stored = is_as_before ? 0 : classify(launch);
+    return stored + mark(launch, last_class_, now);
   }
 
   /// As add(), for a kernel's first launch since the recording resumed with launch `resumed_at`. It
@@ -45,17 +36,8 @@ class KernelHistory {
   template <class Now>
   std::size_t resume(std::uint64_t launch, std::uint64_t resumed_at, const Now& now) {
     first_is_doubtful_ = first_is_doubtful_ || last_launch_ == kNever;
-    last_launch_ = launch;
     last_absence_ = 0;
-    const unsigned least_class = class_of(launch - resumed_at + 1);
-    std::size_t stored = 0;
-    for (Track& track : tracks) {
-      stored += track.recurrence.mark(launch, now) ? 1 : 0;
-      if (track.max_class >= least_class) {
-        break;
-      }
-    }
-    return stored;
+    return mark(launch, class_of(launch - resumed_at + 1), now);
   }
 
   [[nodiscard]] bool has_run_since(std::uint64_t launch) const {
@@ -79,6 +61,20 @@ class KernelHistory {
   };
 
   static constexpr std::uint64_t kNever = std::numeric_limits<std::uint64_t>::max();
+
+  /// Marks the tracks up to that of `absence_class`.
+  template <class Now>
+  std::size_t mark(std::uint64_t launch, unsigned absence_class, const Now& now) {
+    last_launch_ = launch;
+    std::size_t stored = 0;
+    for (Track& track : tracks) {
+      stored += track.recurrence.mark(launch, now) ? 1 : 0;
+      if (track.max_class >= absence_class) {
+        break;
+      }
+    }
+    return stored;
+  }
 
   static unsigned class_of(std::uint64_t absence);
   /// Notes the absence that this launch ends. Returns the number of intervals that were stored.

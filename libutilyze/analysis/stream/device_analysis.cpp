@@ -217,22 +217,16 @@ void DeviceAnalysis::add_elementwise_runs() {
       continue;
     }
     CounterSums mix;
-    ElementwiseRun row{{},
-                       run.length,
-                       run.count,
-                       run.total_ns,
-                       whole(static_cast<double>(run.total_ns) -
-                             kFusedOverLongest * static_cast<double>(run.longest_pass_ns)),
-                       0,
-                       run.foreach};
+    ElementwiseRun row = static_cast<const ElementwiseRun&>(run);
+    row.saving_ns = whole(static_cast<double>(run.total_ns) -
+                          kFusedOverLongest * static_cast<double>(run.longest_pass_ns));
     std::map<std::uint32_t, double> ns_by_line;
-    for (std::size_t index = 0; index < run.subjects.size(); ++index) {
-      const std::uint32_t subject = run.subjects[index];
+    for (const auto& [subject, line] : run.members) {
       const SubjectResult& member = subjects_[subject];
       const double mean_ns = static_cast<double>(member.durations.total()) /
                              static_cast<double>(member.durations.count());
       mix.add(member.counters.sums(mean_ns));
-      ns_by_line[run.lines[index]] += mean_ns;
+      ns_by_line[line] += mean_ns;
       if (std::string name = label_of(subject);
           std::ranges::find(row.kernels, name) == row.kernels.end()) {
         row.kernels.push_back(std::move(name));
@@ -341,9 +335,9 @@ void DeviceAnalysis::add_lines(Time startup_end) {
   row_.syncs =
       recurring_syncs(stacks_, ledger.charges(),
                       steady_.steady_from != 0 ? steady_.steady_from : startup_end, slow_lines);
-  if (memory_.peak_bytes() > 0 && !lacks_allocations_) {
-    row_.memory = {memory_.peak_bytes(), memory_.peak_time(),
-                   largest_lines(stacks_, memory_.held_at_peak())};
+  if (memory_.peak.bytes > 0 && !lacks_allocations_) {
+    row_.memory = {memory_.peak.bytes, memory_.peak.time,
+                   largest_lines(stacks_, memory_.held_at_peak)};
   }
 }
 
@@ -420,7 +414,7 @@ void DeviceAnalysis::add_to_profile() {
   profile.amd_only = !registry_.any_nvidia;
   registry_.work.add(subjects_, in_contexts_, loaded_at_);
   registry_.work.add(stream_.ledger.charges().idle(), std::move(steady_.startup),
-                     row_.memory ? memory_.held_at_peak() : StackSums());
+                     row_.memory ? memory_.held_at_peak : StackSums());
   profile.course.add(course_);
   if (std::optional<NoticeRow> notice = stalls_.finish(profile)) {
     registry_.device_notices.emplace_back(std::move(*notice)).device = id();

@@ -23,6 +23,7 @@ struct Registry {
   /// A device is added as soon as it is finished, so that a job's memory does not grow with its
   /// number of GPUs.
   Profile profile;
+  std::uint64_t kernels_read = 0;
 
   // These give a metric, an NVTX range, a stack or a device the same number in all traces.
   MetricTable metrics;

@@ -298,7 +298,7 @@ void TraceFeed::add(UmEvent event) {
 }
 
 void TraceFeed::on_kernel(const Kernel& record) {
-  ++kernels_read_;
+  ++registry_.kernels_read;
   add({.start = record.start,
        .end = record.end,
        .correlation = record.correlation,

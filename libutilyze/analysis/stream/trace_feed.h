@@ -38,7 +38,6 @@ class TraceFeed final : public Visitor, SelectedWork {
 
   /// Equal for any two traces that may have a device in common.
   [[nodiscard]] const std::vector<std::string>& ties() const { return ties_; }
-  [[nodiscard]] std::uint64_t kernels_read() const { return kernels_read_; }
 
   void on_process(const Process& record) override;
   void on_device(const Device& record) override;
@@ -118,7 +117,6 @@ class TraceFeed final : public Visitor, SelectedWork {
   UnifiedMemory unified_memory_;
   bool complete_ = true;
   bool memory_recorded_ = true;
-  std::uint64_t kernels_read_ = 0;
   TraceFacts facts_;
   Extent times_;
   bool selects_stalls_;
