@@ -88,8 +88,7 @@ bool KernelBudget::matches(const KernelFigures& kernel) const {
   // What is added to tell namesakes apart depends on the other kernels, so a pattern need not have
   // it.
   return matches(match, kernel.short_name) || matches(match, short_name(kernel.name)) ||
-         matches(match, first_release_short_name(kernel.name)) || matches(match, kernel.name) ||
-         matches(match + "(*", kernel.name) ||
+         matches(match, kernel.name) || matches(match + "(*", kernel.name) ||
          (!kernel.mangled_name.empty() && matches(match, kernel.mangled_name));
 }
 

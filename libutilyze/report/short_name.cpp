@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdint>
 
 namespace utilyze {
 namespace {
@@ -18,10 +17,8 @@ constexpr std::array kLaunchers{
     Launcher{"cuda_parallel_launch", ""}};
 
 /// Functions whose name says nothing, whoever wrote them.
-constexpr auto kGenericNames = std::to_array<std::string_view>({"kernel", "Kernel", "Kernel2"});
-
-/// Budgets may hold the short names of release 0.1, which took some function names for launchers.
-enum class Rules : std::uint8_t { kPresent, kFirstRelease };
+constexpr auto kGenericNames =
+    std::to_array<std::string_view>({"kernel", "Kernel", "Kernel2", "kentry"});
 
 /// Words in template arguments that say nothing about the work.
 constexpr auto kFiller = std::to_array<std::string_view>({"void",
@@ -103,7 +100,7 @@ std::size_t parenthesised(std::string_view text) {
   return 1;
 }
 
-Parts split(std::string_view name, Rules rules) {
+Parts split(std::string_view name) {
   constexpr std::string_view kAnonymous = "(anonymous namespace)";
   if (name.starts_with("void ")) {
     name.remove_prefix(5);
@@ -116,7 +113,7 @@ Parts split(std::string_view name, Rules rules) {
     const std::string_view rest = name.substr(end);
     if (rest.starts_with(kAnonymous)) {
       end += kAnonymous.size() - 1;
-    } else if (depth > 0 && rest.front() == '(' && rules == Rules::kPresent) {
+    } else if (depth > 0 && rest.front() == '(') {
       end += parenthesised(rest) - 1;  // It may hold a < or > that is no bracket.
     } else if (rest.front() == '<') {
       arguments = depth++ == 0 ? end : arguments;
@@ -137,9 +134,8 @@ Parts split(std::string_view name, Rules rules) {
 
 /// A function is a launcher if it is PyTorch's and has a launcher's words in it, or else has just
 /// that name. "my_attention_reduce_kernel" is not one.
-const Launcher* launcher_of(std::string_view function, std::string_view demangled, Rules rules) {
-  const bool by_part =
-      rules == Rules::kFirstRelease || demangled.find("at::") != std::string_view::npos;
+const Launcher* launcher_of(std::string_view function, std::string_view demangled) {
+  const bool by_part = demangled.find("at::") != std::string_view::npos;
   const auto* found = std::ranges::find_if(kLaunchers, [&](const Launcher& launcher) {
     return by_part ? function.find(launcher.name_part) != std::string_view::npos
                    : function == launcher.name_part ||
@@ -148,35 +144,27 @@ const Launcher* launcher_of(std::string_view function, std::string_view demangle
   return found == kLaunchers.end() ? nullptr : found;
 }
 
-std::string shorten(std::string_view demangled, Rules rules) {
-  const auto [scope, function, arguments] = split(demangled, rules);
+}  // namespace
+
+std::string short_name(std::string_view demangled) {
+  const auto [scope, function, arguments] = split(demangled);
   if (function.empty()) {
     return std::string(demangled);
   }
   std::string work(first_telling_word(arguments));
-  const bool present = rules == Rules::kPresent;
-  if (std::ranges::find(kGenericNames, function) != kGenericNames.end() ||
-      (present && function == "kentry")) {
+  if (std::ranges::find(kGenericNames, function) != kGenericNames.end()) {
     if (!work.empty()) {
       return work;
     }
-    return present && !scope.empty() && !scope.starts_with('(')
+    return !scope.empty() && !scope.starts_with('(')
                ? std::string(scope).append("::").append(function)
                : std::string(function);
   }
-  const Launcher* launcher = launcher_of(function, demangled, rules);
+  const Launcher* launcher = launcher_of(function, demangled);
   if (launcher == nullptr || work.empty()) {
     return std::string(function);
   }
   return launcher->label.empty() ? work : work + " (" + std::string(launcher->label) + ")";
-}
-
-}  // namespace
-
-std::string short_name(std::string_view demangled) { return shorten(demangled, Rules::kPresent); }
-
-std::string first_release_short_name(std::string_view demangled) {
-  return shorten(demangled, Rules::kFirstRelease);
 }
 
 }  // namespace utilyze

@@ -10,7 +10,4 @@ namespace utilyze {
 /// "GeluCUDAKernelImpl (elementwise)".
 std::string short_name(std::string_view demangled);
 
-/// What short_name() gave in the first release. Budgets that were written with it still match.
-std::string first_release_short_name(std::string_view demangled);
-
 }  // namespace utilyze

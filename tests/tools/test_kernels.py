@@ -123,14 +123,13 @@ class Names(ToolTest):
             },
         )
 
-    def test_budgets_keep_matching_the_first_releases_short_names(self):
-        trace = Trace().kernel("void paged_reduce_kernel<Tile, 8>(int)")
+    def test_a_budget_need_not_tell_namesakes_apart(self):
+        trace = Trace()
         for scalar in ("float", "double"):
             trace.kernel(mul("elementwise_kernel", "BinaryFunctor", scalar))
-        patterns = ("Tile (reduce)", "MulFunctor (elementwise)")
-        limits = [{"match": pattern, "max_launches": 1} for pattern in patterns]
+        limits = [{"match": "MulFunctor (elementwise)", "max_launches": 1}]
         Path("budget.json").write_text(json.dumps({"kernels": limits}))
-        self.assertEqual(len(self.json("check", trace, "--budget", "budget.json")["limits"]), 3)
+        self.assertEqual(len(self.json("check", trace, "--budget", "budget.json")["limits"]), 2)
 
 
 if __name__ == "__main__":
