@@ -40,7 +40,8 @@ if(UTILYZE_TOOLS)
     LIBRARIES simulation utilyze_import Eigen3::Eigen $<TARGET_NAME_IF_EXISTS:utilyze_cuda_headers>)
   target_sources(analysis_test PRIVATE analysis/overview_test.cpp)
   utilyze_add_test(gate SOURCES gate/simulation_test.cpp LIBRARIES utilyze_gate utilyze_analysis)
-  utilyze_add_test(report SOURCES report/names_test.cpp report/units_test.cpp LIBRARIES utilyze_report)
+  utilyze_add_test(report SOURCES report/merging_test.cpp report/names_test.cpp report/units_test.cpp
+    LIBRARIES utilyze_report)
   utilyze_add_test(tools SOURCES tools/memory_test.cpp tools/progress_test.cpp tools/report_test.cpp
     LIBRARIES utilyze_tools_common nlohmann_json::nlohmann_json)
   target_compile_definitions(tools_test PRIVATE UTILYZE_REPORT="$<TARGET_FILE:utilyze::report>")

@@ -46,24 +46,19 @@ void Counters::set(std::string_view key, const std::optional<Value>& value) {
   }
 }
 
-std::optional<Value> Counters::busiest(SolUnit unit) const {
+std::optional<Value> Counters::sol(SolUnit unit) const {
   std::optional<Value> busiest;
   for (const MetricInfo& info : metric::kBuiltIn) {
-    const std::optional<Value> value = info.sol == unit ? (*this)[info.key] : std::nullopt;
-    if (value && (!busiest || value->pct > busiest->pct)) {
-      busiest = value;
+    if (info.sol != unit) {
+      continue;
     }
-  }
-  return busiest;
-}
-
-std::optional<Value> Counters::sol(SolUnit unit) const {
-  for (const MetricInfo& info : metric::kBuiltIn) {
-    if (info.sol == unit && !(*this)[info.key]) {
+    const std::optional<Value> value = (*this)[info.key];
+    if (!value) {
       return std::nullopt;
     }
+    busiest = busiest && busiest->pct >= value->pct ? busiest : value;
   }
-  return busiest(unit);
+  return busiest;
 }
 
 std::optional<double> Counters::threads_per_warp() const {

@@ -67,8 +67,6 @@ class Counters {
   std::map<std::string, double> means;
 
  private:
-  [[nodiscard]] std::optional<Value> busiest(SolUnit unit) const;
-
   std::vector<std::pair<std::string, Value>> values_;
 };
 

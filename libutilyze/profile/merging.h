@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <set>
+#include <type_traits>
 #include <vector>
 
 #include "base/arithmetic.h"
@@ -14,6 +16,21 @@ namespace utilyze {
 template <class Struct, class... Members>
 void add_members(Struct& sum, const Struct& more, Members... members) {
   (add_to(sum.*members, more.*members), ...);
+}
+
+/// The sum of `part(row)`. One of whole numbers stops at the largest value.
+template <class Rows, class Part>
+auto total_of(const Rows& rows, const Part& part) {
+  using Number = std::decay_t<std::invoke_result_t<Part, typename Rows::value_type>>;
+  std::conditional_t<std::is_integral_v<Number>, std::uint64_t, double> sum = 0;
+  for (const auto& row : rows) {
+    if constexpr (std::is_integral_v<Number>) {
+      add_to(sum, std::invoke(part, row));
+    } else {
+      sum += std::invoke(part, row);
+    }
+  }
+  return sum;
 }
 
 /// Once any part of a sum is unknown, so is the sum.
@@ -50,12 +67,19 @@ struct Weights {
 template <class Row, class KeyOf, class Add>
 void add_rows(std::vector<Row>& sums, const std::vector<Row>& more, const KeyOf& key_of,
               const Add& add) {
+  // A damaged summary can hold so many rows that a search through them all would take hours.
+  const auto is_before = [&](std::size_t one, std::size_t other) {
+    return std::invoke(key_of, sums[one]) < std::invoke(key_of, sums[other]);
+  };
+  std::set<std::size_t, decltype(is_before)> places(is_before);
+  for (std::size_t place = 0; place < sums.size(); ++place) {
+    places.insert(place);
+  }
   for (const Row& row : more) {
-    if (const auto sum = std::ranges::find(sums, std::invoke(key_of, row), key_of);
-        sum != sums.end()) {
-      std::invoke(add, *sum, row);
-    } else {
-      sums.push_back(row);
+    sums.push_back(row);
+    if (const auto [place, is_new] = places.insert(sums.size() - 1); !is_new) {
+      sums.pop_back();
+      std::invoke(add, sums[*place], row);
     }
   }
 }

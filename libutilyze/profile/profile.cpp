@@ -26,15 +26,9 @@ void Profile::add(const std::vector<TransferRow>& more) {
 }
 
 void Profile::add(const std::vector<LossRow>& more) {
-  losses.insert(losses.end(), more.begin(), more.end());
-  std::ranges::stable_sort(losses, {}, &LossRow::kind);
-  for (LossRow& row : std::exchange(losses, {})) {
-    if (!losses.empty() && losses.back().kind == row.kind) {
-      add_known(losses.back().count, row.count);
-    } else {
-      losses.push_back(std::move(row));
-    }
-  }
+  add_rows(losses, more, &LossRow::kind,
+           [](LossRow& sum, const LossRow& row) { add_known(sum.count, row.count); });
+  std::ranges::sort(losses, {}, &LossRow::kind);
 }
 
 void Profile::find_missing_ranks(std::uint32_t world_size) {

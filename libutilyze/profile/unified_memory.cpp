@@ -18,12 +18,10 @@ void UnifiedMemory::add(const UnifiedMemory& more) {
   add_rows(faults, more.faults, kind,
            [](FaultRow& sum, const FaultRow& row) { add_to(sum.count, row.count); });
   std::ranges::sort(faults, {}, kind);
-  for (const auto fate :
-       {&EvictionFates::used_by_other_gpu, &EvictionFates::used_by_same_gpu,
-        &EvictionFates::used_by_cpu, &EvictionFates::prefetched_to_other_gpu,
-        &EvictionFates::prefetched_to_same_gpu, &EvictionFates::never_seen_again}) {
-    evictions.*fate += more.evictions.*fate;
-  }
+  add_members(evictions, more.evictions, &EvictionFates::used_by_other_gpu,
+              &EvictionFates::used_by_same_gpu, &EvictionFates::used_by_cpu,
+              &EvictionFates::prefetched_to_other_gpu, &EvictionFates::prefetched_to_same_gpu,
+              &EvictionFates::never_seen_again);
   for (const auto& [gpus, bytes] : more.sharing) {
     sharing[gpus] += bytes;
   }

@@ -34,11 +34,8 @@ struct FaultRow {
 using Sharing = std::map<std::vector<Processor>, std::uint64_t>;
 
 inline std::uint64_t shared_bytes(const Sharing& sharing) {
-  std::uint64_t sum = 0;
-  for (const auto& [gpus, bytes] : sharing) {
-    sum += gpus.size() > 1 ? bytes : 0;
-  }
-  return sum;
+  return total_of(sharing,
+                  [](const auto& entry) { return entry.first.size() > 1 ? entry.second : 0; });
 }
 
 /// Evicted bytes by the first thing that happened to them afterwards.
@@ -46,8 +43,8 @@ struct EvictionFates {
   std::uint64_t used_by_other_gpu = 0;
   std::uint64_t used_by_same_gpu = 0;
   std::uint64_t used_by_cpu = 0;
-  std::uint64_t prefetched_to_other_gpu =
-      0;  ///< By the driver, on speculation: not known to be used.
+  /// By the driver, on speculation: not known to be used.
+  std::uint64_t prefetched_to_other_gpu = 0;
   std::uint64_t prefetched_to_same_gpu = 0;
   std::uint64_t never_seen_again = 0;
 

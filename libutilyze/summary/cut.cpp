@@ -128,11 +128,7 @@ Breakdown cut_work(const Breakdown& all) {
 }
 
 std::uint64_t samples_in(const SamplesByReason& counts) {
-  std::uint64_t all = 0;
-  for (const auto& [reason, samples] : counts) {
-    add_to(all, samples);
-  }
-  return all;
+  return total_of(counts, &SamplesByReason::value_type::second);
 }
 
 template <class Map, class SizeOf>

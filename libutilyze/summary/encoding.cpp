@@ -86,9 +86,9 @@ Result<Profile> decode(std::uint32_t version, std::string_view bytes, std::uint6
   }
   for (ProcessRow& process : profile.processes) {
     process.path = path;
-  }
-  if (std::ranges::any_of(profile.processes, &ProcessRow::is_incomplete)) {
-    profile.incomplete_paths = {path};
+    if (process.is_incomplete) {
+      profile.incomplete_paths = {path};
+    }
   }
   profile.unified_memory.has_pages = false;
   return profile;
