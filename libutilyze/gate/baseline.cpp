@@ -49,7 +49,7 @@ Json with_counters(const Counters& counters, Json object) {
 }
 
 Json line_json(const SourceLine& at) {
-  return {{"file", name_of_file(at)},
+  return {{"file", at.file.substr(at.file.rfind('/') + 1)},
           {"line", unless(at.line == 0, at.line)},
           {"function", at.function}};
 }

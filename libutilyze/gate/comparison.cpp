@@ -6,6 +6,7 @@
 #include <cmath>
 #include <ranges>
 #include <set>
+#include <utility>
 
 #include "base/arithmetic.h"
 #include "gate/explanation.h"
@@ -33,15 +34,8 @@ double drift_of(const KernelFigures& kernel) {
   return kernel.is_communication ? kCommunicationDrift : kKernelDrift;
 }
 
-Observation time_of(const KernelFigures& kernel) {
-  const Trimmed trimmed = kernel.trimmed.value_or(Trimmed{
-      kernel.total_ns, std::pow(kUsualSpread * kernel.total_ns, 2) / std::max(kernel.count, 1.0)});
-  return {kernel.total_ns, trimmed.total_ns,
-          trimmed.variance + std::pow(kLaunchDriftNs * kernel.count, 2)};
-}
-
 template <class Owners, class Get>
-std::vector<Counters> counters_of_each(const Owners& owners, const Get& get) {
+std::vector<Counters> counters_of(const Owners& owners, const Get& get) {
   std::vector<Counters> all;
   std::ranges::transform(owners, std::back_inserter(all), get);
   return all;
@@ -53,13 +47,11 @@ double difference(const Change& change) {
 
 /// What the launches that came or went take, at the base's speed where that is known.
 double added_work_ns(const std::vector<KernelChange>& kernels) {
-  double sum = 0;
-  for (const KernelChange& kernel : kernels) {
-    sum += kernel.base_count > 0
+  return total_of(kernels, [](const KernelChange& kernel) {
+    return kernel.base_count > 0
                ? kernel.base.value_or(0) * (kernel.next_count / kernel.base_count - 1)
                : kernel.next.value_or(0);
-  }
-  return sum;
+  });
 }
 
 Verdict overall(const Outcome& outcome) {
@@ -86,35 +78,25 @@ Verdict overall(const Outcome& outcome) {
 
 }  // namespace
 
-Comparison::Comparison(Side base, Side next, const Budget& budget)
-    : base_(std::move(base)),
-      next_(std::move(next)),
-      budget_(budget),
-      by_steps_(choose_steps(base_, next_)) {
-  // The first run is the reference for the others, which leaves it as it is.
-  const Run& reference = base_.front();
-  const auto for_each_other = [&](const auto& action) {
-    std::ranges::for_each(base_ | std::views::drop(1), action);
-    std::ranges::for_each(next_, action);
-  };
-  for_each_other([&](Run& run) { adopt_keys(reference, run); });
-  for_each_run([&](const Run& run) { has_samples_ = has_samples_ || run.is_sample; });
-  if (has_samples_ && by_steps_) {
-    drop_rare_kernels(base_, next_);
+Comparison::Comparison(const Side& base, const Side& next, const Budget& budget)
+    : runs_(base), budget_(budget) {
+  runs_.insert(runs_.end(), next.begin(), next.end());
+  base_ = Runs(runs_).first(base.size());
+  next_ = Runs(runs_).last(next.size());
+  by_steps_ = choose_steps(runs_);
+  has_samples_ = std::ranges::any_of(runs_, &Run::is_sample);
+  cut_by_time_ = std::ranges::any_of(runs_, &Run::cut_by_time);
+  const Run& reference = runs_.front();
+  const std::span<Run> others = std::span(runs_).subspan(1);
+  for (Run& run : others) {
+    adopt_keys(reference, run);
   }
-  for_each_run([&](const Run& run) {
-    known_.insert(run.kernels.begin(), run.kernels.end());
-    for (const auto& [name, kernel] : run.kernels) {
-      known_.at(name).is_communication |= kernel.is_communication;
-      if (const std::optional<double> own = budget_.threshold_for(kernel)) {
-        own_thresholds_.try_emplace(name, *own);
-      }
-    }
-    cut_by_time_ = cut_by_time_ || run.cut_by_time;
-  });
+  if (has_samples_ && by_steps_) {
+    drop_rare_kernels(runs_);
+  }
   keep_common_figures();
-  name_kernels();
-  for_each_other([&](Run& run) {
+  list_kernels();
+  for (Run& run : others) {
     if (has_samples_) {
       rescaled_ = true;
       scale_sample(reference, run);
@@ -125,7 +107,7 @@ Comparison::Comparison(Side base, Side next, const Budget& budget)
     } else if (cut_by_time_) {
       stretch_to(reference, run);
     }
-  });
+  }
   const auto total = [](const Run& run) { return run.sum(&KernelFigures::total_ns); };
   base_ns_ = middle(base_, total);
   next_ns_ = middle(next_, total);
@@ -134,33 +116,31 @@ Comparison::Comparison(Side base, Side next, const Budget& budget)
 
 // A figure that one report lacks is dropped from all, so that like is compared with like.
 void Comparison::keep_common_figures() {
-  bool all_trimmed = true;
-  bool all_charged = true;
-  Lacks lacks;
-  for_each_run([&](const Run& run) {
-    lacks.startup = lacks.startup || run.lacks.startup;
-    lacks.steady_state = lacks.steady_state || run.lacks.steady_state;
-    for (const auto& [name, kernel] : run.kernels) {
-      all_charged = all_charged && kernel.recorded;
-      all_trimmed = all_trimmed && kernel.trimmed;
-    }
-  });
-  for_each_run([&](Run& run) {
-    run.startup = lacks.steady_state ? run.by_first_launches : run.startup;
-    run.startup = lacks.startup ? Startup{} : run.startup;
-    run.lacks.startup = lacks.startup;
+  for (const auto part : {&Lacks::spread, &Lacks::charged, &Lacks::startup, &Lacks::steady_state}) {
+    lacks_.*part = std::ranges::any_of(runs_, [part](const Run& run) { return run.lacks.*part; });
+  }
+  for (Run& run : runs_) {
+    run.startup = lacks_.steady_state ? run.by_first_launches : run.startup;
+    run.startup = lacks_.startup ? Startup{} : run.startup;
     for (auto& [name, kernel] : run.kernels) {
-      if (!all_charged && kernel.recorded) {
-        kernel.total_ns = kernel.recorded->total_ns;
-        kernel.trimmed = kernel.recorded->trimmed;
+      if (lacks_.charged) {
+        kernel.total_ns += std::exchange(kernel.waited_ns, 0);
+        kernel.trimmed = kernel.trimmed_with_waits;
       }
-      kernel.trimmed = all_trimmed ? kernel.trimmed : std::nullopt;
     }
-  });
+  }
 }
 
-// Two kernels can share a short name without ever being in one report.
-void Comparison::name_kernels() {
+void Comparison::list_kernels() {
+  for (const Run& run : runs_) {
+    for (const auto& [name, kernel] : run.kernels) {
+      known_.try_emplace(name, kernel).first->second.is_communication |= kernel.is_communication;
+      if (const std::optional<double> own = budget_.threshold_for(kernel)) {
+        own_thresholds_.try_emplace(name, *own);
+      }
+    }
+  }
+  // Two kernels can share a short name without ever being in one report.
   std::vector<std::string> names;
   names.reserve(known_.size());
   for (const auto& [key, kernel] : known_) {
@@ -172,43 +152,44 @@ void Comparison::name_kernels() {
   }
 }
 
-void Comparison::for_each_run(const std::function<void(Run&)>& action) {
-  std::ranges::for_each(base_, action);
-  std::ranges::for_each(next_, action);
-}
-
-double Comparison::middle(const Side& side, const std::function<double(const Run&)>& value) {
+double Comparison::middle(Runs side, const std::function<double(const Run&)>& value) {
   std::vector<double> values;
   std::ranges::transform(side, std::back_inserter(values), value);
   return median_of(values);
 }
 
-std::vector<const KernelFigures*> Comparison::runs_of(const Side& side, const std::string& key) {
+std::vector<const KernelFigures*> Comparison::runs_of(Runs side, const std::string& key) {
   std::vector<const KernelFigures*> found;
   for (const Run& run : side) {
-    if (const auto kernel = run.kernels.find(key); kernel != run.kernels.end()) {
-      found.push_back(&kernel->second);
+    if (const KernelFigures* kernel = run.kernel(key)) {
+      found.push_back(kernel);
     }
   }
   std::ranges::sort(found, {}, &KernelFigures::total_ns);
   return found;
 }
 
-Observation Comparison::robust_time(const Run& run,
-                                    const std::function<bool(const std::string&)>& counts) {
+Observation Comparison::time_of(const KernelFigures& kernel) const {
+  const Trimmed usual{kernel.total_ns,
+                      std::pow(kUsualSpread * kernel.total_ns, 2) / std::max(kernel.count, 1.0)};
+  const Trimmed trimmed = lacks_.spread ? usual : kernel.trimmed;
+  return {kernel.total_ns, trimmed.total_ns,
+          trimmed.variance + std::pow(kLaunchDriftNs * kernel.count, 2)};
+}
+
+Observation Comparison::robust_time(const Run& run, bool with_communication) const {
   Observation sum;
   for (const auto& [name, kernel] : run.kernels) {
-    const Observation part = !counts || counts(name) ? time_of(kernel) : Observation{};
+    const Observation part = counts(name, with_communication) ? time_of(kernel) : Observation{};
     sum = {sum.plain + part.plain, sum.robust + part.robust, sum.variance + part.variance};
   }
   return sum;
 }
 
-double Comparison::whole_threshold_pct(
-    const std::function<bool(const std::string&)>& counts) const {
+double Comparison::whole_threshold_pct(bool with_communication) const {
   Mean threshold;
   for (const auto& [name, kernel] : base_.front().kernels) {
-    threshold.add(threshold_of(name), !counts || counts(name) ? kernel.total_ns : 0);
+    threshold.add(threshold_of(name), counts(name, with_communication) ? kernel.total_ns : 0);
   }
   return std::max(threshold.value().value_or(0), budget_.threshold_pct);
 }
@@ -217,7 +198,7 @@ void Comparison::compare_clocks() {
   std::vector<std::string> words;
   for (const auto& [label, clock] :
        {std::pair("SM", &Run::sm_mhz), std::pair("memory", &Run::memory_mhz)}) {
-    const auto mhz = [part = clock](const Side& side) {
+    const auto mhz = [part = clock](Runs side) {
       std::vector<double> known;
       for (const Run& run : side) {
         known.insert(known.end(), run.*part ? 1 : 0, (run.*part).value_or(0));
@@ -244,7 +225,7 @@ void Comparison::compare_clocks() {
 
 void Comparison::measure(Change& change, const Observe& observe,
                          const std::optional<Rule>& rule) const {
-  const auto observe_all = [&](const Side& side, std::optional<double>& plain) {
+  const auto observe_all = [&](Runs side, std::optional<double>& plain) {
     std::vector<Observation> observations;
     std::vector<double> plains;
     for (const Run& run : side) {
@@ -323,9 +304,8 @@ KernelChange Comparison::kernel(const std::string& name) const {
   const double threshold = threshold_of(name);
   const bool asked_for = own_thresholds_.contains(name) && threshold <= budget_.threshold_pct;
   change.below_floor = change.share_pct < budget_.min_share_pct && !asked_for;
-  const auto counters = [](const KernelFigures* kernel) { return kernel->counters; };
-  change.counters =
-      compare_counters(counters_of_each(base, counters), counters_of_each(next, counters));
+  change.counters = compare_counters(counters_of(base, &KernelFigures::counters),
+                                     counters_of(next, &KernelFigures::counters));
   if (base.empty() || next.empty()) {
     change.presence = base.empty() ? Presence::kAppeared : Presence::kVanished;
     measure(change, time, std::nullopt);
@@ -367,15 +347,12 @@ KernelChange Comparison::kernel(const std::string& name) const {
 // The total's threshold and drift are the time-weighted means of its kernels' own.
 Change Comparison::gpu_time(Change change, const std::vector<KernelChange>& kernels,
                             bool with_communication) const {
-  const auto counts = [&](const std::string& name) {
-    return with_communication || !known_.at(name).is_communication;
-  };
   Mean drift;
   for (const auto& [name, kernel] : base_.front().kernels) {
-    drift.add(drift_of(kernel), counts(name) ? kernel.total_ns : 0);
+    drift.add(drift_of(kernel), counts(name, with_communication) ? kernel.total_ns : 0);
   }
-  const double threshold_pct = whole_threshold_pct(counts);
-  const auto time = [&](const Run& run) { return robust_time(run, counts); };
+  const double threshold_pct = whole_threshold_pct(with_communication);
+  const auto time = [&](const Run& run) { return robust_time(run, with_communication); };
   measure(change, time, Rule{threshold_pct / 100, drift.value().value_or(kKernelDrift)});
   if (std::abs(share(added_work_ns(kernels), base_ns_)) <= threshold_pct) {
     excuse_by_clocks(change, threshold_pct);
@@ -383,7 +360,7 @@ Change Comparison::gpu_time(Change change, const std::vector<KernelChange>& kern
 
   std::vector<const KernelChange*> culprits;
   for (const KernelChange& kernel : kernels) {
-    if (change.verdict != Verdict::kSame && counts(kernel.key) &&
+    if (change.verdict != Verdict::kSame && counts(kernel.key, with_communication) &&
         difference(kernel) / difference(change) >= 0.1) {
       culprits.push_back(&kernel);
     }
@@ -398,11 +375,9 @@ Change Comparison::gpu_time(Change change, const std::vector<KernelChange>& kern
   }
   add_causes(change.explanation, causes);
   show_recorded(change, [&](const Run& run) {
-    double sum = 0;
-    for (const auto& [name, kernel] : run.kernels) {
-      sum += counts(name) ? kernel.waited_ns() : 0;
-    }
-    return sum;
+    return total_of(run.kernels, [&](const auto& entry) {
+      return counts(entry.first, with_communication) ? entry.second.waited_ns : 0;
+    });
   });
   return change;
 }
@@ -424,15 +399,14 @@ void Comparison::write_to(Outcome& outcome) const {
   }
   for (KernelChange& change : outcome.kernels) {
     show_recorded(change, [key = change.key](const Run& run) {
-      return run.kernels.contains(key) ? run.kernels.at(key).waited_ns() : 0;
+      return run.kernels.contains(key) ? run.kernels.at(key).waited_ns : 0;
     });
   }
   add_other_totals(outcome.totals);
   add_whole_time(outcome);
   doubt_sampled_totals(outcome);
-  const auto counters = [](const Run& run) { return run.counters; };
   outcome.counters =
-      compare_counters(counters_of_each(base_, counters), counters_of_each(next_, counters));
+      compare_counters(counters_of(base_, &Run::counters), counters_of(next_, &Run::counters));
   outcome.verdict = overall(outcome);
   if (!clock_words_.empty()) {
     outcome.notes.push_back("The clocks differ: " + clock_words_ + ".");
@@ -440,8 +414,7 @@ void Comparison::write_to(Outcome& outcome) const {
   if (cut_by_time_ && !by_steps_) {
     outcome.notes.emplace_back(
         "A cut by time leaves each run another number of launches, so all are scaled to the "
-        "base's. "
-        "A change in that number goes unseen; a --warm-up count keeps it.");
+        "base's. A change in that number goes unseen; a --warm-up count keeps it.");
   }
 }
 

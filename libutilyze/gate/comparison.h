@@ -2,7 +2,9 @@
 #pragma once
 
 #include <functional>
+#include <span>
 
+#include "base/pinned.h"
 #include "gate/budget.h"
 #include "gate/outcome.h"
 
@@ -13,22 +15,22 @@ namespace utilyze::gate {
 inline constexpr double kCommunicationDrift = 0.1;
 
 /// Makes each run's `steps` the loop by which to compare them, and returns whether there is one.
-bool choose_steps(Side& base, Side& next);
+bool choose_steps(std::span<Run> runs);
 
-class Comparison {
+class Comparison : Pinned {
  public:
-  Comparison(Side base, Side next, const Budget& budget);
+  Comparison(const Side& base, const Side& next, const Budget& budget);
 
   void write_to(Outcome& outcome) const;
 
  private:
+  using Runs = std::span<const Run>;
   /// Nothing if the run does not tell.
   using Observe = std::function<std::optional<Observation>(const Run&)>;
   using Amount = std::function<std::optional<double>(const Run&)>;
 
-  void for_each_run(const std::function<void(Run&)>& action);
   void keep_common_figures();
-  void name_kernels();
+  void list_kernels();
   void compare_clocks();
 
   /// Fills in all but the change's names. Without a rule, it gets no verdict.
@@ -36,16 +38,18 @@ class Comparison {
   /// A change is judged by charged times, but shows recorded ones. `waits` gives their difference.
   void show_recorded(Change& change, const std::function<double(const Run&)>& waits) const;
   void excuse_by_clocks(Change& change, double threshold_pct) const;
-  static double middle(const Side& side, const std::function<double(const Run&)>& value);
+  static double middle(Runs side, const std::function<double(const Run&)>& value);
 
   /// The kernel in each run that has it, the shortest total first.
-  static std::vector<const KernelFigures*> runs_of(const Side& side, const std::string& key);
-  static Observation robust_time(const Run& run,
-                                 const std::function<bool(const std::string&)>& counts = nullptr);
+  static std::vector<const KernelFigures*> runs_of(Runs side, const std::string& key);
+  [[nodiscard]] Observation time_of(const KernelFigures& kernel) const;
+  [[nodiscard]] bool counts(const std::string& name, bool with_communication) const {
+    return with_communication || !known_.at(name).is_communication;
+  }
+  [[nodiscard]] Observation robust_time(const Run& run, bool with_communication = true) const;
 
   /// The time-weighted mean of the kernels' own thresholds, but no less than the general one.
-  [[nodiscard]] double whole_threshold_pct(
-      const std::function<bool(const std::string&)>& counts = nullptr) const;
+  [[nodiscard]] double whole_threshold_pct(bool with_communication = true) const;
   [[nodiscard]] double threshold_of(const std::string& name) const;
   [[nodiscard]] KernelChange kernel(const std::string& name) const;
   [[nodiscard]] Change gpu_time(Change change, const std::vector<KernelChange>& kernels,
@@ -71,8 +75,10 @@ class Comparison {
   void add_transfers(const std::string& kind, std::vector<Change>& totals) const;
   void add_other_totals(std::vector<Change>& totals) const;
 
-  Side base_;
-  Side next_;
+  std::vector<Run> runs_;  // The base's come first, and the very first is the reference.
+  Runs base_;
+  Runs next_;
+  Lacks lacks_;  // What any of them lacks.
   const Budget& budget_;
   std::map<std::string, KernelFigures> known_;  // Each kernel of any run, as the first has it.
   std::map<std::string, double> own_thresholds_;

@@ -153,7 +153,7 @@ std::vector<std::string> causes_of(const KernelChange& change, const KernelFigur
   return causes;
 }
 
-std::string where_idle_changed(const Side& base, const Side& next, bool rose) {
+std::string where_idle_changed(std::span<const Run> base, std::span<const Run> next, bool rose) {
   const Run& more = rose ? next[next.size() / 2] : base[base.size() / 2];
   const Run& less = rose ? base[base.size() / 2] : next[next.size() / 2];
   double most = (more.steady_idle_ns() - less.steady_idle_ns()) / 2;

@@ -1,6 +1,7 @@
 // Puts what changed into words.
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -20,7 +21,7 @@ std::vector<std::string> causes_of(const KernelChange& change, const KernelFigur
                                    const KernelFigures& next);
 
 /// " in Data.load, data.py:12", if one function has most of a change of idle time. Otherwise empty.
-std::string where_idle_changed(const Side& base, const Side& next, bool rose);
+std::string where_idle_changed(std::span<const Run> base, std::span<const Run> next, bool rose);
 
 /// Appends "; a, b", if there are any.
 void add_causes(std::string& explanation, const std::vector<std::string>& causes);

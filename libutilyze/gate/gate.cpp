@@ -70,9 +70,8 @@ Outcome admit(const std::vector<const Side*>& sides, bool force) {
 /// A total over part of a job is only the least that the whole job has.
 std::optional<Reading> over_the_job(std::optional<Reading> reading, const Quantity& quantity,
                                     const Run& run) {
-  if (reading && quantity.is_total && run.is_sample) {
-    reading->high = std::numeric_limits<double>::infinity();
-    reading->is_part = true;
+  if (reading) {
+    reading->is_part = quantity.is_total && run.is_sample;
   }
   return reading;
 }
@@ -93,18 +92,21 @@ LimitResult check_limit(const BudgetLimit& limit, std::string kernel,
   }
   std::ranges::sort(known, {}, &Reading::value);
   const Reading& middle = known[(known.size() - (limit.is_minimum ? 1 : 0)) / 2];
-  const bool is_bound =
-      middle.is_part || (middle.counter && middle.counter->source == Source::kBound);
+  const bool is_bound = middle.counter && middle.counter->source == Source::kBound;
+  const double error = middle.counter ? middle.counter->error.value_or(0) : 0;
+  const double low = is_bound ? 0 : middle.value - error;
+  const double high =
+      middle.is_part ? std::numeric_limits<double>::infinity() : middle.value + error;
   result.value = middle.value;
   result.shown = middle.counter ? marked(middle.counter)
                                 : fmt::format("{:.15g}", std::round(middle.value * 1000) / 1000);
   if (middle.is_part) {
     result.shown = "≥" + result.shown + " (part of the job)";
   }
-  if (limit.is_minimum ? middle.high < limit.value : middle.low > limit.value) {
+  if (limit.is_minimum ? high < limit.value : low > limit.value) {
     result.check = Check::kFail;
-  } else if (!is_bound ||
-             (limit.is_minimum ? middle.low >= limit.value : middle.high <= limit.value)) {
+  } else if ((!is_bound && !middle.is_part) ||
+             (limit.is_minimum ? low >= limit.value : high <= limit.value)) {
     result.check = Check::kPass;
   }
   return result;

@@ -81,13 +81,10 @@ Change Comparison::beside(Change change, const Amount& part, const Amount& whole
 }
 
 void Comparison::add_transfers(const std::string& kind, std::vector<Change>& totals) const {
-  const auto of = [&](const Run& run) {
-    return run.transfers.contains(kind) ? run.transfers.at(kind) : TransferFigures{};
-  };
   std::vector<std::string> causes;
   for (const auto& [label, member] : {std::pair("calls ", &TransferFigures::count),
                                       std::pair("pageable ", &TransferFigures::pageable_count)}) {
-    const auto number = [&, part = member](const Run& run) { return of(run).*part; };
+    const auto number = [&, part = member](const Run& run) { return run.transfer(kind).*part; };
     if (middle(base_, number) != middle(next_, number)) {
       causes.push_back(label + from_to(middle(base_, number), middle(next_, number), Unit::kCount));
     }
@@ -104,10 +101,11 @@ void Comparison::add_transfers(const std::string& kind, std::vector<Change>& tot
     totals.push_back(change);
   };
   if (kind != "memset") {
-    add("bytes", Unit::kBytes, [&](const Run& run) { return as_it_is(of(run).bytes); },
+    add("bytes", Unit::kBytes, [&](const Run& run) { return as_it_is(run.transfer(kind).bytes); },
         {threshold, cut_by_time_ || rescaled_ ? kHostDrift : 0, kMinCopiedBytes - 1});
   }
-  add("time", Unit::kNanoseconds, [&](const Run& run) { return as_it_is(of(run).total_ns); },
+  add("time", Unit::kNanoseconds,
+      [&](const Run& run) { return as_it_is(run.transfer(kind).total_ns); },
       {threshold, kHostDrift, threshold * base_ns_});
 }
 
@@ -116,11 +114,7 @@ void Comparison::add_other_totals(std::vector<Change>& totals) const {
       totals.emplace_back(Change{"launches", "Launches", Unit::kCount}),
       [](const Run& run) { return as_it_is(run.sum(&KernelFigures::count)); }, std::nullopt);
   const auto all_work = [](const Run& run) {
-    double sum = run.sum(&KernelFigures::total_ns);
-    for (const auto& [kind, transfer] : run.transfers) {
-      sum += transfer.total_ns;
-    }
-    return sum;
+    return run.sum(&KernelFigures::total_ns) + run.sum(&TransferFigures::total_ns);
   };
   totals.push_back(beside({"busy_time", "Busy time"}, &Run::busy_ns, all_work,
                           {"more work overlaps", "less work overlaps"}));
@@ -132,16 +126,12 @@ void Comparison::add_other_totals(std::vector<Change>& totals) const {
   totals.push_back(idle());
   measure(
       totals.emplace_back(Change{"startup_idle_time", "Idle in start-up"}),
-      [](const Run& run) {
-        return run.lacks.startup ? std::nullopt : as_it_is(run.startup.idle_ns);
-      },
+      [&](const Run& run) { return lacks_.startup ? std::nullopt : as_it_is(run.startup.idle_ns); },
       std::nullopt);
   std::set<std::string> kinds;
-  for (const Side* side : {&base_, &next_}) {
-    for (const Run& run : *side) {
-      for (const auto& [kind, transfer] : run.transfers) {
-        kinds.insert(kind);
-      }
+  for (const Run& run : runs_) {
+    for (const auto& [kind, transfer] : run.transfers) {
+      kinds.insert(kind);
     }
   }
   for (const std::string& kind : kinds) {

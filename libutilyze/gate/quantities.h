@@ -10,12 +10,13 @@
 
 namespace utilyze::gate {
 
-/// The truth lies between `low` and `high`.
+/// A plain figure, or a counter with its source and its interval.
 struct Reading {
-  double value = 0;
-  double low = 0;
-  double high = 0;
-  std::optional<Value> counter{};
+  Reading(double figure) : value(figure) {}
+  Reading(const Value& of_counter) : value(of_counter.pct), counter(of_counter) {}
+
+  double value;
+  std::optional<Value> counter;
   bool is_part = false;  ///< It is a total of only what was recorded.
 };
 

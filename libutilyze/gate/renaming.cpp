@@ -24,10 +24,8 @@ std::vector<Placed> in_order(const Run& own, const Run& other) {
   const double steps = own.steps && other.steps ? std::max(own.steps->count, 1.0) : 1;
   for (const auto& [key, kernel] : own.kernels) {
     const std::string_view family = family_of(key);
-    if (kernel.place) {
-      placed.push_back({&key, &kernel, family, family == key && other.kernels.contains(key),
-                        kernel.count / steps});
-    }
+    placed.push_back({&key, &kernel, family, family == key && other.kernels.contains(key),
+                      kernel.count / steps});
   }
   std::ranges::sort(placed, {}, [](const Placed& one) { return one.kernel->place; });
   return placed;
@@ -35,9 +33,7 @@ std::vector<Placed> in_order(const Run& own, const Run& other) {
 
 bool have_a_shape_in_common(const KernelFigures& one, const KernelFigures& other) {
   return !one.shapes.empty() && one.shapes.front().grid != Dim3{} &&
-         std::ranges::any_of(other.shapes, [&](const LaunchShape& shape) {
-           return have_one_size(shape, one.shapes.front());
-         });
+         has_size(other, one.shapes.front());
 }
 
 /// How sure it is that the two are one kernel; 0 if they cannot be.
@@ -97,7 +93,8 @@ std::string_view family_of(std::string_view name) {
 void adopt_keys(const Run& reference, Run& run) {
   const std::vector<Placed> theirs = in_order(reference, run);
   const std::vector<Placed> ours = in_order(run, reference);
-  if (std::ranges::all_of(ours, &Placed::keeps_its_name) ||
+  if (reference.lacks.places || run.lacks.places ||
+      std::ranges::all_of(ours, &Placed::keeps_its_name) ||
       theirs.size() * ours.size() > kMaxPairs) {
     return;
   }

@@ -18,22 +18,17 @@ std::optional<double> real(std::optional<std::uint64_t> number) {
   return number ? std::optional(real(*number)) : std::nullopt;
 }
 
-/// Folders differ between checkouts.
-SourceLine without_folder(const SourceLine& at) { return {name_of_file(at), at.line, at.function}; }
-
-void add_kernel(const Report& report, const KernelRow& row, Lacks lacks, Run& run) {
+void add_kernel(const Report& report, const KernelRow& row, Run& run) {
   const auto [entry, is_new] = run.kernels.try_emplace(
       stable_name(row.name), KernelFigures{row.name, row.mangled_name, row.short_name});
   KernelFigures& kernel = entry->second;
   if (is_new) {
     kernel.median_ns = real(row.timing.median_ns);
-    kernel.place = lacks.places ? std::nullopt : std::optional(real(row.place));
+    kernel.place = row.place;
     kernel.line = row.lines.empty() ? "" : Lines().place(row.lines.front().at);
     kernel.is_communication =
         row.bottleneck == Bottleneck::kCommunication || is_communication(row.name);
     kernel.counters = row.counters;
-    kernel.trimmed = lacks.spread ? std::nullopt : std::optional(Trimmed{});
-    kernel.recorded = lacks.charged ? std::nullopt : std::optional(RecordedTime{0, kernel.trimmed});
   } else {
     CounterSums both(kernel.counters, report.metrics, kernel.total_ns);
     both.add({row.counters, report.metrics, real(row.charged.total_ns)});
@@ -41,15 +36,9 @@ void add_kernel(const Report& report, const KernelRow& row, Lacks lacks, Run& ru
   }
   kernel.count += real(row.timing.count);
   kernel.total_ns += real(row.charged.total_ns);
-  if (kernel.trimmed) {
-    kernel.trimmed->add(row.charged_trimmed);
-  }
-  if (kernel.recorded) {
-    kernel.recorded->total_ns += real(row.timing.total_ns);
-  }
-  if (kernel.recorded && kernel.recorded->trimmed) {
-    kernel.recorded->trimmed->add(row.trimmed);
-  }
+  kernel.waited_ns += real(row.timing.total_ns) - real(row.charged.total_ns);
+  kernel.trimmed.add(row.charged_trimmed);
+  kernel.trimmed_with_waits.add(row.trimmed);
   for (const LaunchShape& shape : row.shapes) {
     kernel.shapes.push_back({shape.grid, shape.block, shape.shared_bytes, shape.registers});
   }
@@ -136,11 +125,7 @@ void add_unified_memory(const UnifiedMemory& memory, Run& run) {
   if (!memory.recorded || !memory.has_pages) {
     return;
   }
-  double migrated = 0;
-  for (const MigrationRow& row : memory.migrations) {
-    migrated += real(row.bytes);
-  }
-  run.migrated_bytes = migrated;
+  run.migrated_bytes = real(total_of(memory.migrations, &MigrationRow::bytes));
   double on_cpu = 0;
   double on_gpus = 0;
   for (const FaultRow& row : memory.faults) {
@@ -180,10 +165,7 @@ void add_notices(const Report& report, Run& run) {
 }
 
 void add_defects(const Report& report, Run& run) {
-  double launches = run.sum(&KernelFigures::count);
-  for (const auto& [kind, transfer] : run.transfers) {
-    launches += transfer.count;
-  }
+  const double launches = run.sum(&KernelFigures::count) + run.sum(&TransferFigures::count);
   for (const auto& [kind, count] : report.losses) {
     const bool matters =
         loss::hides_work(kind) || (kind == loss::kLostLaunches && !run.selection.empty());
@@ -205,12 +187,13 @@ void add_idle_lines(const Report& report, Run& run) {
     if (row.steady_idle_ns() == 0) {
       continue;
     }
-    const SourceLine at = without_folder(row.at);
-    FunctionIdle& function = run.idle_by_function[{at.file, at.function}];
+    // Folders differ between checkouts.
+    const std::string file = Lines().place({row.at.file});
+    FunctionIdle& function = run.idle_by_function[{file, row.at.function}];
     function.ns += real(row.steady_idle_ns());
     if (std::uint64_t& longest = most[&function]; row.steady_idle_ns() > longest) {
       longest = row.steady_idle_ns();
-      function.line = Lines().in_words(at);
+      function.line = Lines().in_words(row.at);
     }
   }
   run.has_lines = !report.rows_by("line").empty();
@@ -224,7 +207,7 @@ Run run_of(const Report& report, Lacks lacks) {
   run.cut_by_time = report.cut_by_time;
   run.is_excerpt = run.is_sample = report.recording.is_excerpt;
   for (const KernelRow& row : report.kernels) {
-    add_kernel(report, row, lacks, run);
+    add_kernel(report, row, run);
   }
   add_devices(report, lacks, run);
   for (const TransferRow& row : report.transfers) {

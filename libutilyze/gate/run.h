@@ -1,7 +1,7 @@
 // The figures of a profile that the gate compares, in a form that it can rename and scale.
 #pragma once
 
-#include <array>
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <string>
@@ -27,12 +27,6 @@ struct Startup {
   double longest_gaps_ns = 0;  ///< Each GPU's longest after it.
 };
 
-/// A kernel's time as it was recorded, with what it waited for its predecessor on the stream.
-struct RecordedTime {
-  double total_ns = 0;
-  std::optional<Trimmed> trimmed{};
-};
-
 /// Its times are the charged ones, if the report has those.
 struct KernelFigures {
   std::string name;
@@ -41,18 +35,14 @@ struct KernelFigures {
   double count = 0;
   double total_ns = 0;
   double median_ns = 0;
-  std::optional<Trimmed> trimmed{};  ///< The first saved reports lack it.
+  Trimmed trimmed{};
   Counters counters{};
   std::vector<LaunchShape> shapes{};  ///< The largest total first, without their occupancy.
   bool is_communication = false;
-  std::optional<RecordedTime> recorded{};  ///< Empty if the report has no charged times.
-
-  std::optional<double>
-      place{};  ///< In the order of first launches. The first saved reports lack it.
-
+  double waited_ns = 0;          ///< For its predecessor on the stream, beyond `total_ns`.
+  Trimmed trimmed_with_waits{};  ///< For a comparison with a run that lacks charged times.
+  std::uint64_t place = 0;       ///< In the order of first launches.
   std::string line{};  ///< Where most of it is launched, in words. Empty if that is unknown.
-
-  [[nodiscard]] double waited_ns() const { return recorded ? recorded->total_ns - total_ns : 0; }
 };
 
 struct TransferFigures {
@@ -118,12 +108,19 @@ struct Run {
   std::optional<double> memory_mhz;
   std::vector<std::string> throttling;
 
+  /// Null if the run has no such kernel.
+  [[nodiscard]] const KernelFigures* kernel(const std::string& key) const {
+    const auto found = kernels.find(key);
+    return found == kernels.end() ? nullptr : &found->second;
+  }
+  [[nodiscard]] TransferFigures transfer(const std::string& kind) const {
+    return transfers.contains(kind) ? transfers.at(kind) : TransferFigures{};
+  }
   [[nodiscard]] double sum(double KernelFigures::* part) const {
-    double all = 0;
-    for (const auto& [name, kernel] : kernels) {
-      all += kernel.*part;
-    }
-    return all;
+    return total_of(kernels, [part](const auto& entry) { return entry.second.*part; });
+  }
+  [[nodiscard]] double sum(double TransferFigures::* part) const {
+    return total_of(transfers, [part](const auto& entry) { return entry.second.*part; });
   }
   [[nodiscard]] double elapsed_ns() const { return busy_ns + steady_idle_ns(); }
   [[nodiscard]] double steady_idle_ns() const { return idle_ns - startup.idle_ns; }
@@ -134,12 +131,11 @@ using Side = std::vector<Run>;
 
 Run run_of(const Report& report, Lacks lacks = {});
 
-inline std::string name_of_file(const SourceLine& at) {
-  return at.file.substr(at.file.rfind('/') + 1);
-}
-
-inline bool have_one_size(const LaunchShape& one, const LaunchShape& other) {
-  return one.grid == other.grid && one.block == other.block;
+/// Whether any of the kernel's launches has that shape's grid and block.
+inline bool has_size(const KernelFigures& kernel, const LaunchShape& size) {
+  return std::ranges::any_of(kernel.shapes, [&](const LaunchShape& shape) {
+    return shape.grid == size.grid && shape.block == size.block;
+  });
 }
 
 }  // namespace utilyze::gate

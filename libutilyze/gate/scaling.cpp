@@ -17,15 +17,8 @@ constexpr double kSampleSlack = 1.25;
 void scale(KernelFigures& kernel, double factor) {
   kernel.count = std::round(kernel.count * factor);
   kernel.total_ns *= factor;
-  for (std::optional<Trimmed>* trimmed :
-       {&kernel.trimmed, kernel.recorded ? &kernel.recorded->trimmed : nullptr}) {
-    if (trimmed != nullptr && *trimmed) {
-      *trimmed = Trimmed{(*trimmed)->total_ns * factor, (*trimmed)->variance * factor * factor};
-    }
-  }
-  if (kernel.recorded) {
-    kernel.recorded->total_ns *= factor;
-  }
+  kernel.waited_ns *= factor;
+  kernel.trimmed = {kernel.trimmed.total_ns * factor, kernel.trimmed.variance * factor * factor};
 }
 
 void scale(std::optional<double>& amount, double factor) {
@@ -52,8 +45,7 @@ void scale_traffic(const Run& reference, Run& run, const FactorFor& factor_for) 
     scale(run.*part, factor_for((reference.*part).value_or(0), (run.*part).value_or(0)));
   }
   for (auto& [kind, own] : run.transfers) {
-    const TransferFigures other =
-        reference.transfers.contains(kind) ? reference.transfers.at(kind) : TransferFigures{};
+    const TransferFigures other = reference.transfer(kind);
     scale(own.bytes, factor_for(other.bytes.value_or(0), own.bytes.value_or(0)));
     for (const auto part :
          {&TransferFigures::count, &TransferFigures::total_ns, &TransferFigures::pageable_count}) {
@@ -62,14 +54,20 @@ void scale_traffic(const Run& reference, Run& run, const FactorFor& factor_for) 
   }
 }
 
-/// The median over the kernels' time of how many launches `reference` has for one of `run`.
+/// How many launches `reference` has for one of this kernel's. Empty unless both have any.
+std::optional<double> ratio_of(const KernelFigures* reference, const KernelFigures* own) {
+  return reference != nullptr && own != nullptr && own->count > 0
+             ? std::optional(reference->count / own->count)
+             : std::nullopt;
+}
+
+/// The median of those ratios over the kernels' time.
 double usual_ratio(const Run& reference, const Run& run) {
   std::multimap<double, double> ns_by_ratio;
   double left_ns = 0;
   for (const auto& [name, kernel] : reference.kernels) {
-    if (const auto own = run.kernels.find(name);
-        own != run.kernels.end() && own->second.count > 0) {
-      ns_by_ratio.emplace(kernel.count / own->second.count, kernel.total_ns);
+    if (const std::optional<double> ratio = ratio_of(&kernel, run.kernel(name))) {
+      ns_by_ratio.emplace(*ratio, kernel.total_ns);
       left_ns += kernel.total_ns / 2;
     }
   }
@@ -91,10 +89,7 @@ void scale_sample(const Run& reference, Run& run) {
       reference.steps && run.steps && reference.steps->kernel_count != run.steps->kernel_count;
   const double before = run.sum(&KernelFigures::total_ns);
   for (auto& [name, kernel] : run.kernels) {
-    const auto other = reference.kernels.find(name);
-    const double equalising = other == reference.kernels.end() || kernel.count == 0
-                                  ? factor
-                                  : other->second.count / kernel.count;
+    const double equalising = ratio_of(reference.kernel(name), &kernel).value_or(factor);
     const bool differs = equalising > factor * kSampleSlack || factor > equalising * kSampleSlack;
     scale(kernel, steps_differ && differs ? factor : equalising);
   }
@@ -102,41 +97,33 @@ void scale_sample(const Run& reference, Run& run) {
   scale_traffic(reference, run, [factor](double, double) { return factor; });
 }
 
-void drop_rare_kernels(Side& base, Side& next) {
+void drop_rare_kernels(std::span<Run> runs) {
   std::map<std::string, std::size_t> runs_with;
   std::set<std::string> regular;
-  for (const Side* side : {&base, &next}) {
-    for (const Run& run : *side) {
-      for (const auto& [name, kernel] : run.kernels) {
-        ++runs_with[name];
-        if (run.steps && kernel.count >= run.steps->count / 2) {
-          regular.insert(name);
-        }
+  for (const Run& run : runs) {
+    for (const auto& [name, kernel] : run.kernels) {
+      ++runs_with[name];
+      if (run.steps && kernel.count >= run.steps->count / 2) {
+        regular.insert(name);
       }
     }
   }
-  for (Side* side : {&base, &next}) {
-    for (Run& run : *side) {
-      std::erase_if(run.kernels, [&](const auto& entry) {
-        return runs_with[entry.first] < base.size() + next.size() && !regular.contains(entry.first);
-      });
-    }
+  for (Run& run : runs) {
+    std::erase_if(run.kernels, [&](const auto& entry) {
+      return runs_with[entry.first] < runs.size() && !regular.contains(entry.first);
+    });
   }
 }
 
 void stretch_to(const Run& reference, Run& run) {
   Mean typical;
   for (const auto& [name, kernel] : reference.kernels) {
-    if (const auto own = run.kernels.find(name);
-        own != run.kernels.end() && own->second.count > 0) {
-      typical.add(kernel.count / own->second.count, kernel.total_ns);
-    }
+    const std::optional<double> ratio = ratio_of(&kernel, run.kernel(name));
+    typical.add(ratio.value_or(0), ratio ? kernel.total_ns : 0);
   }
   const double factor = typical.value().value_or(1);
   for (auto& [name, kernel] : run.kernels) {
-    scale(kernel, reference.kernels.contains(name) && kernel.count > 0
-                      ? reference.kernels.at(name).count / kernel.count
-                      : factor);
+    scale(kernel, ratio_of(reference.kernel(name), &kernel).value_or(factor));
   }
   scale_times(run, factor);
   scale_traffic(reference, run, [factor](double, double) { return factor; });
@@ -157,19 +144,16 @@ void scale_to_steps(const Run& reference, Run& run) {
   };
   const double before = run.sum(&KernelFigures::total_ns);
   for (auto& [name, kernel] : run.kernels) {
-    const auto other = reference.kernels.find(name);
-    if (other == reference.kernels.end() || kernel.count == 0) {
+    const KernelFigures* other = reference.kernel(name);
+    const std::optional<double> equalising = ratio_of(other, &kernel);
+    if (!equalising) {
       scale(kernel, kernel.count >= ours.count / 2 ? factor : 1);
-      continue;
-    }
-    const double equalising = other->second.count / kernel.count;
-    const bool by_steps = equalising < factor * slack && factor < equalising * slack;
-    const bool in_every_step =
-        other->second.count >= theirs.count && theirs.kernel_count != ours.kernel_count;
-    if (by_steps) {
-      scale(kernel, equalising);
+    } else if (*equalising < factor * slack && factor < *equalising * slack) {
+      scale(kernel, *equalising);
     } else {
-      scale(kernel, in_every_step ? factor : factor_for(other->second.count, kernel.count));
+      const bool in_every_step =
+          other->count >= theirs.count && theirs.kernel_count != ours.kernel_count;
+      scale(kernel, in_every_step ? factor : factor_for(other->count, kernel.count));
     }
   }
   scale_times(run, before > 0 ? run.sum(&KernelFigures::total_ns) / before : factor);

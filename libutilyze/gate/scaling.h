@@ -1,6 +1,8 @@
 // Makes runs of different lengths comparable.
 #pragma once
 
+#include <span>
+
 #include "gate/run.h"
 
 namespace utilyze::gate {
@@ -19,6 +21,6 @@ void scale_to_steps(const Run& reference, Run& run);
 void scale_sample(const Run& reference, Run& run);
 
 /// Leaves out the kernels that are too rare for every sample to catch, as those of set-up are.
-void drop_rare_kernels(Side& base, Side& next);
+void drop_rare_kernels(std::span<Run> runs);
 
 }  // namespace utilyze::gate

@@ -36,66 +36,53 @@ double drift_at(double idle_share, double idle_drift) {
 
 StepFigures steps_of(const Run& run) { return run.steps.value_or(StepFigures{}); }
 
-double steps_median(const Side& side, double StepFigures::* part) {
-  std::vector<double> values;
-  for (const Run& run : side) {
-    values.push_back(steps_of(run).*part);
-  }
-  return median_of(values);
+auto of_steps(double StepFigures::* part) {
+  return [part](const Run& run) { return steps_of(run).*part; };
 }
 
 /// Whether this loop stands for each of the runs. Loops of another kind are other things.
-bool all_alike(const Side& base, const Side& next, std::optional<StepFigures> Run::* loop) {
-  const StepFigures first = (base.front().*loop).value_or(StepFigures{});
-  const auto is_like = [&](const Run& run) {
+bool all_alike(std::span<const Run> runs, std::optional<StepFigures> Run::* loop) {
+  const StepFigures first = (runs.front().*loop).value_or(StepFigures{});
+  return std::ranges::all_of(runs, [&](const Run& run) {
     const StepFigures own = (run.*loop).value_or(StepFigures{});
     return own.work_pct >= kMinWorkPct && own.timed_count >= 2 && own.ns > 0 &&
            (own.kind == first.kind || own.count == first.count);
-  };
-  return std::ranges::all_of(base, is_like) && std::ranges::all_of(next, is_like);
+  });
 }
 
 bool has_sizes_of(const KernelFigures& one, const KernelFigures& other) {
-  return one.shapes.empty() || other.shapes.empty() ||
-         std::ranges::any_of(other.shapes, [&](const LaunchShape& shape) {
-           return have_one_size(shape, one.shapes.front());
-         });
+  return one.shapes.empty() || other.shapes.empty() || has_size(other, one.shapes.front());
 }
 
 }  // namespace
 
 // Requests with other numbers of tokens are not the same work, but their tokens are.
-bool choose_steps(Side& base, Side& next) {
+bool choose_steps(std::span<Run> runs) {
   const auto inner_per_step = [](const Run& run) {
     return run.steps && run.inner_steps ? run.inner_steps->count / std::max(run.steps->count, 1.0)
                                         : 0;
   };
-  const double first = inner_per_step(base.front());
+  const double first = inner_per_step(runs.front());
   const auto differs = [&](const Run& run) {
     return std::abs(inner_per_step(run) - first) > kInnerTolerance * first;
   };
-  const bool same_inner =
-      std::ranges::none_of(base, differs) && std::ranges::none_of(next, differs);
-  if (same_inner && all_alike(base, next, &Run::steps)) {
+  if (std::ranges::none_of(runs, differs) && all_alike(runs, &Run::steps)) {
     return true;
   }
-  if (!all_alike(base, next, &Run::inner_steps)) {
-    return all_alike(base, next, &Run::steps);
+  if (!all_alike(runs, &Run::inner_steps)) {
+    return all_alike(runs, &Run::steps);
   }
-  for (Side* side : {&base, &next}) {
-    for (Run& run : *side) {
-      run.steps = run.inner_steps;
-    }
+  for (Run& run : runs) {
+    run.steps = run.inner_steps;
   }
   return true;
 }
 
 double Comparison::communication_drift() const {
   const auto communicating = [](const Run& run) {
-    double sum = 0;
-    for (const auto& [name, kernel] : run.kernels) {
-      sum += kernel.is_communication ? kernel.total_ns : 0;
-    }
+    const double sum = total_of(run.kernels, [](const auto& entry) {
+      return entry.second.is_communication ? entry.second.total_ns : 0;
+    });
     return std::min(share(sum, run.elapsed_ns()) / 100, 1.0);
   };
   return kCommunicationDrift * middle(base_, communicating);
@@ -109,8 +96,8 @@ Change Comparison::step_time() const {
   const auto idle_share = [](const Run& run) {
     return std::min(steps_of(run).idle_ns / steps_of(run).ns, 1.0);
   };
-  const bool many = std::min(steps_median(base_, &StepFigures::timed_count),
-                             steps_median(next_, &StepFigures::timed_count)) >= kManySteps;
+  const bool many = std::min(middle(base_, of_steps(&StepFigures::timed_count)),
+                             middle(next_, of_steps(&StepFigures::timed_count))) >= kManySteps;
   const double drift = drift_at(std::min(middle(base_, idle_share), middle(next_, idle_share)),
                                 many ? kIdleDriftOfSteps : kIdleDrift);
   const auto time = [](const Run& run) {
@@ -121,8 +108,8 @@ Change Comparison::step_time() const {
   measure(change, time, Rule{whole_threshold_pct() / 100, drift + communication_drift()});
   excuse_by_clocks(change, whole_threshold_pct());
 
-  const double idle_was = steps_median(base_, &StepFigures::idle_ns);
-  const double idle_now = steps_median(next_, &StepFigures::idle_ns);
+  const double idle_was = middle(base_, of_steps(&StepFigures::idle_ns));
+  const double idle_now = middle(next_, of_steps(&StepFigures::idle_ns));
   const double was = change.base.value_or(0);
   const double now = change.next.value_or(0);
   std::vector<std::string> causes;
@@ -143,7 +130,7 @@ Change Comparison::elapsed_time() const {
     return change;
   }
   // The GPUs work side by side.
-  const auto time = [](const Run& run) {
+  const auto time = [&](const Run& run) {
     const auto gpus = static_cast<double>(std::max<std::size_t>(run.gpus.size(), 1));
     const double busy_outliers = run.sum(&KernelFigures::total_ns) - robust_time(run).robust;
     const double outliers = std::min(run.startup.longest_gaps_ns, run.steady_idle_ns()) +
@@ -152,10 +139,7 @@ Change Comparison::elapsed_time() const {
                        robust_time(run).variance / gpus / gpus};
   };
   const auto host_share = [](const Run& run) {
-    double copying = 0;
-    for (const auto& [kind, transfer] : run.transfers) {
-      copying += transfer.total_ns;
-    }
+    const double copying = run.sum(&TransferFigures::total_ns);
     return std::min(share(run.steady_idle_ns() + copying, run.elapsed_ns()) / 100, 1.0);
   };
   const double drift =
@@ -174,8 +158,7 @@ Change Comparison::step_count() const {
   if (!by_steps_) {
     return change;
   }
-  const bool is_whole = !cut_by_time_ && std::ranges::none_of(base_, &Run::is_excerpt) &&
-                        std::ranges::none_of(next_, &Run::is_excerpt);
+  const bool is_whole = !cut_by_time_ && std::ranges::none_of(runs_, &Run::is_excerpt);
   const auto count = [](const Run& run) {
     return Observation{steps_of(run).count, steps_of(run).count};
   };
@@ -278,8 +261,8 @@ void Comparison::add_whole_time(Outcome& outcome) const {
   if (whole.verdict == Verdict::kFaster && elapsed.next <= elapsed.base) {
     excuse_moved_work(outcome, elapsed.base.value_or(0) - elapsed.next.value_or(0));
   }
-  const double was = steps_median(base_, &StepFigures::count);
-  if (const double now = steps_median(next_, &StepFigures::count);
+  const double was = middle(base_, of_steps(&StepFigures::count));
+  if (const double now = middle(next_, of_steps(&StepFigures::count));
       by_steps_ && !has_samples_ && was != now) {
     outcome.notes.push_back(fmt::format(
         "The base has {} and the new side {}, so all figures are scaled to the base's steps.",
