@@ -1,8 +1,8 @@
 #include "findings/findings.h"
 
 #include <algorithm>
-#include <array>
 #include <functional>
+#include <vector>
 
 #include "findings/rules.h"
 #include "trace/unit_counters.h"
@@ -10,11 +10,16 @@
 namespace utilyze {
 namespace {
 
+/// Something without which the traces cannot show a cause.
+struct Need {
+  const char* reason;  ///< What the report says if it is not met.
+  std::function<bool(const Report&)> is_met;
+};
+
 struct FindingRule {
   const char* id;
-  /// Returns why the traces cannot show this cause, or null if they can.
-  const char* (*why_unchecked)(const Report&);
-  std::optional<Finding> (*evaluate)(const Report&);
+  std::vector<Need> needs;  ///< The first that is not met gives the reason.
+  std::function<std::optional<Finding>(const Report&)> evaluate;
   double min_share_pct = kMinSharePct;
   /// If it is set and returns true, the finding is reported below its minimum share too.
   bool (*reported_anyway)(const Report&) = nullptr;
@@ -22,111 +27,40 @@ struct FindingRule {
   bool is_listed_last = false;  ///< Its cost is no gain, so it is not ranked among those that are.
 };
 
-const char* always_checked(const Report& /*report*/) { return nullptr; }
-
-const char* needs_own_gaps(const Report& report) {
-  return std::ranges::any_of(report.devices, &DeviceRow::stalled) ? "exact measurement adds gaps"
-                                                                  : nullptr;
+auto any_gpu(bool DeviceRow::* flag) {
+  return [flag](const Report& report) { return std::ranges::any_of(report.devices, flag); };
 }
 
-bool any_kernel_has(const Report& report, std::string_view key) {
-  return std::ranges::any_of(report.kernels,
-                             [key](const KernelRow& row) { return row.counters[key].has_value(); });
-}
-
-constexpr const char* kNotOnAmd = "not modelled for AMD GPUs";
-
-const char* needs_nvidia(const Report& report) { return report.amd_only ? kNotOnAmd : nullptr; }
-
-const char* needs_copies(const Report& report) {
-  return report.copies_recorded ? nullptr : "no copies were recorded";
-}
-
-const char* needs_tensor_cores(const Report& report) {
-  return report.amd_only ? kNotApplicable : nullptr;
-}
-
-const char* needs_grids(const Report& report) {
-  if (const char* reason = needs_nvidia(report)) {
-    return reason;
-  }
-  return any_kernel_has(report, metric::kSmActive) ? nullptr : "no launch geometry";
-}
-
-const char* needs_blocks(const Report& report) {
-  if (const char* reason = needs_nvidia(report)) {
-    return reason;
-  }
-  return any_kernel_has(report, metric::kWarpsActive) ? nullptr : "no launch geometry";
-}
-
-const char* needs_dram_counter(const Report& report) {
-  return any_kernel_has(report, metric::kDramActive) ? nullptr : "no DRAM counter";
-}
-
-template <const std::string_view&... Keys>
-const char* needs_unit_counter(const Report& report) {
-  if (const char* reason = needs_nvidia(report)) {
-    return reason;
-  }
-  return (any_kernel_has(report, Keys) && ...) && any_kernel_has(report, metric::kIssueActive)
-             ? nullptr
-             : "counter not recorded";
-}
-
-const char* needs_threads_counter(const Report& report) {
-  const char* reason = needs_unit_counter<metric::kThreadsActive>(report);
-  return reason != nullptr && any_kernel_has(report, metric::kL2Active)
-             ? "needs UTILYZE_METRICS=threads_active"
-             : reason;
-}
-
-const char* needs_sm_counter(const Report& report) {
-  if (const char* reason = needs_blocks(report)) {
-    return reason;
-  }
-  const auto is_measured = [](const KernelRow& row) {
-    return row.counters[metric::kSmActive].value_or(Value{}).source != Source::kBound;
+auto any_kernel_has(std::string_view key) {
+  return [key](const Report& report) {
+    return std::ranges::any_of(
+        report.kernels, [key](const KernelRow& row) { return row.counters[key].has_value(); });
   };
-  return std::ranges::any_of(report.kernels, is_measured) ? nullptr : "counter not recorded";
 }
 
-const char* needs_communication(const Report& report) {
-  return time_of(report, &TimeSplit::communication_ns) > 0 ? nullptr : kNotApplicable;
+bool measures_sms(const Report& report) {
+  return std::ranges::any_of(report.kernels, [](const KernelRow& row) {
+    return row.counters[metric::kSmActive].value_or(Value{}).source != Source::kBound;
+  });
 }
 
-const char* needs_unified_memory(const Report& report) {
-  return report.unified_memory.recorded ? nullptr : "unified memory was not recorded";
+bool communicates(const Report& report) {
+  return time_of(report, &TimeSplit::communication_ns) > 0;
 }
 
-const char* needs_peers(const Report& report) {
-  if (has_peers(report)) {
-    return nullptr;
-  }
-  const auto busy =
-      std::ranges::count_if(report.devices, [](const DeviceRow& row) { return row.busy_ns > 0; });
-  return busy > 1 ? "nothing shows that the GPUs share a job" : kNotApplicable;
+bool has_unified_memory(const Report& report) { return report.unified_memory.recorded; }
+
+bool may_have_peers(const Report& report) {
+  const auto is_busy = [](const DeviceRow& row) { return row.busy_ns > 0; };
+  return std::ranges::count_if(report.devices, is_busy) > 1 || has_peers(report);
 }
 
-const char* needs_steps(const Report& report) {
-  if (const char* reason = needs_own_gaps(report)) {
-    return reason;
-  }
-  return std::ranges::any_of(report.devices, &DeviceRow::has_steady_state) ? nullptr
-                                                                           : "no loop was found";
-}
-
-const char* needs_steps_and_dram_counter(const Report& report) {
-  const char* reason = needs_dram_counter(report);
-  return reason != nullptr ? reason : needs_steps(report);
-}
-
-const char* needs_waits(const Report& report) {
-  if (const char* reason = needs_own_gaps(report)) {
-    return reason;
-  }
-  return std::ranges::any_of(report.devices, &DeviceRow::has_waits) ? nullptr
-                                                                    : "no waits were recorded";
+/// A rule for the kernels that have some of that saving, if there are any.
+auto blaming(double PotentialSavings::* saving, Finding (*rule)(const Suspects&)) {
+  return [=](const Report& report) {
+    const Suspects suspects(report, saving);
+    return suspects.list.empty() ? std::nullopt : std::optional(rule(suspects));
+  };
 }
 
 Finding with_stored(const Report& report, const std::optional<Finding>& found,
@@ -141,49 +75,94 @@ Finding with_stored(const Report& report, const std::optional<Finding>& found,
   return sum;
 }
 
-constexpr std::array kRules{
-    FindingRule{"gpu_idle", needs_own_gaps, gpu_idle},
-    FindingRule{"launch_bound", needs_own_gaps, launch_bound},
-    FindingRule{"small_grid", needs_grids, small_grid},
-    FindingRule{"low_occupancy", needs_blocks, low_occupancy},
-    FindingRule{"bandwidth_bound", needs_dram_counter, bandwidth_bound},
-    // Every program has to get its data in and out, so copies need a larger share.
-    FindingRule{"transfer_bound", needs_copies, transfer_bound, 10},
-    FindingRule{"exposed_communication", needs_communication, exposed_communication},
-    // The driver does not time the host's own faults, so this cost is too low.
-    FindingRule{"um_thrashing", needs_unified_memory, um_thrashing, 1, bounces_often},
-    FindingRule{.id = "straggler",
-                .why_unchecked = needs_peers,
-                .evaluate = straggler,
-                .cost_is_for_one_gpu = true},
-    FindingRule{"tensor_cores_unused", needs_tensor_cores, tensor_cores_unused},
-    FindingRule{"slow_steps", needs_steps, slow_steps},
-    // The gain is sure and the fix is one line, so a smaller share is worth saying.
-    FindingRule{"unfused", needs_steps_and_dram_counter, unfused, 2},
-    FindingRule{"host_sync", needs_waits, host_sync, 2},
-    FindingRule{"last_wave", needs_sm_counter, last_wave},
-    FindingRule{"bank_conflicts", needs_unit_counter<metric::kSharedActive>, bank_conflicts},
-    FindingRule{"divergence", needs_threads_counter, divergence},
-    FindingRule{"fp64", needs_unit_counter<metric::kFp64Active>, fp64},
-    FindingRule{"uncoalesced", needs_unit_counter<metric::kFetchActive, metric::kDeliveryActive>,
-                uncoalesced},
-    FindingRule{"atomics", needs_unit_counter<metric::kAtomicsActive>, atomics},
-    FindingRule{.id = "unexplained",
-                .why_unchecked = always_checked,
-                .evaluate = unexplained,
-                .min_share_pct = 50,
-                .is_listed_last = true},
-};
+std::vector<FindingRule> all_rules() {
+  using Savings = PotentialSavings;
+  const auto counter = [](std::string_view key) {
+    return Need{"counter not recorded", any_kernel_has(key)};
+  };
+  const Need own_gaps{"exact measurement adds gaps", std::not_fn(any_gpu(&DeviceRow::stalled))};
+  const Need steps{"no loop was found", any_gpu(&DeviceRow::has_steady_state)};
+  const Need nvidia{"not modelled for AMD GPUs", std::not_fn(&Report::amd_only)};
+  const Need blocks{"no launch geometry", any_kernel_has(metric::kWarpsActive)};
+  const Need dram{"no DRAM counter", any_kernel_has(metric::kDramActive)};
+  const Need issue = counter(metric::kIssueActive);
+  // Where the usual unit counters were recorded, the user need only ask for this one.
+  const auto asked_for_threads = [](const Report& report) {
+    return !any_kernel_has(metric::kL2Active)(report) ||
+           (any_kernel_has(metric::kThreadsActive)(report) &&
+            any_kernel_has(metric::kIssueActive)(report));
+  };
+  const Need threads{"needs UTILYZE_METRICS=threads_active", asked_for_threads};
+  return {
+      {"gpu_idle", {own_gaps}, gpu_idle},
+      {"launch_bound", {own_gaps}, launch_bound},
+      {"small_grid",
+       {nvidia, {blocks.reason, any_kernel_has(metric::kSmActive)}},
+       blaming(&Savings::grid, small_grid)},
+      {"low_occupancy", {nvidia, blocks}, blaming(&Savings::occupancy, low_occupancy)},
+      {"bandwidth_bound", {dram}, blaming(&Savings::bandwidth, bandwidth_bound)},
+      // Every program has to get its data in and out, so copies need a larger share.
+      {"transfer_bound",
+       {{"no copies were recorded", &Report::copies_recorded}},
+       transfer_bound,
+       10},
+      {"exposed_communication", {{kNotApplicable, communicates}}, exposed_communication},
+      // The driver does not time the host's own faults, so this cost is too low.
+      {"um_thrashing",
+       {{"unified memory was not recorded", has_unified_memory}},
+       um_thrashing,
+       1,
+       bounces_often},
+      {.id = "straggler",
+       .needs = {{kNotApplicable, may_have_peers},
+                 {"nothing shows that the GPUs share a job", has_peers}},
+       .evaluate = straggler,
+       .cost_is_for_one_gpu = true},
+      {"tensor_cores_unused",
+       {{kNotApplicable, nvidia.is_met}},
+       blaming(&Savings::tensor_cores, tensor_cores_unused)},
+      {"slow_steps", {own_gaps, steps}, slow_steps},
+      // The gain is sure and the fix is one line, so a smaller share is worth saying.
+      {"unfused", {dram, own_gaps, steps}, unfused, 2},
+      {"host_sync",
+       {own_gaps, {"no waits were recorded", any_gpu(&DeviceRow::has_waits)}},
+       host_sync,
+       2},
+      {"last_wave",
+       {nvidia, blocks, {issue.reason, measures_sms}},
+       blaming(&Savings::last_wave, last_wave)},
+      {"bank_conflicts",
+       {nvidia, issue, counter(metric::kSharedActive)},
+       blaming(&Savings::bank_conflicts, bank_conflicts)},
+      {"divergence",
+       {nvidia, threads, issue, counter(metric::kThreadsActive)},
+       blaming(&Savings::divergence, divergence)},
+      {"fp64", {nvidia, issue, counter(metric::kFp64Active)}, blaming(&Savings::fp64, fp64)},
+      {"uncoalesced",
+       {nvidia, issue, counter(metric::kFetchActive), counter(metric::kDeliveryActive)},
+       blaming(&Savings::uncoalesced, uncoalesced)},
+      {"atomics",
+       {nvidia, issue, counter(metric::kAtomicsActive)},
+       blaming(&Savings::atomics, atomics)},
+      {.id = "unexplained",
+       .needs = {},
+       .evaluate = blaming(&Savings::unexplained, unexplained),
+       .min_share_pct = 50,
+       .is_listed_last = true},
+  };
+}
 
 }  // namespace
 
 std::uint64_t gpus_at_work(const Report& report) {
   return std::max<std::uint64_t>(
-      sum_of(report, [](const DeviceRow& device) { return device.span_ns > 0 ? 1U : 0U; }), 1);
+      total_of(report.devices,
+               [](const DeviceRow& device) { return device.span_ns > 0 ? 1U : 0U; }),
+      1);
 }
 
 double share_of_span(const Report& report, std::uint64_t cost_ns) {
-  const std::uint64_t span = sum_of(report, [](const DeviceRow& device) {
+  const std::uint64_t span = total_of(report.devices, [](const DeviceRow& device) {
     if (device.stalled) {
       return device.busy_ns;
     }
@@ -197,13 +176,15 @@ double share_of_span(const Report& report, std::uint64_t cost_ns) {
 Report with_findings(Profile profile) {
   Report report = tables_of(std::move(profile));
   std::vector<Finding> last;
-  for (const FindingRule& rule : kRules) {
+  for (const FindingRule& rule : all_rules()) {
     std::optional<Finding> finding = rule.evaluate(report);
     const auto stored = std::ranges::find(report.stored_findings, rule.id, &Finding::id);
     if (stored != report.stored_findings.end()) {
       finding = with_stored(report, finding, *stored);
-    } else if (const char* reason = rule.why_unchecked(report)) {
-      report.unchecked.push_back({rule.id, reason});
+    } else if (const auto unmet = std::ranges::find_if_not(
+                   rule.needs, [&](const Need& need) { return need.is_met(report); });
+               unmet != rule.needs.end()) {
+      report.unchecked.push_back({rule.id, unmet->reason});
     }
     if (!finding) {
       continue;

@@ -17,8 +17,9 @@ constexpr double kMinCommonPct = 25;
 constexpr double kMinLinePct = 10;
 
 std::uint64_t gaps_of(const Report& report, std::uint64_t Gaps::* part) {
-  return sum_of(report,
-                [part](const DeviceRow& device) { return device.stalled ? 0 : device.gaps.*part; });
+  return total_of(report.devices, [part](const DeviceRow& device) {
+    return device.stalled ? 0 : device.gaps.*part;
+  });
 }
 
 /// Without a second step, nothing shows that the first gaps are start-up and would not come again.
@@ -95,7 +96,7 @@ bool add_idle_lines(const Report& report, const DeviceRow& device, Finding& find
 }  // namespace
 
 std::optional<Finding> gpu_idle(const Report& report) {
-  const std::uint64_t idle = sum_of(report, usual_idle_ns);
+  const std::uint64_t idle = total_of(report.devices, usual_idle_ns);
   if (idle == 0) {
     return std::nullopt;
   }
@@ -136,7 +137,7 @@ std::optional<Finding> gpu_idle(const Report& report) {
 
 std::optional<Finding> launch_bound(const Report& report) {
   const std::uint64_t gaps = gaps_of(report, &Gaps::short_count);
-  const std::uint64_t launches = sum_of(report, &DeviceRow::kernel_count);
+  const std::uint64_t launches = total_of(report.devices, &DeviceRow::kernel_count);
   if (gaps == 0 || launches == 0) {
     return std::nullopt;
   }
@@ -182,14 +183,11 @@ std::optional<Finding> launch_bound(const Report& report) {
 
 std::optional<Finding> host_sync(const Report& report) {
   const auto cost_of = [](const DeviceRow& device) {
-    std::uint64_t sum = 0;
-    for (const HostSync& sync : device.syncs) {
-      add_to(sum, sync.cost_ns);
-    }
+    const std::uint64_t sum = total_of(device.syncs, &HostSync::cost_ns);
     return device.stalled ? 0
                           : std::min(sum, usual_idle_ns(device) + device.gaps.avoidable_short_ns);
   };
-  const std::uint64_t cost = sum_of(report, cost_of);
+  const std::uint64_t cost = total_of(report.devices, cost_of);
   if (cost == 0) {
     return std::nullopt;
   }

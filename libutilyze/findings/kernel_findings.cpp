@@ -69,11 +69,7 @@ constexpr const char* kLibraryAdvice =
 
 }  // namespace
 
-std::optional<Finding> small_grid(const Report& report) {
-  const Suspects suspects(report, &PotentialSavings::grid);
-  if (suspects.list.empty()) {
-    return std::nullopt;
-  }
+Finding small_grid(const Suspects& suspects) {
   return suspects.finding(
       {.message = "Kernels have too few blocks to reach every SM.",
        .source = Source::kBound,
@@ -88,29 +84,22 @@ std::optional<Finding> small_grid(const Report& report) {
       });
 }
 
-std::optional<Finding> low_occupancy(const Report& report) {
-  const Suspects suspects(report, &PotentialSavings::occupancy);
-  if (suspects.list.empty()) {
-    return std::nullopt;
-  }
+Finding low_occupancy(const Suspects& suspects) {
   const ShapeRow& worst = suspects.worst();
   const std::optional<Value> dram = worst.counters.memory_sol();
   return suspects.finding(
       {.message = "Kernels keep too few warps on each SM to hide their waits.",
        .source = dram && worst.counters[metric::kIssueActive] ? dram->source : Source::kBound,
-       .next_step =
-           suspects.worst_is_a_librarys() ? kLibraryAdvice : occupancy_cause(worst, report).second},
+       .next_step = suspects.worst_is_a_librarys()
+                        ? kLibraryAdvice
+                        : occupancy_cause(worst, suspects.report).second},
       [&](const ShapeRow& shape) {
         return fmt::format("warps active {}; {}", in_percent(shape.counters[metric::kWarpsActive]),
-                           occupancy_cause(shape, report).first);
+                           occupancy_cause(shape, suspects.report).first);
       });
 }
 
-std::optional<Finding> bandwidth_bound(const Report& report) {
-  const Suspects suspects(report, &PotentialSavings::bandwidth);
-  if (suspects.list.empty()) {
-    return std::nullopt;
-  }
+Finding bandwidth_bound(const Suspects& suspects) {
   const std::optional<Value> dram = suspects.worst().counters.memory_sol();
   const bool reads_weights = kind_of(suspects.list.front().kernel->name).matrix;
   return suspects.finding(
@@ -121,16 +110,10 @@ std::optional<Finding> bandwidth_bound(const Report& report) {
                                     "type for them, or a larger batch for each read."
                                   : "Move fewer bytes: fuse neighbouring kernels (torch.compile), "
                                     "or use a narrower type."},
-      [](const ShapeRow& shape) {
-        return "DRAM " + in_percent(shape.counters[metric::kDramActive]);
-      });
+      counter_facts("DRAM {}", metric::kDramActive));
 }
 
-std::optional<Finding> tensor_cores_unused(const Report& report) {
-  const Suspects suspects(report, &PotentialSavings::tensor_cores);
-  if (suspects.list.empty()) {
-    return std::nullopt;
-  }
+Finding tensor_cores_unused(const Suspects& suspects) {
   return suspects.finding(
       {.message =
            "Matrix products run on the plain arithmetic units, and leave the tensor cores idle.",
@@ -143,11 +126,8 @@ std::optional<Finding> tensor_cores_unused(const Report& report) {
       });
 }
 
-std::optional<Finding> unexplained(const Report& report) {
-  const Suspects suspects(report, &PotentialSavings::unexplained);
-  if (suspects.list.empty()) {
-    return std::nullopt;
-  }
+Finding unexplained(const Suspects& suspects) {
+  const Report& report = suspects.report;
   Finding finding{.message = "Most of the time is in kernels whose limit this trace cannot tell."};
   if (report.amd_only) {
     finding.next_step =

@@ -4,10 +4,10 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <optional>
 
 #include "base/arithmetic.h"
+#include "findings/suspects.h"
 #include "report/report.h"
 
 namespace utilyze {
@@ -16,27 +16,14 @@ inline constexpr std::size_t kMaxEvidence = 3;
 /// The share of the span that most findings need.
 inline constexpr double kMinSharePct = 5;
 
-/// The sum over all devices of `part(device)`.
-template <class Part>
-std::uint64_t sum_of(const Report& report, const Part& part) {
-  std::uint64_t sum = 0;
-  for (const DeviceRow& device : report.devices) {
-    add_to(sum, std::invoke(part, device));
-  }
-  return sum;
-}
-
 inline std::uint64_t time_of(const Report& report, std::uint64_t TimeSplit::* part) {
-  return sum_of(report, [part](const DeviceRow& device) { return device.time.*part; });
+  return total_of(report.devices, [part](const DeviceRow& device) { return device.time.*part; });
 }
 
 /// The sum over the main loops of one part of what their slow steps take.
 inline std::uint64_t of_slow_steps(const Report& report, std::uint64_t SlowSteps::* part) {
-  std::uint64_t sum = 0;
-  for (const LoopRow& loop : report.loops) {
-    add_to(sum, loop.is_main ? loop.slow.*part : 0);
-  }
-  return sum;
+  return total_of(report.loops,
+                  [part](const LoopRow& loop) { return loop.is_main ? loop.slow.*part : 0; });
 }
 
 /// The number of GPUs that had work, but at least 1.
@@ -54,21 +41,21 @@ std::optional<Finding> host_sync(const Report& report);
 std::optional<Finding> slow_steps(const Report& report);
 std::optional<Finding> unfused(const Report& report);
 
-// kernel_findings.cpp
-std::optional<Finding> small_grid(const Report& report);
-std::optional<Finding> low_occupancy(const Report& report);
-std::optional<Finding> bandwidth_bound(const Report& report);
-std::optional<Finding> tensor_cores_unused(const Report& report);
+// kernel_findings.cpp. These and the next are called only if there are suspects.
+Finding small_grid(const Suspects& suspects);
+Finding low_occupancy(const Suspects& suspects);
+Finding bandwidth_bound(const Suspects& suspects);
+Finding tensor_cores_unused(const Suspects& suspects);
 /// The cost is the time of the kernels for which no bottleneck is known.
-std::optional<Finding> unexplained(const Report& report);
+Finding unexplained(const Suspects& suspects);
 
 // code_findings.cpp
-std::optional<Finding> last_wave(const Report& report);
-std::optional<Finding> bank_conflicts(const Report& report);
-std::optional<Finding> divergence(const Report& report);
-std::optional<Finding> fp64(const Report& report);
-std::optional<Finding> uncoalesced(const Report& report);
-std::optional<Finding> atomics(const Report& report);
+Finding last_wave(const Suspects& suspects);
+Finding bank_conflicts(const Suspects& suspects);
+Finding divergence(const Suspects& suspects);
+Finding fp64(const Suspects& suspects);
+Finding uncoalesced(const Suspects& suspects);
+Finding atomics(const Suspects& suspects);
 
 // traffic_findings.cpp
 std::optional<Finding> transfer_bound(const Report& report);

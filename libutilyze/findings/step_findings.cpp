@@ -99,13 +99,9 @@ std::optional<Finding> slow_steps(const Report& report) {
 
 std::optional<Finding> unfused(const Report& report) {
   const auto saving_of = [](const DeviceRow& device) {
-    std::uint64_t sum = 0;
-    for (const ElementwiseRun& run : device.elementwise_runs) {
-      sum += run.saving_ns;
-    }
-    return sum;
+    return total_of(device.elementwise_runs, &ElementwiseRun::saving_ns);
   };
-  const std::uint64_t saving = sum_of(report, saving_of);
+  const std::uint64_t saving = total_of(report.devices, saving_of);
   if (saving == 0) {
     return std::nullopt;
   }
@@ -113,11 +109,8 @@ std::optional<Finding> unfused(const Report& report) {
       std::ranges::max_element(report.devices, {}, saving_of)->elementwise_runs;
   std::ranges::stable_sort(runs, std::greater(), &ElementwiseRun::saving_ns);
   std::vector<SourceLine> lines = lines_with_most(report, [&](const GroupRow& row) {
-    double sum = 0;
-    for (const ElementwiseRun& run : runs) {
-      sum += run.at == row.at ? static_cast<double>(run.saving_ns) : 0;
-    }
-    return sum;
+    return total_of(
+        runs, [&](const ElementwiseRun& run) { return run.at == row.at ? run.saving_ns : 0; });
   });
   runs.resize(std::min(runs.size(), kMaxEvidence));
   Finding finding{

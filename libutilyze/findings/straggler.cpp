@@ -72,9 +72,9 @@ std::vector<Peer> peers_of(const Report& report) {
   std::vector<Peer> peers;
   std::uint64_t longest = 0;
   for (const ProcessRow& process : report.processes) {
+    // A rank's stray context on another GPU takes no part.
+    const auto main = std::ranges::max_element(process.gpus, {}, &ProcessTime::busy_ns);
     for (const ProcessTime& time : process.gpus) {
-      // A rank's stray context on another GPU takes no part.
-      const auto main = std::ranges::max_element(process.gpus, {}, &ProcessTime::busy_ns);
       if (time.communication_ns > 0 || (process.rank && time.compute_ns > 0 && &time == &*main)) {
         peers.push_back({&process, as_compared(time)});
       }

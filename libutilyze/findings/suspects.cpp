@@ -34,11 +34,8 @@ Suspects::Suspects(const Report& its_report, double PotentialSavings::* part)
 
 bool Suspects::worst_is_a_librarys() const { return kind_of(list.front().kernel->name).library; }
 
-std::optional<Finding> Suspects::finding(
-    Finding start, const std::function<std::string(const ShapeRow&)>& facts_of) const {
-  if (list.empty()) {
-    return std::nullopt;
-  }
+Finding Suspects::finding(Finding start,
+                          const std::function<std::string(const ShapeRow&)>& facts_of) const {
   start.cost_ns = whole(saving);
   start.lines = lines;
   for (const auto& [kernel, shape] : std::span(list).first(std::min(list.size(), kMaxEvidence))) {

@@ -1,6 +1,8 @@
 // The kernels that a finding blames, and its evidence on them.
 #pragma once
 
+#include <fmt/format.h>
+
 #include <functional>
 #include <optional>
 #include <string>
@@ -12,6 +14,14 @@ namespace utilyze {
 
 std::uint64_t volume(Dim3 size);
 std::string in_percent(const std::optional<Value>& value);
+
+/// Gives `words` with a shape's values of those counters in place of the braces.
+template <class... Keys>
+auto counter_facts(const char* words, Keys... keys) {
+  return [=](const ShapeRow& shape) {
+    return fmt::format(fmt::runtime(words), in_percent(shape.counters[keys])...);
+  };
+}
 
 /// `shape` is the one that has the most at stake.
 struct Suspect {
@@ -27,9 +37,8 @@ struct Suspects {
   [[nodiscard]] bool worst_is_a_librarys() const;
 
   /// Adds the cost, and a line for each of the first kernels with the facts of its worst shape.
-  /// Empty if there are no suspects.
-  [[nodiscard]] std::optional<Finding> finding(
-      Finding start, const std::function<std::string(const ShapeRow&)>& facts_of) const;
+  [[nodiscard]] Finding finding(Finding start,
+                                const std::function<std::string(const ShapeRow&)>& facts_of) const;
 
   const Report& report;
   std::vector<SourceLine> lines;
