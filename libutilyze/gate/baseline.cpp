@@ -14,9 +14,7 @@ namespace {
 
 constexpr std::size_t kMaxShapes = 3;
 
-Json figure(std::optional<double> value) {
-  return value ? Json(std::round(*value * 1000) / 1000) : Json();
-}
+Json figure(std::optional<double> value) { return value ? Json(as_saved(*value)) : Json(); }
 
 template <class Number>
 Json if_known(std::optional<Number> value) {

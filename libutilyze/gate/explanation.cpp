@@ -20,7 +20,7 @@ std::optional<Value> middle_of(const std::vector<Counters>& runs, std::string_vi
   std::vector<Value> values;
   for (const Counters& counters : runs) {
     if (const std::optional<Value> value = counters[key]) {
-      values.push_back(*value);
+      values.push_back({as_saved(value->pct), value->source, value->error});
     }
   }
   if (values.empty()) {

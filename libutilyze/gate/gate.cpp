@@ -98,8 +98,8 @@ LimitResult check_limit(const BudgetLimit& limit, std::string kernel,
   const double high =
       middle.is_part ? std::numeric_limits<double>::infinity() : middle.value + error;
   result.value = middle.value;
-  result.shown = middle.counter ? marked(middle.counter)
-                                : fmt::format("{:.15g}", std::round(middle.value * 1000) / 1000);
+  result.shown =
+      middle.counter ? marked(middle.counter) : fmt::format("{:.15g}", as_saved(middle.value));
   if (middle.is_part) {
     result.shown = "≥" + result.shown + " (part of the job)";
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <optional>
 #include <string>
@@ -130,6 +131,9 @@ struct Run {
 using Side = std::vector<Run>;
 
 Run run_of(const Report& report, Lacks lacks = {});
+
+/// To the decimals that a saved run has.
+inline double as_saved(double figure) { return std::round(figure * 1000) / 1000; }
 
 /// Whether any of the kernel's launches has that shape's grid and block.
 inline bool has_size(const KernelFigures& kernel, const LaunchShape& size) {
