@@ -14,6 +14,7 @@ namespace {
 struct Need {
   const char* reason;  ///< What the report says if it is not met.
   std::function<bool(const Report&)> is_met;
+  bool is_strict = false;  ///< Without it, what the rule finds may be false.
 };
 
 struct FindingRule {
@@ -81,6 +82,8 @@ std::vector<FindingRule> all_rules() {
     return Need{"counter not recorded", any_kernel_has(key)};
   };
   const Need own_gaps{"exact measurement adds gaps", std::not_fn(any_gpu(&DeviceRow::stalled))};
+  const Need together{"processes on one GPU were summarised apart",
+                      std::not_fn(any_gpu(&DeviceRow::is_summarised_apart)), true};
   const Need steps{"no loop was found", any_gpu(&DeviceRow::has_steady_state)};
   const Need nvidia{"not modelled for AMD GPUs", std::not_fn(&Report::amd_only)};
   const Need blocks{"no launch geometry", any_kernel_has(metric::kWarpsActive)};
@@ -94,8 +97,8 @@ std::vector<FindingRule> all_rules() {
   };
   const Need threads{"needs UTILYZE_METRICS=threads_active", asked_for_threads};
   return {
-      {"gpu_idle", {own_gaps}, gpu_idle},
-      {"launch_bound", {own_gaps}, launch_bound},
+      {"gpu_idle", {together, own_gaps}, gpu_idle},
+      {"launch_bound", {together, own_gaps}, launch_bound},
       {"small_grid",
        {nvidia, {blocks.reason, any_kernel_has(metric::kSmActive)}},
        blaming(&Savings::grid, small_grid)},
@@ -103,10 +106,10 @@ std::vector<FindingRule> all_rules() {
       {"bandwidth_bound", {dram}, blaming(&Savings::bandwidth, bandwidth_bound)},
       // Every program has to get its data in and out, so copies need a larger share.
       {"transfer_bound",
-       {{"no copies were recorded", &Report::copies_recorded}},
+       {together, {"no copies were recorded", &Report::copies_recorded}},
        transfer_bound,
        10},
-      {"exposed_communication", {{kNotApplicable, communicates}}, exposed_communication},
+      {"exposed_communication", {{kNotApplicable, communicates}, together}, exposed_communication},
       // The driver does not time the host's own faults, so this cost is too low.
       {"um_thrashing",
        {{"unified memory was not recorded", has_unified_memory}},
@@ -121,11 +124,11 @@ std::vector<FindingRule> all_rules() {
       {"tensor_cores_unused",
        {{kNotApplicable, nvidia.is_met}},
        blaming(&Savings::tensor_cores, tensor_cores_unused)},
-      {"slow_steps", {own_gaps, steps}, slow_steps},
+      {"slow_steps", {together, own_gaps, steps}, slow_steps},
       // The gain is sure and the fix is one line, so a smaller share is worth saying.
       {"unfused", {dram, own_gaps, steps}, unfused, 2},
       {"host_sync",
-       {own_gaps, {"no waits were recorded", any_gpu(&DeviceRow::has_waits)}},
+       {together, own_gaps, {"no waits were recorded", any_gpu(&DeviceRow::has_waits)}},
        host_sync,
        2},
       {"last_wave",
@@ -179,14 +182,15 @@ Report with_findings(Profile profile) {
   for (const FindingRule& rule : all_rules()) {
     std::optional<Finding> finding = rule.evaluate(report);
     const auto stored = std::ranges::find(report.stored_findings, rule.id, &Finding::id);
-    if (stored != report.stored_findings.end()) {
+    const auto unmet =
+        std::ranges::find_if_not(rule.needs, [&](const Need& need) { return need.is_met(report); });
+    const bool is_void = unmet != rule.needs.end() && unmet->is_strict;
+    if (stored != report.stored_findings.end() && !is_void) {
       finding = with_stored(report, finding, *stored);
-    } else if (const auto unmet = std::ranges::find_if_not(
-                   rule.needs, [&](const Need& need) { return need.is_met(report); });
-               unmet != rule.needs.end()) {
+    } else if (unmet != rule.needs.end()) {
       report.unchecked.push_back({rule.id, unmet->reason});
     }
-    if (!finding) {
+    if (!finding || is_void) {
       continue;
     }
     finding->id = rule.id;

@@ -81,7 +81,11 @@ void add_devices(const Report& report, Lacks lacks, Run& run) {
   run.sm_mhz = sm_mhz.value();
   run.memory_mhz = memory_mhz.value();
   run.lacks = lacks;
-  run.startup = lacks.steady_state ? run.by_first_launches : steady;
+  run.startup = steady;
+  if (lacks.steady_state) {
+    run.startup = run.by_first_launches;
+    run.startup.idle_ns = std::max(run.startup.idle_ns, steady.idle_ns);
+  }
 }
 
 StepFigures step_figures_of(const LoopRow& loop) {
@@ -175,6 +179,9 @@ void add_defects(const Report& report, Run& run) {
       run.defects.push_back("lost " + (count ? grouped(*count) : "an unknown number of") +
                             " records (" + kind + ")");
     }
+  }
+  if (std::ranges::any_of(report.devices, &DeviceRow::is_summarised_apart)) {
+    run.defects.emplace_back("has processes on one GPU that were summarised apart");
   }
   if (run.defects.empty() && !report.complete) {
     run.defects.emplace_back("is incomplete");

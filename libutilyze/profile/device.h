@@ -140,8 +140,9 @@ struct DeviceRow {
       0;                          ///< Of the shapes that run only before the first steady step.
   bool has_steady_state = false;  ///< It ran a loop for long enough to tell start-up from the rest.
   bool stalled = false;           ///< Exact measurement added gaps that are not the program's.
-  std::vector<HostSync> syncs{};  ///< The costliest first.
-  bool has_waits = false;         ///< The host's calls that wait were recorded.
+  bool is_summarised_apart = false;  ///< Its processes were, so when it was idle is unknown.
+  std::vector<HostSync> syncs{};     ///< The costliest first.
+  bool has_waits = false;            ///< The host's calls that wait were recorded.
   std::optional<MemoryPeak> memory{};
   WorkTimes work_times{};
   MeansByKey usage{};  ///< NVML's figures, over the whole job.
@@ -154,6 +155,10 @@ struct DeviceRow {
   /// Adds another part of the same GPU's time.
   void add(const DeviceRow& more);
 
+  /// Parts were added up that ran at the same time. Segments are ragged, so a little is usual.
+  [[nodiscard]] bool has_overlapping_parts() const {
+    return share(span_ns, work_times.recorded.ns()) > 105;
+  }
   [[nodiscard]] std::optional<double> recorded_pct() const {
     return job_ns > 0 ? std::optional(share(span_ns, job_ns)) : std::nullopt;
   }

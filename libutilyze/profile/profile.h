@@ -123,6 +123,9 @@ struct Profile {
   Bursts bursts;                ///< Of the traces that name no process.
   Recording recording;
 
+  [[nodiscard]] bool is_all_summary() const {
+    return recording.has_summary && !recording.kept_from;
+  }
   /// Null if there is no such GPU.
   [[nodiscard]] const DeviceRow* device(DeviceId id) const {
     const auto found = std::ranges::lower_bound(devices, id, {}, &DeviceRow::id);

@@ -46,15 +46,14 @@ void join_parts(DeviceRow& row, bool is_seamless) {
 }
 
 void add_counters(Profile& profile, DeviceRow& device) {
-  // Segments are ragged at their edges, so they may overlap by this share of their time.
-  constexpr double kMaxOverlapPct = 5;
   const std::uint64_t parts_ns = device.span_ns;
   if (profile.recording.has_summary) {
     const Recording& recording = profile.recording;
+    device.is_summarised_apart = device.has_overlapping_parts();
     join_parts(device,
                !recording.has_gaps && recording.bursts == 0 && !device.work_times.has_edge_pause);
   }
-  if (share(parts_ns, device.span_ns) > 100 + kMaxOverlapPct) {
+  if (device.is_summarised_apart) {
     add_notice(profile, device, source::kSelection, "summarised_apart",
                "Processes that share this GPU were summarised apart, so its busy time is only an "
                "upper bound, and its own counters are unknown.",

@@ -30,11 +30,13 @@ std::map<DeviceId, std::string> gpu_keys(const Profile& part) {
   return keys;
 }
 
-/// The nth loop of a kind in one part goes on in the nth of that kind in the next.
-void add_loops(std::vector<LoopRow>& sums, std::vector<LoopRow> more, Weights kernel_ns) {
+/// The nth loop of a kind in one part goes on in the nth of that kind in a part that follows it.
+void add_loops(std::vector<LoopRow>& sums, std::vector<LoopRow> more, Weights kernel_ns,
+               bool follows) {
   for (LoopRow& sum : sums) {
     double work_pct = 0;
-    if (const auto same = std::ranges::find(more, sum.kind, &LoopRow::kind); same != more.end()) {
+    if (const auto same = std::ranges::find(more, sum.kind, &LoopRow::kind);
+        follows && same != more.end()) {
       work_pct = same->work_pct;
       sum.add(std::move(*same));
       more.erase(same);
@@ -94,8 +96,9 @@ ProfileSum::Places ProfileSum::add_gpus(Profile& part) {
       gpus_.push_back({std::move(device), std::move(loops[id])});
     } else {
       Gpu& gpu = gpus_[entry->second];
-      add_loops(gpu.loops, std::move(loops[id]), {gpu.row.time.kernels_ns, device.time.kernels_ns});
+      const Weights kernel_ns{gpu.row.time.kernels_ns, device.time.kernels_ns};
       gpu.row.add(device);
+      add_loops(gpu.loops, std::move(loops[id]), kernel_ns, !gpu.row.has_overlapping_parts());
       sum_.is_in_parts = true;
     }
     if (!part.device_ids.empty()) {

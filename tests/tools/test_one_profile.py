@@ -128,6 +128,28 @@ class Summaries(ToolTest):
             self.summary_of(steps(trace, 20).save(f"{number}.jsonl"), name=f"sums/{number}.bin")
         self.assertEqual([row["rank"] for row in self.json("sums")["processes"]], [1, 2])
 
+    def test_processes_that_share_a_gpu_keep_their_own_steps_when_summarised_apart(self):
+        for rank in range(2):
+            trace = Trace(pid=rank + 1, rank=rank)
+            steps(trace, 25)
+            trace.wait(900 * MS)
+            self.summary_of(steps(trace, 25).save(f"{rank}.jsonl"), name=f"sums/{rank}.bin")
+        alone, both = self.json("sums/0.bin"), self.json("sums")
+        self.assertEqual(both["steps"][0]["count"], alone["steps"][0]["count"])
+        self.assertTrue(alone["findings"])
+        self.assertEqual(both["findings"], [])
+        self.assertIn("summarised_apart", [notice["code"] for notice in both["notices"]])
+        refused = self.run_tool("baseline", "sums", status=None)
+        self.assertIn("summarised apart", refused.stderr)
+
+    def test_a_summary_replaces_only_what_it_holds(self):
+        for pid in (1, 2):
+            steps(Trace(pid=pid), 20 * pid).save(f"{pid}.jsonl")
+        for trace in ("1.jsonl", "1.jsonl", "2.jsonl"):
+            self.summary_of(trace, name="sums/node.bin")
+        held = [self.json(path)["processes"][0]["pid"] for path in sorted(Path("sums").iterdir())]
+        self.assertEqual(held, [1, 2])
+
     def test_no_time_is_lost_when_kernels_and_shapes_are_too_many_to_keep(self):
         trace = Trace()
         for number in range(2100):

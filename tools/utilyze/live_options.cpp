@@ -127,6 +127,7 @@ void add_report_options(CLI::App& command, commands::Options& report, bool& no_r
           "In the report, count code with this in its path as yours");
   command.add_flag("--no-report", no_report, "Only record");
   add_brief(command, report.brief, report.format);
+  command.get_option("--brief")->excludes("--no-report");
   add_number(command, "--top", report.top,
              "Kernels to list in the report; 0 for all, 20 by default", 0);
 }
@@ -255,6 +256,9 @@ int start_run(const CLI::App& run, const std::vector<std::string>& program,
   }
   if (run.count("--format") == 0) {
     format = report_format_of(options.report.output).value_or(format);
+  }
+  if (options.report.brief && format != Format::kJson) {
+    throw CLI::ValidationError("--brief", "it shortens JSON, which is not what --report asks for");
   }
   if (options.report.output.empty() && format != Format::kText) {
     options.report.output = "-";

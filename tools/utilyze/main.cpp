@@ -71,6 +71,9 @@ Status check_command(const CLI::App& app, const std::string& word, bool may_be_t
   const bool is_path = exists(file) || word.find_first_of("./") != std::string::npos;
   const bool is_typo = !is_path && distance(nearest) <= kMaxTypingErrors;
   std::string advice;
+  if (!is_path && may_be_trace && (word == "report" || word == "run" || word == "top")) {
+    return Status::error(fmt::format("{0} is a command of utilyze; use: utilyze {0}", word));
+  }
   if (is_typo) {
     advice = fmt::format("; did you mean {} {}?", program_name(), nearest);
   } else if (is_regular_file(file) && !word.ends_with(".bin") && access(word.c_str(), X_OK) == 0) {

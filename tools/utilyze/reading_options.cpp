@@ -281,7 +281,7 @@ int run_reading(const CLI::App& report, const CLI::App& command, const Options& 
     throw CLI::ValidationError("--until", "it must be later than --from");
   }
   std::ios::sync_with_stdio(false);
-  hint_at_format(report, command, options.output);
+  hint_at_format(report, command, options.brief ? "" : options.output);
   raise_limit_on_open_files();  // A job's directory can hold more traces than that.
   try {
     const Result<int> status =

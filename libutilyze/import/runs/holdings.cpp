@@ -57,4 +57,10 @@ void add_holdings(Holdings& all, const Holdings& more) {
   }
 }
 
+bool includes(const Holdings& all, const Holdings& part) {
+  return std::ranges::all_of(part, [&](const auto& held) {
+    return all.contains(held.first) && all.at(held.first).includes(held.second);
+  });
+}
+
 }  // namespace utilyze::import

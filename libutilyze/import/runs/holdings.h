@@ -33,5 +33,6 @@ class IndexSet {
 using Holdings = std::map<std::string, IndexSet>;
 
 void add_holdings(Holdings& all, const Holdings& more);
+bool includes(const Holdings& all, const Holdings& part);
 
 }  // namespace utilyze::import

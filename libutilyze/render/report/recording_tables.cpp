@@ -81,12 +81,12 @@ std::vector<std::string> recording_notes(const Report& report) {
   }
   if (recording.kept_from) {
     notes.push_back(fmt::format(
-        "The job's older part is read from its summary. Ranges, unified memory, single "
-        "steps, stacks and the timeline rest only on the segments that are kept, from {} on.",
+        "Part of this is read from a summary. Ranges, memory, single steps and the timeline rest "
+        "only on the records that are kept, from {} on.",
         since_first_work(report, *recording.kept_from)));
   } else if (recording.has_summary) {
     notes.emplace_back(
-        "This is from summaries, which hold no ranges, memory, single steps, stacks or timeline.");
+        "This is from summaries, which hold no ranges, memory, single steps or timeline.");
   }
   return notes;
 }

@@ -147,7 +147,7 @@ std::string how_it_was_timed(const Report& report, const LoopRow& loop) {
   if (loop.work_pct < kMostWorkPct) {
     words += fmt::format("; they have {:.0f}% of the kernels' time", loop.work_pct);
   }
-  return words + ". --by step lists them.";
+  return words + (report.is_all_summary() ? "." : ". --by step lists them.");
 }
 
 }  // namespace
@@ -192,7 +192,8 @@ Listing list_steps(const Report& report, const View& view, Output output) {
   Listing listing = list_first(columns, steps, view.top, output,
                                "--top 0 lists all, and --sort max puts the longest first");
   if (steps.empty()) {
-    listing.notes.push_back({"There are no steps to list."});
+    listing.notes.push_back({report.is_all_summary() ? "A summary holds no single steps."
+                                                     : "There are no steps to list."});
   }
   return listing;
 }

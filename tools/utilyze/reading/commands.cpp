@@ -253,10 +253,15 @@ Status summarise(const Options& options) {
   UTILYZE_TRY(bytes.status());
   const std::string path =
       expand_placeholders(options.output, describe_process(current_environment()));
-  // The new summary holds all that an old one does, but it is no substitute for a trace.
+  // The new summary replaces one of what it holds. Any other file moves aside.
+  rules.keep_existing = !options.fold;
   std::error_code error;
-  if (std::filesystem::is_regular_file(path, error) && import::read_summary(path).ok()) {
-    rules.inputs.clear();
+  if (std::filesystem::is_regular_file(path, error)) {
+    if (const Result<import::SummaryFile> old = import::read_summary(path); old.ok()) {
+      rules.inputs.clear();
+      rules.keep_existing =
+          rules.keep_existing && !import::includes(run->holdings, old->head.holdings);
+    }
   }
   rules.missing_folders = MissingFolders::kMake;
   rules.permissions = options.fold ? permissions_like(options.inputs.front()) : DEFFILEMODE;

@@ -101,7 +101,7 @@ Result<int> check(const Options& options) {
 }
 
 Status baseline(const Options& options) {
-  OutputRules rules;
+  OutputRules rules{.inputs = {}, .missing_folders = MissingFolders::kMake};
   const Result<LoadedSide> side = load_side(options.inputs, options, rules, true);
   UTILYZE_TRY(side.status());
   if (const gate::Outcome outcome = gate::check(side->runs, {}, options.force); !outcome.judged) {
