@@ -130,16 +130,16 @@ class Summaries(ToolTest):
 
     def test_processes_that_share_a_gpu_keep_their_own_steps_when_summarised_apart(self):
         for rank in range(2):
-            trace = Trace(pid=rank + 1, rank=rank)
+            trace = Trace(uuid="GPU-0", pid=rank + 1, rank=rank)
             steps(trace, 25)
             trace.wait(900 * MS)
             self.summary_of(steps(trace, 25).save(f"{rank}.jsonl"), name=f"sums/{rank}.bin")
         alone, both = self.json("sums/0.bin"), self.json("sums")
         self.assertEqual(both["steps"][0]["count"], alone["steps"][0]["count"])
-        self.assertTrue(alone["findings"])
-        self.assertEqual(both["findings"], [])
+        self.assertIn("slow_steps", [finding["id"] for finding in alone["findings"]])
+        self.assertEqual([finding["id"] for finding in both["findings"]], ["bandwidth_bound"])
         self.assertIn("summarised_apart", [notice["code"] for notice in both["notices"]])
-        refused = self.run_tool("baseline", "sums", status=None)
+        refused = self.run_tool("baseline", "sums", status=3)
         self.assertIn("summarised apart", refused.stderr)
 
     def test_a_summary_replaces_only_what_it_holds(self):
