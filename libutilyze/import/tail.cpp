@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "import/common/record_handler.h"
-#include "import/window.h"
 #include "trace/losses.h"
 
 namespace utilyze::import {

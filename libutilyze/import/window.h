@@ -5,13 +5,11 @@
 
 #include <type_traits>
 
+#include "import/common/record_handler.h"
 #include "trace/losses.h"
 #include "trace/schema.h"
 
 namespace utilyze::import {
-
-template <class Record, class... Types>
-inline constexpr bool kIsOneOf = (std::is_same_v<Record, Types> || ...);
 
 /// A clock reading holds until the next one, which comes within this time.
 inline constexpr Time kMaxClockAge = 2'000'000'000;

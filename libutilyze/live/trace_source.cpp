@@ -5,6 +5,7 @@
 
 #include "analysis/analyzer.h"
 #include "analysis/steps/rated_clock.h"
+#include "import/common/record_handler.h"
 #include "import/window.h"
 #include "report/report.h"
 #include "trace/metrics.h"
@@ -103,25 +104,6 @@ class DeviceFeed : public trace::UniformVisitor<DeviceFeed> {
   std::vector<MetricValue> metrics_;
 };
 
-class SampleAverager : public Visitor {
- public:
-  SampleAverager(DeviceId device, Time from) : device_(device), from_(from) {}
-
-  void on_sample(const Sample& record) override {
-    if (record.device == device_ && record.end > std::max(from_, record.start)) {
-      for (const MetricValue& metric : record.metrics) {
-        means.add(metric.key, metric.value, record.end - record.start);
-      }
-    }
-  }
-
-  SampleMeans means;
-
- private:
-  DeviceId device_;
-  Time from_;
-};
-
 std::vector<RecentKernel> kernels_of(Report& report, std::uint32_t pid, const Window& window) {
   std::vector<RecentKernel> rows;
   rows.reserve(report.kernels.size());
@@ -178,10 +160,18 @@ Result<Readings> recent_counters(TraceTail& trace, DeviceId device, Time span, T
     return Status::error("the recording is between bursts");
   }
   if (const Time end = trace.end_of_samples(); end + kMaxSampleAge > now) {
-    SampleAverager averager(device, end - span);
-    trace.replay({end - span, end}, trace::holds<Sample>, averager);
-    if (!averager.means.empty()) {
-      return averager.means.counters();
+    const Time from = end - span;
+    SampleMeans means;
+    import::RecordHandler averager([&](const Sample& record) {
+      if (record.device == device && record.end > std::max(from, record.start)) {
+        for (const MetricValue& metric : record.metrics) {
+          means.add(metric.key, metric.value, record.end - record.start);
+        }
+      }
+    });
+    trace.replay({from, end}, trace::holds<Sample>, averager);
+    if (!means.empty()) {
+      return means.counters();
     }
   }
   return Status::error("the recording has no recent samples");

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "import/common/record_handler.h"
 #include "live/trace_finder.h"
 
 namespace utilyze::live {
@@ -28,17 +29,6 @@ constexpr Time kMaxStandstill = 5 * kSecond;
 constexpr std::size_t kMaxOpenSegments = 16;
 
 Time oldest_kept(Time now) { return now - kTailLength - kMaxChunkSpan; }
-
-class LastBurst : public Visitor {
- public:
-  void on_burst(const Burst& record) override {
-    if (record.start != 0 && record.end >= record.start) {
-      window = {record.start, record.end, true};
-    }
-  }
-
-  std::optional<Window> window;
-};
 
 }  // namespace
 
@@ -113,12 +103,13 @@ void TraceTail::take(TailFile& file, const trace::ChunkLocation& location, Time 
   if (holds<Usage>(location)) {
     has_usage_ = true;
   } else if (holds<Burst>(location)) {
-    LastBurst last;
+    import::RecordHandler last([this](const Burst& record) {
+      if (record.start != 0 && record.end >= record.start) {
+        burst_ = {record.start, record.end, true};
+        resumed_ = false;
+      }
+    });
     file.deliver(location, last);
-    if (last.window) {
-      burst_ = last.window;
-      resumed_ = false;
-    }
   } else {
     resumed_ =
         resumed_ || (burst_ && holds<Kernel>(location) && time > burst_->end + kMaxQueueTime);

@@ -14,45 +14,13 @@
 #include "base/numbers.h"
 #include "import/common/amd.h"
 #include "import/common/joined_reader.h"
+#include "import/common/record_handler.h"
 #include "trace/losses.h"
 
 namespace utilyze::import {
 namespace {
 
 std::uint64_t hash_of(std::string_view text) { return XXH3_64bits(text.data(), text.size()); }
-
-class HeaderReader : public Visitor {
- public:
-  explicit HeaderReader(TraceFile& file) : file_(file) {}
-
-  void on_process(const Process& record) override {
-    file_.processes.push_back({record.pid, std::string(record.host), record.rank, record.world_size,
-                               std::string(record.job), std::string(record.program)});
-    file_.run_id = record.run_id;
-    file_.recorded = file_.recorded || record.cupti_version.has_value();
-  }
-
-  void on_device(const Device& record) override {
-    file_.uuids.emplace(record.id, record.uuid);
-    file_.on_amd = amd::is_gpu_name(record.name);
-  }
-
-  void on_segment(const Segment& record) override {
-    file_.segment_run = record.run;
-    file_.holdings[file_.segment_run].add(record.index, record.index);
-  }
-
-  void on_loss(const Loss& record) override {
-    if (record.kind == loss::kCutOff) {
-      file_.cut_off = true;
-    } else if (loss::hides_work(record.kind)) {
-      file_.lost_work = true;
-    }
-  }
-
- private:
-  TraceFile& file_;
-};
 
 struct GpuEvent {
   Time start = 0;
@@ -62,34 +30,22 @@ struct GpuEvent {
   std::optional<std::uint64_t> name{};  ///< The hash of a kernel's name.
 };
 
-class EventReader : public Visitor {
- public:
-  explicit EventReader(std::function<void(const GpuEvent&)> take) : take_(std::move(take)) {}
-
-  void on_kernel(const Kernel& record) override {
-    const Shape& shape = *record.shape;
-    names_.resize(std::max<std::size_t>(names_.size(), std::size_t{shape.id} + 1));
-    if (!names_[shape.id]) {
-      names_[shape.id] = hash_of(shape.name);
+void read_events(TraceReader& reader, const std::function<void(const GpuEvent&)>& take) {
+  std::vector<std::optional<std::uint64_t>> names;  // By shape id.
+  RecordHandler events([&]<class Record>(const Record& record) {
+    if constexpr (std::is_same_v<Record, Kernel>) {
+      const Shape& shape = *record.shape;
+      names.resize(std::max<std::size_t>(names.size(), std::size_t{shape.id} + 1));
+      if (!names[shape.id]) {
+        names[shape.id] = hash_of(shape.name);
+      }
+      take({record.start, record.end, record.correlation, record.device, names[shape.id]});
+    } else if constexpr (kIsOneOf<Record, Copy, Memset>) {
+      take({record.start, record.end, record.correlation, record.device});
+    } else if constexpr (kIsOneOf<Record, UmMigration, UmFault>) {
+      take({record.start, record.end});
     }
-    take_({record.start, record.end, record.correlation, record.device, names_[shape.id]});
-  }
-  void on_copy(const Copy& record) override {
-    take_({record.start, record.end, record.correlation, record.device});
-  }
-  void on_memset(const Memset& record) override {
-    take_({record.start, record.end, record.correlation, record.device});
-  }
-  void on_um_migration(const UmMigration& record) override { take_({record.start, record.end}); }
-  void on_um_fault(const UmFault& record) override { take_({record.start, record.end}); }
-
- private:
-  std::function<void(const GpuEvent&)> take_;
-  std::vector<std::optional<std::uint64_t>> names_;  ///< By shape id.
-};
-
-void read_events(TraceReader& reader, std::function<void(const GpuEvent&)> take) {
-  EventReader events(std::move(take));
+  });
   reader.read_all(events);
   reader.rewind();
 }
@@ -113,7 +69,28 @@ TraceFile::TraceFile(Input opened) : input(std::move(opened)) {
   samples = reader.remaining("sample");
   cut_off = !reader.finished();
 
-  HeaderReader header(*this);
+  RecordHandler header(
+      [this](const Process& record) {
+        processes.push_back({record.pid, std::string(record.host), record.rank, record.world_size,
+                             std::string(record.job), std::string(record.program)});
+        run_id = record.run_id;
+        recorded = recorded || record.cupti_version.has_value();
+      },
+      [this](const Device& record) {
+        uuids.emplace(record.id, record.uuid);
+        on_amd = amd::is_gpu_name(record.name);
+      },
+      [this](const Segment& record) {
+        segment_run = record.run;
+        holdings[segment_run].add(record.index, record.index);
+      },
+      [this](const Loss& record) {
+        if (record.kind == loss::kCutOff) {
+          cut_off = true;
+        } else if (loss::hides_work(record.kind)) {
+          lost_work = true;
+        }
+      });
   while (reader.horizon() == 0 && reader.read_next(header)) {
   }
   began = reader.horizon() == std::numeric_limits<Time>::max() ? modification_time(input.path)
