@@ -4,10 +4,29 @@
 #include <utility>
 
 #include "import/common/record_handler.h"
+#include "trace/losses.h"
 #include "trace/reader_impl.h"
 
 namespace utilyze::import {
 namespace {
+
+template <class Record>
+bool keeps(const Window& window, const Record& record) {
+  if constexpr (std::is_same_v<Record, Loss>) {
+    return !window.is_whole || record.kind != loss::kCutOff;
+  } else if constexpr (kIsOneOf<Record, Allocation, UmAllocation, UmFree>) {
+    return record.start <= window.end;
+  } else if constexpr (kIsOneOf<Record, Range, Pause, Burst>) {
+    return record.start < window.end && record.end > window.start;
+  } else if constexpr (std::is_same_v<Record, Stall>) {
+    return record.start >= window.start && record.end <= window.end;
+  } else if constexpr (trace::Timed<Record>) {
+    // Work without a time may be the window's, and so must count as lost.
+    return record.start == 0 || (record.start >= window.start && record.start <= window.end);
+  } else {
+    return true;
+  }
+}
 
 class WindowReader final : public TraceReader::Impl {
  public:
@@ -18,7 +37,7 @@ class WindowReader final : public TraceReader::Impl {
 
   bool read_next(Visitor& visitor) override {
     RecordHandler filter([&](const auto& record) {
-      if (window_.keeps(record)) {
+      if (keeps(window_, record)) {
         trace::deliver(visitor, record);
       }
     });

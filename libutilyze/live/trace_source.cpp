@@ -6,7 +6,6 @@
 #include "analysis/analyzer.h"
 #include "analysis/steps/rated_clock.h"
 #include "import/common/record_handler.h"
-#include "import/window.h"
 #include "report/report.h"
 #include "trace/metrics.h"
 
@@ -16,15 +15,36 @@ namespace {
 /// A recording writes its samples at least once a second.
 constexpr Time kMaxSampleAge = 3 * kSecond;
 
+/// A clock reading holds until the next one, which comes within this time.
+constexpr Time kMaxClockAge = 2 * kSecond;
+
 /// A GPU runs at most 128 kernels at once, and never at twice its rated clock.
 constexpr double kMaxKernelTimePct = 128 * 100;
 constexpr double kMaxFlopsPct = 200;
 
+/// The window ends where a growing trace does, so work belongs to it by its end, not its start.
+template <class Record>
+bool is_in(const Window& window, const Record& record) {
+  if constexpr (std::is_same_v<Record, Pause>) {
+    return record.start < window.end && record.end > window.start;
+  } else if constexpr (std::is_same_v<Record, ClockReading>) {
+    return record.start != 0 && record.start + kMaxClockAge > window.start &&
+           record.start <= window.end;
+  } else if constexpr (import::kIsOneOf<Record, Range, LaunchCall>) {
+    return record.start >= window.start && record.start < window.end;
+  } else if constexpr (requires { record.end; }) {
+    // A sample that began earlier would hold the activity of work that was left out.
+    return record.start != 0 && record.end > window.start && record.end <= window.end &&
+           (!std::is_same_v<Record, Sample> || record.start >= window.start);
+  } else {
+    return false;
+  }
+}
+
 /// Gives the analysis one device's records of a window. Its shapes live as long as it does.
 class DeviceFeed : public trace::UniformVisitor<DeviceFeed> {
  public:
-  DeviceFeed(DeviceId device, const Window& window)
-      : device_(device), window_{.start = window.start, .end = window.end, .is_live = true} {}
+  DeviceFeed(DeviceId device, const Window& window) : device_(device), window_(window) {}
 
   void send_to(Visitor& out) { out_ = &out; }
 
@@ -36,7 +56,7 @@ class DeviceFeed : public trace::UniformVisitor<DeviceFeed> {
         return;
       }
     }
-    if (window_.keeps(record) && prepare(record)) {
+    if (is_in(window_, record) && prepare(record)) {
       trace::deliver(*out_, record);
     }
   }
@@ -97,7 +117,7 @@ class DeviceFeed : public trace::UniformVisitor<DeviceFeed> {
   }
 
   DeviceId device_;
-  import::Window window_;
+  Window window_;
   Visitor* out_ = nullptr;
   trace::ShapeTable shapes_;
   std::vector<std::pair<const Shape*, const Shape*>> copies_;  // By the original's id.
@@ -194,7 +214,7 @@ WindowAnalysis analyse_window(TraceTail& trace, const Device& device, const Wind
   feed.on_process({});
   feed.on_device(device);
   filter.send_to(feed);
-  const Time lead = options.with_steps ? std::min(import::kMaxClockAge, window.start) : 0;
+  const Time lead = options.with_steps ? std::min(kMaxClockAge, window.start) : 0;
   trace.replay({window.start - lead, window.end}, wanted, filter,
                [&](Time horizon) { analyzer.advance(horizon); });
   Report report = tables_of(analyzer.finish());
