@@ -23,18 +23,6 @@ bool continues(TraceFile& earlier, TraceFile& later) {
   return gap && same_gpus && !restarted;
 }
 
-Result<TraceFile> concatenate(const std::vector<TraceFile*>& parts) {
-  std::vector<Pause> pauses;
-  Time previous_end = parts.front()->summary().start;
-  for (TraceFile* part : parts) {
-    if (const Time start = part->summary().start; start > previous_end) {
-      pauses.push_back({previous_end, start});
-    }
-    previous_end = part->summary().end;
-  }
-  return join_files(parts, pauses, parts.front()->input.path);
-}
-
 /// `files` name the same processes. Each chain is in time order.
 std::vector<std::vector<TraceFile*>> chains_of(std::vector<TraceFile*> files) {
   std::ranges::stable_sort(files, {}, [](TraceFile* file) { return file->summary().start; });
@@ -64,7 +52,7 @@ Status join_continuations(std::vector<TraceFile>& files, Unranked unranked) {
   std::set<const TraceFile*> absorbed;
   for (const auto& [process, candidates] : by_process) {
     for (const std::vector<TraceFile*>& chain : chains_of(candidates)) {
-      Result<TraceFile> joined = concatenate(chain);
+      Result<TraceFile> joined = join_files(chain, chain.front()->input.path);
       UTILYZE_TRY(joined.status());
       *chain.front() = std::move(*joined);
       absorbed.insert(chain.begin() + 1, chain.end());

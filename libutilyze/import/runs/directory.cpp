@@ -96,7 +96,7 @@ Status Opener::add_siblings_of(std::size_t head, Contents& contents) {
   const fs::path folder =
       (fs::is_symlink(named, unknown) ? fs::canonical(named, unknown) : named).parent_path();
   const std::string run = contents.traces[head].segment_run;
-  const IndexSet own = contents.traces[head].holdings.at(run);
+  const IndexSet own = contents.traces[head].segments();
   Result<Listing> listing = list_directory(folder.empty() ? "." : folder.string());
   if (!listing.ok()) {
     log_.warnings.push_back("cannot look for other segments: " + listing.status().message());
@@ -118,7 +118,7 @@ Status Opener::add_siblings_of(std::size_t head, Contents& contents) {
                 [&](const SummaryFile& file) { return !file.head.holdings.contains(run); });
   const bool is_copy = contents.traces[head].input.reader.finished() &&
                        std::ranges::any_of(found.traces, [&](const TraceFile& file) {
-                         return file.holdings.at(run).overlaps(own);
+                         return file.segments().overlaps(own);
                        });
   if (!is_copy) {
     contents.take_recordings(found);
@@ -130,7 +130,7 @@ Status Opener::add_siblings(Contents& contents, bool only_live) {
   for (std::size_t index = 0, count = contents.traces.size(); index < count; ++index) {
     const TraceFile& file = contents.traces[index];
     if (!file.segment_run.empty() && !file.has_successor && (file.cut_off || !only_live) &&
-        file.holdings.at(file.segment_run).size() == 1) {
+        file.segments().size() == 1) {
       UTILYZE_TRY(add_siblings_of(index, contents));
     }
   }

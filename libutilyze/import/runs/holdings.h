@@ -17,6 +17,8 @@ class IndexSet {
   [[nodiscard]] bool includes(const IndexSet& other) const;
   [[nodiscard]] bool overlaps(const IndexSet& other) const;
   [[nodiscard]] std::uint64_t size() const;
+  /// The lowest index, of a set that is not empty.
+  [[nodiscard]] std::uint32_t first() const { return series_.begin()->first; }
   /// One more than the highest index.
   [[nodiscard]] std::uint64_t end() const;
   /// How many indices below the highest are not in the set.

@@ -64,7 +64,7 @@ void fill_run(Contents contents, Run& run) {
     add_holdings(run.holdings, trace.holdings);
     run.ids.insert(trace.carries_id ? trace.run_id : "");
     if (trace.has_successor) {
-      successors.emplace(trace.segment_run, trace.holdings.at(trace.segment_run).end());
+      successors.emplace(trace.segment_run, trace.segments().end());
     }
     run.inputs.push_back(std::move(trace.input));
   }

@@ -100,11 +100,6 @@ Status drop_summarised_traces(Contents& contents) {
   return {};
 }
 
-const IndexSet& indices_of(const TraceFile& file) { return file.holdings.at(file.segment_run); }
-std::uint32_t first_index_of(const TraceFile* file) {
-  return indices_of(*file).series().begin()->first;
-}
-
 /// The fullest of any that repeat one another, in the order of their indices.
 std::vector<TraceFile*> without_repeats(std::vector<TraceFile*> segments,
                                         std::vector<std::string>& warnings) {
@@ -114,36 +109,15 @@ std::vector<TraceFile*> without_repeats(std::vector<TraceFile*> segments,
   IndexSet taken;
   std::vector<TraceFile*> kept;
   for (TraceFile* file : segments) {
-    if (taken.overlaps(indices_of(*file))) {
+    if (taken.overlaps(file->segments())) {
       warnings.push_back(file->input.path + " repeats a segment of its run; it counts once");
     } else {
-      taken.add(indices_of(*file));
+      taken.add(file->segments());
       kept.push_back(file);
     }
   }
-  std::ranges::sort(kept, {}, first_index_of);
+  std::ranges::sort(kept, {}, [](const TraceFile* file) { return file->segments().first(); });
   return kept;
-}
-
-/// From the last work before each missing segment to the first work after it.
-std::vector<Pause> pauses_between(const std::vector<TraceFile*>& segments) {
-  std::vector<Pause> pauses;
-  TraceFile* before = nullptr;
-  bool is_missing = false;
-  std::uint64_t next_index = 0;
-  for (TraceFile* file : segments) {
-    is_missing = is_missing || first_index_of(file) != next_index;
-    next_index = indices_of(*file).end();
-    if (file->gpu_events == 0) {
-      continue;
-    }
-    if (std::exchange(is_missing, false) && before != nullptr && before->summary().end != 0 &&
-        file->summary().end != 0 && before->summary().end < file->summary().start) {
-      pauses.push_back({before->summary().end, file->summary().start});
-    }
-    before = file;
-  }
-  return pauses;
 }
 
 /// When a run's GPUs worked, and for which launch.
@@ -232,8 +206,7 @@ Status join_segments(Contents& contents, std::vector<std::string>& warnings) {
       traces.push_back(std::move(file));
     } else if (&file == all.front()) {
       const std::vector<TraceFile*> segments = without_repeats(all, warnings);
-      Result<TraceFile> joined =
-          join_files(segments, pauses_between(segments), segments.back()->input.path);
+      Result<TraceFile> joined = join_files(segments, segments.back()->input.path);
       UTILYZE_TRY(joined.status());
       traces.push_back(std::move(*joined));
     }

@@ -50,6 +50,29 @@ void read_events(TraceReader& reader, const std::function<void(const GpuEvent&)>
   reader.rewind();
 }
 
+/// From the last work before each break in the recording to the first work after it.
+std::vector<Pause> pauses_between(const std::vector<TraceFile*>& parts) {
+  std::vector<Pause> pauses;
+  const TraceFile* previous = parts.front();
+  TraceFile* before = nullptr;
+  bool has_break = false;
+  for (TraceFile* file : parts) {
+    has_break = has_break || file->segment_run.empty() ||
+                file->segment_run != previous->segment_run ||
+                file->segments().first() != previous->segments().end();
+    previous = file;
+    if (file->gpu_events == 0) {
+      continue;
+    }
+    if (std::exchange(has_break, false) && before != nullptr && before->summary().end != 0 &&
+        file->summary().end != 0 && before->summary().end < file->summary().start) {
+      pauses.push_back({before->summary().end, file->summary().start});
+    }
+    before = file;
+  }
+  return pauses;
+}
+
 Time modification_time(const std::string& path) {
   struct stat info{};
   return stat(path.c_str(), &info) == 0
@@ -155,8 +178,8 @@ std::vector<std::uint64_t> TraceFile::fingerprints() {
   return hashes;
 }
 
-Result<TraceFile> join_files(const std::vector<TraceFile*>& parts, const std::vector<Pause>& pauses,
-                             const std::string& path) {
+Result<TraceFile> join_files(const std::vector<TraceFile*>& parts, const std::string& path) {
+  const std::vector<Pause> pauses = pauses_between(parts);
   std::vector<TraceReader> readers;
   Holdings holdings;
   for (TraceFile* part : parts) {

@@ -38,6 +38,9 @@ class TraceFile {
   /// The first process, or one of which nothing is known.
   [[nodiscard]] const ProcessInfo& process() const;
 
+  /// Only for a trace that is made of segments.
+  [[nodiscard]] const IndexSet& segments() const { return holdings.at(segment_run); }
+
   /// The first call reads the whole trace.
   const EventSummary& summary();
 
@@ -69,8 +72,8 @@ class TraceFile {
 };
 
 /// One file in place of these, whose readers it takes. They are of one process, and in order.
-Result<TraceFile> join_files(const std::vector<TraceFile*>& parts, const std::vector<Pause>& pauses,
-                             const std::string& path);
+/// The time between two of them becomes a pause, unless they are neighbouring segments.
+Result<TraceFile> join_files(const std::vector<TraceFile*>& parts, const std::string& path);
 
 /// The id of a `utilyze run` in the name of a file or of its directory, if any.
 std::string stamp_of(const std::string& path);
