@@ -70,7 +70,8 @@ Status Opener::add_file(const std::string& path, Contents& contents) {
     contents.traces.emplace_back(Input{path, std::move(*reader)});
     log_.files.push_back(path);
   } else {
-    contents.reports.push_back({path, std::get<std::string>(std::move(*opened))});
+    contents.reports.push_back(
+        {.label = path, .saved_report = std::get<std::string>(std::move(*opened))});
   }
   seen_.emplace(info.st_dev, info.st_ino);
   return {};

@@ -15,15 +15,10 @@
 
 namespace utilyze::import {
 
-struct SavedReport {
-  std::string path;
-  std::string text;
-};
-
 struct Contents {
   std::vector<TraceFile> traces{};
   std::vector<SummaryFile> summaries{};
-  std::vector<SavedReport> reports{};
+  std::vector<Run> reports{};  ///< Each is a saved report, with its path as its label.
 
   [[nodiscard]] bool has_recordings() const { return !traces.empty() || !summaries.empty(); }
   /// Takes the traces and the summaries of `more`.

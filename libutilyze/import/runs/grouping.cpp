@@ -278,8 +278,8 @@ std::vector<Group> find_groups(const Group& files, Unranked unranked,
 
 }  // namespace
 
-std::vector<std::vector<TraceFile>> group_into_runs(std::vector<TraceFile> files, Unranked unranked,
-                                                    std::vector<std::string>& warnings) {
+std::vector<Contents> group_into_runs(std::vector<TraceFile> files, Unranked unranked,
+                                      std::vector<std::string>& warnings) {
   Group by_time;
   for (TraceFile& file : files) {
     by_time.push_back(&file);
@@ -288,10 +288,10 @@ std::vector<std::vector<TraceFile>> group_into_runs(std::vector<TraceFile> files
   std::vector<Group> groups = find_groups(by_time, unranked, warnings);
   std::ranges::stable_sort(groups, {}, [](const Group& group) { return group.front()->began; });
 
-  std::vector<std::vector<TraceFile>> runs;
+  std::vector<Contents> runs;
   for (Group& group : groups) {
     std::ranges::sort(group);
-    std::vector<TraceFile>& run = runs.emplace_back();
+    std::vector<TraceFile>& run = runs.emplace_back().traces;
     for (TraceFile* file : group) {
       run.push_back(std::move(*file));
     }

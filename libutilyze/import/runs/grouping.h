@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "import/runs/trace_file.h"
+#include "import/runs/directory.h"
 
 namespace utilyze::import {
 
@@ -17,7 +17,7 @@ enum class Unranked : std::uint8_t {
 
 /// The oldest run comes first, and each keeps the order of `files`. A helper process that would
 /// only spoil its run is left out, with a line in `warnings` if it was cut off.
-std::vector<std::vector<TraceFile>> group_into_runs(std::vector<TraceFile> files, Unranked unranked,
-                                                    std::vector<std::string>& warnings);
+std::vector<Contents> group_into_runs(std::vector<TraceFile> files, Unranked unranked,
+                                      std::vector<std::string>& warnings);
 
 }  // namespace utilyze::import

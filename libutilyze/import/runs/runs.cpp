@@ -42,10 +42,7 @@ Status consolidate(Contents& contents, Unranked unranked, OpenLog& log) {
 
 Result<std::vector<Contents>> runs_of(Contents contents, Unranked unranked, OpenLog& log) {
   UTILYZE_TRY(consolidate(contents, unranked, log));
-  std::vector<Contents> runs;
-  for (auto& traces : group_into_runs(std::move(contents.traces), unranked, log.warnings)) {
-    runs.push_back({std::move(traces)});
-  }
+  std::vector<Contents> runs = group_into_runs(std::move(contents.traces), unranked, log.warnings);
   add_summaries(runs, std::move(contents.summaries));
   return runs;
 }
@@ -174,7 +171,7 @@ class RepeatFinder {
     Contents contents;
     UTILYZE_TRY(opener_.add_entries(listing->files, contents));
     if (!contents.has_recordings() && traced_runs_ == traced_before) {
-      for (SavedReport& report : contents.reports) {
+      for (Run& report : contents.reports) {
         try_report(report);
       }
     } else {
@@ -216,11 +213,11 @@ class RepeatFinder {
       return visit_traces(std::move(*contents), Unranked::kMayShareARun, path);
     }
     // The reports of a subdirectory are all of its one run, so only the newest counts.
-    std::ranges::stable_sort(contents->reports, std::greater(), [](const SavedReport& report) {
+    std::ranges::stable_sort(contents->reports, std::greater(), [](const Run& report) {
       std::error_code unknown;
-      return fs::last_write_time(report.path, unknown);
+      return fs::last_write_time(report.label, unknown);
     });
-    for (SavedReport& report : contents->reports) {
+    for (Run& report : contents->reports) {
       if (try_report(report)) {
         return {};
       }
@@ -262,15 +259,14 @@ class RepeatFinder {
     return {};
   }
 
-  Status visit_report(SavedReport& report) {
-    Run run{.label = report.path, .saved_report = std::move(report.text)};
-    UTILYZE_TRY(visit_(run));
-    log_.files.push_back(report.path);
+  Status visit_report(Run& report) {
+    UTILYZE_TRY(visit_(report));
+    log_.files.push_back(report.label);
     return {};
   }
 
   /// For a report that was found in a directory, where it may as well be the result of a diff.
-  bool try_report(SavedReport& report) {
+  bool try_report(Run& report) {
     const Status visited = visit_report(report);
     if (!visited.ok()) {
       log_.warnings.push_back("passed over " + visited.message());
@@ -279,10 +275,10 @@ class RepeatFinder {
   }
 
   /// A report beside traces either repeats them or is of another run.
-  void pass_over(const std::vector<SavedReport>& reports) {
-    for (const SavedReport& report : reports) {
+  void pass_over(const std::vector<Run>& reports) {
+    for (const Run& report : reports) {
       log_.warnings.push_back(
-          fmt::format("passed over {}: the traces beside it are read instead", report.path));
+          fmt::format("passed over {}: the traces beside it are read instead", report.label));
     }
   }
 
