@@ -26,15 +26,64 @@ struct JoinedPart {
 };
 
 /// Passes on the records of several parts as those of one trace.
-class Concatenation : public trace::UniformVisitor<Concatenation> {
+class JoinedReader final : public TraceReader::Impl, public trace::UniformVisitor<JoinedReader> {
  public:
-  bool read_next(JoinedPart& part, Visitor& to) {
-    part_ = &part;
-    to_ = &to;
-    return part.reader.read_next(*this);
+  explicit JoinedReader(std::vector<TraceReader> parts) {
+    for (TraceReader& reader : parts) {
+      parts_.push_back({std::move(reader)});
+    }
+    rewind();
   }
 
-  void rewind() { delivered_.clear(); }
+  bool read_next(Visitor& visitor) override {
+    const auto next = std::ranges::min_element(parts_, {}, [](const JoinedPart& part) {
+      return std::pair(part.is_read, part.reader.horizon());
+    });
+    if (next->is_read) {
+      return false;
+    }
+    part_ = &*next;
+    to_ = &visitor;
+    // A part that has run out gives its losses at once, and with them its buffers back.
+    do {
+      next->is_read = !next->reader.read_next(*this);
+    } while (!next->is_read && next->reader.horizon() == std::numeric_limits<Time>::max());
+    return true;
+  }
+
+  [[nodiscard]] Time horizon() const override {
+    Time earliest = std::numeric_limits<Time>::max();
+    for (const JoinedPart& part : parts_) {
+      earliest = std::min(earliest, part.reader.horizon());
+    }
+    return earliest;
+  }
+
+  void refresh() override {
+    reopen([](TraceReader& reader) { reader.refresh(); });
+  }
+
+  void rewind() override {
+    reopen([](TraceReader& reader) { reader.rewind(); });
+    delivered_.clear();
+  }
+
+  void narrow(Time from, Time until) override {
+    reopen([&](TraceReader& reader) { reader.narrow(from, until); });
+    delivered_.clear();
+  }
+
+  [[nodiscard]] std::uint64_t remaining(std::string_view type) const override {
+    std::uint64_t count = 0;
+    for (const JoinedPart& part : parts_) {
+      count += part.reader.remaining(type);
+    }
+    return count;
+  }
+
+  [[nodiscard]] bool finished() const override {
+    return std::ranges::all_of(parts_, &TraceReader::finished, &JoinedPart::reader);
+  }
 
   template <class Record>
   void handle(Record record) {
@@ -52,6 +101,14 @@ class Concatenation : public trace::UniformVisitor<Concatenation> {
   }
 
  private:
+  template <class Action>
+  void reopen(const Action& action) {
+    for (JoinedPart& part : parts_) {
+      action(part.reader);
+      part.is_read = false;
+    }
+  }
+
   /// Every part describes the process, its devices and its frames again.
   template <class Record>
   bool is_first(const Record& record) {
@@ -90,82 +147,13 @@ class Concatenation : public trace::UniformVisitor<Concatenation> {
     frame.id = entry->second;
   }
 
-  JoinedPart* part_ = nullptr;
+  std::vector<JoinedPart> parts_;
+  JoinedPart* part_ = nullptr;  // The one that is being read.
   Visitor* to_ = nullptr;
   trace::ShapeTable shapes_;
   std::unordered_map<std::string, std::uint32_t> frames_by_content_;
   std::uint32_t frames_ = 0;
   std::set<std::pair<std::uint16_t, std::uint32_t>> delivered_;
-};
-
-class JoinedReader final : public TraceReader::Impl {
- public:
-  explicit JoinedReader(std::vector<TraceReader> parts) {
-    for (TraceReader& reader : parts) {
-      parts_.push_back({std::move(reader)});
-    }
-    rewind();
-  }
-
-  bool read_next(Visitor& visitor) override {
-    const auto next = std::ranges::min_element(parts_, {}, [](const JoinedPart& part) {
-      return std::pair(part.is_read, part.reader.horizon());
-    });
-    if (next->is_read) {
-      return false;
-    }
-    // A part that has run out gives its losses at once, and with them its buffers back.
-    do {
-      next->is_read = !records_.read_next(*next, visitor);
-    } while (!next->is_read && next->reader.horizon() == std::numeric_limits<Time>::max());
-    return true;
-  }
-
-  [[nodiscard]] Time horizon() const override {
-    Time earliest = std::numeric_limits<Time>::max();
-    for (const JoinedPart& part : parts_) {
-      earliest = std::min(earliest, part.reader.horizon());
-    }
-    return earliest;
-  }
-
-  void refresh() override {
-    reopen([](TraceReader& reader) { reader.refresh(); });
-  }
-
-  void rewind() override {
-    reopen([](TraceReader& reader) { reader.rewind(); });
-    records_.rewind();
-  }
-
-  void narrow(Time from, Time until) override {
-    reopen([&](TraceReader& reader) { reader.narrow(from, until); });
-    records_.rewind();
-  }
-
-  [[nodiscard]] std::uint64_t remaining(std::string_view type) const override {
-    std::uint64_t count = 0;
-    for (const JoinedPart& part : parts_) {
-      count += part.reader.remaining(type);
-    }
-    return count;
-  }
-
-  [[nodiscard]] bool finished() const override {
-    return std::ranges::all_of(parts_, &TraceReader::finished, &JoinedPart::reader);
-  }
-
- private:
-  template <class Action>
-  void reopen(const Action& action) {
-    for (JoinedPart& part : parts_) {
-      action(part.reader);
-      part.is_read = false;
-    }
-  }
-
-  std::vector<JoinedPart> parts_;
-  Concatenation records_;
 };
 
 }  // namespace
