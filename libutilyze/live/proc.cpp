@@ -9,7 +9,7 @@
 
 #include <algorithm>
 #include <array>
-#include <climits>
+#include <filesystem>
 #include <set>
 
 #include "base/file.h"
@@ -163,9 +163,8 @@ std::vector<std::string> names_in(const std::string& folder) {
 }
 
 std::string link_target(const std::string& path) {
-  std::string target(PATH_MAX, '\0');
-  target.resize(std::max<ssize_t>(readlink(path.c_str(), target.data(), target.size()), 0));
-  return target;
+  std::error_code unknown;
+  return std::filesystem::read_symlink(path, unknown);
 }
 
 std::vector<std::uint32_t> all_pids() {

@@ -43,21 +43,19 @@ std::string FieldInfo::key() const {
 }
 
 void SampleMeans::add(std::string_view metric, double pct, Time length) {
-  if (!is_possible_sample(pct) || length == 0) {
-    return;
+  if (is_possible_sample(pct) && length != 0) {
+    auto found = sums_.find(metric);
+    if (found == sums_.end()) {
+      found = sums_.emplace(metric, Mean{}).first;
+    }
+    found->second.add(std::min(pct, 100.0), static_cast<double>(length));
   }
-  auto found = sums_.find(metric);
-  if (found == sums_.end()) {
-    found = sums_.emplace(metric, Sum{}).first;
-  }
-  found->second.weighted += std::min(pct, 100.0) * static_cast<double>(length);
-  found->second.length += static_cast<double>(length);
 }
 
 void SampleMeans::add(const SampleMeans& more) {
   for (const auto& [key, sum] : more.sums_) {
-    sums_[key].weighted += sum.weighted;
-    sums_[key].length += sum.length;
+    sums_[key].sum += sum.sum;
+    sums_[key].weight += sum.weight;
   }
 }
 
@@ -67,7 +65,7 @@ Readings SampleMeans::counters() const {
     if (found == sums_.end()) {
       return Status::error("the samples lack " + std::string(key));
     }
-    return found->second.weighted / found->second.length;
+    return *found->second.value();
   };
   Readings readings;
   for (const Field field : kKernelFields) {
@@ -75,7 +73,7 @@ Readings SampleMeans::counters() const {
   }
   Counters counters;
   for (const auto& [key, sum] : sums_) {
-    counters.set(key, Value{sum.weighted / sum.length, Source::kSampled});
+    counters.set(key, Value{*sum.value(), Source::kSampled});
   }
   for (const auto& [field, unit] :
        {std::pair(kComputeSol, SolUnit::kCompute), std::pair(kMemorySol, SolUnit::kMemory)}) {

@@ -14,6 +14,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/arithmetic.h"
 #include "live/watch_options.h"
 #include "report/report.h"
 
@@ -87,12 +88,7 @@ class SampleMeans {
   [[nodiscard]] Readings counters() const;
 
  private:
-  struct Sum {
-    double weighted = 0;
-    double length = 0;
-  };
-
-  std::map<std::string, Sum, std::less<>> sums_;
+  std::map<std::string, Mean, std::less<>> sums_;
 };
 
 /// Who a process or a GPU belongs to. A part is empty if there is none, or it is unknown.

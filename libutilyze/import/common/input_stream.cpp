@@ -31,8 +31,6 @@ Status InputStream::copy_to(const File& file) {
   return status_;
 }
 
-bool InputStream::gzipped() const { return gzdirect(file_.get()) == 0; }
-
 Status InputStream::check_limits() const {
   if (delivered_ > token_deadline_) {
     return Status::error("the value at about byte " +

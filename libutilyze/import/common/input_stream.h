@@ -30,8 +30,6 @@ class InputStream : public std::streambuf {
   /// Consumes the rest of the stream.
   Status copy_to(const File& file);
 
-  [[nodiscard]] bool gzipped() const;
-
   /// Ends the stream with a failure if it goes on for much more than kMaxTokenBytes without another
   /// call. For a parser that keeps all it reads until a token is complete.
   void expect_token() { token_deadline_ = delivered_ + kMaxTokenBytes; }

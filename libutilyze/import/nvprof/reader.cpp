@@ -1,6 +1,4 @@
 // Each of nvprof's tables holds one kind of CUPTI activity record, with CUPTI's names and numbers.
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
 #include <set>
@@ -9,6 +7,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "base/text.h"
 #include "import/common/cupti_tables.h"
 #include "import/common/event_spool.h"
 #include "import/common/record_handler.h"
@@ -56,12 +55,11 @@ std::string uuid_of(const Row& device) {
   if (bytes.size() != kUuidBytes || bytes.find_first_not_of('\0') == std::string_view::npos) {
     return {};
   }
-  std::string uuid = "GPU";
-  for (std::size_t at = 0; at < bytes.size(); ++at) {
-    const bool begins_group = at == 0 || at == 4 || at == 6 || at == 8 || at == 10;
-    uuid += fmt::format("{}{:02x}", begins_group ? "-" : "", static_cast<unsigned char>(bytes[at]));
+  std::string text = hex_digits(bytes);
+  for (const std::size_t dash : {20, 16, 12, 8}) {
+    text.insert(dash, 1, '-');
   }
-  return uuid;
+  return "GPU-" + text;
 }
 
 class NvprofReader {

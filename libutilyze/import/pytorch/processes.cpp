@@ -20,6 +20,12 @@ std::string_view label_in(std::string_view pid) {
   return end == std::string_view::npos ? "" : pid.substr(0, end + 2);
 }
 
+/// The number in an event's pid: a process's id on the host, and an ordinal on a GPU.
+std::optional<std::uint32_t> pid_of(const Fields& event) {
+  const std::string_view pid = event.text("pid");
+  return narrow<std::uint32_t>(parse_decimal(pid.substr(label_in(pid).size())));
+}
+
 std::optional<std::uint16_t> number_after(std::string_view label, std::string_view axis) {
   const std::size_t found = label.find(axis);
   if (found == std::string_view::npos) {
@@ -54,11 +60,6 @@ std::vector<std::uint32_t> ranks_from(const std::vector<std::string_view>& label
 }
 
 }  // namespace
-
-std::optional<std::uint32_t> pid_of(const Fields& event) {
-  const std::string_view pid = event.text("pid");
-  return narrow<std::uint32_t>(parse_decimal(pid.substr(label_in(pid).size())));
-}
 
 Processes::Rank& Processes::rank_of(const Fields& event) {
   const std::string_view label = label_in(event.text("pid"));

@@ -17,9 +17,6 @@
 
 namespace utilyze::import::pytorch {
 
-/// The number in an event's pid: a process's id on the host, and an ordinal on a GPU.
-std::optional<std::uint32_t> pid_of(const chrome::Fields& event);
-
 class Processes {
  public:
   /// For an event on the host.
