@@ -179,7 +179,7 @@ Result<Readings> recent_counters(TraceTail& trace, DeviceId device, Time span, T
   if (trace.is_between_bursts()) {
     return Status::error("the recording is between bursts");
   }
-  if (const Time end = trace.end_of_samples(); end + kMaxSampleAge > now) {
+  if (const Time end = trace.end_of(trace::holds<Sample>); end + kMaxSampleAge > now) {
     const Time from = end - span;
     SampleMeans means;
     import::RecordHandler averager([&](const Sample& record) {

@@ -57,9 +57,7 @@ void TraceTail::read_on(TailFile& file, Time now) {
     TailSearch search(oldest_kept(now));
     file.skip_to_tail(search);
   }
-  while (const std::optional<trace::ChunkLocation> chunk = file.next_chunk()) {
-    take(file, *chunk, now);
-  }
+  take_chunks(file, now);
 }
 
 Status TraceTail::move_to_next_file(Time now) {
@@ -88,32 +86,32 @@ Status TraceTail::move_to_next_file(Time now) {
     start_over();
   }
   for (TailFile& file : added) {
-    while (const std::optional<trace::ChunkLocation> chunk = file.next_chunk()) {
-      take(file, *chunk, now);
-    }
+    take_chunks(file, now);
   }
   files_.splice(files_.end(), added);
   return {};
 }
 
-void TraceTail::take(TailFile& file, const trace::ChunkLocation& location, Time now) {
-  const Time time = location.header.first_time;
-  grew_at_ = now;
-  written_ = std::min(std::max(written_, time), now);
-  if (holds<Usage>(location)) {
-    has_usage_ = true;
-  } else if (holds<Burst>(location)) {
-    import::RecordHandler last([this](const Burst& record) {
-      if (record.start != 0 && record.end >= record.start) {
-        burst_ = {record.start, record.end, true};
-        resumed_ = false;
-      }
-    });
-    file.deliver(location, last);
-  } else {
-    resumed_ =
-        resumed_ || (burst_ && holds<Kernel>(location) && time > burst_->end + kMaxQueueTime);
-    chunks_.push_back({&file, location, written_});
+void TraceTail::take_chunks(TailFile& file, Time now) {
+  while (const std::optional<trace::ChunkLocation> chunk = file.next_chunk()) {
+    const Time time = chunk->header.first_time;
+    grew_at_ = now;
+    written_ = std::min(std::max(written_, time), now);
+    if (holds<Usage>(*chunk)) {
+      has_usage_ = true;
+    } else if (holds<Burst>(*chunk)) {
+      import::RecordHandler last([this](const Burst& record) {
+        if (record.start != 0 && record.end >= record.start) {
+          burst_ = {record.start, record.end, true};
+          resumed_ = false;
+        }
+      });
+      file.deliver(*chunk, last);
+    } else {
+      resumed_ =
+          resumed_ || (burst_ && holds<Kernel>(*chunk) && time > burst_->end + kMaxQueueTime);
+      chunks_.push_back({&file, *chunk, written_});
+    }
   }
 }
 
@@ -149,11 +147,9 @@ std::optional<Device> TraceTail::device(const std::string& uuid) const {
   return std::nullopt;
 }
 
-template <class Record>
-Time TraceTail::end_of() {
-  const auto newest = std::find_if(chunks_.rbegin(), chunks_.rend(), [](const Chunk& chunk) {
-    return holds<Record>(chunk.location);
-  });
+Time TraceTail::end_of(const ChunkFilter& wanted) {
+  const auto newest =
+      std::ranges::find_if(chunks_.rbegin(), chunks_.rend(), wanted, &Chunk::location);
   if (newest == chunks_.rend()) {
     return 0;
   }
@@ -162,8 +158,6 @@ Time TraceTail::end_of() {
   }
   return *newest->end;
 }
-
-Time TraceTail::end_of_samples() { return end_of<Sample>(); }
 
 /// The first time from `after` on at which the chunks that are kept show that recording was on.
 Time TraceTail::recorded_from(Time after) const {
@@ -181,7 +175,7 @@ Time TraceTail::recorded_from(Time after) const {
 
 std::optional<Window> TraceTail::find_newest(Time now) {
   // Decoding the newest kernels also finds the devices that they ran on.
-  const Time end = end_of<Kernel>();
+  const Time end = end_of(trace::holds<Kernel>);
   if (is_between_bursts()) {
     // The start of a long burst may lie before the tail, or in a segment that was deleted.
     return Window{std::clamp(recorded_from(0), burst_->start, burst_->end), burst_->end, true};

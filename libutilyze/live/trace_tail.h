@@ -43,12 +43,12 @@ class TraceTail {
   /// The end of `window` that holds about that many kernels at most.
   [[nodiscard]] Window shortened(Window window, std::uint64_t max_kernels) const;
 
-  /// When the newest chunk of samples ends; 0 if none is kept.
-  Time end_of_samples();
-
   using ChunkFilter = std::function<bool(const trace::ChunkLocation&)>;
 
   [[nodiscard]] bool has_any(const ChunkFilter& wanted) const;
+
+  /// When the newest of the wanted chunks ends; 0 if none is kept.
+  Time end_of(const ChunkFilter& wanted);
 
   /// Delivers at least those records of the wanted chunks that reach into the window. Before each
   /// chunk, `advance` is told a time before which no record is still to come.
@@ -68,11 +68,9 @@ class TraceTail {
 
   void read_on(import::TailFile& file, Time now);
   Status move_to_next_file(Time now);
-  void take(import::TailFile& file, const trace::ChunkLocation& location, Time now);
+  void take_chunks(import::TailFile& file, Time now);
   void start_over();
   void forget(Time now);
-  template <class Record>
-  Time end_of();
   [[nodiscard]] Time recorded_from(Time after) const;
   std::optional<Window> find_newest(Time now);
 
