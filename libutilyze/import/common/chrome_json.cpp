@@ -12,8 +12,6 @@
 namespace utilyze::import::chrome {
 namespace {
 
-using Json = nlohmann::json;
-
 constexpr std::size_t kMaxFields = 1024;
 constexpr std::size_t kMaxNesting = 512;
 /// Longer lists, such as an operator's input sizes, hold nothing that is read.
@@ -34,14 +32,6 @@ class Walker : public TextSax<Walker> {
     } else if (first_event_key_.empty() && in_events() && levels_.size() == item_depth_ + 1) {
       first_event_key_ = path_;
     }
-  }
-
-  bool parse_error(std::size_t byte, const std::string& /*token*/, const Json::exception& error) {
-    if (!problem.empty()) {
-      return false;  // After a restart, lines and columns no longer count from the file's start.
-    }
-    problem = describe_json_error(byte, error.what());
-    return false;
   }
 
   /// After an error: reports what was lost, and prepares for parsing again. Returns how the file
@@ -80,7 +70,6 @@ class Walker : public TextSax<Walker> {
 
   bool is_trace = false;
   bool any_events = false;
-  std::string problem;  ///< The first one.
 
  private:
   friend TextSax;
@@ -231,7 +220,7 @@ Result<Ending> parse(InputStream& in, std::span<const std::string_view> top_leve
   bool had_flaws = false;
   while (!ending && !is_invalid) {
     std::istream stream(&replay);
-    if (Json::sax_parse(stream, &walker)) {
+    if (nlohmann::json::sax_parse(stream, &walker)) {
       ending = Ending::kWhole;
     } else if (stream.eof()) {
       ending = Ending::kCutOff;

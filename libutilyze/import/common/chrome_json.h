@@ -4,6 +4,7 @@
 #include <utilyze/status.h>
 
 #include <cstdint>
+#include <exception>
 #include <optional>
 #include <span>
 #include <string>
@@ -49,6 +50,9 @@ class Listener : Pinned {
   virtual void on_malformed_metadata() = 0;
 };
 
+/// nlohmann's message for a syntax error, as "line 3, column 7: syntax error ...".
+std::string describe_json_error(std::size_t byte, std::string_view what);
+
 /// The part of nlohmann's SAX interface that only reduces it to `Walker`'s open(), close(),
 /// scalar() and name(), with every scalar as it was written.
 template <class Walker>
@@ -78,6 +82,16 @@ class TextSax {
     return true;
   }
 
+  bool parse_error(std::size_t byte, const std::string& /*token*/, const std::exception& error) {
+    // After a restart, lines and columns no longer count from the file's start.
+    if (problem.empty()) {
+      problem = describe_json_error(byte, error.what());
+    }
+    return false;
+  }
+
+  std::string problem;  ///< The first one.
+
  private:
   friend Walker;
   explicit TextSax(InputStream& in) : in_(in) { in_.expect_token(); }
@@ -85,9 +99,6 @@ class TextSax {
 
   InputStream& in_;
 };
-
-/// nlohmann's message for a syntax error, as "line 3, column 7: syntax error ...".
-std::string describe_json_error(std::size_t byte, std::string_view what);
 
 enum class Ending : std::uint8_t { kWhole, kCutOff };
 

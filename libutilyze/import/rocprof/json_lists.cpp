@@ -19,13 +19,6 @@ class ListWalker : public chrome::TextSax<ListWalker> {
     }
   }
 
-  bool parse_error(std::size_t byte, const std::string& /*token*/,
-                   const nlohmann::json::exception& error) {
-    problem = chrome::describe_json_error(byte, error.what());
-    return false;
-  }
-
-  std::string problem;
   bool any_process = false;
 
  private:
