@@ -23,6 +23,7 @@ Json if_known(std::optional<Number> value) {
 
 Json unless(bool is_lacking, std::uint64_t value) { return is_lacking ? Json() : Json(value); }
 
+// NOLINTNEXTLINE(misc-no-recursion): a baseline is nested a few levels deep.
 void drop_nulls(Json& value) {
   for (auto member = value.begin(); value.is_structured() && member != value.end();) {
     drop_nulls(*member);

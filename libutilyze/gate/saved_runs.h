@@ -22,7 +22,7 @@ struct SavedRun {
 Status load_runs(std::string_view text, const std::function<void(const SavedRun&)>& visit);
 
 /// One run of a baseline. It has a kernel a line, for the sake of diffs, and names no folder.
-std::string baseline_entry(const SavedRun& run);
+std::string baseline_entry(const SavedRun& saved);
 std::string baseline_of(const std::vector<std::string>& entries);
 
 }  // namespace utilyze::gate
