@@ -222,13 +222,7 @@ class Chart {
       's': () => this.zoom(1 / 0.7, time()),
       '-': () => this.zoom(1 / 0.7, time()),
     };
-    canvas.addEventListener('keydown', event => {
-      if (actions[event.key] && !event.ctrlKey && !event.metaKey && !event.altKey) {
-        actions[event.key](event);
-        event.preventDefault();
-        describe();
-      }
-    });
+    onKeys(canvas, actions, describe);
     canvas.addEventListener('focus', () => {
       requestAnimationFrame(() => canvas.matches(':focus-visible') && describe());
     });

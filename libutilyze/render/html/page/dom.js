@@ -39,6 +39,17 @@ function button(text, onclick, label) {
   return label ? hinted(Object.assign(node, {ariaLabel: label}), label) : node;
 }
 
+/** `actions` has a function for each key. Keys with Ctrl, Meta or Alt are the browser's. */
+function onKeys(node, actions, afterwards) {
+  node.addEventListener('keydown', event => {
+    if (actions[event.key] && !event.ctrlKey && !event.metaKey && !event.altKey) {
+      actions[event.key](event);
+      event.preventDefault();
+      afterwards?.();
+    }
+  });
+}
+
 function section(id, title, ...children) {
   return Object.assign(el('section', el('h2', title), children), {id});
 }

@@ -6,9 +6,6 @@ const UNKNOWN = '–';
 const METRICS = new Map();
 
 function scaled(value, step, units) {
-  if (value == null) {
-    return UNKNOWN;
-  }
   let unit = 0;
   for (; Math.abs(value) >= 999.5 && unit + 1 < units.length; ++unit) {
     value /= step;
@@ -26,7 +23,7 @@ function bytes(count) {
 }
 
 function grouped(count) {
-  return count == null ? UNKNOWN : count.toLocaleString('en', {maximumFractionDigits: 0});
+  return count.toLocaleString('en', {maximumFractionDigits: 0});
 }
 
 function counted(count, noun) {
@@ -34,15 +31,11 @@ function counted(count, noun) {
 }
 
 /** One decimal, but never "0.0" for something above zero. */
-function decimal(pct) {
-  if (pct > 0 && pct < 0.005) {
-    return '<0.01';
-  }
-  return pct.toFixed(pct > 0 && pct < 0.05 ? 2 : 1);
-}
-
 function percent(pct) {
-  return Number.isFinite(pct) ? decimal(pct) + '%' : UNKNOWN;
+  if (pct > 0 && pct < 0.005) {
+    return '<0.01%';
+  }
+  return Number.isFinite(pct) ? pct.toFixed(pct > 0 && pct < 0.05 ? 2 : 1) + '%' : UNKNOWN;
 }
 
 /** An instant, with as many digits as tell it from one that is `step` away. */
@@ -53,7 +46,7 @@ function instant(ns, step, largest = ns) {
 }
 
 function words(id) {
-  return id == null ? UNKNOWN : id.replaceAll('_', ' ');
+  return id.replaceAll('_', ' ');
 }
 
 function deviceName(device) {

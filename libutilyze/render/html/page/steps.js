@@ -38,17 +38,9 @@ function stepChart(
     };
   });
   chart.onpointerleave = chart.onblur = () => tooltip.hide();
-  chart.onkeydown = event => {
-    const action = {
-      ArrowLeft: () => point(current - 1),
-      ArrowRight: () => point(current + 1),
-      Enter: open
-    }[event.key];
-    if (action && !event.ctrlKey && !event.metaKey && !event.altKey) {
-      action();
-      event.preventDefault();
-    }
-  };
+  onKeys(
+      chart,
+      {ArrowLeft: () => point(current - 1), ArrowRight: () => point(current + 1), Enter: open});
   const caption = [
     several && `GPU ${device}: `,
     isEveryStep ? `Each bar is one ${kind}.` : `Each bar is the longest ${kind} of several.`,
