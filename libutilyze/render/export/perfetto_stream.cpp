@@ -205,24 +205,4 @@ PerfettoStream::Details PerfettoStream::address(std::uint64_t value) {
   });
 }
 
-void SliceRow::add(PerfettoStream& stream, Time start, Time end,
-                   const PerfettoStream::Details& details) {
-  while (!open_.empty() && open_.back() <= start) {
-    open_.pop_back();
-  }
-  if (open_.empty() || (nests_ && end <= open_.back())) {
-    main_ = main_ == 0 ? stream.add_track(group_, name_) : main_;
-    open_.push_back(end);
-    stream.slice(main_, start, end, details);
-    return;
-  }
-  if (spares_.empty() || spares_.top().first > start) {
-    spares_.emplace(0, stream.add_track(group_, name_));
-  }
-  const TrackId track = spares_.top().second;
-  spares_.pop();
-  spares_.emplace(end, track);
-  stream.slice(track, start, end, details);
-}
-
 }  // namespace utilyze::render

@@ -7,10 +7,8 @@
 #include <map>
 #include <optional>
 #include <ostream>
-#include <queue>
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace utilyze::render {
 
@@ -60,28 +58,6 @@ class PerfettoStream {
   std::string buffer_;
   TrackId last_track_ = 0;
   std::map<std::uint32_t, std::map<std::string, std::uint64_t, std::less<>>> interned_;
-};
-
-/// Slices that may overlap in any way. Those that Perfetto could not have on one track go to
-/// further tracks of the same name, which it shows as one.
-class SliceRow {
- public:
-  /// Slices should be shown as nested only where that has a meaning, as for NVTX ranges.
-  SliceRow(TrackId group, std::string name, bool nests)
-      : group_(group), name_(std::move(name)), nests_(nests) {}
-
-  /// In order of start, and of slices that start together the longest first.
-  void add(PerfettoStream& stream, Time start, Time end, const PerfettoStream::Details& details);
-
- private:
-  using Spare = std::pair<Time, TrackId>;  // A track, and when its last slice ends.
-
-  TrackId group_;
-  std::string name_;
-  bool nests_;
-  TrackId main_ = 0;
-  std::vector<Time> open_;  // The ends of the slices that are open on the main track.
-  std::priority_queue<Spare, std::vector<Spare>, std::greater<>> spares_;
 };
 
 }  // namespace utilyze::render

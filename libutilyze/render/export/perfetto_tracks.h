@@ -1,6 +1,9 @@
 // The tracks of a Perfetto trace by name. They take events in any order.
 #pragma once
 
+#include <queue>
+#include <vector>
+
 #include "analysis/overview/second_pass.h"
 #include "render/export/perfetto_stream.h"
 
@@ -10,12 +13,14 @@ class PerfettoTracks {
  public:
   explicit PerfettoTracks(PerfettoStream& stream) : stream_(stream) {}
 
-  /// A slice without valid times is left out.
+  /// A slice without valid times is left out. Slices should be shown as nested only where that has
+  /// a meaning, as for NVTX ranges.
   void slice(TrackId group, const std::string& track, Time start, Time end,
              PerfettoStream::Details details, bool nests = false) {
     if (analysis::has_times(start, end)) {
       latest_ = std::max(latest_, end);
-      slices_.push({start, end, &row(group, track, nests), std::move(details)});
+      slices_.push(
+          {start, end, &*rows_.try_emplace({group, track}).first, nests, std::move(details)});
     }
   }
 
@@ -32,9 +37,7 @@ class PerfettoTracks {
 
   /// Writes what starts before `horizon`.
   void advance(Time horizon) {
-    slices_.take_before(horizon, [&](const Slice& next) {
-      next.row->add(stream_, next.start, next.end, next.details);
-    });
+    slices_.take_before(horizon, [&](const Slice& next) { write(next); });
     samples_.take_before(horizon, [&](const Value& next) {
       mark_unknown(*next.counter, next.start);
       stream_.value(next.counter->track, next.start, next.value);
@@ -49,6 +52,17 @@ class PerfettoTracks {
   }
 
  private:
+  using Name = std::pair<TrackId, std::string>;  // A group, and a name within it.
+  using Spare = std::pair<Time, TrackId>;        // A track, and when its last slice ends.
+
+  /// Slices that may overlap in any way. Those that Perfetto could not have on one track go to
+  /// further tracks of the same name, which it shows as one.
+  struct Row {
+    TrackId main = 0;
+    std::vector<Time> open;  // The ends of the slices that are open on the main track.
+    std::priority_queue<Spare, std::vector<Spare>, std::greater<>> spares;
+  };
+
   struct Counter {
     TrackId group = 0;
     TrackId track = 0;
@@ -59,7 +73,8 @@ class PerfettoTracks {
   struct Slice {
     Time start = 0;
     Time end = 0;
-    SliceRow* row = nullptr;
+    std::pair<const Name, Row>* row = nullptr;
+    bool nests = false;
     PerfettoStream::Details details;
 
     [[nodiscard]] std::pair<Time, Time> order() const { return {start, ~end}; }
@@ -73,8 +88,25 @@ class PerfettoTracks {
     [[nodiscard]] std::pair<Time, Time> order() const { return {start, end}; }
   };
 
-  SliceRow& row(TrackId group, const std::string& name, bool nests) {
-    return rows_.try_emplace({group, name}, group, name, nests).first->second;
+  /// In order of start, and of slices that start together the longest first.
+  void write(const Slice& slice) {
+    auto& [name, row] = *slice.row;
+    while (!row.open.empty() && row.open.back() <= slice.start) {
+      row.open.pop_back();
+    }
+    if (row.open.empty() || (slice.nests && slice.end <= row.open.back())) {
+      row.main = row.main == 0 ? stream_.add_track(name.first, name.second) : row.main;
+      row.open.push_back(slice.end);
+      stream_.slice(row.main, slice.start, slice.end, slice.details);
+      return;
+    }
+    if (row.spares.empty() || row.spares.top().first > slice.start) {
+      row.spares.emplace(0, stream_.add_track(name.first, name.second));
+    }
+    const TrackId track = row.spares.top().second;
+    row.spares.pop();
+    row.spares.emplace(slice.end, track);
+    stream_.slice(track, slice.start, slice.end, slice.details);
   }
 
   Counter& counter(TrackId group, std::string_view name) {
@@ -94,8 +126,8 @@ class PerfettoTracks {
   }
 
   PerfettoStream& stream_;
-  std::map<std::pair<TrackId, std::string>, SliceRow> rows_;
-  std::map<std::pair<TrackId, std::string>, Counter> counters_;
+  std::map<Name, Row> rows_;
+  std::map<Name, Counter> counters_;
   analysis::TimeQueue<Slice> slices_;
   analysis::TimeQueue<Value> samples_;
   Time latest_ = 0;

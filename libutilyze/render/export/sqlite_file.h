@@ -22,7 +22,6 @@ namespace utilyze::render {
 
 /// Text is not owned. Empty text and an empty optional are NULL.
 struct SqlValue {
-  SqlValue(std::nullopt_t /*null*/) {}
   SqlValue(std::integral auto number) : value(static_cast<std::int64_t>(number)) {}
   SqlValue(double number) : value(number) {}
   SqlValue(std::string_view text) : value(text) {}
