@@ -30,12 +30,14 @@ constexpr auto enum_names(TopTable /*tag*/) {
 }
 
 struct TopOptions {
+  WatchOptions watch;
   Format format = Format::kText;
   TopTable table = TopTable::kGpus;
   std::uint64_t count = 0;  ///< Of readings to print; 0 for no end.
 };
 
 struct ServeOptions {
+  WatchOptions watch;
   std::string address = "127.0.0.1";
   std::uint16_t port = 9401;
   ExportOptions exported;
@@ -64,11 +66,11 @@ struct MetricsOptions {
   bool lists_all = false;
 };
 
-int top(const WatchOptions& watch, const TopOptions& options);
-int serve(const WatchOptions& watch, const ServeOptions& options);
+int top(const TopOptions& options);
+int serve(const ServeOptions& options);
 int run(const RunOptions& options);
 int record(const RecordOptions& options);
 int metrics(const MetricsOptions& options);
-int doctor(bool as_json);
+int doctor(Format format);
 
 }  // namespace utilyze::live

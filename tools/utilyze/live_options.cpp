@@ -132,9 +132,24 @@ void add_report_options(CLI::App& command, commands::Options& report, bool& no_r
              "Kernels to list in the report; 0 for all, 20 by default", 0);
 }
 
-CLI::App& add_record(CLI::App& app, live::RecordOptions& options) {
+/// Makes `action` what `command` does. Returns the options that it will get, for the parser to
+/// fill.
+template <class Options, class Action>
+Options& options_for(const CLI::App& command, Action action, Actions& actions) {
+  const auto options = std::make_shared<Options>();
+  actions[&command] = [options, action] {
+    // In a job's shell these may be set, and these commands can start CUDA themselves.
+    unsetenv("CUDA_INJECTION64_PATH");
+    unsetenv("NVTX_INJECTION64_PATH");
+    return action(*options);
+  };
+  return *options;
+}
+
+void add_record(CLI::App& app, Actions& actions) {
   CLI::App& record =
       *app.add_subcommand("record", "Record programs that are already running, and report");
+  auto& options = options_for<live::RecordOptions>(record, live::record, actions);
   record.add_option("-p,--pid", options.pids, "These processes, and those that they started")
       ->type_name("N,N")
       ->delimiter(',')
@@ -153,82 +168,7 @@ CLI::App& add_record(CLI::App& app, live::RecordOptions& options) {
   add_choice(record, "--format", options.report.format, "How to write the report",
              {Format::kText, Format::kJson});
   add_report_options(record, options.report, options.no_report);
-  return *record.footer(kRecordFooter);
-}
-
-CLI::App& add_run(CLI::App& app, live::RunOptions& options) {
-  CLI::App& run = *app.add_subcommand("run", "Record a program, and report on it when it ends");
-  const auto add_setting = [&](const char* flag, const char* variable, const char* type,
-                               const std::string& help) {
-    run.add_option_function<std::string>(
-           flag,
-           [&options, variable](const std::string& text) { options.settings[variable] = text; },
-           help)
-        ->type_name(type);
-  };
-  add_setting("-o,--output", "UTILYZE_OUTPUT", "PATH",
-              "The trace: a file, or a directory if it ends in /");
-  add_setting("--counters", "UTILYZE_COUNTERS", "{sampled,exact,stalls,off}",
-              "The default is sampled");
-  add_setting("--stacks", "UTILYZE_STACKS", "{on,auto,off}",
-              "The default is on; auto takes Python's alone");
-  add_setting("--delay", "UTILYZE_DELAY", "TIME", "Start this long after CUDA does, such as 30s");
-  add_setting("--duration", "UTILYZE_DURATION", "TIME", "Record for this long only");
-  add_setting("--overhead", "UTILYZE_OVERHEAD", "PERCENT",
-              "Record in bursts, within this cost, such as 1%");
-  add_setting("--keep", "UTILYZE_KEEP", "SIZE", "Rotate the trace, and keep at most this much");
-  run.add_flag("--no-nvtx", options.no_nvtx, "Do not record NVTX ranges");
-  add_report_options(run, options.report, options.no_report);
-  add_choice(run, "--format", options.report.format, "How to write the report",
-             {Format::kText, Format::kJson, Format::kCsv, Format::kMarkdown, Format::kHtml})
-      ->excludes("--no-report");
-  run.add_option("--report", options.report.output,
-                 "Write the report to this file, by default in the format of its extension")
-      ->type_name("FILE")
-      ->excludes("--no-report");
-  // Only for the help text: main.cpp takes the command off the line first.
-  run.add_option("COMMAND", options.command, "The program and its arguments, after --")
-      ->type_name("");
-  return *run.positionals_at_end()->footer(kRunFooter);
-}
-
-CLI::App& add_top(CLI::App& app, live::WatchOptions& watch, live::TopOptions& options) {
-  CLI::App& top = *app.add_subcommand("top", "Watch how well the GPUs are used now");
-  add_watch_options(top, watch);
-  add_choice(top, "--format", options.format, "json is one object a line",
-             {Format::kText, Format::kJson, Format::kCsv});
-  add_choice(top, "--table", options.table, "What the rows of csv are");
-  CLI::Option* count =
-      add_number(top, "--count", options.count, "Print this many readings, and end", 1);
-  top.add_flag_callback(
-         "--once", [&options] { options.count = 1; }, "Print one reading, and end")
-      ->excludes(count);
-  return *top.footer(kTopFooter);
-}
-
-CLI::App& add_serve(CLI::App& app, live::WatchOptions& watch, live::ServeOptions& options) {
-  CLI::App& serve = *app.add_subcommand("serve", "Offer what top shows to Prometheus");
-  serve.add_option("--address", options.address, "Where to listen; 0.0.0.0 or :: for everywhere")
-      ->type_name("HOST")
-      ->capture_default_str();
-  add_number(serve, "--port", options.port, "0 for any free one", 0, 65535)->capture_default_str();
-  serve.add_flag("--dcgm-names", options.exported.dcgm_names,
-                 "Export under dcgm-exporter's names too");
-  serve.add_flag("--details", watch.details,
-                 "As root, export every user's kernels, steps and ranks to whoever connects");
-  add_watch_options(serve, watch);
-  add_number(serve, "--processes", options.exported.processes,
-             "The most processes to export for a GPU", 0, 1000)
-      ->capture_default_str();
-  return *serve.footer(kServeFooter);
-}
-
-CLI::App& add_metrics(CLI::App& app, live::MetricsOptions& options) {
-  CLI::App& metrics = *app.add_subcommand("metrics", "List what this machine's GPUs can count");
-  metrics.add_flag("--all", options.lists_all, "List CUPTI's names, which UTILYZE_METRICS takes");
-  add_choice(metrics, "--format", options.format, "How to write the list",
-             {Format::kText, Format::kJson});
-  return *metrics.footer("Examples:\n  utilyze metrics\n  utilyze metrics --all | grep pcie");
+  record.footer(kRecordFooter);
 }
 
 /// The format that the name of a report's file stands for.
@@ -266,50 +206,112 @@ int start_run(const CLI::App& run, const std::vector<std::string>& program,
   return live::run(options);
 }
 
-struct LiveOptions {
-  live::RunOptions run;
-  live::RecordOptions record;
-  live::TopOptions top;
-  live::WatchOptions top_watch;
-  live::ServeOptions serve;
-  live::WatchOptions serve_watch;
-  live::MetricsOptions metrics;
-  Format doctor_format = Format::kText;
-};
+void add_run(CLI::App& app, const std::vector<std::string>& program, Actions& actions) {
+  CLI::App& run = *app.add_subcommand("run", "Record a program, and report on it when it ends");
+  const auto parsed = std::make_shared<live::RunOptions>();
+  actions[&run] = [&run, program, parsed] { return start_run(run, program, *parsed); };
+  live::RunOptions& options = *parsed;
+  const auto add_setting = [&](const char* flag, const char* variable, const char* type,
+                               const std::string& help) {
+    run.add_option_function<std::string>(
+           flag,
+           [&options, variable](const std::string& text) { options.settings[variable] = text; },
+           help)
+        ->type_name(type);
+  };
+  add_setting("-o,--output", "UTILYZE_OUTPUT", "PATH",
+              "The trace: a file, or a directory if it ends in /");
+  add_setting("--counters", "UTILYZE_COUNTERS", "{sampled,exact,stalls,off}",
+              "The default is sampled");
+  add_setting("--stacks", "UTILYZE_STACKS", "{on,auto,off}",
+              "The default is on; auto takes Python's alone");
+  add_setting("--delay", "UTILYZE_DELAY", "TIME", "Start this long after CUDA does, such as 30s");
+  add_setting("--duration", "UTILYZE_DURATION", "TIME", "Record for this long only");
+  add_setting("--overhead", "UTILYZE_OVERHEAD", "PERCENT",
+              "Record in bursts, within this cost, such as 1%");
+  add_setting("--keep", "UTILYZE_KEEP", "SIZE", "Rotate the trace, and keep at most this much");
+  run.add_flag("--no-nvtx", options.no_nvtx, "Do not record NVTX ranges");
+  add_report_options(run, options.report, options.no_report);
+  add_choice(run, "--format", options.report.format, "How to write the report",
+             {Format::kText, Format::kJson, Format::kCsv, Format::kMarkdown, Format::kHtml})
+      ->excludes("--no-report");
+  run.add_option("--report", options.report.output,
+                 "Write the report to this file, by default in the format of its extension")
+      ->type_name("FILE")
+      ->excludes("--no-report");
+  // Only for the help text: main.cpp takes the command off the line first.
+  run.add_option("COMMAND", options.command, "The program and its arguments, after --")
+      ->type_name("");
+  run.positionals_at_end()->footer(kRunFooter);
+}
+
+void add_top(CLI::App& app, Actions& actions) {
+  CLI::App& top = *app.add_subcommand("top", "Watch how well the GPUs are used now");
+  const auto start = [&top](const live::TopOptions& given) {
+    if (top.count("--table") != 0 && given.format != Format::kCsv) {
+      throw CLI::ValidationError("--table needs --format csv");
+    }
+    return live::top(given);
+  };
+  auto& options = options_for<live::TopOptions>(top, start, actions);
+  add_watch_options(top, options.watch);
+  add_choice(top, "--format", options.format, "json is one object a line",
+             {Format::kText, Format::kJson, Format::kCsv});
+  add_choice(top, "--table", options.table, "What the rows of csv are");
+  CLI::Option* count =
+      add_number(top, "--count", options.count, "Print this many readings, and end", 1);
+  top.add_flag_callback(
+         "--once", [&options] { options.count = 1; }, "Print one reading, and end")
+      ->excludes(count);
+  top.footer(kTopFooter);
+}
+
+void add_serve(CLI::App& app, Actions& actions) {
+  CLI::App& serve = *app.add_subcommand("serve", "Offer what top shows to Prometheus");
+  auto& options = options_for<live::ServeOptions>(serve, live::serve, actions);
+  options.watch.interval_s = 5;
+  options.watch.details = false;
+  serve.add_option("--address", options.address, "Where to listen; 0.0.0.0 or :: for everywhere")
+      ->type_name("HOST")
+      ->capture_default_str();
+  add_number(serve, "--port", options.port, "0 for any free one", 0, 65535)->capture_default_str();
+  serve.add_flag("--dcgm-names", options.exported.dcgm_names,
+                 "Export under dcgm-exporter's names too");
+  serve.add_flag("--details", options.watch.details,
+                 "As root, export every user's kernels, steps and ranks to whoever connects");
+  add_watch_options(serve, options.watch);
+  add_number(serve, "--processes", options.exported.processes,
+             "The most processes to export for a GPU", 0, 1000)
+      ->capture_default_str();
+  serve.footer(kServeFooter);
+}
+
+void add_metrics(CLI::App& app, Actions& actions) {
+  CLI::App& metrics = *app.add_subcommand("metrics", "List what this machine's GPUs can count");
+  auto& options = options_for<live::MetricsOptions>(metrics, live::metrics, actions);
+  metrics.add_flag("--all", options.lists_all, "List CUPTI's names, which UTILYZE_METRICS takes");
+  add_choice(metrics, "--format", options.format, "How to write the list",
+             {Format::kText, Format::kJson});
+  metrics.footer("Examples:\n  utilyze metrics\n  utilyze metrics --all | grep pcie");
+}
+
+void add_doctor(CLI::App& app, Actions& actions) {
+  CLI::App& doctor =
+      *app.add_subcommand("doctor", "Check this machine, and say how to fix what fails");
+  add_choice(doctor, "--format", options_for<Format>(doctor, live::doctor, actions),
+             "How to write the result", {Format::kText, Format::kJson});
+  doctor.footer(kDoctorFooter);
+}
 
 }  // namespace
 
 void add_live_commands(CLI::App& app, const std::vector<std::string>& program, Actions& actions) {
-  const auto options = std::make_shared<LiveOptions>();
-  options->serve_watch.interval_s = 5;
-  options->serve_watch.details = false;
-  const CLI::App& run = add_run(app, options->run);
-  actions[&run] = [&run, program, options] { return start_run(run, program, options->run); };
-
-  const auto add = [&](const CLI::App& command, const std::function<int()>& action) {
-    actions[&command] = [action] {
-      // In a job's shell these may be set, and these commands can start CUDA themselves.
-      unsetenv("CUDA_INJECTION64_PATH");
-      unsetenv("NVTX_INJECTION64_PATH");
-      return action();
-    };
-  };
-  add(add_record(app, options->record), [options] { return live::record(options->record); });
-  const CLI::App& top = add_top(app, options->top_watch, options->top);
-  add(top, [&top, options] {
-    if (top.count("--table") != 0 && options->top.format != Format::kCsv) {
-      throw CLI::ValidationError("--table needs --format csv");
-    }
-    return live::top(options->top_watch, options->top);
-  });
-  add(add_serve(app, options->serve_watch, options->serve),
-      [options] { return live::serve(options->serve_watch, options->serve); });
-  add(add_metrics(app, options->metrics), [options] { return live::metrics(options->metrics); });
-  CLI::App& doctor =
-      *app.add_subcommand("doctor", "Check this machine, and say how to fix what fails");
-  add_choice(*doctor.footer(kDoctorFooter), "--format", options->doctor_format,
-             "How to write the result", {Format::kText, Format::kJson});
-  add(doctor, [options] { return live::doctor(options->doctor_format == Format::kJson); });
+  add_run(app, program, actions);
+  add_record(app, actions);
+  add_top(app, actions);
+  add_serve(app, actions);
+  add_metrics(app, actions);
+  add_doctor(app, actions);
 }
 
 }  // namespace utilyze

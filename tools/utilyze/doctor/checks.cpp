@@ -21,51 +21,62 @@ using namespace std::chrono_literals;
 using nvidia::Api;
 using nvidia::OwnCuda;
 
-Check from_failure(Subject subject, Verdict verdict, const Status& failure) {
+Check from_failure(Verdict verdict, const Status& failure) {
   const nvidia::Diagnosis diagnosis = nvidia::diagnose(failure);
-  return {subject, verdict, diagnosis.cause,
+  return {verdict, diagnosis.cause,
           diagnosis.is_recognised ? diagnosis.fix
                                   : "Try a CUPTI of the driver's CUDA version, in UTILYZE_CUPTI."};
 }
 
 Check check_library() {
   const Result<std::string> path = find_injected_library();
-  return path.ok() ? Check{Subject::kLibrary, Verdict::kOk, *path}
-                   : Check{Subject::kLibrary, Verdict::kFailed, path.status().message(),
+  return path.ok() ? Check{Verdict::kOk, *path}
+                   : Check{Verdict::kFailed, path.status().message(),
                            "Install or copy the bin and lib folders together."};
 }
 
 Check check_cuda(const Result<OwnCuda>& cuda) {
   if (!cuda.ok()) {
-    return {Subject::kCuda, Verdict::kFailed, cuda.status().message(),
+    return {Verdict::kFailed, cuda.status().message(),
             "Check CUDA_VISIBLE_DEVICES, that /dev/nvidia-uvm can be opened, and that no stub or "
             "older libcuda is on LD_LIBRARY_PATH."};
   }
-  return {Subject::kCuda, Verdict::kOk,
-          fmt::format("the driver supports CUDA {}.{}", cuda->version / 1000,
-                      cuda->version % 1000 / 10)};
+  return {Verdict::kOk, fmt::format("the driver supports CUDA {}.{}", cuda->version / 1000,
+                                    cuda->version % 1000 / 10)};
 }
 
 Check check_cupti(const Result<Api>& api) {
   if (!api.ok()) {
     return {
-        Subject::kCupti, Verdict::kFailed, api.status().message(),
+        Verdict::kFailed, api.status().message(),
         "Load the CUDA toolkit's module, or name a libcupti of 12.6 to 13.x in UTILYZE_CUPTI. A "
         "program that brings its own, as PyTorch does, can be recorded all the same."};
   }
   const std::string found =
       fmt::format("{}, {}", nvidia::cupti_release(api->version), api->cupti_path);
   if (api->cuptiPmSamplingEnable.pointer() == nullptr) {
-    return {Subject::kCupti, Verdict::kFailed, found + ", which traces but reads no counters",
+    return {Verdict::kFailed, found + ", which traces but reads no counters",
             "Name a libcupti of 12.6 or later in UTILYZE_CUPTI."};
   }
-  return {Subject::kCupti, Verdict::kOk, found};
+  return {Verdict::kOk, found};
 }
 
 Check check_unified_memory(const Api& api, const OwnCuda& cuda) {
   const Status tried = nvidia::try_unified_memory(api, cuda);
-  return tried.ok() ? Check{Subject::kUnifiedMemory, Verdict::kOk, "CUPTI accepts its counters"}
-                    : from_failure(Subject::kUnifiedMemory, Verdict::kWarning, tried);
+  return tried.ok() ? Check{Verdict::kOk, "CUPTI accepts its counters"}
+                    : from_failure(Verdict::kWarning, tried);
+}
+
+Check check_gpu(const nvml::Gpu& gpu) {
+  if (const Status health = gpu.health(); !health.ok()) {
+    return {Verdict::kFailed, "it is lost: " + health.message(),
+            "Ask the administrator to reset the GPU or restart the node; the kernel's log has the "
+            "cause, as an Xid error."};
+  }
+  if (gpu.is_split_by_mig()) {
+    return {Verdict::kWarning, gpu.name + " is split by MIG", "Use a whole GPU for counters."};
+  }
+  return {Verdict::kOk, fmt::format("{}, {}", gpu.name, gpu.uuid)};
 }
 
 Check check_gpm(const nvml::Gpu& gpu) {
@@ -77,10 +88,10 @@ Check check_gpm(const nvml::Gpu& gpu) {
     status = values.ok() ? values->sm.status() : values.status();
   }
   if (!status.ok()) {
-    return {Subject::kGpm, Verdict::kWarning, status.message(),
+    return {Verdict::kWarning, status.message(),
             "Recording does not need it. For top and serve, the counters check must pass instead."};
   }
-  return {Subject::kGpm, Verdict::kOk, "top and serve can read counters without taking them"};
+  return {Verdict::kOk, "top and serve can read counters without taking them"};
 }
 
 std::string counter_users_among(const std::vector<std::uint32_t>& pids) {
@@ -108,28 +119,26 @@ Check check_counters(const nvml::Gpu& gpu, const Result<Api>& api, const Result<
     }
   }
   if (const std::string users = counter_users_among(pids); !users.empty()) {
-    return {Subject::kCounters, Verdict::kWarning,
-            fmt::format("held by {}, and so not tried", users),
+    return {Verdict::kWarning, fmt::format("held by {}, and so not tried", users),
             "Wait for it to end: until then, another recording on this GPU gets no counters."};
   }
   if (!api.ok() || !cuda.ok()) {
     const bool restricted =
         read_proc("driver/nvidia/params").find("RmProfilingAdminOnly: 1") != std::string::npos;
-    return {Subject::kCounters, Verdict::kSkipped,
+    return {Verdict::kSkipped,
             std::string("trying them takes CUDA and CUPTI") +
                 (restricted ? "; the driver is set to let only administrators read them" : "")};
   }
   const Result<DeviceId> device = cuda->ordinal_of(gpu.uuid);
   if (!device.ok()) {
-    return {Subject::kCounters, Verdict::kSkipped, device.status().message()};
+    return {Verdict::kSkipped, device.status().message()};
   }
   const Status tried = try_sampler(*api, *device);
   if (tried.ok()) {
-    return {Subject::kCounters, Verdict::kOk, "this user may read them, and nobody holds them"};
+    return {Verdict::kOk, "this user may read them, and nobody holds them"};
   }
   const bool busy = tried.is(cupti_code(CUPTI_ERROR_HARDWARE_BUSY));
-  Check check =
-      from_failure(Subject::kCounters, busy ? Verdict::kWarning : Verdict::kFailed, tried);
+  Check check = from_failure(busy ? Verdict::kWarning : Verdict::kFailed, tried);
   if (busy) {
     // The driver does not say who has them.
     const std::string users = counter_users_among(all_pids());
@@ -141,47 +150,41 @@ Check check_counters(const nvml::Gpu& gpu, const Result<Api>& api, const Result<
 }  // namespace
 
 std::vector<Check> run_checks() {
+  std::vector<Check> checks;
+  const auto add = [&](std::string_view subject, Check check,
+                       std::optional<std::uint32_t> gpu = {}) {
+    check.subject = subject;
+    check.gpu = gpu;
+    checks.push_back(std::move(check));
+  };
   const Result<nvml::Machine> machine = nvml::open_machine();
+  add("driver", machine.ok() ? Check{Verdict::kOk, machine->driver_version}
+                             : Check{Verdict::kFailed, machine.status().message(),
+                                     nvml::driver_fix(machine.status())});
+  add("library", check_library());
   if (!machine.ok()) {
-    return {{Subject::kDriver, Verdict::kFailed, machine.status().message(),
-             nvml::driver_fix(machine.status())},
-            check_library()};
+    return checks;
   }
   const Settings settings = parse_settings(current_environment());
   const Result<OwnCuda> cuda = nvidia::start_own_cuda();
   const Result<Api> api = nvidia::load_api(settings.cupti);
-  std::vector<Check> checks{{Subject::kDriver, Verdict::kOk, machine->driver_version},
-                            check_library(),
-                            check_cuda(cuda),
-                            check_cupti(api)};
+  add("cuda", check_cuda(cuda));
+  add("cupti", check_cupti(api));
   for (const std::string& problem : settings.problems) {
-    checks.push_back(
-        {Subject::kSettings, Verdict::kFailed, problem, "Correct the variable, or unset it."});
+    add("settings", {Verdict::kFailed, problem, "Correct the variable, or unset it."});
   }
-  checks.push_back(api.ok() && cuda.ok() ? check_unified_memory(*api, *cuda)
-                                         : Check{Subject::kUnifiedMemory, Verdict::kSkipped,
-                                                 "trying it takes CUDA and CUPTI"});
+  add("unified_memory", api.ok() && cuda.ok()
+                            ? check_unified_memory(*api, *cuda)
+                            : Check{Verdict::kSkipped, "trying it takes CUDA and CUPTI"});
   for (const std::string& sentence : machine->unreachable) {
-    checks.push_back({Subject::kGpu, Verdict::kWarning, sentence,
-                      "If it belongs to this job, ask the administrator to look at it."});
+    add("gpu", {Verdict::kWarning, sentence,
+                "If it belongs to this job, ask the administrator to look at it."});
   }
   for (const nvml::Gpu& gpu : machine->gpus) {
-    const std::size_t first = checks.size();
-    if (const Status health = gpu.health(); !health.ok()) {
-      checks.push_back({Subject::kGpu, Verdict::kFailed, "it is lost: " + health.message(),
-                        "Ask the administrator to reset the GPU or restart the node; the kernel's "
-                        "log has the cause, as an Xid error."});
-    } else if (gpu.is_split_by_mig()) {
-      checks.push_back({Subject::kGpu, Verdict::kWarning, gpu.name + " is split by MIG",
-                        "Use a whole GPU for counters."});
-    } else {
-      checks.insert(checks.end(),
-                    {{Subject::kGpu, Verdict::kOk, fmt::format("{}, {}", gpu.name, gpu.uuid)},
-                     check_counters(gpu, api, cuda),
-                     check_gpm(gpu)});
-    }
-    for (Check& check : std::span(checks).subspan(first)) {
-      check.gpu = gpu.index;
+    add("gpu", check_gpu(gpu), gpu.index);
+    if (checks.back().verdict == Verdict::kOk) {
+      add("counters", check_counters(gpu, api, cuda), gpu.index);
+      add("gpm", check_gpm(gpu), gpu.index);
     }
   }
   return checks;

@@ -17,29 +17,11 @@ constexpr auto enum_names(Verdict /*tag*/) {
   return std::to_array<std::string_view>({"ok", "warning", "failed", "skipped"});
 }
 
-enum class Subject : std::uint8_t {
-  kDriver,
-  kLibrary,
-  kCuda,
-  kCupti,
-  kSettings,
-  kUnifiedMemory,
-  kGpu,
-  kCounters,
-  kGpm,
-};
-
-/// Scripts depend on these names.
-constexpr auto enum_names(Subject /*tag*/) {
-  return std::to_array<std::string_view>({"driver", "library", "cuda", "cupti", "settings",
-                                          "unified_memory", "gpu", "counters", "gpm"});
-}
-
 struct Check {
-  Subject subject = Subject::kDriver;
   Verdict verdict = Verdict::kOk;
   std::string message;
-  std::string fix{};  ///< Never empty for a warning or a failure.
+  std::string fix{};           ///< Never empty for a warning or a failure.
+  std::string_view subject{};  ///< Scripts depend on these names.
   std::optional<std::uint32_t> gpu{};
 };
 

@@ -6,6 +6,7 @@
 
 #include "common/terminal.h"
 #include "render/format/layout.h"
+#include "report/units.h"
 #include "trace/vocabulary.h"
 #include "utilyze/commands.h"
 #include "utilyze/doctor/checks.h"
@@ -22,11 +23,9 @@ constexpr std::size_t kMargin = 26;
 
 /// The verdict and the subject. A GPU's checks are indented under the line that names the GPU.
 std::string label_of(const Check& check) {
-  std::string subject(name_of(check.subject));
-  std::ranges::replace(subject, '_', ' ');
+  std::string subject = spaced(check.subject);
   if (check.gpu) {
-    subject =
-        check.subject == Subject::kGpu ? fmt::format("{} {}", subject, *check.gpu) : "  " + subject;
+    subject = check.subject == "gpu" ? fmt::format("{} {}", subject, *check.gpu) : "  " + subject;
   }
   return fmt::format("{:<{}}{}", name_of(check.verdict), kVerdictWidth, subject);
 }
@@ -48,14 +47,14 @@ void add_check(const Check& check, TextLines& out) {
 
 }  // namespace
 
-int doctor(bool as_json) {
+int doctor(Format format) {
   const std::vector<Check> checks = run_checks();
   TextLines lines;
   for (const Check& check : checks) {
     add_check(check, lines);
   }
-  const bool is_printed =
-      print(as_json ? live::as_json(checks) : as_text(lines, wants_colour(STDOUT_FILENO)));
+  const bool is_printed = print(
+      format == Format::kJson ? as_json(checks) : as_text(lines, wants_colour(STDOUT_FILENO)));
   const bool failed = std::ranges::count(checks, Verdict::kFailed, &Check::verdict) != 0;
   return failed || !is_printed ? kFailure : kFine;
 }

@@ -62,20 +62,6 @@ bool has_been_rotated(const std::string& path) {
   return tag == ".summary" || (tag.size() > 1 && parse_whole<std::uint64_t>(tag.substr(1)));
 }
 
-Result<std::string> pattern_of_rank(const std::string& chosen, const RankOfMany& rank) {
-  if (!chosen.empty()) {
-    return chosen;
-  }
-  if (rank.launch.empty()) {
-    return Status::error(
-        "this is one of several ranks, and their launcher gives them no common "
-        "name; name a directory for them all, as with --output traces/");
-  }
-  std::string name = as_pattern(rank.launch);
-  std::ranges::replace(name, '/', '_');
-  return "trace." + name + "/";
-}
-
 std::string path_for_us(const std::string& pattern) {
   return expand_placeholders(pattern, describe_process(current_environment()));
 }
@@ -101,15 +87,21 @@ Result<std::string> find_injected_library() {
 }
 
 Result<std::string> output_of_rank(const std::string& chosen, const RankOfMany& rank) {
-  const Result<std::string> pattern = pattern_of_rank(chosen, rank);
-  UTILYZE_TRY(pattern.status());
+  if (chosen.empty() && rank.launch.empty()) {
+    return Status::error(
+        "this is one of several ranks, and their launcher gives them no common "
+        "name; name a directory for them all, as with --output traces/");
+  }
+  std::string launch = as_pattern(rank.launch);
+  std::ranges::replace(launch, '/', '_');
+  const std::string pattern = chosen.empty() ? "trace." + launch + "/" : chosen;
   // What the system refuses is left for the library to fix, as a missing folder, or to report.
-  const std::string path = path_for_us(*pattern);
+  const std::string path = path_for_us(pattern);
   if (const Status found = find_output_place(path).status();
       !found.ok() && found.error_code().kind != ErrorCode::Kind::kErrno) {
     return Status::error(fmt::format("cannot write traces to {}: {}", path, found.message()));
   }
-  return absolute_pattern(*pattern);
+  return absolute_pattern(pattern);
 }
 
 Result<RunDirectory> RunDirectory::create(const std::string& chosen) {

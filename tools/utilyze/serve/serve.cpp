@@ -19,20 +19,21 @@ constexpr std::chrono::seconds kStopTimeout{20};
 
 }  // namespace
 
-int serve(const WatchOptions& watch, const ServeOptions& options) {
+int serve(const ServeOptions& options) {
   const Signals signals{SIGINT, SIGTERM, SIGHUP};
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
-  Result<std::unique_ptr<Monitor>> monitor = Monitor::open(watch);
+  Result<std::unique_ptr<Monitor>> monitor = Monitor::open(options.watch);
   if (!monitor.ok()) {
     complain(monitor.status().message());
     return exit_status_of(monitor.status());
   }
-  MetricsPage page(options.exported, watch.interval_s);
+  MetricsPage page(options.exported, options.watch.interval_s);
   HttpServer server([&](std::string_view path) { return page.respond(path); });
   const Result<std::string> address = server.listen(options.address, options.port);
   Worker reader;
   const auto read = [&](const Signal& stop) {
-    const std::chrono::milliseconds interval(static_cast<std::int64_t>(watch.interval_s * 1000));
+    const std::chrono::milliseconds interval(
+        static_cast<std::int64_t>(options.watch.interval_s * 1000));
     for (bool is_first = true; is_first || !stop.wait(interval); is_first = false) {
       try {
         if (const Snapshot snapshot = (*monitor)->read(); !is_first) {

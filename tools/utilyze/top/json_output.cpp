@@ -120,34 +120,27 @@ Json gpu_json(const GpuRow& gpu, Time now) {
 }
 
 Json check_json(const Check& check) {
-  Json object;
-  object["check"] = name_of(check.subject);
-  object["gpu"] = or_null(check.gpu);
-  object["status"] = name_of(check.verdict);
-  object["message"] = check.message;
-  object["fix"] = or_null(check.fix);
-  return object;
+  return {{"check", check.subject},
+          {"gpu", or_null(check.gpu)},
+          {"status", name_of(check.verdict)},
+          {"message", check.message},
+          {"fix", or_null(check.fix)}};
 }
 
 }  // namespace
 
 std::string as_json(const Snapshot& snapshot) {
-  Json document;
-  document["schema"] = kSchema;
-  document["time_ns"] = snapshot.time;
-  document["host"] = snapshot.host;
-  document["driver"] = snapshot.driver;
-  document["gpus"] =
-      list_of(snapshot.gpus, [&](const GpuRow& gpu) { return gpu_json(gpu, snapshot.time); });
-  document["notes"] = snapshot.notes;
-  return as_line(document);
+  const auto to_json = [&](const GpuRow& gpu) { return gpu_json(gpu, snapshot.time); };
+  return as_line({{"schema", kSchema},
+                  {"time_ns", snapshot.time},
+                  {"host", snapshot.host},
+                  {"driver", snapshot.driver},
+                  {"gpus", list_of(snapshot.gpus, to_json)},
+                  {"notes", snapshot.notes}});
 }
 
 std::string as_json(const std::vector<Check>& checks) {
-  Json document;
-  document["schema"] = kSchema;
-  document["checks"] = list_of(checks, check_json);
-  return as_line(document);
+  return as_line({{"schema", kSchema}, {"checks", list_of(checks, check_json)}});
 }
 
 }  // namespace utilyze::live

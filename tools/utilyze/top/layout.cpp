@@ -1,9 +1,9 @@
 #include "utilyze/top/layout.h"
 
+#include <fmt/chrono.h>
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <ctime>
 
 #include "utilyze/top/notes.h"
@@ -20,9 +20,7 @@ constexpr std::size_t kMinWidthForOneTable = 170;
 std::string local_time(Time time) {
   const auto seconds = static_cast<std::time_t>(time / kSecond);
   std::tm parts{};
-  std::array<char, 32> text{};
-  return {text.data(),
-          std::strftime(text.data(), text.size(), "%F %T", localtime_r(&seconds, &parts))};
+  return fmt::format("{:%F %T}", *localtime_r(&seconds, &parts));
 }
 
 }  // namespace

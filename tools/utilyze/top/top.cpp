@@ -67,8 +67,7 @@ std::string formatted(const Snapshot& snapshot, const TopOptions& options, bool 
   return (first ? "" : "\n") + as_text(layout.gpus, colour) + as_text(layout.details, colour);
 }
 
-Ending stream(Monitor& monitor, const Signals& signals, double interval,
-              const TopOptions& options) {
+Ending stream(Monitor& monitor, const Signals& signals, const TopOptions& options) {
   monitor.read();
   for (const double limit = seconds_now() + kStartTimeoutSeconds;
        monitor.starting() && seconds_now() < limit;) {
@@ -78,7 +77,7 @@ Ending stream(Monitor& monitor, const Signals& signals, double interval,
   }
   double due = seconds_now();
   for (std::uint64_t done = 0; options.count == 0 || done < options.count; ++done) {
-    due = next_reading(due, interval);
+    due = next_reading(due, options.watch.interval_s);
     if (const int signal = sleep_until(due, signals, monitor)) {
       return {.signal = signal};
     }
@@ -121,22 +120,22 @@ Ending full_screen(Monitor& monitor, const Signals& signals, double interval) {
 
 bool has_terminal() { return isatty(STDIN_FILENO) != 0 && is_capable_terminal(STDOUT_FILENO); }
 
-Ending watch_gpus(const WatchOptions& watch, const TopOptions& options) {
+Ending watch_gpus(const TopOptions& options) {
   const Signals signals{SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGWINCH};
-  Result<std::unique_ptr<Monitor>> monitor = Monitor::open(watch);
+  Result<std::unique_ptr<Monitor>> monitor = Monitor::open(options.watch);
   if (!monitor.ok()) {
     complain(monitor.status().message());
     return {exit_status_of(monitor.status())};
   }
   return options.format == Format::kText && options.count == 0 && has_terminal()
-             ? full_screen(**monitor, signals, watch.interval_s)
-             : stream(**monitor, signals, watch.interval_s, options);
+             ? full_screen(**monitor, signals, options.watch.interval_s)
+             : stream(**monitor, signals, options);
 }
 
 }  // namespace
 
-int top(const WatchOptions& watch, const TopOptions& options) {
-  const Ending ending = watch_gpus(watch, options);
+int top(const TopOptions& options) {
+  const Ending ending = watch_gpus(options);
   return ending.signal != 0 ? act_on(ending.signal) : ending.status;
 }
 
