@@ -2,7 +2,6 @@
 #pragma once
 
 #include <CLI/CLI.hpp>
-#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -32,27 +31,20 @@ std::vector<std::uint32_t> numbers_in(const std::string& option, const std::stri
 /// The format that a file of this name is expected to have.
 std::optional<Format> format_of_extension(const std::string& path);
 
-template <class Enum>
-std::vector<Enum> all_values() {
-  std::vector<Enum> values;
-  for (std::size_t number = 0; number < enum_names(Enum{}).size(); ++number) {
-    values.push_back(static_cast<Enum>(number));
-  }
-  return values;
-}
-
-/// An option that takes the name of one of `choices`. What `value` holds now is its default.
+/// An option that takes the name of one of `choices`, or without any, of any value. What `value`
+/// holds now is its default.
 template <class Enum>
 CLI::Option* add_choice(CLI::App& command, const char* name, Enum& value, const char* help,
-                        const std::vector<Enum>& choices = all_values<Enum>()) {
+                        const std::vector<Enum>& choices = {}) {
   std::vector<std::string> names;
-  names.reserve(choices.size());
+  if (choices.empty()) {
+    constexpr auto kAll = enum_names(Enum{});
+    names.assign(kAll.begin(), kAll.end());
+  }
   for (const Enum choice : choices) {
     names.emplace_back(name_of(choice));
   }
-  const auto take = [&value, choices](const std::string& text) {
-    value = *std::ranges::find_if(choices, [&](Enum choice) { return name_of(choice) == text; });
-  };
+  const auto take = [&value](const std::string& text) { value = *enum_named<Enum>(text); };
   return command.add_option_function<std::string>(name, take, help)
       ->transform(one_of(names))
       ->default_str(std::string(name_of(value)));

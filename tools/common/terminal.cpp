@@ -33,8 +33,4 @@ render::TextStyle text_style_for(int descriptor) {
           .width = std::max(terminal_width(descriptor).value_or(0), render::kDefaultWidth)};
 }
 
-render::TextStyle text_style_for(const std::string& path) {
-  return path.empty() || path == "-" ? text_style_for(STDOUT_FILENO) : render::TextStyle{};
-}
-
 }  // namespace utilyze

@@ -3,7 +3,6 @@
 
 #include <cstddef>
 #include <optional>
-#include <string>
 
 #include "render/format/text_writer.h"
 
@@ -20,8 +19,5 @@ std::optional<std::size_t> terminal_width(int descriptor);
 
 /// How to write a report to `descriptor`.
 render::TextStyle text_style_for(int descriptor);
-
-/// The same for the value of --output, where "" and "-" stand for standard output.
-render::TextStyle text_style_for(const std::string& path);
 
 }  // namespace utilyze

@@ -301,17 +301,15 @@ int run_reading(const CLI::App& report, const CLI::App& command, const Options& 
 
 void add_reading_commands(CLI::App& app, CLI::App& report, Actions& actions) {
   const auto options = std::make_shared<Options>();
-  const auto earlier = static_cast<std::ptrdiff_t>(app.get_subcommands({}).size());
   add_report(*report.footer(with_own_name(kReportFooter)), *options);
   add_gate(app, *options);
   add_others(app, *options);
-  std::vector<CLI::App*> added = app.get_subcommands({});
-  added.erase(added.begin(), added.begin() + earlier);
-  added.push_back(&report);
-  for (const CLI::App* command : added) {
-    actions[command] = [&report, command, options] {
-      return run_reading(report, *command, *options);
-    };
+  // The commands that have no action yet are those that were just added.
+  std::vector<CLI::App*> all = app.get_subcommands({});
+  all.push_back(&report);
+  for (const CLI::App* command : all) {
+    actions.try_emplace(
+        command, [&report, command, options] { return run_reading(report, *command, *options); });
   }
 }
 

@@ -18,6 +18,11 @@ Json or_null(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
 }
 
+template <class T, class ToJson>
+Json or_null(const std::optional<T>& value, const ToJson& to_json) {
+  return value ? Json(to_json(*value)) : Json();
+}
+
 inline Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 template <class Enum>
@@ -27,9 +32,7 @@ Json name_or_null(const std::optional<Enum>& value) {
 
 inline double rounded(double value) { return std::round(value * 1000) / 1000; }
 
-inline Json rounded_or_null(std::optional<double> value) {
-  return value ? Json(rounded(*value)) : Json();
-}
+inline Json rounded_or_null(std::optional<double> value) { return or_null(value, rounded); }
 
 inline Json value_json(const std::optional<Value>& value) {
   if (!value) {

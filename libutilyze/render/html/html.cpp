@@ -26,13 +26,14 @@ std::string file_name(const std::string& path) {
   return valid_utf8(path.substr(path.rfind('/') + 1), 80);
 }
 
-ChartFrame frame_of(const analysis::AnalysedTraces& traces, const HtmlWindow& window) {
-  ChartFrame frame{window.origin.value_or(analysis::origin_of(traces)), {}, {}};
+ChartFrame frame_of(const analysis::AnalysedTraces& traces, const Selection& selection,
+                    std::optional<Time> origin) {
+  ChartFrame frame{origin.value_or(analysis::origin_of(traces)), {}, {}};
   const auto at = [&](std::uint64_t offset) {
     return frame.origin + std::min(offset, ~frame.origin);
   };
-  frame.period = {window.from_ns ? at(*window.from_ns) : 0,
-                  at(window.until_ns.value_or(analysis::kEndOfTime))};
+  frame.period = {selection.from_ns ? at(*selection.from_ns) : 0,
+                  at(selection.until_ns.value_or(analysis::kEndOfTime))};
   std::ranges::transform(traces.paths, std::back_inserter(frame.traces), file_name);
   return frame;
 }
@@ -72,11 +73,10 @@ void write_memory_chart(const Report& report, const analysis::AnalysedTraces& tr
 }  // namespace
 
 void write_html_report(const Report& report, std::vector<import::Input>& inputs,
-                       const HtmlWindow& window, std::ostream& out) {
+                       const Selection& selection, std::optional<Time> origin, std::ostream& out) {
   const analysis::AnalysedTraces traces = traces_of(report, inputs);
-  ChartFrame frame = frame_of(traces, window);
-  begin_page(title_of(report, inputs), out);
-  write_warning(incomplete_warning(report), out);
+  ChartFrame frame = frame_of(traces, selection, origin);
+  begin_page(title_of(report, inputs), incomplete_warning(report), out);
   write_data("report", "application/json", report_data(report, frame.origin, kReportBytes), out);
   write_memory_chart(report, traces, frame, out);
 
@@ -98,18 +98,18 @@ void write_html_report(const Report& report, std::vector<import::Input>& inputs,
 void write_html_memory(const Report& report, std::optional<std::uint64_t> address,
                        std::vector<import::Input>& inputs, std::ostream& out) {
   const analysis::AnalysedTraces traces = traces_of(report, inputs);
-  const ChartFrame frame = frame_of(traces, {});
-  begin_page(title_of(report, inputs), out);
-  write_warning(
+  const ChartFrame frame = frame_of(traces, {}, std::nullopt);
+  begin_page(
+      title_of(report, inputs),
       incomplete_warning(report, "faults and migrations may be missing. See the last section."),
       out);
-  write_sections(memory_document(report, {address, frame.origin}), kDocumentBytes, out);
+  write_sections(memory_document(report, address, frame.origin), kDocumentBytes, out);
   write_memory_chart(report, traces, frame, out);
   end_page(out);
 }
 
 void write_as_html(std::string_view title, const Document& document, std::ostream& out) {
-  begin_page(title, out);
+  begin_page(title, "", out);
   write_sections(document, kDocumentBytes, out);
   end_page(out);
 }

@@ -10,20 +10,15 @@
 #include "import/input.h"
 #include "render/format/document.h"
 #include "report/report.h"
+#include "report/selection.h"
 
 namespace utilyze::render {
 
-/// The part of a recording that a report covers, in nanoseconds after the first kernel, copy or
-/// memset of all its traces.
-struct HtmlWindow {
-  std::optional<std::uint64_t> from_ns{};
-  std::optional<std::uint64_t> until_ns{};
-  std::optional<Time> origin{};  ///< The job's first work, if that is not in the traces.
-};
-
 // `inputs` are the traces that `report` was made from, in the same order. They are read again.
+
+/// `origin` is the job's first work, if that is not in the traces.
 void write_html_report(const Report& report, std::vector<import::Input>& inputs,
-                       const HtmlWindow& window, std::ostream& out);
+                       const Selection& selection, std::optional<Time> origin, std::ostream& out);
 
 /// The unified-memory report, below the map of who held each page and the matrix of migrations.
 /// With an `address`, the tables are the history of that page.

@@ -82,7 +82,7 @@ std::string digest_of(const Asset& asset) {
 
 }  // namespace
 
-void begin_page(std::string_view title, std::ostream& out) {
+void begin_page(std::string_view title, std::string_view warning, std::ostream& out) {
   // The policy makes the browser refuse every request, and any other script or style.
   out << "<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
       << "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
@@ -95,11 +95,8 @@ void begin_page(std::string_view title, std::ostream& out) {
       << "<style>" << kPageStyle.text << "</style></head>\n"
       << "<body><header><b>utilyze</b><h1>" << escaped(title) << "</h1><nav></nav></header>\n"
       << "<main>\n";
-}
-
-void write_warning(std::string_view text, std::ostream& out) {
-  if (!text.empty()) {
-    out << R"(<p class="banner warning">)" << escaped(text) << "</p>\n";
+  if (!warning.empty()) {
+    out << R"(<p class="banner warning">)" << escaped(warning) << "</p>\n";
   }
 }
 

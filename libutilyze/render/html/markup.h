@@ -9,10 +9,8 @@
 
 namespace utilyze::render {
 
-void begin_page(std::string_view title, std::ostream& out);
-
-/// A banner at the top of the page, unless `text` is empty.
-void write_warning(std::string_view text, std::ostream& out);
+/// `warning` becomes a banner at the top of the page, unless it is empty.
+void begin_page(std::string_view title, std::string_view warning, std::ostream& out);
 
 /// Leaves out the rows, and says so, that would take the tables beyond about `max_bytes`.
 void write_sections(const Document& document, std::size_t max_bytes, std::ostream& out);

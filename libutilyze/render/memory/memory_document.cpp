@@ -290,14 +290,15 @@ Table processor_table(const UnifiedMemory& memory) {
   return table;
 }
 
-Document memory_document(const Report& report, const MemoryView& view) {
+Document memory_document(const Report& report, std::optional<std::uint64_t> address,
+                         std::optional<Time> map_origin) {
   const UnifiedMemory& memory = report.unified_memory;
   Document document;
-  if (view.address) {
-    document.push_back(history(report, *view.address, view.map_origin));
+  if (address) {
+    document.push_back(history(report, *address, map_origin));
   } else {
     // The page draws the matrix itself, in colour.
-    document = {bounces(report),    view.map_origin ? Section{} : matrix(memory),
+    document = {bounces(report),    map_origin ? Section{} : matrix(memory),
                 migrations(memory), faults(memory),
                 sharing(memory),    evictions(memory),
                 ownership(memory),  kernels(memory),

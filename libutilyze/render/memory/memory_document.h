@@ -12,13 +12,10 @@ inline constexpr const char* kMemoryBlindSpot =
     "Accesses to pages that are already resident or mapped leave no record: a migrated page was "
     "not necessarily used, and a silent one is not necessarily cold.";
 
-struct MemoryView {
-  std::optional<std::uint64_t> address{};  ///< If set, only the history of that page.
-  /// Set for the HTML page: the time that its map shows as 0.
-  std::optional<Time> map_origin{};
-};
-
-Document memory_document(const Report& report, const MemoryView& view);
+/// With an `address`, only the history of that page. `map_origin` is for the HTML page: the time
+/// that its map shows as 0.
+Document memory_document(const Report& report, std::optional<std::uint64_t> address,
+                         std::optional<Time> map_origin = std::nullopt);
 
 /// The totals of each processor, for the main report.
 Table processor_table(const UnifiedMemory& memory);

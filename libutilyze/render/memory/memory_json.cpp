@@ -58,7 +58,7 @@ Json allocation_json(const UnifiedMemory& memory, const AllocationRow& row) {
                        {"address", row.bytes ? Json(hexadecimal(row.address)) : Json()},
                        {"bytes", or_null(row.bytes)},
                        {"name", or_null(row.name)},
-                       {"allocated_at", row.at ? place_json(*row.at) : Json()},
+                       {"allocated_at", or_null(row.at, place_json)},
                        {"shared_bytes", shared_bytes(row.sharing)},
                        {"sharing", sharing_json(row.sharing)}},
                       row);

@@ -93,23 +93,17 @@ void add_stalls(const Report& report, const Stalls& stalls, Json& object) {
                                : Json();
 }
 
-Json roofline_json(const std::optional<Roofline>& roofline) {
-  if (!roofline) {
-    return {};
-  }
-  return {{"compute", roofline->compute.metric->key},
-          {"intensity", rounded_or_null(roofline->intensity())},
-          {"least_intensity", rounded_or_null(roofline->least_intensity())},
-          {"most_intensity", rounded_or_null(roofline->most_intensity())}};
+Json roofline_json(const Roofline& roofline) {
+  return {{"compute", roofline.compute.metric->key},
+          {"intensity", rounded_or_null(roofline.intensity())},
+          {"least_intensity", rounded_or_null(roofline.least_intensity())},
+          {"most_intensity", rounded_or_null(roofline.most_intensity())}};
 }
 
-Json occupancy_json(const std::optional<Occupancy>& occupancy) {
-  if (!occupancy) {
-    return {};
-  }
-  return {{"blocks_per_sm", occupancy->blocks_per_sm},
-          {"limiter", name_of(occupancy->limiter)},
-          {"pct", rounded(occupancy->pct)}};
+Json occupancy_json(const Occupancy& occupancy) {
+  return {{"blocks_per_sm", occupancy.blocks_per_sm},
+          {"limiter", name_of(occupancy.limiter)},
+          {"pct", rounded(occupancy.pct)}};
 }
 
 Json kernel_json(const Report& report, const KernelRow& kernel) {
@@ -120,7 +114,7 @@ Json kernel_json(const Report& report, const KernelRow& kernel) {
   add_summary(report, kernel, object);
   const std::optional<NamedValue> behind = counter_behind(kernel.bottleneck, kernel.counters);
   object["limit_counter"] = behind ? Json(behind->metric->key) : Json();
-  object["roofline"] = roofline_json(roofline_of(kernel.counters));
+  object["roofline"] = or_null(roofline_of(kernel.counters), roofline_json);
   add_stalls(report, kernel.stalls, object);
   object["scaled"] =
       scaled_json(report, report.recording.scale,
@@ -131,7 +125,7 @@ Json kernel_json(const Report& report, const KernelRow& kernel) {
               {"block", size_json(shape.block)},
               {"registers", or_null(shape.registers)},
               {"shared_bytes", or_null(shape.shared_bytes)},
-              {"occupancy", occupancy_json(shape.occupancy)}};
+              {"occupancy", or_null(shape.occupancy, occupancy_json)}};
     add_summary(report, shape, part);
     return part;
   });
@@ -198,8 +192,8 @@ Json device_json(const Report& report, const DeviceRow& device) {
     usage[key + "_pct"] = rounded_or_null(mean.value());
   }
   object["time"] = time_json(device);
-  object["ceiling"] = device.ceiling ? ceiling_json(*device.ceiling) : Json();
-  object["clocks"] = device.clocks ? clocks_json(*device.clocks) : Json();
+  object["ceiling"] = or_null(device.ceiling, ceiling_json);
+  object["clocks"] = or_null(device.clocks, clocks_json);
   object["memory"] = device.memory ? Json{{"peak_bytes", device.memory->bytes},
                                           {"lines", shares_json(device.memory->holders, "bytes")}}
                                    : Json();

@@ -171,8 +171,7 @@ void write_own_metrics(const Report& report, std::size_t top, TextWriter& out) {
   }
   for (auto& [name, table] : tables) {
     table.columns = {{.heading = name, .kind = Kind::kName}, {.kind = Kind::kCounter}};
-    out.blank_line();
-    out.table(table);
+    write_listing({table}, out);
   }
 }
 

@@ -1,5 +1,7 @@
 #include "utilyze/reading/commands.h"
 
+#include <unistd.h>
+
 #include <filesystem>
 #include <ostream>
 
@@ -121,7 +123,8 @@ Status analyze_and_write(const Options& options, const analysis::Options& what,
 }
 
 render::TextStyle text_style(const Options& options) {
-  render::TextStyle style = text_style_for(options.output);
+  const bool is_standard = options.output.empty() || options.output == "-";
+  render::TextStyle style = is_standard ? text_style_for(STDOUT_FILENO) : render::TextStyle{};
   style.markdown = options.format == Format::kMarkdown;
   return style;
 }
@@ -138,28 +141,24 @@ void write_document(const render::Document& document, std::size_t top, const Opt
 }
 
 void write_report(Report& report, import::Run& run, const Options& options, std::ostream& out) {
-  const Selection& selection = options.selection;
   if (!options.name.empty()) {
     render::filter_kernels(report, options.name);
   }
   render::sort_rows(report, options.sort);
+  const std::size_t usual_top =
+      options.format == Format::kJson ? render::kBriefTop : render::kDefaultTop;
+  const render::View view{options.by,
+                          options.top.value_or(options.format == Format::kCsv ? 0 : usual_top),
+                          options.sort, !options.name.empty(), options.brief};
   if (options.format == Format::kJson) {
-    render::write_json(report,
-                       {.by = options.by,
-                        .top = options.top.value_or(render::kBriefTop),
-                        .is_brief = options.brief},
-                       out);
+    render::write_json(report, view, out);
   } else if (options.format == Format::kCsv) {
-    render::write_csv(report, {options.by, options.top.value_or(0), options.sort}, out);
+    render::write_csv(report, view, out);
   } else if (options.format == Format::kHtml) {
-    render::write_html_report(
-        report, run.inputs,
-        {selection.from_ns, selection.until_ns, summary::origin_in_summaries(run)}, out);
+    render::write_html_report(report, run.inputs, options.selection,
+                              summary::origin_in_summaries(run), out);
   } else {
-    render::write_text(report,
-                       {options.by, options.top.value_or(render::kDefaultTop), options.sort,
-                        !options.name.empty()},
-                       text_style(options), out);
+    render::write_text(report, view, text_style(options), out);
   }
 }
 
@@ -185,7 +184,7 @@ Status memory(const Options& options) {
         } else if (options.format == Format::kHtml) {
           render::write_html_memory(result, options.address, run.inputs, out);
         } else {
-          write_document(render::memory_document(result, {options.address}),
+          write_document(render::memory_document(result, options.address),
                          options.address ? 0 : options.top.value_or(render::kDefaultTop), options,
                          out);
         }
