@@ -17,7 +17,7 @@ concept Optional = std::same_as<T, std::optional<typename T::value_type>>;
 template <class T>
 concept List = std::same_as<T, std::vector<typename T::value_type>>;
 template <class T>
-concept Packed = std::same_as<T, std::array<typename T::value_type, std::tuple_size<T>::value>>;
+concept Packed = std::same_as<T, std::array<typename T::value_type, std::tuple_size_v<T>>>;
 
 template <class Struct>
 std::string to_message(Struct& value);
@@ -128,7 +128,7 @@ void read_field(protozero::pbf_reader& in, T& value, MemoryBudget& memory) {
   } else if constexpr (Packed<T>) {
     for (std::size_t place = 0; const double number : expect(in).get_packed_double()) {
       if (place < value.size()) {
-        value.at(place++) = static_cast<typename T::value_type>(whole(plausible(number)));
+        value.at(place++) = static_cast<T::value_type>(whole(plausible(number)));
       }
     }
   } else if constexpr (std::same_as<T, CounterSums>) {

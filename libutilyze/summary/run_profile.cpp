@@ -79,9 +79,10 @@ Result<Profile> add_up(import::Run& run, const analysis::Options& options) {
 
 Result<Profile> selected_part(import::Run& run, analysis::Options options) {
   const Selection& selection = options.selection;
-  if (run.summaries.empty() ||
-      !(selection.cuts_by_time() || selection.steps || !selection.range.empty() ||
-        selection.warm_up_count > 0 || !selection.devices.empty())) {
+  const bool needs_records = selection.cuts_by_time() || selection.steps ||
+                             !selection.range.empty() || selection.warm_up_count > 0 ||
+                             !selection.devices.empty();
+  if (run.summaries.empty() || !needs_records) {
     return add_up(run, options);
   }
   if (run.inputs.empty()) {

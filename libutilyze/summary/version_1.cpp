@@ -111,7 +111,7 @@ CounterSums counters_of(Field set, const Profile& profile) {
     const auto known = std::ranges::find(profile.metrics, key.text());
     const auto measured = sums[1].as<Mean>();
     const auto bound = sums[4].as<Mean>();
-    const double error = sums[2].as<double>();
+    const auto error = sums[2].as<double>();
     const double exact = sums[3].as<double>() == 0 ? 1 : 0;
     const double bounded = is_bounded(key.text()) ? 1 : 0;
     const auto part = [ns](double weight) { return std::min(weight / ns, 1.0); };

@@ -1,7 +1,7 @@
 // A summary. Checksums would stop most changes to a whole file, so an input that is none is taken
 // for a summary's body.
 #include "findings/findings.h"
-#include "fuzz/harness.h"
+#include "fuzz/require.h"
 #include "import/runs/summary_file.h"
 #include "summary/encoding.h"
 #include "summary/profile_sum.h"
