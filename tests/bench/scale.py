@@ -25,7 +25,7 @@ SHUFFLED = "10 million launches of 10,000 shapes of 3,333 kernels, in random ord
 COMPARED = "20,000 kernels, each with a line"
 
 
-def measure(command: list) -> tuple[float, float, float]:
+def measure(command: list[str | Path]) -> tuple[float, float, float]:
     """Seconds on the clock, seconds of CPU, and the peak resident megabytes."""
     start = time.perf_counter()
     _, status, usage = os.wait4(os.posix_spawn(command[0], command, os.environ), 0)
@@ -57,7 +57,7 @@ def summarised(tool: str, traces: Path, folder: Path) -> Path:
     return folder
 
 
-def print_row(name: str, commands: list[list], rounds: int) -> None:
+def print_row(name: str, commands: list[list[str | Path]], rounds: int) -> None:
     """The builds take turns, so that a change in the machine's speed meets all alike."""
     runs = [[measure(command) for command in commands] for _ in range(rounds)]
     cells = []

@@ -115,7 +115,10 @@ class TimelinePass : public SecondPass {
       }
       memory_levels_.clear();
     }
-    blocks_.take_before(horizon, [&](auto& next) { place(*next.place, std::move(next)); });
+    blocks_.take_before(horizon, [&](auto& next) {
+      auto& row = *next.place;
+      place(row, std::move(next));
+    });
     bins_.take_before(horizon, [&](const auto& next) { place(next.place, next); });
     return horizon <= period_.end;
   }

@@ -74,10 +74,11 @@ Listing list_shapes(const Report& report, const View& view, Output output) {
 
 Listing list_ranges(const Report& report, const View& view, Output output) {
   Listing listing = list_rows("range", range_columns(report), report.ranges, view, output);
-  if (report.ranges.empty()) {
+  if (report.is_all_summary()) {
+    listing.notes.push_back({"A summary holds no ranges."});
+  } else if (report.ranges.empty()) {
     listing.notes.push_back(
-        {report.is_all_summary() ? "A summary holds no ranges."
-         : report.amd_only
+        {report.amd_only
              ? "No ranges were recorded; rocprofv3 --marker-trace records those of ROCTx."
              : "No NVTX ranges were recorded; utilyze run records them."});
   }
@@ -87,8 +88,7 @@ Listing list_ranges(const Report& report, const View& view, Output output) {
 Listing list_devices(const Report& report, const View& view, Output output) {
   Listing listing = list_rows("device", device_columns(report), report.devices, view, output);
   listing.notes.push_back(
-      {report.is_all_summary() ? "A summary holds no ranges."
-       : report.amd_only
+      {report.amd_only
            ? "Over the whole span. Busy is any work running, however little of the GPU it used."
            : "Over the whole span. Busy is any work running, as in nvidia-smi; the rest is how "
              "much it used.",
