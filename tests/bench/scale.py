@@ -6,6 +6,7 @@ import statistics
 import subprocess
 import tempfile
 import time
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -25,10 +26,11 @@ SHUFFLED = "10 million launches of 10,000 shapes of 3,333 kernels, in random ord
 COMPARED = "20,000 kernels, each with a line"
 
 
-def measure(command: list[str | Path]) -> tuple[float, float, float]:
+def measure(command: Sequence[object]) -> tuple[float, float, float]:
     """Seconds on the clock, seconds of CPU, and the peak resident megabytes."""
+    words = list(map(str, command))
     start = time.perf_counter()
-    _, status, usage = os.wait4(os.posix_spawn(command[0], command, os.environ), 0)
+    _, status, usage = os.wait4(os.posix_spawn(words[0], words, os.environ), 0)
     if status != 0:
         raise RuntimeError(f"{command} failed")
     cpu = usage.ru_utime + usage.ru_stime
@@ -57,7 +59,7 @@ def summarised(tool: str, traces: Path, folder: Path) -> Path:
     return folder
 
 
-def print_row(name: str, commands: list[list[str | Path]], rounds: int) -> None:
+def print_row(name: str, commands: Sequence[Sequence[object]], rounds: int) -> None:
     """The builds take turns, so that a change in the machine's speed meets all alike."""
     runs = [[measure(command) for command in commands] for _ in range(rounds)]
     cells = []
