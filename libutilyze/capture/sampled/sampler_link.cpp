@@ -117,7 +117,7 @@ SamplerLink::Outcome SamplerLink::relay(Channel& channel, SampleSink& sink, cons
     send_wanted(sink.wants_now());
     if (!deadline && (stop.raised() || sink.is_over())) {
       send(sampler_message::kStop);
-      deadline = Clock::now() + kStepTimeout / 2;
+      deadline = Clock::now() + Clock::duration(kStepTimeout) / 2;
     }
     const Result<Message> message = channel.receive(kLinkPoll);
     const Clock::time_point before = std::exchange(polled, Clock::now());
