@@ -86,12 +86,8 @@ Status drop_summarised_traces(Contents& contents) {
     }
     add_holdings(held, summary.head.holdings);
   }
-  const auto is_held = [&](const Holdings::value_type& own) {
-    return held.contains(own.first) && held.at(own.first).includes(own.second);
-  };
-  std::erase_if(contents.traces, [&](const TraceFile& trace) {
-    return std::ranges::all_of(trace.holdings, is_held);
-  });
+  std::erase_if(contents.traces,
+                [&](const TraceFile& trace) { return includes(held, trace.holdings); });
   for (const TraceFile& trace : contents.traces) {
     if (overlaps_any(held, trace.holdings)) {
       return held_twice(trace.input.path);
