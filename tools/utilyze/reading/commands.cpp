@@ -13,6 +13,7 @@
 #include "common/reading.h"
 #include "common/terminal.h"
 #include "import/block.h"
+#include "import/common/record_handler.h"
 #include "import/text/writer.h"
 #include "import/window.h"
 #include "render/export/export.h"
@@ -30,29 +31,17 @@
 namespace utilyze::commands {
 namespace {
 
-/// Passes every record on, and notices whether the trace is complete.
-class Relay : public trace::UniformVisitor<Relay> {
- public:
-  explicit Relay(Visitor& to) : to_(to) {}
-
-  template <class Record>
-  void handle(const Record& record) {
-    if constexpr (std::is_same_v<Record, Loss>) {
-      whole = whole && !loss::makes_incomplete(record.kind);
-    }
-    trace::deliver(to_, record);
-  }
-
-  bool whole = true;
-
- private:
-  Visitor& to_;
-};
-
+/// Warns if the trace is incomplete.
 void copy_records(import::Input& from, Visitor& to) {
-  Relay relay(to);
+  bool is_whole = true;
+  import::RecordHandler relay([&]<class Record>(const Record& record) {
+    if constexpr (std::is_same_v<Record, Loss>) {
+      is_whole = is_whole && !loss::makes_incomplete(record.kind);
+    }
+    trace::deliver(to, record);
+  });
   from.reader.read_all(relay);
-  if (!relay.whole) {
+  if (!is_whole) {
     warn_incomplete({from.path});
   }
 }

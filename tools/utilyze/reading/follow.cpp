@@ -8,6 +8,7 @@
 
 #include "analysis/memory/page_model.h"
 #include "base/file.h"
+#include "import/common/record_handler.h"
 #include "import/text/writer.h"
 #include "report/units.h"
 #include "trace/chunk.h"
@@ -19,30 +20,11 @@ namespace {
 
 constexpr std::chrono::milliseconds kPollPeriod{100};
 
-class MigrationPrinter : public Visitor {
- public:
-  explicit MigrationPrinter(const Options& options)
-      : json_(options.format == Format::kJson ? import::make_text_writer(std::cout) : nullptr),
-        address_(options.address) {}
-
-  void on_um_migration(const UmMigration& record) override {
-    if (address_ && !analysis::pages_of(record.address, record.bytes).holds(*address_)) {
-      return;
-    }
-    if (json_) {
-      json_->on_um_migration(record);
-    } else {
-      std::cout << fmt::format("{}  {:>5} -> {:<5} {:>18} {:>9}  {}\n", record.start,
-                               name_of(record.from), name_of(record.to),
-                               hexadecimal(record.address), bytes(record.bytes),
-                               name_of(record.cause));
-    }
-  }
-
- private:
-  std::unique_ptr<Visitor> json_;
-  std::optional<std::uint64_t> address_;
-};
+std::string line_of(const UmMigration& record) {
+  return fmt::format("{}  {:>5} -> {:<5} {:>18} {:>9}  {}\n", record.start, name_of(record.from),
+                     name_of(record.to), hexadecimal(record.address), bytes(record.bytes),
+                     name_of(record.cause));
+}
 
 }  // namespace
 
@@ -60,7 +42,19 @@ Status follow_migrations(const Options& options) {
   if (!reader.ok()) {
     return Status::error(reader.status().message() + "; --follow needs a binary trace");
   }
-  MigrationPrinter printer(options);
+  const std::unique_ptr<Visitor> json =
+      options.format == Format::kJson ? import::make_text_writer(std::cout) : nullptr;
+  import::RecordHandler printer([&](const UmMigration& record) {
+    if (options.address &&
+        !analysis::pages_of(record.address, record.bytes).holds(*options.address)) {
+      return;
+    }
+    if (json) {
+      json->on_um_migration(record);
+    } else {
+      std::cout << line_of(record);
+    }
+  });
   while (true) {
     reader->read_all(printer);
     if (!std::cout.flush()) {
