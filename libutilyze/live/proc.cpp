@@ -22,7 +22,6 @@ namespace {
 /// A thread starts under its creator's name, and has taken its own within this time.
 constexpr std::chrono::seconds kNamingTime{2};
 
-constexpr std::string_view kDigits = "0123456789";
 constexpr std::size_t kMaxCommand = 4096;
 
 std::string read_of(std::uint32_t pid, const std::string& name) {
@@ -36,7 +35,7 @@ std::vector<std::string> split(std::string_view text, char separator) {
 std::string digits_after(std::string_view text, std::string_view label) {
   const std::size_t at = text.find(label);
   text = at == std::string_view::npos ? "" : text.substr(at + label.size());
-  return std::string(text.substr(0, text.find_first_not_of(kDigits)));
+  return std::string(text.substr(0, text.find_first_not_of("0123456789")));
 }
 
 std::string first_line(const std::string& text) { return text.substr(0, text.find('\n')); }
@@ -170,8 +169,8 @@ std::string link_target(const std::string& path) {
 std::vector<std::uint32_t> all_pids() {
   std::vector<std::uint32_t> pids;
   for (const std::string& name : names_in("/proc")) {
-    if (name.find_first_not_of(kDigits) == std::string::npos) {
-      pids.push_back(static_cast<std::uint32_t>(std::stoul(name)));
+    if (const auto pid = parse_whole<std::uint32_t>(name)) {
+      pids.push_back(*pid);
     }
   }
   return pids;
@@ -191,13 +190,13 @@ std::uint32_t parent_of(std::uint32_t pid) {
 
 Identity identify(std::uint32_t pid) {
   Identity identity;
-  const std::string uid = digits_after(read_of(pid, "status"), "\nUid:\t");
-  if (uid.empty() || !may_be_cuda_process(pid)) {
+  const auto uid = parse_whole<std::uint32_t>(digits_after(read_of(pid, "status"), "\nUid:\t"));
+  if (!uid || !may_be_cuda_process(pid)) {
     identity.reason = "it is outside this container, or /proc hides it";
     return identity;
   }
-  identity.uid = static_cast<std::uint32_t>(std::stoul(uid));
-  identity.owner.user = user_name(*identity.uid);
+  identity.uid = uid;
+  identity.owner.user = user_name(*uid);
   const ProcessInfo launch = describe_process(environment_of(pid));
   identity.owner.job = launch.job.empty() ? slurm_job_of(pid) : launch.job;
   identity.owner.rank = launch.rank ? std::to_string(*launch.rank) : "";

@@ -135,9 +135,7 @@ struct RecentKernel : KernelRow {
   std::uint32_t pid = 0;
   Window window{};
 
-  [[nodiscard]] double time_pct() const {
-    return 100 * static_cast<double>(timing.total_ns) / static_cast<double>(window.length());
-  }
+  [[nodiscard]] double time_pct() const { return share(timing.total_ns, window.length()); }
 };
 
 struct RecentLoop : LoopRow {

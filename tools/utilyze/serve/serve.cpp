@@ -32,8 +32,7 @@ int serve(const ServeOptions& options) {
   const Result<std::string> address = server.listen(options.address, options.port);
   Worker reader;
   const auto read = [&](const Signal& stop) {
-    const std::chrono::milliseconds interval(
-        static_cast<std::int64_t>(options.watch.interval_s * 1000));
+    const std::chrono::nanoseconds interval(options.watch.interval());
     for (bool is_first = true; is_first || !stop.wait(interval); is_first = false) {
       try {
         if (const Snapshot snapshot = (*monitor)->read(); !is_first) {
