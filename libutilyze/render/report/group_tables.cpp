@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
+#include "profile/merging.h"
 #include "render/report/columns.h"
 #include "report/units.h"
 #include "trace/metrics.h"
@@ -19,9 +20,7 @@ constexpr double kMinPackagePct = 50;
 /// The time of all kernels, copies and memsets.
 std::uint64_t gpu_time_of(const Report& report) {
   std::uint64_t sum = report.kernel_ns;
-  for (const TransferRow& row : report.transfers) {
-    add_to(sum, row.total_ns);
-  }
+  add_to(sum, total_of(report.transfers, &TransferRow::total_ns));
   return sum;
 }
 

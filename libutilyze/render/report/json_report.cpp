@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "base/arithmetic.h"
+#include "profile/merging.h"
 #include "render/memory/memory_json.h"
 #include "render/report/recording_json.h"
 #include "report/roofline.h"
@@ -237,23 +238,19 @@ Json group_json(const Report& report, const Dimension& dimension, const GroupRow
 }
 
 Json process_json(const ProcessRow& row) {
-  Json object{{"path", row.path},          {"pid", or_null(row.known_pid())},
-              {"host", or_null(row.host)}, {"program", or_null(row.program)},
-              {"rank", or_null(row.rank)}, {"job", or_null(row.job)}};
-  object["devices"] = list_of(row.gpus, [](const ProcessTime& time) { return time.device; });
-  for (const auto& [key, part] :
-       {std::pair("kernel_count", &ProcessTime::kernel_count),
-        std::pair("span_ns", &ProcessTime::span_ns), std::pair("busy_ns", &ProcessTime::busy_ns),
-        std::pair("compute_ns", &ProcessTime::compute_ns),
-        std::pair("communication_ns", &ProcessTime::communication_ns),
-        std::pair("exposed_communication_ns", &ProcessTime::exposed_communication_ns)}) {
-    std::uint64_t sum = 0;
-    for (const ProcessTime& time : row.gpus) {
-      add_to(sum, time.*part);
-    }
-    object[key] = sum;
-  }
-  return object;
+  return {{"path", row.path},
+          {"pid", or_null(row.known_pid())},
+          {"host", or_null(row.host)},
+          {"program", or_null(row.program)},
+          {"rank", or_null(row.rank)},
+          {"job", or_null(row.job)},
+          {"devices", list_of(row.gpus, [](const ProcessTime& time) { return time.device; })},
+          {"kernel_count", total_of(row.gpus, &ProcessTime::kernel_count)},
+          {"span_ns", total_of(row.gpus, &ProcessTime::span_ns)},
+          {"busy_ns", total_of(row.gpus, &ProcessTime::busy_ns)},
+          {"compute_ns", total_of(row.gpus, &ProcessTime::compute_ns)},
+          {"communication_ns", total_of(row.gpus, &ProcessTime::communication_ns)},
+          {"exposed_communication_ns", total_of(row.gpus, &ProcessTime::exposed_communication_ns)}};
 }
 
 Json transfer_json(const Report& report, const TransferRow& row) {

@@ -1,7 +1,8 @@
 #include "render/report/stack_leaves.h"
 
 #include <algorithm>
-#include <map>
+
+#include "profile/merging.h"
 
 namespace utilyze::render {
 namespace {
@@ -30,10 +31,8 @@ Mean use_of(const Measures& measures) {
 }  // namespace
 
 std::vector<StackLeaf> stack_leaves(const Report& report) {
-  StackLeaf other_idle{.name = kIdleLeaf, .is_idle = true};
-  for (const DeviceRow& device : report.devices) {
-    add_to(other_idle.ns, device.idle_ns);
-  }
+  StackLeaf other_idle{
+      .name = kIdleLeaf, .ns = total_of(report.devices, &DeviceRow::idle_ns), .is_idle = true};
   std::vector<StackLeaf> leaves;
   for (const auto& [key, work] : group_by(report.work, {.name = "leaf", .add_keys = leaf_key})) {
     if (!key.file.empty()) {

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "base/arithmetic.h"
+#include "profile/merging.h"
 #include "render/format/csv.h"
 #include "render/report/columns.h"
 #include "render/report/group_tables.h"
@@ -30,10 +31,8 @@ Listing list_kernels(const Report& report, const View& view, Output output) {
     return listing;
   }
   if (const auto rest = std::span(report.kernels).subspan(listed.size()); !rest.empty()) {
-    std::uint64_t rest_ns = 0;
-    for (const KernelRow& kernel : rest) {
-      rest_ns += kernel.charged.total_ns;
-    }
+    const std::uint64_t rest_ns =
+        total_of(rest, [](const KernelRow& kernel) { return kernel.charged.total_ns; });
     listing.notes.push_back(
         {fmt::format("and {} more, {} in all ({:.1f}%); --top 0 lists every kernel",
                      grouped(rest.size()), duration(rest_ns), share(rest_ns, report.kernel_ns))});
