@@ -1,7 +1,8 @@
 #include "report/kernel_kind.h"
 
+#include <absl/strings/ascii.h>
+
 #include <algorithm>
-#include <cctype>
 #include <initializer_list>
 #include <string>
 
@@ -22,10 +23,7 @@ std::string without_false_friends(std::string name) {
 }  // namespace
 
 KernelKind kind_of(std::string_view name) {
-  std::string lower = without_false_friends(std::string(name));
-  for (char& letter : lower) {
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  }
+  const std::string lower = absl::AsciiStrToLower(without_false_friends(std::string(name)));
   const auto has = [&lower](std::initializer_list<std::string_view> words) {
     return std::ranges::any_of(
         words, [&](std::string_view word) { return lower.find(word) != std::string::npos; });

@@ -28,11 +28,6 @@ Cell if_faults_recorded(const UnifiedMemory& memory, std::uint64_t number) {
   return memory.faults_recorded ? Cell(number) : Cell();
 }
 
-template <class T>
-std::string word(T value) {
-  return std::string(name_of(value));
-}
-
 std::string joined(const std::vector<Processor>& processors) {
   std::string names;
   for (const Processor processor : processors) {
@@ -42,9 +37,9 @@ std::string joined(const std::vector<Processor>& processors) {
 }
 
 /// Addresses belong to a process, which needs naming only if there are several.
-std::string place(const Report& report, std::uint32_t pid, const std::string& where) {
-  return report.processes.size() > 1 && pid != 0 ? "pid " + std::to_string(pid) + " " + where
-                                                 : where;
+std::string place(const Report& report, std::uint32_t pid, std::string_view where) {
+  return report.processes.size() > 1 && pid != 0 ? fmt::format("pid {} {}", pid, where)
+                                                 : std::string(where);
 }
 
 Section bounces(const Report& report) {
@@ -59,7 +54,7 @@ Section bounces(const Report& report) {
   std::set<Remedy> remedies;
   for (const Bounce& row : report.unified_memory.bounces) {
     section.table.rows.push_back({place(report, row.pid, hexadecimal(row.address)),
-                                  joined(row.processors), word(row.remedy), row.bytes, row.moves,
+                                  joined(row.processors), name_of(row.remedy), row.bytes, row.moves,
                                   row.cost_ns});
     remedies.insert(row.remedy);
   }
@@ -83,8 +78,8 @@ Section matrix(const UnifiedMemory& memory) {
   }
   Section section{"Bytes moved", {{name("From \\ to")}}};
   for (const Processor from : processors) {
-    section.table.columns.push_back(size(word(from)));
-    std::vector<Cell>& row = section.table.rows.emplace_back(1, word(from));
+    section.table.columns.push_back(size(name_of(from)));
+    std::vector<Cell>& row = section.table.rows.emplace_back(1, name_of(from));
     for (const Processor to : processors) {
       row.emplace_back(moved[{from, to}]);
     }
@@ -97,7 +92,7 @@ Section migrations(const UnifiedMemory& memory) {
                   {{name("From"), text("To"), text("Cause"), count("Count"), size("Bytes")}}};
   for (const MigrationRow& row : memory.migrations) {
     section.table.rows.push_back(
-        {word(row.from), word(row.to), word(row.cause), row.count, row.bytes});
+        {name_of(row.from), name_of(row.to), name_of(row.cause), row.count, row.bytes});
   }
   return section;
 }
@@ -105,7 +100,7 @@ Section migrations(const UnifiedMemory& memory) {
 Section faults(const UnifiedMemory& memory) {
   Section section{"Faults", {{name("Processor"), text("Access"), count("Count")}}};
   for (const FaultRow& row : memory.faults) {
-    section.table.rows.push_back({word(row.processor), word(row.access), row.count});
+    section.table.rows.push_back({name_of(row.processor), name_of(row.access), row.count});
   }
   if (memory.thrashing_events != 0 || memory.throttled_ns != 0) {
     section.notes.push_back("The driver saw thrashing " + grouped(memory.thrashing_events) +
@@ -119,7 +114,7 @@ Section ownership(const UnifiedMemory& memory) {
   Section section{"Pages known to be resident",
                   {{name("Processor"), size("At the peak"), size("At the end")}}};
   for (const auto& [processor, held] : memory.residency) {
-    section.table.rows.push_back({word(processor), held.peak_bytes, held.final_bytes});
+    section.table.rows.push_back({name_of(processor), held.peak_bytes, held.final_bytes});
   }
   return section;
 }
@@ -199,14 +194,15 @@ Cell milliseconds_since(Time origin, Time instant) {
 std::string who_in(const UmEvent& event) {
   switch (event.kind) {
     case UmEventKind::kFault:
-      return word(event.processor) + " " + word(event.access);
+      return fmt::format("{} {}", name_of(event.processor), name_of(event.access));
     case UmEventKind::kMigration:
-      return word(event.other) + " -> " + word(event.processor) + " (" + word(event.cause) + ")";
+      return fmt::format("{} -> {} ({})", name_of(event.other), name_of(event.processor),
+                         name_of(event.cause));
     case UmEventKind::kRemoteMap:
-      return word(event.processor) + " maps from " + word(event.other) + " (" +
-             word(event.map_cause) + ")";
+      return fmt::format("{} maps from {} ({})", name_of(event.processor), name_of(event.other),
+                         name_of(event.map_cause));
     case UmEventKind::kThrottle:
-      return word(event.processor);
+      return name_of(event.processor);
     default:
       return bytes(event.bytes) + " at " + hexadecimal(event.address);
   }
@@ -224,7 +220,7 @@ Section history(const Report& report, std::uint64_t address, std::optional<Time>
                            {.heading = map_origin ? "Time, ms" : "Time, ns", .kind = Kind::kTag}};
   for (const PageEvent& event : events) {
     section.table.rows.push_back(
-        {place(report, event.pid, word(event.kind)), who_in(event),
+        {place(report, event.pid, name_of(event.kind)), who_in(event),
          map_origin ? milliseconds_since(*map_origin, event.start) : Cell(event.start)});
   }
   if (map_origin) {
