@@ -130,12 +130,12 @@ void add_notes_on_samples(Profile& profile, const DeviceRow& device) {
 std::uint64_t job_ns_of(const DeviceRow& device, const Recording& recording) {
   std::uint64_t from_first_to_last = device.span_ns;
   add_to(from_first_to_last, device.paused_ns);
-  Extent job = device.work_times.recorded;
-  if (recording.is_scaled) {
-    job.add(device.usage.contains(metric::kBusy) ? device.work_times.busy
-                                                 : device.work_times.paused);
+  if (!recording.is_scaled) {
+    return from_first_to_last;
   }
-  return recording.is_scaled ? std::max(job.ns(), from_first_to_last) : from_first_to_last;
+  Extent job = device.work_times.recorded;
+  job.add(device.usage.contains(metric::kBusy) ? device.work_times.busy : device.work_times.paused);
+  return std::max(job.ns(), from_first_to_last);
 }
 
 void add_bursts(const Bursts& bursts, Recording& recording) {

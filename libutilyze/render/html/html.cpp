@@ -85,13 +85,11 @@ void write_html_report(const Report& report, std::vector<import::Input>& inputs,
   for (import::Input& input : inputs) {
     analysis::narrow_to_work(input.reader, frame.period.start, frame.period.end);
   }
-  if (!inputs.empty()) {
-    write_data(
-        "timeline", "text/plain",
-        timeline_data(analysis::timeline_overview(traces, devices_to_draw(report), frame.period),
-                      report, frame, kTimelineBytes),
-        out);
-  }
+  write_data(
+      "timeline", "text/plain",
+      timeline_data(analysis::timeline_overview(traces, devices_to_draw(report), frame.period),
+                    report, frame, kTimelineBytes),
+      out);
   end_page(out);
 }
 

@@ -126,9 +126,7 @@ Columns<GroupRow> group_columns(const Report& report, const Dimension& dimension
        {{.heading = "%",
          .kind = Kind::kNumber,
          .description = "Of the time of all kernels, copies and memsets"},
-        [all = gpu_time_of(report)](const Row& row) {
-          return Cell(share(row.gpu_ns(), all)).with_text(percent(share(row.gpu_ns(), all)));
-        }},
+        [all = gpu_time_of(report)](const Row& row) { return share(row.gpu_ns(), all); }},
        {{.key = "backward_ns",
          .heading = has_backward ? "Backward" : "",
          .kind = Kind::kDuration,
