@@ -27,8 +27,8 @@ std::string file_name(const std::string& path) {
 }
 
 ChartFrame frame_of(const analysis::AnalysedTraces& traces, const Selection& selection,
-                    std::optional<Time> origin) {
-  ChartFrame frame{origin.value_or(analysis::origin_of(traces)), {}, {}};
+                    Time origin) {
+  ChartFrame frame{origin, {}, {}};
   const auto at = [&](std::uint64_t offset) {
     return frame.origin + std::min(offset, ~frame.origin);
   };
@@ -75,13 +75,14 @@ void write_memory_chart(const Report& report, const analysis::AnalysedTraces& tr
 void write_html_report(const Report& report, std::vector<import::Input>& inputs,
                        const Selection& selection, std::optional<Time> origin, std::ostream& out) {
   const analysis::AnalysedTraces traces = traces_of(report, inputs);
-  ChartFrame frame = frame_of(traces, selection, origin);
+  const Time first_work = analysis::origin_of(traces);
+  ChartFrame frame = frame_of(traces, selection, origin.value_or(first_work));
   begin_page(title_of(report, inputs), incomplete_warning(report), out);
   write_data("report", "application/json", report_data(report, frame.origin, kReportBytes), out);
   write_memory_chart(report, traces, frame, out);
 
   // Pages may move before the first work, but the timeline begins with it.
-  frame.period.start = std::max(frame.period.start, analysis::origin_of(traces));
+  frame.period.start = std::max(frame.period.start, first_work);
   for (import::Input& input : inputs) {
     analysis::narrow_to_work(input.reader, frame.period.start, frame.period.end);
   }
@@ -96,7 +97,7 @@ void write_html_report(const Report& report, std::vector<import::Input>& inputs,
 void write_html_memory(const Report& report, std::optional<std::uint64_t> address,
                        std::vector<import::Input>& inputs, std::ostream& out) {
   const analysis::AnalysedTraces traces = traces_of(report, inputs);
-  const ChartFrame frame = frame_of(traces, {}, std::nullopt);
+  const ChartFrame frame = frame_of(traces, {}, analysis::origin_of(traces));
   begin_page(
       title_of(report, inputs),
       incomplete_warning(report, "faults and migrations may be missing. See the last section."),
