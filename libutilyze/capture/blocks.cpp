@@ -19,7 +19,7 @@ constexpr auto kMaxCatchUp = 10 * kStepTimeout;
 // On demand, CUPTI may be detached at any moment unless a block holds it.
 Collectors* Blocks::collectors() const {
   return tracer_.listening() && (controller_.is_held_by(Holder::kBlock) ||
-                                 !tracer_.collectors()->shared.settings.is_on_demand())
+                                 !tracer_.collectors()->shared.settings_.is_on_demand())
              ? tracer_.collectors()
              : nullptr;
 }

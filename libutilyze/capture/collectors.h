@@ -48,7 +48,7 @@ struct Collectors {
   Detacher detacher;
   std::atomic<bool> has_seen_graph = false;
 
-  const RecordSource::Shared shared;
+  const Shared shared;
   DeviceCollector devices;
   ActivityKinds kinds;
   TakeoverWatch takeover;

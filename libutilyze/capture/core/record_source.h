@@ -9,32 +9,19 @@
 
 namespace utilyze::capture {
 
-class RecordSource : public Collector {
- public:
-  struct Shared {
-    const nvidia::Api& api;
-    nvidia::TraceClock& clock;
-    const Settings& settings;
-    Recorder& recorder;
-    const Window& window;
-    LaunchHooks& hooks;
-  };
-
-  explicit RecordSource(const Shared& shared)
-      : api_(shared.api),
-        clock_(shared.clock),
-        settings_(shared.settings),
-        recorder_(shared.recorder),
-        window_(shared.window),
-        hooks_(shared.hooks) {}
-
- protected:
+/// What each of them has as members.
+struct Shared {
   const nvidia::Api& api_;
   nvidia::TraceClock& clock_;
   const Settings& settings_;
   Recorder& recorder_;
   const Window& window_;
   LaunchHooks& hooks_;
+};
+
+class RecordSource : public Collector, protected Shared {
+ public:
+  explicit RecordSource(const Shared& shared) : Shared(shared) {}
 };
 
 }  // namespace utilyze::capture
