@@ -20,10 +20,9 @@ constexpr auto kMaxFinish = 10 * kStepTimeout;
 
 }  // namespace
 
-Session::Session(Settings settings, ProcessInfo process, bool is_scratch)
+Session::Session(Settings settings, ProcessInfo process)
     : settings_(std::move(settings)),
       process_(std::move(process)),
-      is_scratch_(is_scratch),
       tracer_(settings_, recorder_,
               {[this] { watch_disk(); },
                [this](bool on) {
@@ -53,12 +52,9 @@ Session* Session::begin(const char* scratch_file) {
   }
   set_log_level(settings.log);
   log(LogLevel::kDebug, "injected");
-  std::unique_ptr<Session> session(
-      new Session(std::move(settings), describe_process(environment), is_scratch));
+  std::unique_ptr<Session> session(new Session(std::move(settings), describe_process(environment)));
   if (is_scratch || !session->settings_.start_on_request) {
-    if (const Status opened =
-            session->open_file(is_scratch ? scratch_file : session->settings_.output, is_scratch);
-        !opened.ok()) {
+    if (const Status opened = session->open_file(scratch_file); !opened.ok()) {
       log(LogLevel::kError, "Nothing is recorded: " + opened.message() +
                                 ". Set UTILYZE_OUTPUT to a place that can be written.");
       return nullptr;
@@ -69,9 +65,11 @@ Session* Session::begin(const char* scratch_file) {
   return started;
 }
 
-Status Session::open_file(const std::string& pattern, bool is_scratch) {
+Status Session::open_file(const char* scratch_file) {
+  const bool is_scratch = scratch_file != nullptr;
   auto opened = std::make_unique<DiskWriter>(
-      pattern, process_, DiskWriter::Options{settings_.max_size, settings_.keep, is_scratch});
+      is_scratch ? scratch_file : settings_.output, process_,
+      DiskWriter::Options{settings_.max_size, settings_.keep, is_scratch});
   UTILYZE_TRY(opened->open());
   // Never destroyed, as a thread may have started even if start() fails.
   DiskWriter* disk = opened.release();
@@ -150,9 +148,7 @@ void Session::adopt_contexts() {
 }
 
 int Session::begin_block(std::string_view name, const char* scratch_file) {
-  if (disk_ == nullptr &&
-      !open_file(scratch_file != nullptr ? scratch_file : settings_.output, scratch_file != nullptr)
-           .ok()) {
+  if (disk_ == nullptr && !open_file(scratch_file).ok()) {
     return -1;
   }
   return blocks_.begin(name);

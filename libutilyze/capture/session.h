@@ -48,9 +48,10 @@ class Session {
   void finish();
 
  private:
-  Session(Settings settings, ProcessInfo process, bool is_scratch);
+  Session(Settings settings, ProcessInfo process);
 
-  Status open_file(const std::string& pattern, bool is_scratch);
+  /// Without a `scratch_file`, the settings name the file.
+  Status open_file(const char* scratch_file);
   void start();
   void note_settings();
   void end_bursts();
@@ -59,7 +60,7 @@ class Session {
 
   const Settings settings_;
   const ProcessInfo process_;
-  std::atomic<bool> is_scratch_;
+  std::atomic<bool> is_scratch_ = false;
   std::atomic<DiskWriter*> disk_ = nullptr;  // Null while standing by.
   Recorder recorder_;
   Tracer tracer_;
