@@ -81,9 +81,7 @@ void Tracer::set_recording(bool on) {
 
 void Tracer::rest() {
   is_resting_ = true;
-  for (Collector* collector : collectors()->list) {
-    collector->rest();
-  }
+  std::ranges::for_each(collectors()->list, &Collector::rest);
   for (CUcontext context : collectors()->contexts.all()) {
     collectors()->contexts.remove(context);
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <ranges>
 
 #include "base/edit_distance.h"
 #include "base/numbers.h"
@@ -117,13 +118,11 @@ bool read_launches(std::string_view text, Settings& out) {
 
 bool read_metrics(std::string_view text, Settings& out) {
   std::vector<std::string> names;
-  while (!text.empty()) {
-    const std::size_t length = std::min(text.find(','), text.size());
-    const std::string name(trimmed(text.substr(0, length)));
+  for (const auto part : std::views::split(text, ',')) {
+    const std::string name(trimmed({part.begin(), part.end()}));
     if (!name.empty() && std::ranges::find(names, name) == names.end()) {
       names.push_back(name);
     }
-    text.remove_prefix(std::min(length + 1, text.size()));
   }
   if (names.size() > kMaxExtraMetrics) {
     return false;

@@ -44,10 +44,7 @@ class NvmlCallGuard : Pinned {
   static void before_fork() {
     ++forks;
     // NVML itself may fork, to run nvidia-modprobe.
-    for (const auto limit = Clock::now() + kStepTimeout;
-         in_use && !is_nvml_thread && Clock::now() < limit;) {
-      std::this_thread::sleep_for(kPoll);
-    }
+    poll_until([] { return !in_use || is_nvml_thread; }, kStepTimeout, kPoll);
   }
 
   static constexpr std::chrono::microseconds kPoll{200};

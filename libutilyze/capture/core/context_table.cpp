@@ -1,6 +1,7 @@
 #include "capture/core/context_table.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace utilyze::capture {
 
@@ -33,12 +34,8 @@ bool ContextTable::contains(CUcontext context) const {
 
 std::vector<CUcontext> ContextTable::all() const {
   const std::scoped_lock lock(mutex_);
-  std::vector<CUcontext> contexts;
-  contexts.reserve(devices_.size());
-  for (const auto& [context, device] : devices_) {
-    contexts.push_back(context);
-  }
-  return contexts;
+  const auto contexts = std::views::keys(devices_);
+  return {contexts.begin(), contexts.end()};
 }
 
 }  // namespace utilyze::capture

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <memory>
+#include <ranges>
 
 namespace utilyze::nvidia {
 namespace {
@@ -92,11 +93,8 @@ Status PcSampler::read_reasons() {
 }
 
 Status PcSampler::configure() {
-  std::vector<std::uint32_t> indices;
-  indices.reserve(reasons_.size());
-  for (const auto& [index, name] : reasons_) {
-    indices.push_back(index);
-  }
+  const auto keys = std::views::keys(reasons_);
+  std::vector<std::uint32_t> indices(keys.begin(), keys.end());
   std::vector<CUpti_PCSamplingConfigurationInfo> attributes;
   const auto set = [&](CUpti_PCSamplingConfigurationAttributeType type) -> auto& {
     attributes.emplace_back().attributeType = type;
