@@ -43,9 +43,8 @@ Collectors::Collectors(nvidia::Api loaded, const Settings& settings, Recorder& r
   add(takeover);
   add(kinds);
   add(exact, settings.counters == CounterMode::kExact);
-  const bool has_stalls = settings.counters == CounterMode::kStalls;
   add(sampled, settings.counters == CounterMode::kSampled);
-  add(stalls, has_stalls);
+  add(stalls, settings.counters == CounterMode::kStalls);
   // After the sampler, because starting NVML would hold the sampler up inside the driver.
   add(clocks, settings.clocks);
   // After the counters, so that the last flush includes the kernels that they waited for.

@@ -8,7 +8,7 @@
 
 namespace utilyze::inspect {
 
-/// Every member but `minor` and `first_hidden_owner` is an offset in bytes.
+/// Every member but `minor` and `kFirstHiddenOwner` is an offset in bytes.
 struct PythonLayout {
   // In every object, and in str and bytes.
   static constexpr std::size_t kType = 8;
@@ -32,7 +32,7 @@ struct PythonLayout {
   std::size_t position = 0;
   std::optional<std::size_t> owner{};
   /// Frames whose owner is at least this are the interpreter's own, and have no source.
-  std::uint8_t first_hidden_owner = 3;
+  static constexpr std::uint8_t kFirstHiddenOwner = 3;
 
   // In a code object.
   std::size_t first_line = 0;

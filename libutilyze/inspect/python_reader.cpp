@@ -102,7 +102,7 @@ template <class Memory, class Action>
 void PythonReader::walk(Memory& memory, std::uintptr_t frame, const Action& action) const {
   for (int depth = 0; frame != 0 && depth < kMaxPythonDepth && !memory.failed(); ++depth) {
     if (!layout_.owner ||
-        memory.template load<std::uint8_t>(frame + *layout_.owner) < layout_.first_hidden_owner) {
+        memory.template load<std::uint8_t>(frame + *layout_.owner) < Layout::kFirstHiddenOwner) {
       Position position{memory.template load<std::uintptr_t>(frame + layout_.code) &
                         ~kReferenceFlags};
       if (layout_.instructions) {

@@ -32,10 +32,6 @@ constexpr std::size_t kTrialCapacity = 128;
 
 bool is_busy(const Status& status) { return status.is(cupti_code(CUPTI_ERROR_HARDWARE_BUSY)); }
 
-void note_left_out(SampleSink& sink, const nvidia::LeftOutMetric& metric) {
-  sink.notice({source::kCounters, nvidia::LeftOutMetric::kCode, metric.message()});
-}
-
 }  // namespace
 
 DeviceSampler::DeviceSampler(const nvidia::Api& api, nvidia::TraceClock& clock,
@@ -65,7 +61,7 @@ Result<nvidia::MetricSet> DeviceSampler::choose(const Names& user_metrics) {
   renew_exit_handler();
   UTILYZE_TRY(choice.status());
   for (const nvidia::LeftOutMetric& metric : choice->left_out) {
-    note_left_out(sink_, metric);
+    sink_.notice({source::kCounters, nvidia::LeftOutMetric::kCode, metric.message()});
   }
   return std::move(choice->set);
 }

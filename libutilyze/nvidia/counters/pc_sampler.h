@@ -40,7 +40,6 @@ class PcSampler : Pinned {
   using Visit = std::function<void(const Instruction&, const std::string&, std::uint64_t)>;
 
   PcSampler(const Api& api, CUcontext context) : api_(api), context_(context) {}
-  ~PcSampler() = default;
 
   Status start();
 
