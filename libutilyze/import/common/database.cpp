@@ -111,12 +111,12 @@ void Database::each_distinct(const std::string& table, const std::vector<std::st
   if (!has(table)) {
     return;
   }
-  const Statement all = prepare("SELECT * FROM " + table);
-  const Row layout(all.get());
   std::string list = "0";
-  for (const std::string& column : columns) {
-    list += layout.has(column) ? ", " + column : "";
-  }
+  run("SELECT * FROM " + table + " LIMIT 1", [&](const Row& first) {
+    for (const std::string& column : columns) {
+      list += first.has(column) ? ", " + column : "";
+    }
+  });
   run("SELECT DISTINCT " + list + " FROM " + table, on_row);
 }
 
@@ -130,23 +130,17 @@ std::string_view Database::look_up(const char* table, const char* key, std::int6
   return value;
 }
 
-Database::Statement Database::prepare(const std::string& sql) {
+void Database::run(const std::string& sql, const OnRow& on_row) {
   sqlite3_stmt* statement = nullptr;
-  if (status_.ok() &&
+  if (!status_.ok() ||
       sqlite3_prepare_v2(connection_.get(), sql.c_str(), -1, &statement, nullptr) != SQLITE_OK) {
     fail();
-  }
-  return {statement, sqlite3_finalize};
-}
-
-void Database::run(const std::string& sql, const OnRow& on_row) {
-  const Statement statement = prepare(sql);
-  if (!statement) {
     return;
   }
-  const Row row(statement.get());
-  int step = sqlite3_step(statement.get());
-  for (; step == SQLITE_ROW; step = sqlite3_step(statement.get())) {
+  const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> owner(statement, sqlite3_finalize);
+  const Row row(statement);
+  int step = sqlite3_step(statement);
+  for (; step == SQLITE_ROW; step = sqlite3_step(statement)) {
     on_row(row);
   }
   if (step != SQLITE_DONE) {

@@ -77,10 +77,7 @@ class Database {
   [[nodiscard]] const Status& status() const { return status_; }
 
  private:
-  using Statement = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
-
   explicit Database(const std::string& path);
-  Statement prepare(const std::string& sql);
   void run(const std::string& sql, const OnRow& on_row);
   void fail();
 
