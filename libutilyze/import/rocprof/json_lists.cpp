@@ -10,7 +10,7 @@ namespace {
 
 class ListWalker : public chrome::TextSax<ListWalker> {
  public:
-  ListWalker(InputStream& in, const JsonHandlers& handlers) : TextSax(in), handlers_(handlers) {}
+  ListWalker(InputStream& in, ListListener& listener) : TextSax(in), listener_(listener) {}
 
   void name(std::string_view key) {
     if (skipped_levels_ == 0) {
@@ -73,7 +73,7 @@ class ListWalker : public chrome::TextSax<ListWalker> {
     const bool is_nested = !levels_.empty() && levels_.back().place == place;
     if (place == Place::kProcess && !is_nested) {
       any_process = true;
-      handlers_.on_process();
+      listener_.on_process();
     } else if (place == Place::kList) {
       list_ = path_;
     }
@@ -93,7 +93,7 @@ class ListWalker : public chrome::TextSax<ListWalker> {
     if (closed == Place::kList) {
       path_ = list_;
     } else if (closed == Place::kElement && levels_.back().place == Place::kList) {
-      handlers_.on_element(list_, element_);
+      listener_.on_element(list_, element_);
       element_.clear();
     }
     return true;
@@ -107,12 +107,12 @@ class ListWalker : public chrome::TextSax<ListWalker> {
     } else if (place == Place::kOperations) {
       element_.add("operations/" + std::to_string(operations_++), text);
     } else if (place == Place::kProcess || place == Place::kList) {
-      handlers_.on_value(place == Place::kList ? list_ : path_, text);
+      listener_.on_value(place == Place::kList ? list_ : path_, text);
     }
     return true;
   }
 
-  const JsonHandlers& handlers_;
+  ListListener& listener_;
   std::vector<Level> levels_;
   std::size_t skipped_levels_ = 0;
   std::string path_;
@@ -123,8 +123,8 @@ class ListWalker : public chrome::TextSax<ListWalker> {
 
 }  // namespace
 
-Result<chrome::Ending> parse_lists(InputStream& in, const JsonHandlers& handlers) {
-  ListWalker walker(in, handlers);
+Result<chrome::Ending> parse_lists(InputStream& in, ListListener& listener) {
+  ListWalker walker(in, listener);
   std::istream stream(&in);
   const bool is_whole = nlohmann::json::sax_parse(stream, &walker);
   UTILYZE_TRY(in.status());

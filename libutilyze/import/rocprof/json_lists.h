@@ -3,9 +3,9 @@
 
 #include <utilyze/status.h>
 
-#include <functional>
 #include <string_view>
 
+#include "base/pinned.h"
 #include "import/common/chrome_json.h"
 #include "import/common/input_stream.h"
 
@@ -15,14 +15,17 @@ namespace utilyze::import::rocprof {
 inline constexpr std::string_view kJsonKey = "rocprofiler-sdk-tool";
 
 /// Paths count from the process, as in "metadata/pid" and "buffer_records/hip_api".
-struct JsonHandlers {
-  std::function<void()> on_process;
+class ListListener : Pinned {
+ public:
+  virtual ~ListListener() = default;
+
+  virtual void on_process() = 0;
   /// A scalar that is in no object of a list. A list of scalars gives each under its own path.
-  std::function<void(std::string_view path, std::string_view value)> on_value;
+  virtual void on_value(std::string_view path, std::string_view value) = 0;
   /// An object in a list. Of the lists within it, only "operations" is kept: "operations/0".
-  std::function<void(std::string_view list, const chrome::Fields& element)> on_element;
+  virtual void on_element(std::string_view list, const chrome::Fields& element) = 0;
 };
 
-Result<chrome::Ending> parse_lists(InputStream& in, const JsonHandlers& handlers);
+Result<chrome::Ending> parse_lists(InputStream& in, ListListener& listener);
 
 }  // namespace utilyze::import::rocprof

@@ -137,14 +137,14 @@ class MarkerNames {
   std::vector<Keys> keys_;
 };
 
-class ResultsReader {
+class ResultsReader : public ListListener {
  public:
-  void begin_process() {
+  void on_process() override {
     name_markers();
     recordings_.emplace_back().symbols.emplace();
   }
 
-  void see_value(std::string_view path, std::string_view value) {
+  void on_value(std::string_view path, std::string_view value) override {
     Recording& recording = recordings_.back();
     if (path == "metadata/pid") {
       recording.pid = id_from(parse_decimal(value));
@@ -157,7 +157,7 @@ class ResultsReader {
     }
   }
 
-  void see_element(std::string_view list, const Fields& element) {
+  void on_element(std::string_view list, const Fields& element) override {
     Recording& recording = recordings_.back();
     if (constexpr std::string_view kRecords = "buffer_records/"; list.starts_with(kRecords)) {
       see_record(list.substr(kRecords.size()), element);
@@ -216,13 +216,7 @@ bool is_rocprof_json(const Source& source) {
 
 Status read_rocprof_json(const Source& source, Visitor& out) {
   rocprof::ResultsReader reader;
-  const Result<chrome::Ending> ending = rocprof::parse_lists(
-      *source.stream,
-      {[&] { reader.begin_process(); },
-       [&](std::string_view path, std::string_view value) { reader.see_value(path, value); },
-       [&](std::string_view list, const chrome::Fields& element) {
-         reader.see_element(list, element);
-       }});
+  const Result<chrome::Ending> ending = rocprof::parse_lists(*source.stream, reader);
   UTILYZE_TRY(ending.status());
   UTILYZE_TRY(reader.deliver(out));
   if (*ending == chrome::Ending::kCutOff) {
