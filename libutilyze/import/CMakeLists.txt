@@ -49,5 +49,5 @@ add_library(utilyze_import STATIC
   window.cpp)
 target_link_libraries(utilyze_import
   PUBLIC utilyze_trace
-  PRIVATE fmt::fmt-header-only nlohmann_json::nlohmann_json utilyze_csv utilyze_sqlite
-          utilyze_xxhash utilyze_zlib)
+  PRIVATE fmt::fmt-header-only nlohmann_json::nlohmann_json utilyze_absl utilyze_csv
+          utilyze_sqlite utilyze_xxhash utilyze_zlib)

@@ -1,10 +1,10 @@
 #include "import/common/csv.h"
 
+#include <absl/strings/ascii.h>
 #include <csv.h>
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 #include <utility>
 
 #include "base/decimal.h"
@@ -23,13 +23,9 @@ constexpr int kEndOfFile = std::streambuf::traits_type::eof();
 
 /// "Kernel_Name" and "kernel name" both give "kernelname".
 std::string plain_heading(std::string_view heading) {
-  std::string plain;
-  for (const char letter : heading) {
-    if (const auto byte = static_cast<unsigned char>(letter); std::isalnum(byte) != 0) {
-      plain += static_cast<char>(std::tolower(byte));
-    }
-  }
-  return plain;
+  std::string plain(heading);
+  std::erase_if(plain, [](unsigned char letter) { return !absl::ascii_isalnum(letter); });
+  return absl::AsciiStrToLower(plain);
 }
 
 /// Spaces also get inside quotes, and may be those that do not break.
