@@ -10,11 +10,11 @@
 namespace utilyze {
 namespace {
 
-/// Something without which the traces cannot show a cause.
+/// Something without which the traces cannot show a cause, so that its rule is not run.
 struct Need {
   const char* reason;  ///< What the report says if it is not met.
   std::function<bool(const Report&)> is_met;
-  bool is_strict = false;  ///< Without it, what the rule finds may be false.
+  bool binds_stored = false;  ///< Without it, even a finding that a summary has in words is void.
 };
 
 struct FindingRule {
@@ -81,7 +81,8 @@ std::vector<FindingRule> all_rules() {
   const auto counter = [](std::string_view key) {
     return Need{"counter not recorded", any_kernel_has(key)};
   };
-  const Need own_gaps{"exact measurement adds gaps", std::not_fn(any_gpu(&DeviceRow::stalled))};
+  const Need own_gaps{"exact measurement adds gaps", std::not_fn(any_gpu(&DeviceRow::stalled)),
+                      true};
   const Need together{"processes on one GPU were summarised apart",
                       std::not_fn(any_gpu(&DeviceRow::is_summarised_apart)), true};
   const Need steps{"no loop was found", any_gpu(&DeviceRow::has_steady_state)};
@@ -180,17 +181,18 @@ Report with_findings(Profile profile) {
   Report report = tables_of(std::move(profile));
   std::vector<Finding> last;
   for (const FindingRule& rule : all_rules()) {
-    std::optional<Finding> finding = rule.evaluate(report);
     const auto stored = std::ranges::find(report.stored_findings, rule.id, &Finding::id);
-    const auto unmet =
-        std::ranges::find_if_not(rule.needs, [&](const Need& need) { return need.is_met(report); });
-    const bool is_void = unmet != rule.needs.end() && unmet->is_strict;
-    if (stored != report.stored_findings.end() && !is_void) {
-      finding = with_stored(report, finding, *stored);
-    } else if (unmet != rule.needs.end()) {
+    const bool is_stored = stored != report.stored_findings.end();
+    const auto unmet = std::ranges::find_if(rule.needs, [&](const Need& need) {
+      return (!is_stored || need.binds_stored) && !need.is_met(report);
+    });
+    if (unmet != rule.needs.end()) {
       report.unchecked.push_back({rule.id, unmet->reason});
+      continue;
     }
-    if (!finding || is_void) {
+    std::optional<Finding> finding = rule.evaluate(report);
+    finding = is_stored ? with_stored(report, finding, *stored) : finding;
+    if (!finding) {
       continue;
     }
     finding->id = rule.id;

@@ -1,8 +1,6 @@
 // Says why the GPU is underused. docs/findings.md has the rules.
 #pragma once
 
-#include <vector>
-
 #include "report/report.h"
 
 namespace utilyze {

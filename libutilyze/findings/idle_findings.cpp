@@ -17,9 +17,7 @@ constexpr double kMinCommonPct = 25;
 constexpr double kMinLinePct = 10;
 
 std::uint64_t gaps_of(const Report& report, std::uint64_t Gaps::* part) {
-  return total_of(report.devices, [part](const DeviceRow& device) {
-    return device.stalled ? 0 : device.gaps.*part;
-  });
+  return total_of(report.devices, [part](const DeviceRow& device) { return device.gaps.*part; });
 }
 
 /// Without a second step, nothing shows that the first gaps are start-up and would not come again.
@@ -28,9 +26,7 @@ std::uint64_t possible_startup_ns(const DeviceRow& device) {
 }
 
 std::uint64_t usual_idle_ns(const DeviceRow& device) {
-  return device.stalled
-             ? 0
-             : device.gaps.long_ns - device.gaps.in_slow_steps_ns + possible_startup_ns(device);
+  return device.gaps.long_ns - device.gaps.in_slow_steps_ns + possible_startup_ns(device);
 }
 
 /// The device's loop, if its typical step has its share of the long gaps.
@@ -184,8 +180,7 @@ std::optional<Finding> launch_bound(const Report& report) {
 std::optional<Finding> host_sync(const Report& report) {
   const auto cost_of = [](const DeviceRow& device) {
     const std::uint64_t sum = total_of(device.syncs, &HostSync::cost_ns);
-    return device.stalled ? 0
-                          : std::min(sum, usual_idle_ns(device) + device.gaps.avoidable_short_ns);
+    return std::min(sum, usual_idle_ns(device) + device.gaps.avoidable_short_ns);
   };
   const std::uint64_t cost = total_of(report.devices, cost_of);
   if (cost == 0) {

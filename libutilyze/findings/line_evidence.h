@@ -1,7 +1,6 @@
 // How findings name the user's lines.
 #pragma once
 
-#include <cstdint>
 #include <functional>
 #include <string>
 #include <vector>

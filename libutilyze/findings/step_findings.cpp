@@ -92,7 +92,8 @@ std::optional<Finding> slow_steps(const Report& report) {
   }
   // The segments that are left of a run number their steps anew.
   if (!report.is_in_parts) {
-    finding.next_step += fmt::format(" --steps {} shows that step alone.", slow.numbers.front());
+    finding.next_step +=
+        fmt::format(" On the trace, --steps {} shows that step alone.", slow.numbers.front());
   }
   return finding;
 }
