@@ -6,7 +6,6 @@
 
 #include "gate/json_text.h"
 #include "gate/saved_runs.h"
-#include "trace/losses.h"
 #include "trace/vocabulary.h"
 
 namespace utilyze::gate {
@@ -131,8 +130,7 @@ Json loop_json(const LoopRow& loop) {
 }
 
 Json memory_json(const UnifiedMemory& memory) {
-  Json object{{"recorded", memory.recorded && memory.has_pages},
-              {"faults_recorded", memory.faults_recorded}};
+  Json object{{"recorded", memory.has_totals()}, {"faults_recorded", memory.faults_recorded}};
   for (const MigrationRow& row : memory.migrations) {
     object["migrations"].push_back({{"bytes", row.bytes}});
   }

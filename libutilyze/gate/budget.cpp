@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
+#include "base/wildcard.h"
 #include "gate/json_text.h"
-#include "report/selection.h"
 #include "report/short_name.h"
 
 namespace utilyze::gate {

@@ -18,6 +18,11 @@ std::optional<double> real(std::optional<std::uint64_t> number) {
   return number ? std::optional(real(*number)) : std::nullopt;
 }
 
+/// As a saved run has it, so that a trace and its baseline give the same figures.
+Trimmed in_whole_ns(const Trimmed& time) {
+  return {real(whole(time.total_ns)), std::pow(real(whole(std::sqrt(time.variance))), 2)};
+}
+
 void add_kernel(const Report& report, const KernelRow& row, Run& run) {
   const auto [entry, is_new] = run.kernels.try_emplace(
       stable_name(row.name), KernelFigures{row.name, row.mangled_name, row.short_name});
@@ -37,8 +42,8 @@ void add_kernel(const Report& report, const KernelRow& row, Run& run) {
   kernel.count += real(row.timing.count);
   kernel.total_ns += real(row.charged.total_ns);
   kernel.waited_ns += real(row.timing.total_ns) - real(row.charged.total_ns);
-  kernel.trimmed.add(row.charged_trimmed);
-  kernel.trimmed_with_waits.add(row.trimmed);
+  kernel.trimmed.add(in_whole_ns(row.charged_trimmed));
+  kernel.trimmed_with_waits.add(in_whole_ns(row.trimmed));
   for (const LaunchShape& shape : row.shapes) {
     kernel.shapes.push_back({shape.grid, shape.block, shape.shared_bytes, shape.registers});
   }
@@ -124,9 +129,8 @@ void add_steps(const Report& report, Run& run) {
   }
 }
 
-/// A summary of version 1 has none, and would make the rest look like less.
 void add_unified_memory(const UnifiedMemory& memory, Run& run) {
-  if (!memory.recorded || !memory.has_pages) {
+  if (!memory.has_totals()) {
     return;
   }
   run.migrated_bytes = real(total_of(memory.migrations, &MigrationRow::bytes));

@@ -142,6 +142,35 @@ class Summaries(ToolTest):
         refused = self.run_tool("baseline", "sums", status=3)
         self.assertIn("summarised apart", refused.stderr)
 
+    def test_the_gate_sees_a_summary_s_unified_memory(self):
+        def job(name, faults):
+            trace = steps(Trace(), 20)
+            times = {"start": trace.now - MS, "end": trace.now - MS + US, "address": "0x1000"}
+            origin = {"from": "cpu", "cause": "fault"}
+            trace.add("um_fault", processor="gpu0", access="read", count=faults, **times)
+            trace.add("um_migration", to="gpu0", bytes=4096 * faults, **times | origin)
+            return trace.save(name)
+
+        few, many = job("few.jsonl", 100), job("many.jsonl", 900)
+        self.run_tool("baseline", self.summary_of(few, name="few.bin"), "-o", "few.json")
+        for base in (few, "few.bin", "few.json"):
+            totals = self.json("diff", base, self.summary_of(many), status=1)["totals"]
+            found = {row["id"]: (row["base"], row["new"]) for row in totals}
+            self.assertEqual(found["gpu_faults"], (100, 900))
+            self.assertEqual(found["migrated_bytes"], (409_600, 3_686_400))
+
+        # Version 1 held none, so a sum with one would be too low.
+        both = self.summary_of(DATA / "summary_1.bin", few, name="both.bin")
+        totals = self.json("diff", both, both, "--force")["totals"]
+        self.assertEqual({row["base"] for row in totals if row["id"] == "migrated_bytes"}, {None})
+
+    def test_a_summary_says_what_it_does_not_hold(self):
+        summary = DATA / "summary_2.bin"
+        self.assertNotIn("--by step", self.run_tool(summary).stdout)
+        self.assertIn("On the trace, --steps", " ".join(self.run_tool(summary).stdout.split()))
+        for table, words in {"step": "no single steps", "range": "no ranges"}.items():
+            self.assertIn(f"A summary holds {words}.", self.run_tool(summary, "--by", table).stdout)
+
     def test_a_summary_replaces_only_what_it_holds(self):
         for pid in (1, 2):
             steps(Trace(pid=pid), 20 * pid).save(f"{pid}.jsonl")
@@ -188,6 +217,30 @@ class Baselines(ToolTest):
         }
         self.assertEqual(len(texts), 1)
 
+    def test_a_baseline_gives_the_changes_of_its_trace_to_the_last_digit(self):
+        for base in sorted((DATA / "h100").glob("*_fixed.bin")):
+            new = str(base).replace("_fixed", "")
+            self.run_tool("baseline", base, "-o", "new/folder/base.json")
+            outcomes = [
+                self.json("diff", one, new, status=1) for one in (base, "new/folder/base.json")
+            ]
+            for table in ("totals", "kernels"):
+                found = [times(one[table], "change_pct", "noise_pct") for one in outcomes]
+                self.assertEqual(*found, base.name)
+
+    def test_an_older_baseline_is_compared_by_its_own_kind_of_start_up(self):
+        trace = steps(Trace(), 1)
+        trace.wait(5000 * MS)
+        steps(trace, 50).save("trace.jsonl")
+        baseline = json.loads(self.run_tool("baseline", "trace.jsonl").stdout)
+        time = baseline["runs"][0]["devices"][0]["time"]
+        self.assertNotEqual(time["startup_idle_ns"], time.pop("idle_before_steady_ns"))
+        del time["longest_steady_gap_ns"]
+        Path("old.json").write_text(json.dumps(baseline))
+        outcome = self.json("diff", "old.json", "trace.jsonl")
+        self.assertEqual(outcome["verdict"], "same")
+        self.assertEqual({row["change_pct"] or 0 for row in outcome["totals"]}, {0})
+
     def test_a_longer_warm_up_is_start_up_for_the_gate_as_for_the_findings(self):
         def job(warm_up):
             trace = steps(Trace(), 1)
@@ -224,8 +277,18 @@ class Brief(ToolTest):
     def test_it_is_refused_where_it_would_mislead(self):
         trace = DATA / "lines/eager.bin"
         self.assert_refused("needs --format json", trace, "--brief", "--format", "csv")
-        self.run_tool(trace, "--brief", "-o", "brief.json")
+        self.assertEqual(self.run_tool(trace, "--brief", "-o", "brief.json").stderr, "")
         self.assert_refused("--brief", "diff", "brief.json", trace)
+
+
+class Findings(ToolTest):
+    def test_none_is_both_reported_and_not_checked(self):
+        exact, idle = DATA / "h200/train_exact.bin", DATA / "h100/gpu_idle.bin"
+        self.assertIn("gpu_idle", [row["id"] for row in self.json(idle)["findings"]])
+        report = self.json(exact, idle)
+        found, unchecked = ({row["id"] for row in report[key]} for key in ("findings", "unchecked"))
+        self.assertIn("gpu_idle", unchecked)
+        self.assertEqual(found & unchecked, set())
 
 
 class Layers(unittest.TestCase):
