@@ -118,10 +118,20 @@ class Run(NodeTest):
             ("--report .", 125, "directory"),
             ("--format html -o r.html", 2, "--output names the trace, and --report r.html"),
             ("--format json --no-report", 2, "excludes"),
+            ("--brief --no-report", 2, "excludes"),
+            ("--brief --report r.html", 2, "it shortens JSON"),
         ):
             _, err = self.call([*RUN, *options.split(), "--", "touch", "ran"], status=status)
             self.assertIn(cause, err)
         self.assertEqual(self.files(), [])
+
+    def test_a_run_without_a_trace_leaves_no_earlier_report_for_the_gate_to_pass(self):
+        self.call([*RUN, "--report", "r.json", "--", JOB, "0", "2"])
+        self.call([REPORT, "diff", "trace.bin", "r.json"])
+        _, err = self.call([*RUN, "--report", "r.json", "--", "true"])
+        self.assertIn("true never used CUDA", err)
+        self.assertEqual(json.loads((self.here / "r.json").read_text())["kernels"], [])
+        self.call([REPORT, "diff", "trace.bin", "r.json"], status=3)
 
     def test_a_report_never_replaces_its_trace(self):
         _, err = self.call([*RUN, "--report", "trace.bin", "--", JOB, "0", "2"])

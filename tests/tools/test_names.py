@@ -54,6 +54,7 @@ class Names(ToolTest):
             "utilyze reprot t.jsonl": "reprot is not a command; did you mean utilyze report?",
             "utilyze help summarize": "did you mean utilyze summarise?",
             "utilyze-report dif a b": "did you mean utilyze-report diff?",
+            "utilyze-report run -- ./app": "run is a command of utilyze; use: utilyze run",
             "utilyze trace.bin": "use: utilyze report trace.bin",
             "utilyze ./app": "use: utilyze run -- ./app",
             "utilyze frobnicate": "utilyze help lists the commands",

@@ -121,15 +121,17 @@ int wait_for_child(pid_t child, const Signals& signals) {
 Status print_report(const std::vector<std::string>& traces, const RunOptions& options) {
   raise_limit_on_open_files();
   import::Run run = open_recorded(traces);
-  if (run.inputs.empty()) {
-    return Status::error("none of the traces can be read");
-  }
   const commands::Options& wanted = options.report;
   Report report = analyze_run(run, {.selection = wanted.selection});
+  // Even a report on nothing is written, or an earlier run's file would pass for this one's.
   if (!wanted.output.empty()) {
+    report.complete = report.complete && run.inputs.empty() == traces.empty();
     return write_output(wanted.output, {.inputs = traces}, [&](std::ostream& out) {
       commands::write_report(report, run, wanted, out);
     });
+  }
+  if (run.inputs.empty()) {
+    return traces.empty() ? Status() : Status::error("none of the traces can be read");
   }
   std::ostringstream text;
   render::write_text(report, {.top = wanted.top.value_or(render::kDefaultTop)},
@@ -151,13 +153,6 @@ Status check_report_path(const std::string& path) {
 }
 
 void print_summary(const RunOptions& options, const RunDirectory::Outcome& outcome) {
-  if (outcome.traces.empty()) {
-    complain(
-        fmt::format("{} never used CUDA, so there is no trace. If it starts its GPU work in a "
-                    "container or on another node, put utilyze run there instead.",
-                    options.command.front()));
-    return;
-  }
   Status reported;
   try {
     reported = options.no_report ? Status() : print_report(outcome.traces, options);
@@ -167,6 +162,13 @@ void print_summary(const RunOptions& options, const RunDirectory::Outcome& outco
   }
   if (!reported.ok()) {
     complain("no report could be made: " + reported.message());
+  }
+  if (outcome.traces.empty()) {
+    complain(
+        fmt::format("{} never used CUDA, so there is no trace. If it starts its GPU work in a "
+                    "container or on another node, put utilyze run there instead.",
+                    options.command.front()));
+    return;
   }
   const bool is_directory = outcome.place.ends_with('/');
   const bool are_several = is_directory && outcome.traces.size() > 1;
