@@ -46,6 +46,13 @@ TEST_F(MemoryTool, EveryFormatKeepsNamesAsTextAndSaysWhatCannotBeSeen) {
   EXPECT_EQ(tool("t --address 0xzz").status, 2);
 }
 
+TEST_F(MemoryTool, ThrashingIsToldAlthoughNoFaultsWereRecorded) {
+  write_file("t", encode([](Visitor& out, const auto&) {
+               out.on_um_throttle({.processor = Processor::gpu(0), .start = 1000, .end = 6000});
+             }));
+  EXPECT_THAT(tool("t").out, HasSubstr("held processors back for 5.00us"));
+}
+
 TEST_F(MemoryTool, NotRecordedIsUnknownNotZero) {
   write_file("t", encode([](Visitor& out, const auto&) {
                out.on_notice({"unified_memory", "off", "It is off."});

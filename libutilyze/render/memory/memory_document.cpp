@@ -300,6 +300,9 @@ Document memory_document(const Report& report, std::optional<std::uint64_t> addr
                 ownership(memory),  kernels(memory),
                 allocations(report)};
     std::erase_if(document, [](const Section& section) { return section.table.rows.empty(); });
+    if (const Section driver = faults(memory); memory.faults.empty() && !driver.notes.empty()) {
+      document.push_back({"Thrashing", {}, driver.notes});
+    }
   }
   if (document.empty()) {
     document.push_back(
