@@ -1,8 +1,6 @@
 #include "render/export/export.h"
 
-#include "render/export/perfetto_export.h"
-#include "render/export/sqlite_export.h"
-#include "render/export/stack_export.h"
+#include "render/export/formats.h"
 
 namespace utilyze::render {
 

@@ -1,4 +1,5 @@
-#include "render/export/perfetto_export.h"
+// Records as the tracks of a Perfetto trace.
+#include "render/export/formats.h"
 
 #include <cmath>
 #include <unordered_map>

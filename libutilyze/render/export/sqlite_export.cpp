@@ -1,4 +1,5 @@
-#include "render/export/sqlite_export.h"
+// Records as the rows of an SQLite database.
+#include "render/export/formats.h"
 
 #include <sstream>
 #include <unordered_map>

@@ -1,4 +1,5 @@
-#include "render/export/stack_export.h"
+// The GPU's time by stack, for pprof and for tools that read folded stacks.
+#include "render/export/formats.h"
 
 #include <zlib.h>
 

@@ -1,8 +1,8 @@
-#include "render/html/flame_data.h"
+// The flame graph's boxes, for the page's script.
+#include "render/html/page_data.h"
 
 #include <algorithm>
 #include <functional>
-#include <map>
 
 #include "render/report/stack_leaves.h"
 

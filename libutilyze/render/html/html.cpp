@@ -8,7 +8,7 @@
 #include "render/format/caveats.h"
 #include "render/html/chart_data.h"
 #include "render/html/markup.h"
-#include "render/html/report_data.h"
+#include "render/html/page_data.h"
 #include "render/memory/memory_document.h"
 
 namespace utilyze::render {

@@ -1,4 +1,5 @@
-#include "render/html/report_data.h"
+// All that the page shows of a report but its charts, cut to fit.
+#include "render/html/page_data.h"
 
 #include <absl/strings/str_replace.h>
 
@@ -7,11 +8,7 @@
 #include "base/text.h"
 #include "render/format/caveats.h"
 #include "render/format/json_values.h"
-#include "render/html/flame_data.h"
-#include "render/html/step_data.h"
-#include "render/html/summary_data.h"
-#include "render/html/table_data.h"
-#include "render/report/recording_json.h"
+#include "render/report/json_report.h"
 #include "render/report/recording_tables.h"
 #include "trace/unit_counters.h"
 

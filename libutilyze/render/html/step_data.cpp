@@ -1,4 +1,5 @@
-#include "render/html/step_data.h"
+// The chart of step times, as data for the page's script.
+#include "render/html/page_data.h"
 
 #include <algorithm>
 #include <span>

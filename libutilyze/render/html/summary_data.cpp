@@ -1,11 +1,12 @@
-#include "render/html/summary_data.h"
+// The first screen of the page as data for its script. Figures come as the text report prints
+// them, so that the two cannot disagree.
+#include "render/html/page_data.h"
 
 #include <fmt/format.h>
 
 #include <cmath>
 
 #include "base/arithmetic.h"
-#include "render/html/table_data.h"
 #include "render/report/columns.h"
 #include "report/units.h"
 #include "report/vendor.h"

@@ -1,4 +1,8 @@
-#include "render/html/table_data.h"
+// The report's tables as data for the page's script, which only draws and sorts them.
+//
+// A table is {title, columns, notes}, and a column {heading, kind, description}. A cell is null if
+// it is unknown, and otherwise [text, number to sort by or null, style classes].
+#include "render/html/page_data.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -7,10 +11,8 @@
 
 #include "render/memory/memory_document.h"
 #include "render/report/columns.h"
-#include "render/report/group_tables.h"
 #include "render/report/kernel_detail.h"
 #include "render/report/recording_tables.h"
-#include "render/report/step_tables.h"
 #include "render/report/tables.h"
 #include "report/units.h"
 #include "trace/vocabulary.h"

@@ -1,4 +1,5 @@
-#include "render/report/group_tables.h"
+// The table of any dimension that has no records of its own, and that of who holds device memory.
+#include "render/report/tables.h"
 
 #include <fmt/format.h>
 

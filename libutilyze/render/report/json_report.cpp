@@ -6,7 +6,6 @@
 #include "base/arithmetic.h"
 #include "profile/merging.h"
 #include "render/memory/memory_json.h"
-#include "render/report/recording_json.h"
 #include "report/roofline.h"
 #include "report/units.h"
 #include "trace/unit_counters.h"

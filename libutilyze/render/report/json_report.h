@@ -3,6 +3,7 @@
 
 #include <ostream>
 
+#include "render/format/json_values.h"
 #include "render/report/tables.h"
 #include "report/report.h"
 
@@ -10,5 +11,9 @@ namespace utilyze::render {
 
 void write_json(const Report& report, const View& view, std::ostream& out);
 void write_memory_json(const Report& report, bool with_history, std::ostream& out);
+
+// recording_json.cpp
+Json recording_json(const Report& report);
+Json course_json(const Report& report);
 
 }  // namespace utilyze::render

@@ -1,4 +1,5 @@
-#include "render/report/recording_json.h"
+// The parts of the JSON report that say how much of a job was recorded, and how it moved.
+#include "render/report/json_report.h"
 
 #include "base/arithmetic.h"
 #include "render/report/recording_tables.h"

@@ -1,4 +1,5 @@
-#include "render/report/step_tables.h"
+// What the report says of the steady state, in text and on the page alike.
+#include "render/report/tables.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

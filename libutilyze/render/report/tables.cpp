@@ -9,8 +9,6 @@
 #include "profile/merging.h"
 #include "render/format/csv.h"
 #include "render/report/columns.h"
-#include "render/report/group_tables.h"
-#include "render/report/step_tables.h"
 #include "report/units.h"
 #include "trace/vocabulary.h"
 

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <functional>
 #include <ostream>
 #include <span>
@@ -75,5 +74,22 @@ void write_csv(const Report& report, const View& view, std::ostream& out);
 
 /// The names that --by takes.
 std::vector<std::string> table_names();
+
+// group_tables.cpp
+/// The columns refer to the report.
+Columns<GroupRow> group_columns(const Report& report, const Dimension& dimension);
+/// `dimension` must outlive the result.
+TableInfo table_of(const Dimension& dimension);
+
+/// For the first `top` devices, or all for 0.
+Listing list_memory_peaks(const Report& report, std::size_t top, Output output);
+
+// step_tables.cpp
+/// The first `top` loops, or all for 0, and the sentences that go with them. If there is no loop,
+/// the one sentence says why.
+Listing list_loops(const Report& report, std::size_t top, Output output);
+
+/// The steps of each main loop.
+Listing list_steps(const Report& report, const View& view, Output output);
 
 }  // namespace utilyze::render

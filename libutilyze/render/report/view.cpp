@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/wildcard.h"
 #include "render/report/columns.h"
-#include "render/report/group_tables.h"
-#include "report/selection.h"
+#include "render/report/tables.h"
 #include "trace/unit_counters.h"
 
 namespace utilyze::render {

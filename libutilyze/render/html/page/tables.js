@@ -29,7 +29,7 @@ function makeSortable(headings, sort) {
   });
 }
 
-// table_data.h describes columns and cells. A cell is null, or [text, number, style].
+// table_data.cpp describes columns and cells. A cell is null, or [text, number, style].
 
 function isCounter(cell) {
   return /^(exact|sampled|bound)/.test(cell?.[2]);
