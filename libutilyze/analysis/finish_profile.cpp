@@ -7,7 +7,6 @@
 
 #include "base/wildcard.h"
 #include "import/common/amd.h"
-#include "trace/losses.h"
 
 namespace utilyze::analysis {
 namespace {

@@ -1,6 +1,5 @@
 # These objects go into the archive of `trace`, so that a consumer of the reader links one library.
 add_library(utilyze_base OBJECT
-  arithmetic.cpp
   channel.cpp
   decimal.cpp
   file.cpp

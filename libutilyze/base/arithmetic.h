@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
+#include <numeric>
 #include <optional>
 #include <vector>
 
@@ -29,7 +30,10 @@ double share(Part part, All all) {
 }
 
 /// `values` must not be empty.
-double median_of(std::vector<double> values);
+inline double median_of(std::vector<double> values) {
+  std::ranges::sort(values);
+  return std::midpoint(values[(values.size() - 1) / 2], values[values.size() / 2]);
+}
 
 /// A weighted mean, and how much weight it has.
 struct Mean {
@@ -40,6 +44,7 @@ struct Mean {
     sum += value * its_weight;
     weight += its_weight;
   }
+  void add(const Mean& more) { *this = {sum + more.sum, weight + more.weight}; }
   [[nodiscard]] std::optional<double> value() const {
     return weight > 0 ? std::optional(sum / weight) : std::nullopt;
   }

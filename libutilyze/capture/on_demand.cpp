@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/log.h"
 #include "capture/bursts/burst_plan.h"
 #include "capture/core/exit_order.h"
 #include "nvidia/device.h"

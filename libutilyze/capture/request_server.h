@@ -1,8 +1,6 @@
 // Answers `utilyze record`: it sends where Python's threads are, and a trace of the next seconds.
 #pragma once
 
-#include <memory>
-
 #include "base/channel.h"
 #include "capture/controller.h"
 #include "capture/core/recorder.h"

@@ -39,6 +39,8 @@ class Interned {
 
 /// A node of the tree of Stacks. 0 is no stack.
 using StackId = std::uint32_t;
+/// Nanoseconds or bytes.
+using StackSums = absl::flat_hash_map<StackId, std::uint64_t>;
 
 /// All stacks as one tree, in which a frame's number is higher than its parent's.
 class Stacks {

@@ -21,8 +21,7 @@ Source SourceMix::main() const {
 
 void add_means(MeansByKey& sums, const MeansByKey& more) {
   for (const auto& [key, mean] : more) {
-    Mean& sum = sums[key];
-    sum = {sum.sum + mean.sum, sum.weight + mean.weight};
+    sums[key].add(mean);
   }
 }
 

@@ -3,7 +3,6 @@
 
 #include <utilyze/records.h>
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>

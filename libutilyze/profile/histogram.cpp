@@ -14,14 +14,9 @@ constexpr std::uint32_t kMaxHistogramShift = 14;
 
 }  // namespace
 
-void Histogram::add_bin(std::uint64_t number, const Mean& mean) {
-  Mean& bin = bins[number];
-  bin = {bin.sum + mean.sum, bin.weight + mean.weight};
-}
-
 void Histogram::widen() {
   for (const auto& [number, mean] : std::exchange(bins, {})) {
-    add_bin(number / 2, mean);
+    bins[number / 2].add(mean);
   }
   ++shift;
 }
@@ -31,7 +26,7 @@ void Histogram::add(std::uint64_t nanoseconds, double weight) {
     return;
   }
   const auto value = static_cast<double>(nanoseconds);
-  add_bin(whole(kBinsPerOctave * std::log2(value + 1)) >> shift, {value * weight, weight});
+  bins[whole(kBinsPerOctave * std::log2(value + 1)) >> shift].add(value, weight);
   while (bins.size() > kMaxHistogramBins) {
     widen();
   }

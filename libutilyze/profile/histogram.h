@@ -24,7 +24,6 @@ struct Histogram {
   std::map<std::uint64_t, Mean> bins{};
 
  private:
-  void add_bin(std::uint64_t number, const Mean& mean);
   void widen();
 };
 

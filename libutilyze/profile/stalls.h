@@ -1,7 +1,6 @@
 // What PC sampling says of a kernel's warps. docs/report.md explains each figure.
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <string>

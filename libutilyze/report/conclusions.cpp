@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "trace/losses.h"
 #include "trace/vocabulary.h"
 
 namespace utilyze {

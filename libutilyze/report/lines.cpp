@@ -1,6 +1,5 @@
 #include "report/lines.h"
 
-#include <algorithm>
 #include <set>
 #include <string_view>
 

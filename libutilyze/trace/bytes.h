@@ -34,7 +34,7 @@ class ByteCursor {
   ByteCursor() = default;
   explicit ByteCursor(std::string_view bytes) : rest_(bytes) {}
 
-  std::uint64_t varint() {
+  [[gnu::always_inline]] std::uint64_t varint() {
     std::uint64_t value = 0;
     for (unsigned shift = 0; shift < 64 && !rest_.empty(); shift += 7) {
       const std::uint64_t byte = static_cast<unsigned char>(rest_.front());

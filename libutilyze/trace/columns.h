@@ -42,7 +42,8 @@ struct Cell<std::optional<T>> {
   static void put(std::string& out, std::optional<T> value) {
     put_varint(out, value ? std::uint64_t{*value} + 1 : 0);
   }
-  static std::optional<T> get(ByteCursor& in) {
+  // Out of line, the result would go through memory, which stalls the processor.
+  [[gnu::always_inline]] static std::optional<T> get(ByteCursor& in) {
     const std::uint64_t code = in.varint();
     return code == 0 ? std::nullopt : std::optional(narrow<T>(code - 1, in));
   }

@@ -4,7 +4,7 @@
 #include <random>
 
 #include "render/format/csv.h"
-#include "render/report/group_tables.h"
+#include "render/report/tables.h"
 
 namespace utilyze {
 namespace {

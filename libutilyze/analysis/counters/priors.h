@@ -2,8 +2,6 @@
 // The constants were fitted against the Range Profiler on the workloads that docs/method.md lists.
 #pragma once
 
-#include <cstddef>
-
 #include "analysis/counters/cell.h"
 
 namespace utilyze::analysis {

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <optional>
-#include <string_view>
 
 #include "analysis/counters/shape_counters.h"
 #include "profile/limits.h"

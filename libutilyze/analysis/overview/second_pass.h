@@ -3,7 +3,6 @@
 
 #include <utilyze/reader.h>
 
-#include <limits>
 #include <map>
 #include <optional>
 #include <string>

@@ -2,9 +2,6 @@
 
 #include <algorithm>
 
-#include "analysis/common/durations.h"
-#include "base/arithmetic.h"
-
 namespace utilyze::analysis {
 namespace {
 

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "base/arithmetic.h"
-#include "report/units.h"
 #include "trace/vocabulary.h"
 
 namespace utilyze::analysis {

@@ -1,12 +1,10 @@
 // Follows one device's allocated memory, to find its peak and who held it then.
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-
 #include <cstdint>
 
-#include "analysis/common/stack_id.h"
 #include "analysis/common/time_order.h"
+#include "profile/contexts.h"
 #include "profile/device.h"
 
 namespace utilyze::analysis {

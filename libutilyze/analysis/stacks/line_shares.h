@@ -1,7 +1,6 @@
 // Turns a device's sums by stack into sums by the user's line.
 #pragma once
 
-#include <cstdint>
 #include <vector>
 
 #include "analysis/steps/steady_state.h"

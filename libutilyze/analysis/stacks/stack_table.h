@@ -6,11 +6,9 @@
 
 #include <cstdint>
 #include <map>
-#include <optional>
 #include <string>
 #include <vector>
 
-#include "analysis/common/stack_id.h"
 #include "analysis/stacks/symbolizer.h"
 #include "profile/profile.h"
 #include "report/code_owner.h"

@@ -221,7 +221,7 @@ inline void TraceFeed::add(const Work& work) {
 }
 
 inline ContextId TraceFeed::context_of(const Work& work, const Choice& choice) {
-  const Stack stack = work.stack ? work.stack : choice.launch_stack;
+  const Stack& stack = work.stack ? work.stack : choice.launch_stack;
   if (!stack && choice.range_set == 0) {
     return 0;
   }

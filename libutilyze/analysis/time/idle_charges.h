@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "analysis/common/durations.h"
-#include "analysis/common/stack_id.h"
+#include "profile/contexts.h"
 
 namespace utilyze::analysis {
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <span>
-#include <utility>
 
 #include "base/arithmetic.h"
 #include "trace/tracing_cost.h"

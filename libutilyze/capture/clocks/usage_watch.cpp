@@ -1,7 +1,6 @@
 #include "capture/clocks/usage_watch.h"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
 #include "trace/metrics.h"

@@ -2,8 +2,6 @@
 #pragma once
 
 #include <chrono>
-#include <functional>
-#include <string>
 
 #include "base/channel.h"
 #include "capture/sampled/sample_sink.h"

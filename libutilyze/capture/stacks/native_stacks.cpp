@@ -8,7 +8,6 @@
 #include <array>
 #include <filesystem>
 #include <ranges>
-#include <string>
 #include <string_view>
 
 #include "trace/build_id.h"

@@ -2,7 +2,6 @@
 
 #include <istream>
 #include <nlohmann/json.hpp>
-#include <utility>
 
 #include "base/decimal.h"
 #include "base/error_codes.h"

@@ -4,7 +4,6 @@
 #include <utilyze/records.h>
 #include <utilyze/status.h>
 
-#include <limits>
 #include <map>
 #include <optional>
 #include <set>

@@ -4,7 +4,6 @@
 #include <utilyze/records.h>
 
 #include <cstdint>
-#include <optional>
 #include <string_view>
 #include <unordered_set>
 

@@ -7,7 +7,6 @@
 #include <iterator>
 #include <set>
 #include <tuple>
-#include <utility>
 
 namespace utilyze::import {
 namespace {

@@ -1,7 +1,5 @@
 #include "import/runs/segments.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <functional>
 #include <limits>

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "base/error_codes.h"
-#include "base/pinned.h"
 #include "nvidia/counters/metric_choice.h"
 #include "nvidia/device.h"
 

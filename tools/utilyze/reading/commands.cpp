@@ -5,7 +5,6 @@
 #include <filesystem>
 #include <ostream>
 
-#include "analysis/analyzer.h"
 #include "analysis/stream/first_times.h"
 #include "base/arithmetic.h"
 #include "base/output.h"

@@ -6,7 +6,7 @@
 #include <iostream>
 #include <thread>
 
-#include "analysis/memory/page_model.h"
+#include "analysis/memory/page_store.h"
 #include "base/file.h"
 #include "import/common/record_handler.h"
 #include "import/text/writer.h"

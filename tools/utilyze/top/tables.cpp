@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "render/format/csv.h"
 #include "report/units.h"
 #include "trace/vocabulary.h"
