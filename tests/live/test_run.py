@@ -126,12 +126,21 @@ class Run(NodeTest):
         self.assertEqual(self.files(), [])
 
     def test_a_run_without_a_trace_leaves_no_earlier_report_for_the_gate_to_pass(self):
-        self.call([*RUN, "--report", "r.json", "--", JOB, "0", "2"])
-        self.call([REPORT, "diff", "trace.bin", "r.json"])
-        _, err = self.call([*RUN, "--report", "r.json", "--", "true"])
-        self.assertIn("true never used CUDA", err)
-        self.assertEqual(json.loads((self.here / "r.json").read_text())["kernels"], [])
-        self.call([REPORT, "diff", "trace.bin", "r.json"], status=3)
+        self.call([*RUN, "--report", "base.json", "--", JOB, "0", "2"])
+        for program, status in (("true", 0), ("no-such-program", 127)):
+            shutil.copy(self.here / "base.json", self.here / "r.json")
+            self.call([*RUN, "--report", "r.json", "--", program], status=status)
+            report = json.loads((self.here / "r.json").read_text())
+            self.assertEqual((report["complete"], report["kernels"]), (False, []))
+            self.assertEqual([notice["code"] for notice in report["notices"]], ["no_trace"])
+            self.call([REPORT, "diff", "base.json", "r.json"], status=3)
+
+    def test_a_report_replaces_neither_an_earlier_trace_nor_the_program(self):
+        self.call([*RUN, "-o", "old.bin", "--", JOB, "0", "2"])
+        (self.here / "train.sh").write_text("exit 0")
+        for name in ("old.bin", "train.sh"):
+            _, err = self.call([*RUN, "--report", name, "--", "sh", "train.sh"], status=125)
+            self.assertIn(f"--report would replace {name}", err)
 
     def test_a_report_never_replaces_its_trace(self):
         _, err = self.call([*RUN, "--report", "trace.bin", "--", JOB, "0", "2"])

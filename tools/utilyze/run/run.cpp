@@ -8,6 +8,7 @@
 #include <array>
 #include <cerrno>
 #include <cstdlib>
+#include <filesystem>
 #include <sstream>
 
 #include "base/error_codes.h"
@@ -122,10 +123,13 @@ Status print_report(const std::vector<std::string>& traces, const RunOptions& op
   raise_limit_on_open_files();
   import::Run run = open_recorded(traces);
   const commands::Options& wanted = options.report;
+  if (run.inputs.empty()) {
+    run.notices.push_back({"no_trace", "The program left no trace that can be read.", ""});
+  }
   Report report = analyze_run(run, {.selection = wanted.selection});
+  report.complete = report.complete && !run.inputs.empty();
   // Even a report on nothing is written, or an earlier run's file would pass for this one's.
   if (!wanted.output.empty()) {
-    report.complete = report.complete && run.inputs.empty() == traces.empty();
     return write_output(wanted.output, {.inputs = traces}, [&](std::ostream& out) {
       commands::write_report(report, run, wanted, out);
     });
@@ -140,9 +144,14 @@ Status print_report(const std::vector<std::string>& traces, const RunOptions& op
 }
 
 /// A path that is wrong should not cost the user a whole run.
-Status check_report_path(const std::string& path) {
+Status check_report_path(const std::string& path, const std::vector<std::string>& command) {
   if (path.empty() || path == "-") {
     return {};
+  }
+  if (std::error_code error;
+      std::ranges::count(command, path) > 0 ||
+      (std::filesystem::is_regular_file(path, error) && TraceReader::open(path).ok())) {
+    return Status::error("--report would replace " + path + ", a trace or a file of the command");
   }
   const Result<OutputPlace> place = find_output_place(path, MissingFolders::kMake);
   if (place.ok() && (!place->existing || !S_ISDIR(place->existing->st_mode))) {
@@ -152,7 +161,7 @@ Status check_report_path(const std::string& path) {
                                    place.ok() ? "it is a directory" : place.status().message()));
 }
 
-void print_summary(const RunOptions& options, const RunDirectory::Outcome& outcome) {
+void print_summary(const RunOptions& options, const RunDirectory::Outcome& outcome, bool has_run) {
   Status reported;
   try {
     reported = options.no_report ? Status() : print_report(outcome.traces, options);
@@ -162,6 +171,9 @@ void print_summary(const RunOptions& options, const RunDirectory::Outcome& outco
   }
   if (!reported.ok()) {
     complain("no report could be made: " + reported.message());
+  }
+  if (!has_run) {
+    return;
   }
   if (outcome.traces.empty()) {
     complain(
@@ -178,7 +190,8 @@ void print_summary(const RunOptions& options, const RunDirectory::Outcome& outco
 }
 
 int run_and_report(const RunOptions& options, const std::string& output) {
-  if (const Status checked = check_report_path(options.report.output); !checked.ok()) {
+  if (const Status checked = check_report_path(options.report.output, options.command);
+      !checked.ok()) {
     return refuse(checked);
   }
   const Result<RunDirectory> directory = RunDirectory::create(output);
@@ -202,9 +215,7 @@ int run_and_report(const RunOptions& options, const std::string& output) {
   while (signals.wait(0).signal != 0) {
   }
   signals.unblock();
-  if (child->running_program) {
-    print_summary(options, outcome);
-  }
+  print_summary(options, outcome, child->running_program);
   return WIFSIGNALED(status) ? act_on(WTERMSIG(status)) : WEXITSTATUS(status);
 }
 
@@ -216,8 +227,9 @@ int run_as_rank(const RunOptions& options, const std::string& output, const Rank
   }
   setenv("UTILYZE_OUTPUT", pattern->c_str(), 1);
   if (rank.first) {
-    complain(
-        fmt::format("each rank records to {}; utilyze report merges them afterwards", *pattern));
+    complain(fmt::format("each rank records to {}{}; utilyze report merges them afterwards",
+                         *pattern,
+                         options.report.output.empty() ? "" : ", and none writes a report"));
   }
   return exec_command(options.command);
 }
