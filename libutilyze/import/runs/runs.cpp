@@ -325,7 +325,13 @@ Result<Run> open_run(const std::vector<std::string>& paths, OpenLog& log) {
       point_to_program(all.traces.front(), run);
     }
   }
+  const bool has_ranks = std::ranges::any_of(
+      all.traces, [](const TraceFile& trace) { return trace.process().rank.has_value(); });
   fill_run(std::move(all), run);
+  if (paths.size() > 1 && !has_ranks && run.summaries.empty() && run.ids.size() > 1 &&
+      !run.ids.contains("")) {
+    log.warnings.emplace_back("these are several runs, which are added up; diff compares them");
+  }
   return run;
 }
 
