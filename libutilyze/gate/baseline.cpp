@@ -130,7 +130,7 @@ Json loop_json(const LoopRow& loop) {
 }
 
 Json memory_json(const UnifiedMemory& memory) {
-  Json object{{"recorded", memory.has_totals()}, {"faults_recorded", memory.faults_recorded}};
+  Json object{{"recorded", memory.recorded}, {"faults_recorded", memory.faults_recorded}};
   for (const MigrationRow& row : memory.migrations) {
     object["migrations"].push_back({{"bytes", row.bytes}});
   }

@@ -94,18 +94,20 @@ LimitResult check_limit(const BudgetLimit& limit, std::string kernel,
   const Reading& middle = known[(known.size() - (limit.is_minimum ? 1 : 0)) / 2];
   const bool is_bound = middle.counter && middle.counter->source == Source::kBound;
   const double error = middle.counter ? middle.counter->error.value_or(0) : 0;
-  const double low = is_bound ? 0 : middle.value - error;
-  const double high =
-      middle.is_part ? std::numeric_limits<double>::infinity() : middle.value + error;
+  const auto [low, high] = middle.between.value_or(
+      std::pair(is_bound ? 0 : middle.value - error,
+                middle.is_part ? std::numeric_limits<double>::infinity() : middle.value + error));
   result.value = middle.value;
   result.shown =
       middle.counter ? marked(middle.counter) : fmt::format("{:.15g}", as_saved(middle.value));
   if (middle.is_part) {
     result.shown = "≥" + result.shown + " (part of the job)";
+  } else if (middle.between && low < high) {
+    result.shown = fmt::format("{} to {} (by its summaries)", low, high);
   }
   if (limit.is_minimum ? high < limit.value : low > limit.value) {
     result.check = Check::kFail;
-  } else if ((!is_bound && !middle.is_part) ||
+  } else if ((!is_bound && !middle.is_part && !middle.between) ||
              (limit.is_minimum ? low >= limit.value : high <= limit.value)) {
     result.check = Check::kPass;
   }

@@ -30,14 +30,24 @@ std::optional<double> most_registers(const KernelFigures& kernel) {
   return most;
 }
 
+Reading median_us(const KernelFigures& kernel) {
+  const auto at = [&](double part) {
+    return static_cast<double>(kernel.medians.quantile(part)) / 1e3;
+  };
+  Reading reading = kernel.median_ns / 1e3;
+  if (kernel.medians.bins.size() > 1) {
+    reading.between = {at(0.1), at(0.9)};
+  }
+  return reading;
+}
+
 std::vector<Quantity> all_quantities() {
   std::vector<Quantity> all{
       {"gpu_time_ms", false, [](const Run& run) { return run.sum(&KernelFigures::total_ns) / 1e6; },
        [](const KernelFigures& kernel) { return kernel.total_ns / 1e6; }, true},
       {"launches", false, [](const Run& run) { return run.sum(&KernelFigures::count); },
        &KernelFigures::count, true},
-      {"median_us", false, nullptr,
-       [](const KernelFigures& kernel) { return kernel.median_ns / 1e3; }},
+      {"median_us", false, nullptr, median_us},
       {"registers", false, nullptr, most_registers},
       {"step_ms", false,
        [](const Run& run) {

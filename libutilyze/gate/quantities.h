@@ -17,7 +17,8 @@ struct Reading {
 
   double value;
   std::optional<Value> counter;
-  bool is_part = false;  ///< It is a total of only what was recorded.
+  bool is_part = false;                              ///< It is a total of only what was recorded.
+  std::optional<std::pair<double, double>> between;  ///< It is only known to lie there.
 };
 
 struct Quantity {

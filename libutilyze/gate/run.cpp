@@ -29,6 +29,7 @@ void add_kernel(const Report& report, const KernelRow& row, Run& run) {
   KernelFigures& kernel = entry->second;
   if (is_new) {
     kernel.median_ns = real(row.timing.median_ns);
+    kernel.medians = row.timing.medians;
     kernel.place = row.place;
     kernel.line = row.lines.empty() ? "" : Lines().place(row.lines.front().at);
     kernel.is_communication =
@@ -130,7 +131,7 @@ void add_steps(const Report& report, Run& run) {
 }
 
 void add_unified_memory(const UnifiedMemory& memory, Run& run) {
-  if (!memory.has_totals()) {
+  if (!memory.recorded) {
     return;
   }
   run.migrated_bytes = real(total_of(memory.migrations, &MigrationRow::bytes));

@@ -43,6 +43,7 @@ struct KernelFigures {
   double waited_ns = 0;          ///< For its predecessor on the stream, beyond `total_ns`.
   Trimmed trimmed_with_waits{};  ///< For a comparison with a run that lacks charged times.
   std::uint64_t place = 0;       ///< In the order of first launches.
+  Histogram medians{};           ///< Of its parts, if `median_ns` is estimated from those.
   std::string line{};  ///< Where most of it is launched, in words. Empty if that is unknown.
 };
 

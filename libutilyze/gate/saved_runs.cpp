@@ -204,8 +204,7 @@ SavedRun saved_run_of(const Json& report) {
   profile.complete = field(report, "complete") != false;
   profile.selection = text(report, "selection");
   profile.cut_by_time = field(report, "cut_by_time") == true;
-  const Json& recording = field(report, "recording");
-  profile.recording.is_excerpt = field(recording, "excerpt") == true;
+  profile.recording.is_excerpt = field(field(report, "recording"), "excerpt") == true;
   for (const Json& row : list(report, "kernels", true)) {
     add_kernel(row, profile, lacks);
   }
@@ -224,7 +223,6 @@ SavedRun saved_run_of(const Json& report) {
                                  amount(row, "pageable_count")});
   }
   read_unified_memory(field(report, "unified_memory"), profile.unified_memory);
-  profile.unified_memory.has_pages = field(recording, "summarised") != true;
   for (const Json& row : list(report, "losses")) {
     profile.losses.push_back({text(row, "kind"), maybe_whole(row, "count")});
   }

@@ -139,12 +139,10 @@ struct UnifiedMemory {
   void renumber(const std::map<DeviceId, DeviceId>& ids);
   /// Null if no allocation is known to hold those pages.
   [[nodiscard]] const AllocationRow* holder_of(const Bounce& bounce) const;
-  /// Whether the migrations and faults are those of the whole run. A summary of version 1 has none,
-  /// and passes that on as unknown faults.
-  [[nodiscard]] bool has_totals() const { return recorded && (has_pages || faults_recorded); }
 
   bool recorded = true;  ///< False if no trace could have held any: empty lists then mean unknown.
   bool faults_recorded = true;  ///< If not, fault counts and stall times are unknown.
+  bool is_whole = true;         ///< If not, a summary of version 1 has left out a part of it.
   bool has_pages = true;        ///< If not, only totals and bounces are known, as in a summary.
   std::vector<MigrationRow> migrations;
   std::vector<FaultRow> faults;

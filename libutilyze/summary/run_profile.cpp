@@ -71,6 +71,11 @@ Result<Profile> add_up(import::Run& run, const analysis::Options& options) {
   }
   Profile all = std::move(sum).take();
   all.selection = options.selection.words();
+  if (!options.selection.own.empty()) {
+    run.notices.push_back({"own_not_applied",
+                           "A summary keeps the lines that counted as yours when it was made.",
+                           "Give --own to summarise, or set UTILYZE_OWN while recording."});
+  }
   all.recording.has_summary = true;
   all.recording.has_gaps = run.has_gaps;
   all.recording.kept_from = kept_from == 0 ? std::nullopt : std::optional(kept_from);

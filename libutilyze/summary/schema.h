@@ -121,7 +121,7 @@ inline auto fields(Bounce& s) {
 inline auto fields(AllocationRow& s) { return std::tie(s.pid, s.address, s.bytes, s.at); }
 inline auto fields(UnifiedMemory& s) {
   return std::tie(s.recorded, s.faults_recorded, s.migrations, s.faults, s.evicted_bytes, s.bounces,
-                  s.allocations);
+                  s.allocations, s.is_whole);
 }
 
 inline auto fields(ProcessTime& s) {

@@ -378,7 +378,8 @@ Profile from_version_1(std::string_view bytes, MemoryBudget& memory) {
   job[17].read(profile.has_stacks);
   job[18].read(profile.has_stalls);
   profile.copies_recorded = !job[19].as<bool>();
-  profile.unified_memory.recorded = profile.unified_memory.faults_recorded = false;
+  UnifiedMemory& unified = profile.unified_memory;
+  unified.recorded = unified.faults_recorded = unified.is_whole = false;
   return profile;
 }
 

@@ -139,6 +139,9 @@ class Summaries(ToolTest):
         self.assertIn("slow_steps", [finding["id"] for finding in alone["findings"]])
         self.assertEqual([finding["id"] for finding in both["findings"]], ["bandwidth_bound"])
         self.assertIn("summarised_apart", [notice["code"] for notice in both["notices"]])
+        self.assertRegex(self.run_tool("sums").stdout, r"(?s)Test GPU +\S+ +≤\d.*GPU 0 +≥\d")
+        exported = self.run_tool("export", "sums", "--to", "folded", "-o", "folded")
+        self.assertIn("summarised apart", exported.stderr)
         refused = self.run_tool("baseline", "sums", status=3)
         self.assertIn("summarised apart", refused.stderr)
 
@@ -163,6 +166,40 @@ class Summaries(ToolTest):
         both = self.summary_of(DATA / "summary_1.bin", few, name="both.bin")
         totals = self.json("diff", both, both, "--force")["totals"]
         self.assertEqual({row["base"] for row in totals if row["id"] == "migrated_bytes"}, {None})
+
+    @needs_corpus
+    def test_so_it_does_if_there_are_migrations_but_no_faults(self):
+        trace = Path(CORPUS, "nsys/rtx3090_pingpong.sqlite")
+        Path("budget.json").write_text('{"limits": {"max_migrated_bytes": 1000}}')
+        for one in (trace, self.summary_of(trace)):
+            outcome = self.json("check", one, "--budget", "budget.json", status=1)
+            self.assertEqual(outcome["limits"][0]["value"], 692_224)
+
+    def test_a_median_over_summaries_meets_a_budget_only_if_their_own_medians_do(self):
+        for rank, length in enumerate((2 * MS, 8 * MS)):
+            trace = Trace(uuid=f"GPU-{rank}", pid=rank + 1, rank=rank).kernel("k", length, times=9)
+            self.summary_of(trace.save(f"traces/{rank}.jsonl"), name=f"sums/{rank}.bin")
+        for folder in ("traces", "sums"):
+            self.assertEqual(self.json(folder)["kernels"][0]["median_ns"], 5 * MS)
+        for limit, status in ((1000, 1), (3000, 3), (9000, 0)):
+            budget = {"kernels": [{"match": "k", "max_median_us": limit}]}
+            Path("budget.json").write_text(json.dumps(budget))
+            self.run_tool("check", "sums", "--budget", "budget.json", status=status)
+
+    def test_own_code_is_chosen_when_the_summary_is_made(self):
+        trace, own = DATA / "lines/finetune.bin", ("--own", "transformers")
+        late = self.json(self.summary_of(trace), *own)
+        self.assertIn("own_not_applied", [notice["code"] for notice in late["notices"]])
+        lines = [
+            times(report["lines"], "file", "line", "gpu_ns")
+            for report in (self.json(trace, *own), self.json(self.summary_of(trace, *own)), late)
+        ]
+        self.assertEqual(lines[0], lines[1])
+        self.assertNotEqual(lines[0], lines[2])
+
+    def test_adding_up_two_runs_gets_a_warning(self):
+        runs = [steps(Trace(pid=pid, run_id=f"run{pid}"), 20 * pid) for pid in (1, 2)]
+        self.assertIn("several runs", self.run_tool("summarise", *runs, "-o", "sum.bin").stderr)
 
     def test_a_summary_says_what_it_does_not_hold(self):
         summary = DATA / "summary_2.bin"

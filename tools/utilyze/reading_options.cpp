@@ -225,6 +225,7 @@ void add_others(CLI::App& app, Options& options) {
   add_output(summarise, options)
       ->required()
       ->description("Write to this file; %h is the host, %r the rank, %j the job and %p the pid");
+  add_own(summarise, options.selection.own, kOwnHelp);
   summarise.add_flag(folding::kOption, options.fold)->group("");
   for (CLI::App* command : {&memory, &exporter, &dump, &convert, &summarise}) {
     command->footer(with_own_name("{report} --help says what a TRACE is, and has examples."));

@@ -54,8 +54,12 @@ Columns<Clocks> clock_columns() {
 
 Columns<DeviceRow> usage_columns(const Report& report) {
   using Row = DeviceRow;
-  Columns<Row> columns{{{.heading = "Busy", .kind = Kind::kPercent},
-                        [](const Row& row) { return share(row.busy_ns, row.span_ns); }}};
+  Columns<Row> columns{{{.heading = "Busy", .kind = Kind::kPercent}, [](const Row& row) {
+                          const double pct = share(row.busy_ns, row.span_ns);
+                          return row.is_summarised_apart
+                                     ? Cell(pct).with_text(marked_percent(kAtMost, pct) + "%")
+                                     : pct;
+                        }}};
   for (const Column<Counters>& counter : counter_columns(report, Headings::kWide)) {
     columns.push_back({counter.info, [counter](const Row& row) {
                          return usage_cell(row, counter.get(row.counters), counter.info.key);
@@ -141,7 +145,9 @@ Columns<DeviceRow> time_split_columns(const Report& report) {
       {{.heading = "Where the time went", .kind = Kind::kName},
        [](const Row& row) { return fmt::format("GPU {}", row.id); }},
       {{.key = "idle_ns", .heading = "Idle", .kind = Kind::kDuration},
-       [](const Row& row) { return part_of_span(row, row.idle_ns); }},
+       [](const Row& row) {
+         return part_of_span(row, row.idle_ns, row.is_summarised_apart ? kAtLeast : "");
+       }},
       {{.key = "copies_only_ns", .heading = "Copies only", .kind = Kind::kDuration},
        [recorded = report.copies_recorded](const Row& row) {
          return recorded ? part_of_span(row, row.time.copies_only_ns) : Cell();

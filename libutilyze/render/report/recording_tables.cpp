@@ -88,6 +88,11 @@ std::vector<std::string> recording_notes(const Report& report) {
     notes.emplace_back(
         "This is from summaries, which hold no ranges, memory, single steps or timeline.");
   }
+  if (recording.has_summary) {
+    notes.back() +=
+        " A summary lists only a kernel's main shapes, and a median over several is an "
+        "estimate.";
+  }
   return notes;
 }
 

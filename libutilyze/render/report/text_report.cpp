@@ -230,7 +230,7 @@ void write_text(const Report& report, const View& view, TextStyle style, std::os
   write_if_any(list_memory_peaks(report, side_view.top, Output::kText), writer);
   write_if_any(
       {processor_table(report.unified_memory),
-       {{"utilyze-report memory says which pages, kernels and allocations.", Tone::kFaint}}},
+       {{"On a trace, utilyze memory says which pages, kernels and allocations.", Tone::kFaint}}},
       writer);
   write_caveats("Losses", report.losses, Tone::kWarning, writer);
   write_caveats("Notes", report.notices, Tone::kPlain, writer);

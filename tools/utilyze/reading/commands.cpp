@@ -191,6 +191,9 @@ Status export_records(const Options& options) {
   const Result<Report> report = report_on(*run, {});
   UTILYZE_TRY(report.status());
   warn_incomplete(report->incomplete_paths);
+  if (std::ranges::any_of(report->devices, &DeviceRow::is_summarised_apart)) {
+    complain("warning: processes on one GPU were summarised apart, so idle time is each one's own");
+  }
   return render::write_export(options.export_format, *report, run->inputs, options.output, rules);
 }
 
@@ -235,8 +238,11 @@ Status summarise(const Options& options) {
   Result<import::Run> run = open_traces(options.inputs, rules.inputs);
   UTILYZE_TRY(run.status());
   render::Progress progress;
-  const Result<std::string> bytes = summary::summarise(
-      *run, {.progress = [&](double share) { progress.update(share); }}, options.fold);
+  const Result<std::string> bytes =
+      summary::summarise(*run,
+                         {.selection = {.own = options.selection.own},
+                          .progress = [&](double share) { progress.update(share); }},
+                         options.fold);
   UTILYZE_TRY(bytes.status());
   const std::string path =
       expand_placeholders(options.output, describe_process(current_environment()));
