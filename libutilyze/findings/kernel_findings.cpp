@@ -7,8 +7,8 @@
 #include "findings/suspects.h"
 #include "report/kernel_kind.h"
 #include "report/units.h"
-#include "report/vendor.h"
 #include "trace/unit_counters.h"
+#include "trace/vocabulary.h"
 
 namespace utilyze {
 namespace {

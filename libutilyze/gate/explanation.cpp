@@ -36,12 +36,6 @@ std::optional<Value> middle_of(const std::vector<Counters>& runs, std::string_vi
   return middle;
 }
 
-std::string sizes_of(Dim3 size) {
-  const std::array sides{size.x, size.y, size.z};
-  return fmt::to_string(
-      fmt::join(std::span(sides).first(size.z > 1 ? 3 : 1 + (size.y > 1 ? 1 : 0)), "x"));
-}
-
 // Which of a kernel's shapes takes longest can change by chance.
 void add_launch_changes(const KernelFigures& base, const KernelFigures& next,
                         std::vector<std::string>& causes) {

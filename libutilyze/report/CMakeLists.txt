@@ -9,7 +9,6 @@ add_library(utilyze_report STATIC
   roofline.cpp
   selection.cpp
   short_name.cpp
-  units.cpp
-  vendor.cpp)
+  units.cpp)
 target_link_libraries(utilyze_report PUBLIC utilyze_profile
                                      PRIVATE fmt::fmt-header-only utilyze_iberty)

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <fmt/ranges.h>
 #include <algorithm>
 #include <cmath>
 #include <initializer_list>
@@ -91,6 +92,12 @@ std::string marked(const std::optional<Value>& value) {
   return error <= 0.9 && value->pct < 9.95
              ? fmt::format("{:.1f}±{:.1f}", value->pct, up(error, 0.1))
              : fmt::format("{:.0f}±{:.0f}", value->pct, up(error, 1));
+}
+
+std::string sizes_of(Dim3 size) {
+  const std::array sides{size.x, size.y, size.z};
+  return fmt::to_string(
+      fmt::join(std::span(sides).first(size.z > 1 ? 3 : 1 + (size.y > 1 ? 1 : 0)), "x"));
 }
 
 }  // namespace utilyze

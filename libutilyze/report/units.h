@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include <utilyze/records.h>
 #include "report/report.h"
 
 namespace utilyze {
@@ -42,5 +43,8 @@ std::string marked(const std::optional<Value>& value);
 
 /// "host to device" for "host_to_device".
 std::string spaced(std::string_view name);
+
+/// "128x4".
+std::string sizes_of(Dim3 size);
 
 }  // namespace utilyze

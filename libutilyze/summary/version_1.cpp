@@ -5,7 +5,6 @@
 
 #include <bit>
 
-#include "report/vendor.h"
 #include "trace/bytes.h"
 #include "trace/vocabulary.h"
 

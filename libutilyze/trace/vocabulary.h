@@ -118,4 +118,9 @@ inline std::string name_of(Processor processor) {
   return processor == Processor::cpu() ? "cpu" : "unknown";
 }
 
+/// The name decides, as traces, reports and baselines all keep it.
+constexpr bool is_amd_gpu(std::string_view name) {
+  return name.starts_with("AMD") || name.starts_with("Radeon");
+}
+
 }  // namespace utilyze

@@ -5,7 +5,6 @@
 #include <limits>
 
 #include <array>
-#include "base/arithmetic.h"
 
 namespace utilyze::analysis {
 namespace {

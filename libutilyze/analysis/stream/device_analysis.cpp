@@ -17,7 +17,6 @@
 #include "report/demangle.h"
 #include "report/short_name.h"
 #include "report/units.h"
-#include "report/vendor.h"
 #include "trace/communication.h"
 #include "trace/unit_counters.h"
 #include "trace/vocabulary.h"

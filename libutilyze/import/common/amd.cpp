@@ -2,11 +2,9 @@
 
 namespace utilyze::import::amd {
 
-bool is_gpu_name(std::string_view name) { return name.starts_with("AMD"); }
-
 std::string gpu_name(std::string_view model) {
-  return is_gpu_name(model) ? std::string(model)
-                            : "AMD " + std::string(model.empty() ? "GPU" : model);
+  return model.starts_with("AMD") ? std::string(model)
+                                  : "AMD " + std::string(model.empty() ? "GPU" : model);
 }
 
 std::string_view kernel_name(std::string_view symbol) {

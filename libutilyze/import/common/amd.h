@@ -14,9 +14,6 @@ namespace utilyze::import::amd {
 /// result begins with "AMD", and is "AMD GPU" for an unknown model.
 std::string gpu_name(std::string_view model);
 
-/// Whether gpu_name() could have given `name`.
-bool is_gpu_name(std::string_view name);
-
 /// ROCm names a kernel by its descriptor, whose symbol ends in ".kd".
 std::string_view kernel_name(std::string_view symbol);
 

@@ -1,4 +1,5 @@
-#include "import/runs/continuations.h"
+// Joins the files that one process wrote one after another, as a profiler's schedule does.
+#include "import/runs/grouping.h"
 
 #include <algorithm>
 #include <map>

@@ -1,4 +1,5 @@
-#include "import/runs/copies.h"
+// Finds the traces whose events another trace holds too.
+#include "import/runs/grouping.h"
 
 #include <fmt/format.h>
 

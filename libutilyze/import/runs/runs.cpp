@@ -9,11 +9,8 @@
 #include <utility>
 
 #include "import/rocprof/files.h"
-#include "import/runs/continuations.h"
-#include "import/runs/copies.h"
 #include "import/runs/directory.h"
 #include "import/runs/grouping.h"
-#include "import/runs/segments.h"
 
 namespace utilyze::import {
 namespace {

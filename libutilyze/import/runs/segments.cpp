@@ -1,4 +1,5 @@
-#include "import/runs/segments.h"
+// Puts the segments and the summaries of a run together, so that each segment counts once.
+#include "import/runs/grouping.h"
 
 #include <algorithm>
 #include <functional>

@@ -12,10 +12,10 @@
 #include <utility>
 
 #include "base/numbers.h"
-#include "import/common/amd.h"
 #include "import/common/joined_reader.h"
 #include "import/common/record_handler.h"
 #include "trace/losses.h"
+#include "trace/vocabulary.h"
 
 namespace utilyze::import {
 namespace {
@@ -101,7 +101,7 @@ TraceFile::TraceFile(Input opened) : input(std::move(opened)) {
       },
       [this](const Device& record) {
         uuids.emplace(record.id, record.uuid);
-        on_amd = amd::is_gpu_name(record.name);
+        on_amd = is_amd_gpu(record.name);
       },
       [this](const Segment& record) {
         segment_run = record.run;

@@ -9,7 +9,6 @@
 #include "base/arithmetic.h"
 #include "render/report/columns.h"
 #include "report/units.h"
-#include "report/vendor.h"
 #include "trace/metrics.h"
 #include "trace/vocabulary.h"
 

@@ -47,7 +47,6 @@ Columns<KernelRow> kernel_text_columns(const Report& report);
 
 Cell limit_cell(std::optional<Bottleneck> bottleneck);
 
-/// "128x4".
 Cell size_cell(Dim3 size);
 
 /// Those of each kernel in turn.

@@ -8,7 +8,6 @@
 #include "base/arithmetic.h"
 #include "profile/merging.h"
 #include "render/report/columns.h"
-#include "report/units.h"
 #include "trace/metrics.h"
 
 namespace utilyze::render {

@@ -7,7 +7,6 @@
 #include "profile/merging.h"
 #include "render/memory/memory_json.h"
 #include "report/roofline.h"
-#include "report/units.h"
 #include "trace/unit_counters.h"
 #include "trace/vocabulary.h"
 

@@ -80,13 +80,7 @@ Cell limit_with_counter(const KernelRow& kernel) {
 }  // namespace
 
 Cell size_cell(Dim3 size) {
-  if (size == Dim3{}) {
-    return {};
-  }
-  std::string text = std::to_string(size.x);
-  text += size.y > 1 || size.z > 1 ? fmt::format("x{}", size.y) : "";
-  text += size.z > 1 ? fmt::format("x{}", size.z) : "";
-  return Cell(text).with_order(1.0 * size.x * size.y * size.z);
+  return size == Dim3{} ? Cell() : Cell(sizes_of(size)).with_order(1.0 * size.x * size.y * size.z);
 }
 
 Cell limit_cell(std::optional<Bottleneck> bottleneck) {

@@ -8,7 +8,6 @@
 #include "base/arithmetic.h"
 #include "report/units.h"
 #include "trace/unit_counters.h"
-#include "trace/vocabulary.h"
 
 namespace utilyze::render {
 namespace {

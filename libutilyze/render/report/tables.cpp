@@ -10,7 +10,6 @@
 #include "render/format/csv.h"
 #include "render/report/columns.h"
 #include "report/units.h"
-#include "trace/vocabulary.h"
 
 namespace utilyze::render {
 namespace {

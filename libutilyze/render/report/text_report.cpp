@@ -16,7 +16,6 @@
 #include "render/report/text_summary.h"
 #include "report/units.h"
 #include "trace/unit_counters.h"
-#include "trace/vocabulary.h"
 
 namespace utilyze::render {
 namespace {
