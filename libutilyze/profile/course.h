@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "base/arithmetic.h"
+#include "profile/counters.h"
 #include "profile/steps.h"
 
 namespace utilyze {

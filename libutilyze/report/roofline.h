@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "profile/device.h"
+#include "profile/limits.h"
 
 namespace utilyze {
 
