@@ -130,7 +130,8 @@ Json loop_json(const LoopRow& loop) {
 }
 
 Json memory_json(const UnifiedMemory& memory) {
-  Json object{{"recorded", memory.recorded}, {"faults_recorded", memory.faults_recorded}};
+  Json object{{"recorded", memory.recorded && memory.is_whole},
+              {"faults_recorded", memory.faults_recorded}};
   for (const MigrationRow& row : memory.migrations) {
     object["migrations"].push_back({{"bytes", row.bytes}});
   }

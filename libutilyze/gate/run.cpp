@@ -131,7 +131,7 @@ void add_steps(const Report& report, Run& run) {
 }
 
 void add_unified_memory(const UnifiedMemory& memory, Run& run) {
-  if (!memory.recorded) {
+  if (!memory.recorded || !memory.is_whole) {
     return;
   }
   run.migrated_bytes = real(total_of(memory.migrations, &MigrationRow::bytes));

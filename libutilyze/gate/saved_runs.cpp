@@ -223,6 +223,9 @@ SavedRun saved_run_of(const Json& report) {
                                  amount(row, "pageable_count")});
   }
   read_unified_memory(field(report, "unified_memory"), profile.unified_memory);
+  // In JSON, all that shows a summary of version 1 is that the faults are unknown.
+  profile.unified_memory.is_whole = profile.unified_memory.faults_recorded ||
+                                    field(field(report, "recording"), "summarised") != true;
   for (const Json& row : list(report, "losses")) {
     profile.losses.push_back({text(row, "kind"), maybe_whole(row, "count")});
   }

@@ -168,8 +168,7 @@ void ProfileSum::add(Profile part) {
   part.unified_memory.renumber(places);
   memory.add(part.unified_memory);
   memory.is_whole = memory.is_whole && part.unified_memory.is_whole;
-  memory.recorded =
-      memory.is_whole && ((!is_empty_ && memory.recorded) || part.unified_memory.recorded);
+  memory.recorded = (!is_empty_ && memory.recorded) || part.unified_memory.recorded;
   memory.faults_recorded = memory.faults_recorded && part.unified_memory.faults_recorded;
   std::ranges::move(part.incomplete_paths, std::back_inserter(sum_.incomplete_paths));
   std::ranges::move(part.device_ids, std::back_inserter(sum_.device_ids));
