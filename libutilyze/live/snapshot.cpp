@@ -54,8 +54,7 @@ void SampleMeans::add(std::string_view metric, double pct, Time length) {
 
 void SampleMeans::add(const SampleMeans& more) {
   for (const auto& [key, sum] : more.sums_) {
-    sums_[key].sum += sum.sum;
-    sums_[key].weight += sum.weight;
+    sums_[key].add(sum);
   }
 }
 

@@ -33,6 +33,7 @@ void UnifiedMemory::add(const UnifiedMemory& more) {
     kernels[name].add(traffic);
     kernels[name].ambiguous |= traffic.ambiguous;
   }
+  is_whole = is_whole && more.is_whole;
   has_pages = has_pages && more.has_pages;
   add_rows(
       bounces, more.bounces,

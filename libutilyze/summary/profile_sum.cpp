@@ -167,7 +167,6 @@ void ProfileSum::add(Profile part) {
   UnifiedMemory& memory = sum_.unified_memory;
   part.unified_memory.renumber(places);
   memory.add(part.unified_memory);
-  memory.is_whole = memory.is_whole && part.unified_memory.is_whole;
   memory.recorded = (!is_empty_ && memory.recorded) || part.unified_memory.recorded;
   memory.faults_recorded = memory.faults_recorded && part.unified_memory.faults_recorded;
   std::ranges::move(part.incomplete_paths, std::back_inserter(sum_.incomplete_paths));
