@@ -15,14 +15,18 @@ namespace {
 
 /// False only if the names show that two GPUs are of different models.
 bool may_be_same_model(std::string_view one, std::string_view other) {
-  if (one == "AMD GPU" || other == "AMD GPU") {
-    return (one.empty() || is_amd_gpu(one)) && (other.empty() || is_amd_gpu(other));
+  if (one.empty() || other.empty()) {
+    return true;
+  }
+  if (constexpr std::string_view kUnknownAmdModel = "AMD GPU";
+      one == kUnknownAmdModel || other == kUnknownAmdModel) {
+    return is_amd_gpu(one) && is_amd_gpu(other);
   }
   // Importers put "AMD" before a name that lacks it, which earlier releases did not.
   const auto model = [](std::string_view name) {
     return name.substr(name.starts_with("AMD ") ? 4 : 0);
   };
-  return one.empty() || other.empty() || model(one) == model(other);
+  return model(one) == model(other);
 }
 
 std::string models_of(const Run& run) {

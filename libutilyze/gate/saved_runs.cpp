@@ -204,7 +204,8 @@ SavedRun saved_run_of(const Json& report) {
   profile.complete = field(report, "complete") != false;
   profile.selection = text(report, "selection");
   profile.cut_by_time = field(report, "cut_by_time") == true;
-  profile.recording.is_excerpt = field(field(report, "recording"), "excerpt") == true;
+  const Json& recording = field(report, "recording");
+  profile.recording.is_excerpt = field(recording, "excerpt") == true;
   for (const Json& row : list(report, "kernels", true)) {
     add_kernel(row, profile, lacks);
   }
@@ -224,8 +225,8 @@ SavedRun saved_run_of(const Json& report) {
   }
   read_unified_memory(field(report, "unified_memory"), profile.unified_memory);
   // In JSON, all that shows a summary of version 1 is that the faults are unknown.
-  profile.unified_memory.is_whole = profile.unified_memory.faults_recorded ||
-                                    field(field(report, "recording"), "summarised") != true;
+  profile.unified_memory.is_whole =
+      profile.unified_memory.faults_recorded || field(recording, "summarised") != true;
   for (const Json& row : list(report, "losses")) {
     profile.losses.push_back({text(row, "kind"), maybe_whole(row, "count")});
   }

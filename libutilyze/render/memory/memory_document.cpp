@@ -293,15 +293,16 @@ Document memory_document(const Report& report, std::optional<std::uint64_t> addr
   if (address) {
     document.push_back(history(report, *address, map_origin));
   } else {
+    const Section of_faults = faults(memory);
     // The page draws the matrix itself, in colour.
     document = {bounces(report),    map_origin ? Section{} : matrix(memory),
-                migrations(memory), faults(memory),
+                migrations(memory), of_faults,
                 sharing(memory),    evictions(memory),
                 ownership(memory),  kernels(memory),
                 allocations(report)};
     std::erase_if(document, [](const Section& section) { return section.table.rows.empty(); });
-    if (const Section driver = faults(memory); memory.faults.empty() && !driver.notes.empty()) {
-      document.push_back({"Thrashing", {}, driver.notes});
+    if (memory.faults.empty() && !of_faults.notes.empty()) {
+      document.push_back({"Thrashing", {}, of_faults.notes});
     }
   }
   if (document.empty()) {
