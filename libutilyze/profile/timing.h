@@ -22,6 +22,7 @@ struct Timing {
     } else if (more.count > 0) {
       medians = medians.or_just(median_ns, count);
       medians.add(more.medians.or_just(more.median_ns, more.count));
+      // Where two parts weigh about the same, it lies halfway between them.
       median_ns = std::midpoint(medians.quantile(0.499), medians.quantile(0.501));
       add_members(*this, more, &Timing::count, &Timing::total_ns);
       min_ns = std::min(min_ns, more.min_ns);

@@ -35,8 +35,8 @@ void add_summaries(std::vector<Contents>& runs, std::vector<SummaryFile> summari
 void remove_copies(std::vector<TraceFile>& files, std::vector<std::string>& warnings);
 
 // continuations.cpp
-/// Replaces such files with one trace, under the first one's path. The time between two
-/// files becomes a pause, as it is unknown what the GPU did then.
+/// Replaces the files that one process wrote one after another with one trace, under the first
+/// one's path. The time between two files becomes a pause, as it is unknown what the GPU did then.
 Status join_continuations(std::vector<TraceFile>& files, Unranked unranked);
 
 }  // namespace utilyze::import
