@@ -198,6 +198,13 @@ struct HostSample {
   bool waits = false;  ///< It was in a call that waits for the GPU, from start to end.
 };
 
+/// One of the few kernel launches that the library times on the host, to tell what tracing costs.
+struct TimedLaunch {
+  Time start = 0;
+  Time end = 0;
+  std::uint64_t own_ns = 0;  ///< The part spent in libutilyze. The rest is the driver's and CUPTI's.
+};
+
 /// Device memory was allocated, or that allocation was released.
 struct Allocation {
   DeviceId device = 0;
@@ -222,6 +229,8 @@ struct ClockReading {
 struct Pause {
   Time start = 0;
   Time end = 0;
+  /// Recording was on, but the work that was launched for this time is missing.
+  bool lacks_work = false;
 };
 
 /// How often PC sampling found the warps of one kernel in one state, at one line of its source.
@@ -411,6 +420,7 @@ class Visitor {
   virtual void on_burst(const Burst& /*record*/) {}
   virtual void on_usage(const Usage& /*record*/) {}
   virtual void on_segment(const Segment& /*record*/) {}
+  virtual void on_timed_launch(const TimedLaunch& /*record*/) {}
 };
 
 }  // namespace utilyze

@@ -156,7 +156,8 @@ inline constexpr auto kSchema<Mark> =
 
 template <>
 inline constexpr auto kSchema<Pause> =
-    describe(11, "pause", &Visitor::on_pause, kStart<Pause>, kEnd<Pause>);
+    describe(11, "pause", &Visitor::on_pause, kStart<Pause>, kEnd<Pause>,
+ optional(3, "lacks_work", &Pause::lacks_work));
 
 template <>
 inline constexpr auto kSchema<UmFault> = describe(
@@ -268,12 +269,17 @@ inline constexpr auto kSchema<Segment> =
     describe(29, "segment", &Visitor::on_segment, required(1, "run", &Segment::run),
              required(2, "index", &Segment::index));
 
+template <>
+inline constexpr auto kSchema<TimedLaunch> =
+    describe(30, "timed_launch", &Visitor::on_timed_launch, kStart<TimedLaunch>, kEnd<TimedLaunch>,
+             optional(3, "own_ns", &TimedLaunch::own_ns));
+
 /// Instantiates `Target` with every record type that a Visitor receives.
 template <template <class...> class Target>
 using WithAllRecords =
     Target<Process, Device, Kernel, Copy, Memset, Sample, Measurement, Range, Mark, Pause, UmFault,
            UmMigration, UmRemoteMap, UmThrashing, UmThrottle, UmAllocation, UmFree, Loss, Notice,
-           LaunchCall, ClockReading, Frame, HostSample, Allocation, Stall, Burst, Usage, Segment>;
+           LaunchCall, ClockReading, Frame, HostSample, Allocation, Stall, Burst, Usage, Segment, TimedLaunch>;
 
 /// Calls `action` with a default record of each type, until it returns true.
 template <class Action>
@@ -330,6 +336,7 @@ class UniformVisitor : public Visitor {
   void on_burst(const Burst& record) final { handler().handle(record); }
   void on_usage(const Usage& record) final { handler().handle(record); }
   void on_segment(const Segment& record) final { handler().handle(record); }
+  void on_timed_launch(const TimedLaunch& record) final { handler().handle(record); }
 
  private:
   friend Handler;

@@ -34,6 +34,8 @@ struct LaunchingThread {
     StackId stack = 0;  ///< 0 until it is needed.
     bool waits = false;
   } timed;
+  std::uint32_t launches = 0;
+  TimedLaunch timed_launch;  ///< Its start is 0 unless the thread is in one.
 
   /// The thread that waits for this one's backward pass, and its state when it was looked at.
   struct BackwardCaller {

@@ -1,5 +1,6 @@
 #include "capture/stacks/stack_collector.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "nvidia/library_search.h"
@@ -12,6 +13,8 @@ namespace {
 
 /// A call that finds nothing to wait for takes a few microseconds, and is not worth a record.
 constexpr Time kMinTimedNs = 20'000;
+/// One launch in this many is timed. A prime keeps out of step with the program's loops.
+constexpr std::uint32_t kLaunchesPerTimed = 127;
 constexpr std::chrono::milliseconds kCheckPeriod{250};
 
 }  // namespace
@@ -108,19 +111,36 @@ StackId StackCollector::note_work(LaunchingThread& thread, std::uint32_t correla
   return stack;
 }
 
+bool StackCollector::times_calls() const {
+  return window_.is_open() && settings_.counters != CounterMode::kExact;
+}
+
 void StackCollector::begin_timing(LaunchingThread& thread, StackId stack, bool waits) {
-  if (window_.is_open() && settings_.counters != CounterMode::kExact) {
+  if (times_calls()) {
     thread.timed = {clock_.now(), stack, waits};
   }
 }
 
 void StackCollector::launch_starting(const nvidia::Launch& launch) {
   LaunchingThread& thread = enter_call();
+  const bool is_graph = launch.kind == nvidia::Launch::Kind::kGraph;
+  const bool is_timed = !is_graph && ++thread.launches % kLaunchesPerTimed == 0 && times_calls();
+  const Time start = is_timed ? clock_.now() : 0;
   const StackId stack = note_work(thread, launch.correlation);
+  thread.timed_launch = {start, 0, is_timed ? std::max(clock_.now(), start) - start : 0};
   // A graph's nodes have the lines that captured them, but the gap before it is the launch's.
-  if (launch.kind == nvidia::Launch::Kind::kGraph) {
+  if (is_graph) {
     begin_timing(thread, stack, false);
   }
+}
+
+void StackCollector::launch_returned(bool succeeded) {
+  TimedLaunch timed = std::exchange(finder_.threads.current().timed_launch, {});
+  if (succeeded && timed.start >= started_at_) {
+    timed.end = clock_.now();
+    queued_.add(timed);
+  }
+  call_returned();
 }
 
 // A copy from or to pageable memory waits for the work before it, even if it is called async.

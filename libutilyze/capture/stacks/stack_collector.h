@@ -30,7 +30,7 @@ class StackCollector final : public RecordSource, public nvidia::LaunchListener 
   void finish() override;
 
   void launch_starting(const nvidia::Launch& launch) override;
-  void launch_returned(bool /*succeeded*/) override { call_returned(); }
+  void launch_returned(bool succeeded) override;
   void transfer_starting(std::uint32_t correlation) override;
   void host_call_starting(bool waits) override;
   void call_returned() override;
@@ -39,13 +39,14 @@ class StackCollector final : public RecordSource, public nvidia::LaunchListener 
   void graph_node_added(std::uint64_t node, std::uint64_t original) override;
 
  private:
-  using Record = std::variant<HostSample, Allocation>;
+  using Record = std::variant<HostSample, Allocation, TimedLaunch>;
 
   void watch();
   void find_late_libraries();
   void note_late_python();
   LaunchingThread& enter_call();
   StackId note_work(LaunchingThread& thread, std::uint32_t correlation);
+  [[nodiscard]] bool times_calls() const;
   void begin_timing(LaunchingThread& thread, StackId stack, bool waits);
   void write();
   void write_notices();

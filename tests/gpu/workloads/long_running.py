@@ -113,12 +113,85 @@ def crowd() -> Step:
     return step
 
 
+def experts() -> Step:
+    """A mixture of experts that loops over them, and waits for each one's rows."""
+    router = nn.Linear(512, 16)
+    layers = nn.ModuleList(nn.Sequential(nn.Linear(512, 512), nn.SiLU()) for _ in range(16))
+    optimiser = torch.optim.AdamW([*router.parameters(), *layers.parameters()], fused=True)
+    inputs = torch.randn(2048, 512)
+
+    def step() -> torch.Tensor:
+        weights, chosen = router(inputs).softmax(-1).topk(2)
+        mixed = torch.zeros_like(inputs)
+        for number, layer in enumerate(layers):
+            rows, places = torch.where(chosen == number)
+            mixed.index_add_(0, rows, layer(inputs[rows]) * weights[rows, places, None])
+        optimiser.zero_grad()
+        (loss := mixed.square().mean()).backward()
+        optimiser.step()
+        return loss.detach()
+
+    return step
+
+
+def vision(name: str, batch: int, learns: bool) -> Step:
+    from torchvision.models import get_model
+
+    model = get_model(name).bfloat16().to(memory_format=torch.channels_last).train(learns)
+    images = torch.randn(batch, 3, 224, 224).bfloat16().to(memory_format=torch.channels_last)
+    optimiser = torch.optim.SGD(model.parameters(), 1e-4, momentum=0.9)
+
+    def step() -> torch.Tensor:
+        with torch.set_grad_enabled(learns):
+            loss = model(images).float().square().mean()
+        if learns:
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+        return loss.detach()
+
+    return step
+
+
+def language(batch: int, length: int, learns: bool) -> Step:
+    """A Llama of Hugging Face's, whose stacks are deep."""
+    import transformers
+
+    config = transformers.LlamaConfig(
+        vocab_size=16_000,
+        hidden_size=1024,
+        intermediate_size=4096,
+        num_hidden_layers=6,
+        num_attention_heads=8,
+    )
+    model = transformers.LlamaForCausalLM(config).bfloat16()
+    tokens = torch.randint(16_000, (batch, length))
+    optimiser = torch.optim.AdamW(model.parameters(), lr=1e-6, fused=True)
+
+    def step() -> torch.Tensor:
+        with torch.set_grad_enabled(learns):
+            loss = model(tokens, labels=tokens).loss
+        if learns:
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+        return loss.detach()
+
+    return step
+
+
 WORKLOADS: dict[str, Callable[[], Step]] = {
     "training": training,
     "graph_queued": lambda: graph_of_7b(TOKENS_QUEUED),
     "graph_waiting": lambda: graph_of_7b(1),
     "decoding": decode,
     "crowd": crowd,
+    "experts": experts,
+    "resnet_inference": lambda: vision("resnet50", 4, False),
+    "resnet_training": lambda: vision("resnet50", 192, True),
+    "llama_small": lambda: language(2, 128, True),
+    "llama_inference": lambda: language(32, 1024, False),
+    "mobilenet_small": lambda: vision("mobilenet_v2", 8, True),
 }
 
 
