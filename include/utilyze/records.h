@@ -202,7 +202,8 @@ struct HostSample {
 struct TimedLaunch {
   Time start = 0;
   Time end = 0;
-  std::uint64_t own_ns = 0;  ///< The part spent in libutilyze. The rest is the driver's and CUPTI's.
+  std::uint64_t own_ns =
+      0;  ///< The part spent in libutilyze. The rest is the driver's and CUPTI's.
 };
 
 /// Device memory was allocated, or that allocation was released.

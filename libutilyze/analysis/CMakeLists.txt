@@ -34,19 +34,25 @@ add_library(utilyze_analysis STATIC
   stacks/stack_table.cpp
   stacks/symbolizer.cpp
   stacks/trace_frames.cpp
+  steps/call_tree.cpp
   steps/candidates.cpp
   steps/elementwise_runs.cpp
+  steps/frame_roles.cpp
   steps/kernel_history.cpp
-  steps/loop_choice.cpp
+  steps/kernel_loops.cpp
+  steps/loop.cpp
   steps/loop_finder.cpp
   steps/loop_summary.cpp
+  steps/marked_loops.cpp
   steps/rated_clock.cpp
   steps/recurrence.cpp
+  steps/stack_loops.cpp
   steps/steady_state.cpp
   stream/device_analysis.cpp
   stream/device_stream.cpp
   stream/first_times.cpp
   stream/stall_log.cpp
+  stream/startup_work.cpp
   stream/times_only.cpp
   stream/trace_feed.cpp
   stream/work_sums.cpp

@@ -129,6 +129,11 @@ Profile finish_profile(Registry& registry) {
   });
   profile.copies_recorded =
       std::ranges::count(profile.notices, kCopiesNotRecorded, &NoticeRow::code) == 0;
+  if (std::ranges::count(profile.notices, import::amd::kNoCounters.code, &NoticeRow::code) > 0) {
+    for (LoopRow& loop : profile.loops) {
+      loop.tracing.reset();  // What another profiler costs is unknown.
+    }
+  }
   if (profile.amd_only) {
     std::ranges::for_each(profile.notices, fit_to_amd);
   }

@@ -86,10 +86,10 @@ BurstWork::Outcome OnDemand::end(bool is_exiting) {
   recorder_.write([&](Visitor& out) {
     outcome = parts.burst.end(closed, out);
     const CostMeter& cost = outcome.cost;
-    outcome.cost_ns = cost.tracing_ns + CostMeter::kAttachNs +
-                      (settings_.counters == CounterMode::kOff ? 0 : CostMeter::kCountersShare) *
+    outcome.cost_ns = cost.tracing_ns() + CostMeter::kAttachNs +
+                      (settings_.counters == CounterMode::kOff ? 0 : TracingCost::kCountersShare) *
                           std::min(cost.busy_ns, length) * held;
-    attached_share_ = (parts.kinds.can_stop_kernels() ? cost.attached_ns : cost.tracing_ns) /
+    attached_share_ = (parts.kinds.can_stop_kernels() ? cost.attached_ns() : cost.tracing_ns()) /
                       std::max(length, cost.busy_ns);
     const bool has_work = outcome.start != 0;
     out.on_burst({has_work ? outcome.start : opened_at_, has_work ? outcome.end : closed, cause_,

@@ -85,7 +85,8 @@ std::vector<FindingRule> all_rules() {
                       true};
   const Need together{"processes on one GPU were summarised apart",
                       std::not_fn(any_gpu(&DeviceRow::is_summarised_apart)), true};
-  const Need steps{"no loop was found", any_gpu(&DeviceRow::has_steady_state)};
+  const Need loop{"no loop was found", [](const Report& report) { return !report.loops.empty(); }};
+  const Need steps{"there is only one step", any_gpu(&DeviceRow::has_steady_state)};
   const Need nvidia{"not modelled for AMD GPUs", std::not_fn(&Report::amd_only)};
   const Need blocks{"no launch geometry", any_kernel_has(metric::kWarpsActive)};
   const Need dram{"no DRAM counter", any_kernel_has(metric::kDramActive)};
@@ -125,9 +126,9 @@ std::vector<FindingRule> all_rules() {
       {"tensor_cores_unused",
        {{kNotApplicable, nvidia.is_met}},
        blaming(&Savings::tensor_cores, tensor_cores_unused)},
-      {"slow_steps", {together, own_gaps, steps}, slow_steps},
+      {"slow_steps", {together, own_gaps, loop, steps}, slow_steps},
       // The gain is sure and the fix is one line, so a smaller share is worth saying.
-      {"unfused", {dram, own_gaps, steps}, unfused, 2},
+      {"unfused", {dram, own_gaps, loop, steps}, unfused, 2},
       {"host_sync",
        {together, own_gaps, {"no waits were recorded", any_gpu(&DeviceRow::has_waits)}},
        host_sync,
@@ -167,11 +168,8 @@ std::uint64_t gpus_at_work(const Report& report) {
 
 double share_of_span(const Report& report, std::uint64_t cost_ns) {
   const std::uint64_t span = total_of(report.devices, [](const DeviceRow& device) {
-    if (device.stalled) {
-      return device.busy_ns;
-    }
-    const std::uint64_t set_up_ns = std::min(device.set_up_kernels_ns, device.time.kernels_ns);
-    return device.has_steady_state ? device.steady_span_ns() - set_up_ns : device.span_ns;
+    return device.stalled ? device.busy_ns - device.time.startup.busy_ns()
+                          : device.steady_span_ns() + device.doubtful_startup_ns();
   });
   // Pages can move when no work runs, so a cost can exceed the span.
   return share(cost_ns, std::max(span / gpus_at_work(report), cost_ns));
@@ -202,6 +200,11 @@ Report with_findings(Profile profile) {
         (rule.reported_anyway != nullptr && rule.reported_anyway(report))) {
       (rule.is_listed_last ? last : report.findings).push_back(std::move(*finding));
     }
+  }
+  for (Finding& finding : report.findings) {
+    std::erase_if(finding.part_of, [&](const std::string& id) {
+      return std::ranges::count(report.findings, id, &Finding::id) == 0;
+    });
   }
   std::ranges::stable_sort(report.findings, std::greater(), &Finding::cost_ns);
   report.findings.insert(report.findings.end(), last.begin(), last.end());

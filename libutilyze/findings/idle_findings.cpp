@@ -7,7 +7,9 @@
 
 #include "findings/line_evidence.h"
 #include "findings/rules.h"
+#include "report/short_name.h"
 #include "report/units.h"
+#include "trace/vocabulary.h"
 
 namespace utilyze {
 namespace {
@@ -20,27 +22,38 @@ std::uint64_t gaps_of(const Report& report, std::uint64_t Gaps::* part) {
   return total_of(report.devices, [part](const DeviceRow& device) { return device.gaps.*part; });
 }
 
-/// Without a second step, nothing shows that the first gaps are start-up and would not come again.
-std::uint64_t possible_startup_ns(const DeviceRow& device) {
-  return device.has_steady_state ? 0 : device.time.idle_before_steady_ns;
+std::uint64_t usual_idle_ns(const DeviceRow& device) {
+  return device.gaps.long_ns - device.gaps.in_slow_steps_ns + device.doubtful_startup_ns();
 }
 
-std::uint64_t usual_idle_ns(const DeviceRow& device) {
-  return device.gaps.long_ns - device.gaps.in_slow_steps_ns + possible_startup_ns(device);
+std::string_view word_for_step(const LoopRow& loop) {
+  return loop.kind == LoopKind::kRequest || loop.kind == LoopKind::kToken ? name_of(loop.kind)
+                                                                          : "step";
 }
 
 /// The device's loop, if its typical step has its share of the long gaps.
 const LoopRow* loop_with_the_gaps(const Report& report, const DeviceRow& device) {
   const auto loop = std::ranges::find(report.loops, device.id, &LoopRow::device);
   const bool in_every_step = loop != report.loops.end() && loop->count > 1 &&
+                             2 * device.gaps.long_count >= loop->count &&
                              loop->time.idle_ns >= usual_idle_ns(device) / loop->count * 3 / 4;
   return in_every_step ? &*loop : nullptr;
+}
+
+/// "120ms a step". `ns` is a part of `all_ns`, which the usual steps have.
+std::string in_a_step(const LoopRow& loop, std::uint64_t steps, std::uint64_t ns,
+                      std::uint64_t all_ns) {
+  const std::uint64_t of_typical =
+      whole(share(ns, all_ns) / 100 * static_cast<double>(loop.time.idle_ns));
+  return fmt::format("{} a {}",
+                     duration(std::min(ns / std::max<std::uint64_t>(steps, 1), of_typical)),
+                     word_for_step(loop));
 }
 
 std::string how_many_gaps(const Report& report, const DeviceRow& worst) {
   const Gaps& gaps = worst.gaps;
   const std::string where = report.devices.size() > 1 ? fmt::format(" on GPU {}", worst.id) : "";
-  if (const std::uint64_t early = possible_startup_ns(worst); early > 0) {
+  if (const std::uint64_t early = worst.doubtful_startup_ns(); early > 0) {
     return fmt::format(
         "the longest gap{} is {}; {} may be start-up, which only a trace of several steps can tell",
         where, duration(gaps.longest_usual_ns), duration(early));
@@ -50,39 +63,37 @@ std::string how_many_gaps(const Report& report, const DeviceRow& worst) {
       std::max<std::uint64_t>(gaps.long_count - gaps.in_slow_steps_count, 1);
   const LoopRow* loop = loop_with_the_gaps(report, worst);
   return fmt::format("{}{} of {} on average{}; the longest is {}",
-                     loop != nullptr
-                         ? fmt::format("{} a step: ", duration(std::min(idle / (loop->count - 1),
-                                                                        loop->time.idle_ns)))
-                         : "",
+                     loop != nullptr ? in_a_step(*loop, loop->count - 1, idle, idle) + ": " : "",
                      counted(count, "gap"), duration(idle / count), where,
                      duration(gaps.longest_usual_ns > 0 ? gaps.longest_usual_ns : gaps.longest_ns));
 }
 
 /// "120ms a step" if the device has steps, and otherwise the time in all.
-std::string per_step(const Report& report, const DeviceRow& device, std::uint64_t ns,
-                     bool of_all_steps) {
+std::string per_step(const Report& report, const DeviceRow& device, std::uint64_t ns) {
   const auto loop = std::ranges::find(report.loops, device.id, &LoopRow::device);
   if (loop == report.loops.end() || !device.has_steady_state) {
     return duration(ns);
   }
-  // The usual gaps are those after the warm-up, outside slow steps and before the last step's end.
-  const std::uint64_t others = loop->warm_up_count + loop->slow.count + 1;
-  const std::uint64_t steps =
-      of_all_steps ? loop->count : loop->count - std::min(others, loop->count);
-  return fmt::format("{} a {}", duration(ns / std::max<std::uint64_t>(steps, 1)),
-                     loop->kind == LoopKind::kRequest ? "request" : "step");
+  return fmt::format("{} a {}", duration(ns / std::max<std::uint64_t>(loop->count, 1)),
+                     word_for_step(*loop));
 }
 
 /// Names the lines that have a real part of the long gaps. Returns false if there are none.
 bool add_idle_lines(const Report& report, const DeviceRow& device, Finding& finding) {
-  const bool in_every_step = loop_with_the_gaps(report, device) != nullptr;
+  const LoopRow* loop = loop_with_the_gaps(report, device);
+  // The lines' gaps are those after the warm-up, outside slow steps and before the last step's end.
+  const std::uint64_t steps =
+      loop == nullptr
+          ? 0
+          : loop->count - std::min(loop->warm_up_count + loop->slow.count + 1, loop->count);
+  const std::uint64_t all_ns = total_of(device.gaps.long_lines, &LineShare::amount);
   for (const LineShare& line : device.gaps.long_lines) {
     if (share(line.amount, usual_idle_ns(device)) >= kMinLinePct &&
         finding.lines.size() < kMaxEvidence) {
       finding.lines.push_back(line.at);
       finding.evidence.push_back(fmt::format(
           "{} {}",
-          in_every_step ? per_step(report, device, line.amount, false) : duration(line.amount),
+          loop != nullptr ? in_a_step(*loop, steps, line.amount, all_ns) : duration(line.amount),
           where_idle(report, line, device.gaps.lines_are_sampled)));
     }
   }
@@ -126,7 +137,7 @@ std::optional<Finding> gpu_idle(const Report& report) {
   }
   if (gaps.waited_for_pct >= kMinCommonPct && !has_lines) {
     finding.evidence.push_back(fmt::format("{:.0f}% of that time comes just before {}",
-                                           gaps.waited_for_pct, gaps.waited_for));
+                                           gaps.waited_for_pct, in_a_sentence(gaps.waited_for)));
   }
   return finding;
 }
@@ -161,7 +172,7 @@ std::optional<Finding> launch_bound(const Report& report) {
         "its kernels.";
   } else if (const std::uint64_t tracing = gaps_of(report, &Gaps::tracing_ns);
              tracing > finding.cost_ns / 20) {
-    finding.evidence.push_back(fmt::format("tracing itself adds about {}, which is not counted",
+    finding.evidence.push_back(fmt::format("the profiler adds about {} more, which is not counted",
                                            duration(tracing / gpus_at_work(report))));
   }
   const Gaps& worst = std::ranges::max_element(report.devices, {}, [](const DeviceRow& device) {
@@ -171,7 +182,7 @@ std::optional<Finding> launch_bound(const Report& report) {
     const LineShare& line = worst.short_lines.front();
     finding.lines = {line.at};
     finding.evidence.push_back(fmt::format("{:.0f}% of the gaps' time goes to {}",
-                                           share(line.amount, worst.short_ns),
+                                           std::min(share(line.amount, worst.short_ns), 100.0),
                                            report.lines.in_words(line.at)));
   }
   return finding;
@@ -193,20 +204,22 @@ std::optional<Finding> host_sync(const Report& report) {
       .cost_ns = cost,
       .next_step =
           "Read results (.item(), .cpu(), print) less often or a step late, and copy from "
-          "pinned memory with non_blocking=True. This is part of the idle time in other findings."};
+          "pinned memory with non_blocking=True. This is part of the idle time in other findings.",
+      .part_of = {"gpu_idle", "launch_bound"}};
   const DeviceRow& worst = *std::ranges::max_element(report.devices, {}, cost_of);
   const std::uint64_t worst_cost = cost_of(worst);
   for (const HostSync& sync : worst.syncs | std::views::take(kMaxEvidence)) {
-    if (finding.lines.empty() || share(sync.cost_ns, worst_cost) >= kMinLinePct) {
+    const bool has_line = sync.at != SourceLine{};
+    if (has_line && (finding.lines.empty() || share(sync.cost_ns, worst_cost) >= kMinLinePct)) {
       finding.lines.push_back(sync.at);
     }
-    finding.evidence.push_back(
-        fmt::format("{} waits {} for {} on average{}", report.lines.in_words(sync.at),
-                    counted(sync.count, "time"),
-                    duration(sync.wait_ns / std::max<std::uint64_t>(sync.count, 1)),
-                    sync.cost_ns < worst_cost / 100
-                        ? ", and would drain the queue next"
-                        : ", which costs " + per_step(report, worst, sync.cost_ns, true)));
+    finding.evidence.push_back(fmt::format(
+        "{} waits {} for {} on average{}", has_line ? report.lines.in_words(sync.at) : "the host",
+        counted(sync.count, "time"),
+        duration(sync.wait_ns / std::max<std::uint64_t>(sync.count, 1)),
+        sync.cost_ns < worst_cost / 100
+            ? ", and would drain the queue next"
+            : ", which costs " + per_step(report, worst, sync.cost_ns)));
   }
   return finding;
 }

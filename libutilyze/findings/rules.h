@@ -20,6 +20,14 @@ inline std::uint64_t time_of(const Report& report, std::uint64_t TimeSplit::* pa
   return total_of(report.devices, [part](const DeviceRow& device) { return device.time.*part; });
 }
 
+/// One part of the split, without start-up's.
+inline std::uint64_t steady_time_of(const Report& report, std::uint64_t TimeSplit::* part,
+                                    std::uint64_t Startup::* of_startup) {
+  return total_of(report.devices, [=](const DeviceRow& device) {
+    return device.time.*part - device.time.startup.*of_startup;
+  });
+}
+
 /// The sum over the main loops of one part of what their slow steps take.
 inline std::uint64_t of_slow_steps(const Report& report, std::uint64_t SlowSteps::* part) {
   return total_of(report.loops,
@@ -29,7 +37,7 @@ inline std::uint64_t of_slow_steps(const Report& report, std::uint64_t SlowSteps
 /// The number of GPUs that had work, but at least 1.
 std::uint64_t gpus_at_work(const Report& report);
 
-/// The share of a GPU's span, without start-up's idle time, that a cost for one GPU makes up.
+/// The share of a GPU's span, without start-up, that a cost for one GPU makes up.
 double share_of_span(const Report& report, std::uint64_t cost_ns);
 
 // idle_findings.cpp

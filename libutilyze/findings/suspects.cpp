@@ -9,6 +9,7 @@
 #include "findings/line_evidence.h"
 #include "findings/rules.h"
 #include "report/kernel_kind.h"
+#include "report/short_name.h"
 #include "report/units.h"
 
 namespace utilyze {
@@ -43,7 +44,8 @@ Finding Suspects::finding(Finding start,
     if (part < 0.5 && !start.evidence.empty()) {
       break;
     }
-    start.evidence.push_back(fmt::format("{}: {}{}{}", kernel->short_name, facts_of(*shape),
+    start.evidence.push_back(fmt::format("{}: {}{}{}", in_a_sentence(kernel->short_name),
+                                         facts_of(*shape),
                                          part < 99.5 ? fmt::format(" ({:.0f}% of this)", part) : "",
                                          where_launched(report, *kernel)));
   }

@@ -7,6 +7,7 @@
 
 #include "findings/line_evidence.h"
 #include "findings/rules.h"
+#include "report/short_name.h"
 #include "report/units.h"
 #include "trace/vocabulary.h"
 
@@ -18,6 +19,23 @@ constexpr std::uint64_t kMovesAlwaysReported = 32;
 bool involves_host(const TransferRow& row) {
   return row.copy_kind == CopyKind::kHostToDevice || row.copy_kind == CopyKind::kDeviceToHost ||
          row.copy_kind == CopyKind::kHostToHost;
+}
+
+/// The most time first. Weights are loaded from pageable memory, so start-up is taken to have that.
+std::vector<TransferRow> steady_transfers(const Report& report) {
+  std::vector<TransferRow> rows = report.transfers;
+  const auto take = [](std::uint64_t& all, std::uint64_t part) { all -= std::min(part, all); };
+  for (TransferRow& row : rows) {
+    take(row.count, row.startup_count);
+    take(row.pageable_count, row.startup_count);
+    take(row.total_ns, row.startup_ns);
+    take(row.pageable_ns, row.startup_ns);
+    if (row.bytes) {
+      take(*row.bytes, row.startup_bytes);
+    }
+  }
+  std::ranges::stable_sort(rows, std::greater(), &TransferRow::total_ns);
+  return rows;
 }
 
 /// What all the other GPUs lose to a straggler that is reported.
@@ -33,7 +51,7 @@ std::uint64_t waiting_for_straggler_ns(const Report& report) {
 std::optional<Finding> transfer_bound(const Report& report) {
   // The copies of a checkpoint are counted with its slow step.
   const std::uint64_t copies_ns =
-      time_of(report, &TimeSplit::copies_only_ns) - time_of(report, &TimeSplit::loading_ns);
+      steady_time_of(report, &TimeSplit::copies_only_ns, &Startup::copies_only_ns);
   const std::string wait = report.amd_only ? "The compute units wait" : "The SMs wait";
   Finding finding{
       .message = wait + " while memory is copied.",
@@ -42,12 +60,12 @@ std::optional<Finding> transfer_bound(const Report& report) {
   double all_ns = 0;
   double pageable_ns = 0;
   double host_ns = 0;
-  for (const TransferRow& row : report.transfers) {
+  for (const TransferRow& row : steady_transfers(report)) {
     const auto total = static_cast<double>(row.total_ns);
+    const auto pageable = static_cast<double>(row.pageable_ns);
     all_ns += total;
-    pageable_ns += static_cast<double>(row.pageable_ns);
-    pageable_out_ns +=
-        row.copy_kind == CopyKind::kDeviceToHost ? static_cast<double>(row.pageable_ns) : 0;
+    pageable_ns += pageable;
+    pageable_out_ns += row.copy_kind == CopyKind::kDeviceToHost ? pageable : 0;
     host_ns += involves_host(row) ? total : 0;
     if (finding.evidence.size() < kMaxEvidence && share(total, all_ns) >= kMinSharePct) {
       finding.evidence.push_back(fmt::format(
@@ -92,9 +110,11 @@ std::optional<Finding> transfer_bound(const Report& report) {
 std::optional<Finding> exposed_communication(const Report& report) {
   const std::uint64_t waiting_ns = waiting_for_straggler_ns(report);
   const std::uint64_t exposed = time_of(report, &TimeSplit::communication_only_ns);
+  const std::uint64_t steady =
+      steady_time_of(report, &TimeSplit::communication_only_ns, &Startup::communication_only_ns);
   Finding finding{
       .message = "Communication runs with no computation beside it.",
-      .cost_ns = exposed - std::min(waiting_ns, exposed),
+      .cost_ns = steady - std::min(waiting_ns, steady),
       .evidence = {fmt::format(
           "{:.0f}% of the communication time is not overlapped{}",
           share(exposed, time_of(report, &TimeSplit::communication_ns)),
@@ -103,10 +123,13 @@ std::optional<Finding> exposed_communication(const Report& report) {
           "Start collectives earlier and on their own stream (bucket sizes, prefetching), "
           "send fewer bytes, or accumulate gradients over more steps."};
   for (const KernelRow& kernel : report.kernels) {
-    if (kernel.bottleneck == Bottleneck::kCommunication && finding.evidence.size() < kMaxEvidence) {
-      finding.evidence.push_back(
-          fmt::format("{}: {} in {}{}", kernel.short_name, counted(kernel.timing.count, "call"),
-                      duration(kernel.timing.total_ns), where_launched(report, kernel)));
+    if (kernel.bottleneck == Bottleneck::kCommunication &&
+        kernel.startup_count < kernel.timing.count && finding.evidence.size() < kMaxEvidence) {
+      finding.evidence.push_back(fmt::format(
+          "{}: {} in {}{}", in_a_sentence(kernel.short_name),
+          counted(kernel.timing.count - kernel.startup_count, "call"),
+          duration(kernel.timing.total_ns - std::min(kernel.startup_ns, kernel.timing.total_ns)),
+          where_launched(report, kernel)));
       if (finding.lines.empty() && !kernel.lines.empty()) {
         finding.lines = {kernel.lines.front().at};
       }

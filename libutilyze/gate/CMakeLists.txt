@@ -5,6 +5,7 @@ add_library(utilyze_gate STATIC
   explanation.cpp
   gate.cpp
   json_text.cpp
+  like_with_like.cpp
   other_totals.cpp
   quantities.cpp
   renaming.cpp
@@ -12,6 +13,7 @@ add_library(utilyze_gate STATIC
   saved_runs.cpp
   scaling.cpp
   stable_name.cpp
+  startup.cpp
   verdict.cpp
   whole_time.cpp)
 target_link_libraries(utilyze_gate PUBLIC utilyze_report

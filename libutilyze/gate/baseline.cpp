@@ -52,6 +52,16 @@ Json line_json(const SourceLine& at) {
           {"function", at.function}};
 }
 
+/// Left out if start-up has no part in the launches.
+void add_startup(const Launches& launches, Json& object) {
+  if (launches.startup_count > 0) {
+    object.update({{"startup_count", launches.startup_count},
+                   {"startup_ns", launches.startup_ns},
+                   {"steady_trimmed_ns", whole(launches.steady_trimmed().total_ns)},
+                   {"steady_error_ns", whole(std::sqrt(launches.steady_trimmed().variance))}});
+  }
+}
+
 std::string kernel_line(const KernelRow& row, Lacks lacks) {
   const bool lacks_either = lacks.charged || lacks.spread;
   Json kernel = with_counters(
@@ -70,6 +80,7 @@ std::string kernel_line(const KernelRow& row, Lacks lacks) {
        {"measured_launches", row.measured_launches},
        {"limit", row.bottleneck ? Json(name_of(*row.bottleneck)) : Json()},
        {"place", unless(lacks.places, row.place)}});
+  add_startup(row, kernel);
   if (!row.lines.empty()) {
     kernel["lines"].push_back(line_json(row.lines.front().at));
   }
@@ -77,13 +88,20 @@ std::string kernel_line(const KernelRow& row, Lacks lacks) {
     return sides == Dim3{} ? Json() : Json{sides.x, sides.y, sides.z};
   };
   std::optional<std::uint32_t> most_registers;
-  for (const ShapeRow& shape : row.shapes) {
+  for (std::size_t place = 0; const ShapeRow& shape : row.shapes) {
+    const bool is_judged = is_judged_alone(shape, place++);
     if (Json& shapes = kernel["shapes"];
-        shapes.size() < kMaxShapes || most_registers < shape.registers) {
+        shapes.size() < kMaxShapes || is_judged || most_registers < shape.registers) {
       shapes.push_back({{"grid", size(shape.grid)},
                         {"block", size(shape.block)},
                         {"registers", if_known(shape.registers)},
                         {"shared_bytes", if_known(shape.shared_bytes)}});
+      if (is_judged) {
+        shapes.back().update(
+            {{"count", shape.timing.count - shape.startup_count},
+             {"steady_trimmed_ns", whole(shape.steady_trimmed().total_ns)},
+             {"steady_error_ns", whole(std::sqrt(shape.steady_trimmed().variance))}});
+      }
       most_registers = std::max(most_registers, shape.registers);
     }
   }
@@ -92,6 +110,10 @@ std::string kernel_line(const KernelRow& row, Lacks lacks) {
 
 Json device_json(const DeviceRow& device, Lacks lacks) {
   const Clocks clocks = device.clocks.value_or(Clocks{});
+  const Startup& startup = device.time.startup;
+  const Json of_startup{{"copies_only_ns", startup.copies_only_ns},
+                        {"communication_only_ns", startup.communication_only_ns},
+                        {"kernels_ns", startup.kernels_ns}};
   return with_counters(
       device.counters,
       {{"name", device.name},
@@ -101,9 +123,13 @@ Json device_json(const DeviceRow& device, Lacks lacks) {
        {"time",
         {{"kernels_ns", unless(lacks.split, device.time.kernels_ns)},
          {"startup_idle_ns", unless(lacks.startup, device.time.startup_idle_ns)},
-         {"idle_before_steady_ns", device.time.idle_before_steady_ns},
+         {"idle_before_steady_ns", startup.idle_ns},
          {"longest_gap_ns", device.gaps.longest_ns},
          {"longest_steady_gap_ns", unless(lacks.steady_state, device.gaps.longest_steady_ns)}}},
+       {"startup", lacks.startup_work ? Json() : of_startup},
+       {"steady",
+        lacks.startup_work ? Json() : with_counters(device.steady_counters, Json::object())},
+       {"launch_call_ns", figure(device.launch_call_ns.value())},
        {"clocks",
         {{"sm_mhz", figure(clocks.sm_mhz)},
          {"memory_mhz", figure(clocks.memory_mhz)},
@@ -112,6 +138,7 @@ Json device_json(const DeviceRow& device, Lacks lacks) {
 
 Json loop_json(const LoopRow& loop) {
   return {{"kind", name_of(loop.kind)},
+          {"source", name_of(loop.source)},
           {"main", loop.is_main},
           {"count", loop.count},
           {"timed_count", loop.timed_count},
@@ -181,11 +208,15 @@ std::string baseline_entry(const SavedRun& saved) {
     }
   }
   for (const TransferRow& row : report.transfers) {
-    run["transfers"].push_back({{"kind", row.kind},
-                                {"count", row.count},
-                                {"bytes", if_known(row.bytes)},
-                                {"total_ns", row.total_ns},
-                                {"pageable_count", row.pageable_count}});
+    run["transfers"].push_back(
+        {{"kind", row.kind},
+         {"count", row.count},
+         {"bytes", if_known(row.bytes)},
+         {"total_ns", row.total_ns},
+         {"pageable_count", row.pageable_count},
+         {"startup_count", unless(row.startup_count == 0, row.startup_count)},
+         {"startup_bytes", unless(row.startup_count == 0, row.startup_bytes)},
+         {"startup_ns", unless(row.startup_count == 0, row.startup_ns)}});
   }
   for (const LossRow& row : report.losses) {
     run["losses"].push_back({{"kind", row.kind}, {"count", if_known(row.count)}});

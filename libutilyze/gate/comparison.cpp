@@ -13,7 +13,9 @@
 #include "gate/renaming.h"
 #include "gate/scaling.h"
 #include "gate/stable_name.h"
+#include "gate/startup.h"
 #include "report/distinct_names.h"
+#include "report/kernel_kind.h"
 #include "report/short_name.h"
 #include "report/units.h"
 
@@ -21,8 +23,6 @@ namespace utilyze::gate {
 namespace {
 
 constexpr double kKernelDrift = 0.01;
-/// What a launch takes varies by this much from run to run, however short it is.
-constexpr double kLaunchDriftNs = 50;
 /// For reports that do not give the spread.
 constexpr double kUsualSpread = 0.03;
 constexpr double kMinClockChange = 0.02;
@@ -48,6 +48,9 @@ double difference(const Change& change) {
 /// What the launches that came or went take, at the base's speed where that is known.
 double added_work_ns(const std::vector<KernelChange>& kernels) {
   return total_of(kernels, [](const KernelChange& kernel) {
+    if (kernel.only_starts_up) {
+      return 0.0;
+    }
     return kernel.base_count > 0
                ? kernel.base.value_or(0) * (kernel.next_count / kernel.base_count - 1)
                : kernel.next.value_or(0);
@@ -76,6 +79,32 @@ Verdict overall(const Outcome& outcome) {
   return verdicts.contains(Verdict::kFaster) ? Verdict::kFaster : Verdict::kSame;
 }
 
+/// A side that did other work can be slower, but nothing shows that it is not.
+void refuse_gains(Outcome& outcome, const std::string& reason, bool force) {
+  if (outcome.verdict != Verdict::kSlower || force) {
+    outcome.obstacles.push_back(reason);
+    outcome.judged = force;
+  } else {
+    outcome.notes.push_back("Nothing counts as faster, as " + reason + ".");
+    const auto drop_gain = [](Change& change) {
+      if (change.verdict == Verdict::kFaster) {
+        change.verdict.reset();
+        change.explanation.clear();
+      }
+    };
+    std::ranges::for_each(outcome.totals, drop_gain);
+    std::ranges::for_each(outcome.kernels, drop_gain);
+    outcome.headline =
+        outcome.whole() != nullptr && outcome.whole()->verdict ? outcome.headline : "";
+  }
+  if (!outcome.judged) {
+    outcome.verdict.reset();
+    outcome.totals.clear();
+    outcome.kernels.clear();
+    outcome.counters.clear();
+  }
+}
+
 }  // namespace
 
 Comparison::Comparison(const Side& base, const Side& next, const Budget& budget)
@@ -86,6 +115,7 @@ Comparison::Comparison(const Side& base, const Side& next, const Budget& budget)
   by_steps_ = choose_steps(runs_);
   has_samples_ = std::ranges::any_of(runs_, &Run::is_sample);
   cut_by_time_ = std::ranges::any_of(runs_, &Run::cut_by_time);
+  leave_out_startup(runs_);
   const Run& reference = runs_.front();
   const std::span<Run> others = std::span(runs_).subspan(1);
   for (Run& run : others) {
@@ -121,7 +151,7 @@ void Comparison::keep_common_figures() {
   }
   for (Run& run : runs_) {
     run.startup = lacks_.steady_state ? run.by_first_launches : run.startup;
-    run.startup = lacks_.startup ? Startup{} : run.startup;
+    run.startup = lacks_.startup ? StartupIdle{} : run.startup;
     for (auto& [name, kernel] : run.kernels) {
       if (lacks_.charged) {
         kernel.total_ns += std::exchange(kernel.waited_ns, 0);
@@ -293,6 +323,7 @@ KernelChange Comparison::kernel(const std::string& name) const {
   const auto plain = [&](const Run& run) { return time(run).plain; };
   KernelChange change{{next.empty() ? any.name : next.front()->name, any.short_name}};
   change.key = name;
+  change.only_starts_up = any.only_starts_up;
   if (!base.empty() && !next.empty() && stable_name(base.front()->name) != stable_name(change.id)) {
     change.base_name = base.front()->name;
     change.label = short_name(change.id);
@@ -314,10 +345,23 @@ KernelChange Comparison::kernel(const std::string& name) const {
     }
     return change;
   }
+  // Start-up may take longer, but a program's own set-up must not do the same work more slowly.
+  if (const KernelKind kind = kind_of(any.name);
+      any.only_starts_up &&
+      (kind.tunes || kind.library || change.base_count != change.next_count)) {
+    measure(change, time, std::nullopt);
+    return change;
+  }
   measure(change, time, Rule{threshold / 100, drift_of(any)});
   if (change.below_floor) {
     change.verdict = Verdict::kSame;
     change.explanation.clear();
+  }
+  const bool has_sizes = base.front()->shapes.size() > 1 || change.base_count != change.next_count;
+  if (change.verdict != Verdict::kSlower && has_sizes && !any.is_communication) {
+    judge_sizes(change);
+  }
+  if (change.below_floor || change.size_loss_ns > 0) {
     return change;
   }
   if (std::abs(share(change.next_count - change.base_count, change.base_count)) <= threshold) {
@@ -382,13 +426,14 @@ Change Comparison::gpu_time(Change change, const std::vector<KernelChange>& kern
   return change;
 }
 
-void Comparison::write_to(Outcome& outcome) const {
+void Comparison::write_to(Outcome& outcome, bool force) const {
   for (const auto& [name, any] : known_) {
     outcome.kernels.push_back(kernel(name));
   }
   std::ranges::stable_sort(outcome.kernels, std::greater(), [](const KernelChange& change) {
     return std::tuple(
-        change.verdict == Verdict::kSlower, change.verdict != Verdict::kSame,
+        change.verdict == Verdict::kSlower, !change.only_starts_up,
+        change.verdict != Verdict::kSame,
         change.verdict == Verdict::kSame ? change.share_pct : std::abs(difference(change)));
   });
   outcome.totals.push_back(gpu_time({"gpu_time", "GPU time"}, outcome.kernels, true));
@@ -397,17 +442,21 @@ void Comparison::write_to(Outcome& outcome) const {
     outcome.totals.push_back(
         gpu_time({"compute_time", "GPU time without communication"}, outcome.kernels, false));
   }
+  const std::optional<std::string> unlike = why_unlike(outcome.kernels);
   for (KernelChange& change : outcome.kernels) {
     show_recorded(change, [key = change.key](const Run& run) {
       return run.kernels.contains(key) ? run.kernels.at(key).waited_ns : 0;
     });
   }
   add_other_totals(outcome.totals);
-  add_whole_time(outcome);
+  add_whole_time(outcome, !unlike);
   doubt_sampled_totals(outcome);
-  outcome.counters =
-      compare_counters(counters_of(base_, &Run::counters), counters_of(next_, &Run::counters));
+  outcome.counters = compare_counters(counters_of(base_, &Run::steady_counters),
+                                      counters_of(next_, &Run::steady_counters));
   outcome.verdict = overall(outcome);
+  if (unlike) {
+    refuse_gains(outcome, *unlike, force);
+  }
   if (!clock_words_.empty()) {
     outcome.notes.push_back("The clocks differ: " + clock_words_ + ".");
   }

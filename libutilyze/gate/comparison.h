@@ -14,6 +14,9 @@ namespace utilyze::gate {
 /// runs.
 inline constexpr double kCommunicationDrift = 0.1;
 
+/// What a launch takes varies by this much from run to run, however short it is.
+inline constexpr double kLaunchDriftNs = 50;
+
 /// Makes each run's `steps` the loop by which to compare them, and returns whether there is one.
 bool choose_steps(std::span<Run> runs);
 
@@ -21,7 +24,8 @@ class Comparison : Pinned {
  public:
   Comparison(const Side& base, const Side& next, const Budget& budget);
 
-  void write_to(Outcome& outcome) const;
+  /// With `force`, sides that did other work are judged all the same.
+  void write_to(Outcome& outcome, bool force) const;
 
  private:
   using Runs = std::span<const Run>;
@@ -44,7 +48,8 @@ class Comparison : Pinned {
   static std::vector<const KernelFigures*> runs_of(Runs side, const std::string& key);
   [[nodiscard]] Observation time_of(const KernelFigures& kernel) const;
   [[nodiscard]] bool counts(const std::string& name, bool with_communication) const {
-    return with_communication || !known_.at(name).is_communication;
+    const KernelFigures& kernel = known_.at(name);
+    return !kernel.only_starts_up && (with_communication || !kernel.is_communication);
   }
   [[nodiscard]] Observation robust_time(const Run& run, bool with_communication = true) const;
 
@@ -55,7 +60,14 @@ class Comparison : Pinned {
   [[nodiscard]] Change gpu_time(Change change, const std::vector<KernelChange>& kernels,
                                 bool with_communication) const;
 
+  // like_with_like.cpp
+  /// Makes the kernel slower if one of the sizes that all runs have is.
+  void judge_sizes(KernelChange& change) const;
+  [[nodiscard]] std::optional<std::string> why_unlike(
+      const std::vector<KernelChange>& kernels) const;
+
   // whole_time.cpp
+  void excuse_by_host(Change& change, const Rule& rule) const;
   [[nodiscard]] double communication_drift() const;
   [[nodiscard]] Change step_time() const;
   [[nodiscard]] Change step_count() const;
@@ -63,7 +75,7 @@ class Comparison : Pinned {
   [[nodiscard]] bool is_same_work_slower(const KernelChange& change, bool any_work_left) const;
   /// For a whole that got faster: takes the verdict from what only got a larger part of the work.
   void excuse_moved_work(Outcome& outcome, double gain_ns) const;
-  void add_whole_time(Outcome& outcome) const;
+  void add_whole_time(Outcome& outcome, bool is_same_work) const;
   /// Takes the verdict from the totals that rest on which part of a job was recorded.
   void doubt_sampled_totals(Outcome& outcome) const;
 

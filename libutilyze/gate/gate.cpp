@@ -176,7 +176,7 @@ Outcome compare(const Side& base, const Side& next, const Budget& budget, bool f
   Outcome outcome = admit({&base, &next}, force);
   outcome.base_runs = base.size();
   if (outcome.judged) {
-    Comparison(base, next, budget).write_to(outcome);
+    Comparison(base, next, budget).write_to(outcome, force);
     outcome.limits = check_limits(next, budget);
   }
   return outcome;

@@ -1,5 +1,7 @@
 // The comparison of all but kernels' time: launches, overlap, balance, idle time, copies and
 // unified memory.
+#include <fmt/format.h>
+
 #include <cmath>
 #include <set>
 
@@ -47,15 +49,21 @@ Change Comparison::idle() const {
   measure(change, idle, Rule{budget_.threshold_pct / 100, kIdleTimeDrift, margin});
   const double was = change.base.value_or(0);
   const double now = change.next.value_or(0);
+  change.base = share(was, base_span);
+  change.next = share(now, next_span);
   if ((now > was ? next_span - base_span : base_span - next_span) <= margin) {
     change.explanation = change.verdict == Verdict::kSame ? "" : "the span did not follow it";
     change.verdict = Verdict::kSame;
+  } else if (std::abs(*change.next - *change.base) < 1 ||
+             (now > was) != (change.next > change.base)) {
+    change.explanation = change.verdict == Verdict::kSame ? "" : "idle time only followed the span";
+    change.verdict = Verdict::kSame;
   } else if (change.verdict != Verdict::kSame) {
-    add_causes(change.explanation, {"idle time " + from_to(was, now, Unit::kNanoseconds) +
-                                    where_idle_changed(base_, next_, now > was)});
+    change.explanation =
+        fmt::format("{}; idle time {}{}: {}", from_to(*change.base, *change.next, Unit::kPercent),
+                    from_to(was, now, Unit::kNanoseconds),
+                    where_idle_changed(base_, next_, now > was), change.explanation);
   }
-  change.base = share(was, base_span);
-  change.next = share(now, next_span);
   return change;
 }
 
@@ -127,6 +135,12 @@ void Comparison::add_other_totals(std::vector<Change>& totals) const {
   measure(
       totals.emplace_back(Change{"startup_idle_time", "Idle in start-up"}),
       [&](const Run& run) { return lacks_.startup ? std::nullopt : as_it_is(run.startup.idle_ns); },
+      std::nullopt);
+  measure(
+      totals.emplace_back(Change{"startup_busy_time", "Busy in start-up"}),
+      [](const Run& run) {
+        return run.lacks.startup_work ? std::nullopt : as_it_is(run.startup_busy_ns);
+      },
       std::nullopt);
   std::set<std::string> kinds;
   for (const Run& run : runs_) {

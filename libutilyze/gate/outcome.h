@@ -55,6 +55,8 @@ struct KernelChange : Change {
   double next_count = 0;
   double share_pct = 0;  ///< Of the kernels' time, on the side where it is larger.
   bool below_floor = false;
+  bool only_starts_up = false;
+  double size_loss_ns = 0;  ///< What one of its sizes lost, if only that makes it slower.
   CounterChanges counters{};
 };
 
@@ -81,6 +83,7 @@ struct Outcome {
   std::string selection;
   std::vector<std::string> obstacles;  ///< Why the runs cannot be judged.
   bool judged = false;                 ///< There were none, or they were overridden.
+  bool is_strict = false;              ///< What is inconclusive does not pass.
   std::optional<Verdict> verdict;
   std::vector<Change> totals;
   std::string headline;  ///< The id of the total that says how long the whole takes, if one does.
@@ -100,7 +103,8 @@ struct Outcome {
     if (verdict == Verdict::kSlower || has(Check::kFail)) {
       return ExitStatus::kRegression;
     }
-    return judged && !has(Check::kUnknown) ? ExitStatus::kFine : ExitStatus::kNotComparable;
+    const bool is_open = has(Check::kUnknown) || (is_strict && verdict == Verdict::kInconclusive);
+    return judged && !is_open ? ExitStatus::kFine : ExitStatus::kNotComparable;
   }
 };
 

@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <set>
 #include <utility>
+#include "report/kernel_kind.h"
+#include "report/short_name.h"
 
 namespace utilyze::gate {
 namespace {
@@ -17,6 +20,9 @@ struct Placed {
   std::string_view family;
   bool keeps_its_name = false;  ///< The other run has this name too, and no compiler numbered it.
   double per_step = 0;
+  /// A library names its kernels for what they do, though it has many for a matrix product. Empty
+  /// for a user's kernel, which can have any name.
+  std::string operation{};
 };
 
 std::vector<Placed> in_order(const Run& own, const Run& other) {
@@ -24,8 +30,14 @@ std::vector<Placed> in_order(const Run& own, const Run& other) {
   const double steps = own.steps && other.steps ? std::max(own.steps->count, 1.0) : 1;
   for (const auto& [key, kernel] : own.kernels) {
     const std::string_view family = family_of(key);
-    placed.push_back({&key, &kernel, family, family == key && other.kernels.contains(key),
-                      kernel.count / steps});
+    if (!kernel.only_starts_up) {
+      placed.push_back({&key, &kernel, family, family == key && other.kernels.contains(key),
+                        kernel.count / steps});
+      if (const KernelKind kind = kind_of(kernel.name);
+          kind.library && !placed.back().keeps_its_name) {
+        placed.back().operation = kind.multiplies ? "a product" : short_name(kernel.name);
+      }
+    }
   }
   std::ranges::sort(placed, {}, [](const Placed& one) { return one.kernel->place; });
   return placed;
@@ -44,7 +56,8 @@ std::uint32_t likeness(const Placed& one, const Placed& other) {
   const bool same_name = *one.key == *other.key;
   const bool as_often = one.kernel->count == other.kernel->count ||
                         std::abs(one.per_step - other.per_step) <= kCountTolerance * one.per_step;
-  if (!as_often || !have_a_shape_in_common(*one.kernel, *other.kernel)) {
+  if (!as_often || one.operation != other.operation ||
+      !have_a_shape_in_common(*one.kernel, *other.kernel)) {
     return same_name ? 2 : 0;
   }
   return 4 + (one.family == other.family ? 2 : 0) + (same_name ? 1 : 0);
@@ -66,15 +79,31 @@ std::map<std::string, std::string> align(const std::vector<Placed>& theirs,
                     at(row - 1, column - 1) + likeness(theirs[row - 1], ours[column - 1])});
     }
   }
-  std::map<std::string, std::string> keys;
+  std::set<std::pair<std::size_t, std::size_t>> pairs;
   for (std::size_t row = theirs.size(), column = ours.size(); row > 0 && column > 0;) {
     if (at(row, column) == at(row - 1, column)) {
       --row;
     } else if (at(row, column) == at(row, column - 1)) {
       --column;
     } else {
-      keys[*ours[--column].key] = *theirs[--row].key;
+      pairs.emplace(--row, --column);
     }
+  }
+  // A grid alone says little, as many kernels have the same. Another kernel counts as a renamed one
+  // only if it stands in its very place, between two that are paired too.
+  const auto lacks_a_neighbour = [&](std::pair<std::size_t, std::size_t> pair) {
+    const auto [row, column] = pair;
+    const bool are_first = row == 0 && column == 0;
+    const bool are_last = row + 1 == theirs.size() && column + 1 == ours.size();
+    return theirs[row].family != ours[column].family &&
+           !((are_first || pairs.contains({row - 1, column - 1})) &&
+             (are_last || pairs.contains({row + 1, column + 1})));
+  };
+  while (std::erase_if(pairs, lacks_a_neighbour) > 0) {
+  }
+  std::map<std::string, std::string> keys;
+  for (const auto& [row, column] : pairs) {
+    keys[*ours[column].key] = *theirs[row].key;
   }
   return keys;
 }

@@ -45,8 +45,15 @@ void add_kernel(const Report& report, const KernelRow& row, Run& run) {
   kernel.waited_ns += real(row.timing.total_ns) - real(row.charged.total_ns);
   kernel.trimmed.add(in_whole_ns(row.charged_trimmed));
   kernel.trimmed_with_waits.add(in_whole_ns(row.trimmed));
-  for (const LaunchShape& shape : row.shapes) {
+  kernel.startup.count += real(row.startup_count);
+  kernel.startup.ns += real(row.startup_ns);
+  kernel.steady_trimmed.add(in_whole_ns(row.steady_trimmed()));
+  for (std::size_t place = 0; const ShapeRow& shape : row.shapes) {
     kernel.shapes.push_back({shape.grid, shape.block, shape.shared_bytes, shape.registers});
+    if (is_judged_alone(shape, place++)) {
+      kernel.sizes.push_back({kernel.shapes.back(), real(shape.timing.count - shape.startup_count),
+                              in_whole_ns(shape.steady_trimmed())});
+    }
   }
   run.exact = run.exact || row.measured_launches > 0;
 }
@@ -55,7 +62,9 @@ void add_devices(const Report& report, Lacks lacks, Run& run) {
   CounterSums counters;
   Mean sm_mhz;
   Mean memory_mhz;
-  Startup steady;
+  CounterSums steady_counters;
+  Mean launch_call_ns;
+  StartupIdle steady;
   for (const DeviceRow& device : report.devices) {
     if (device.busy_ns == 0) {
       continue;
@@ -63,14 +72,19 @@ void add_devices(const Report& report, Lacks lacks, Run& run) {
     run.gpus.push_back(device.name);
     counters.add({device.counters, report.metrics, real(device.span_ns)});
     run.busy_ns += real(device.busy_ns);
+    steady_counters.add({device.steady_counters, report.metrics, real(device.steady_span_ns())});
+    launch_call_ns.add(as_saved(device.launch_call_ns.value().value_or(0)),
+                       device.launch_call_ns.weight > 0 ? 1 : 0);
+    run.startup_busy_ns += real(device.time.startup.busy_ns());
+    run.startup_computing_ns += real(device.time.startup.kernels_ns);
     run.idle_ns += real(device.idle_ns);
     run.is_excerpt = run.is_excerpt || device.paused_ns > 0;
     const TimeSplit& time = device.time;
-    steady.idle_ns += real(std::min(time.idle_before_steady_ns, device.idle_ns));
+    steady.idle_ns += real(std::min(time.startup.idle_ns, device.idle_ns));
     steady.longest_gaps_ns += real(device.gaps.longest_steady_ns);
     // First launches cannot tell the start-up in bursts.
-    run.by_first_launches.idle_ns += real(std::min(
-        run.is_sample ? time.idle_before_steady_ns : time.startup_idle_ns, device.idle_ns));
+    run.by_first_launches.idle_ns +=
+        real(std::min(run.is_sample ? time.startup.idle_ns : time.startup_idle_ns, device.idle_ns));
     run.by_first_launches.longest_gaps_ns += real(device.gaps.longest_ns);
     if (!lacks.split) {
       run.computing_ns = run.computing_ns.value_or(0) + real(time.kernels_ns);
@@ -84,6 +98,9 @@ void add_devices(const Report& report, Lacks lacks, Run& run) {
   std::ranges::sort(run.gpus);
   // A budget is not met by a few GPUs on behalf of the rest.
   run.counters = counters.read(report.metrics, {.max_error = kEnoughForAGpu.max_error});
+  run.steady_counters =
+      steady_counters.read(report.metrics, {.max_error = kEnoughForAGpu.max_error});
+  run.launch_call_ns = launch_call_ns.value();
   run.sm_mhz = sm_mhz.value();
   run.memory_mhz = memory_mhz.value();
   run.lacks = lacks;
@@ -97,6 +114,7 @@ void add_devices(const Report& report, Lacks lacks, Run& run) {
 StepFigures step_figures_of(const LoopRow& loop) {
   const std::uint64_t ns = loop.has_all_work ? loop.median_ns : loop.time.span_ns();
   return {.kind = loop.kind,
+          .source = loop.source,
           .count = real(loop.count),
           .timed_count = real(loop.timed_count),
           .ns = real(ns),
@@ -109,20 +127,22 @@ StepFigures step_figures_of(const LoopRow& loop) {
 
 void add_steps(const Report& report, Run& run) {
   Mean flops_pct;
-  bool follows_main = false;
+  bool is_slowest = false;
   for (const LoopRow& loop : report.loops) {
     const StepFigures steps = step_figures_of(loop);
-    if (!loop.is_main) {
-      const bool is_inner = loop.kind == LoopKind::kToken || loop.kind == LoopKind::kIteration;
-      run.inner_steps = std::exchange(follows_main, false) && is_inner ? steps : run.inner_steps;
-      continue;
+    if (loop.is_main) {
+      flops_pct.add(steps.flops_pct.value_or(0), steps.flops_pct ? 1 : 0);
+      is_slowest = !run.steps || steps.ns > run.steps->ns;
     }
-    flops_pct.add(steps.flops_pct.value_or(0), steps.flops_pct ? 1 : 0);
-    follows_main = !run.steps || steps.ns > run.steps->ns;
-    if (follows_main) {
+    if (is_slowest && loop.is_main) {
       run.steps = steps;
+      run.other_loops.clear();
       // Bursts may hold tokens, but no whole request.
       run.inner_steps = loop.kind == LoopKind::kToken ? run.steps : std::nullopt;
+    } else if (is_slowest) {
+      const bool is_inner = loop.kind == LoopKind::kToken || loop.kind == LoopKind::kIteration;
+      run.inner_steps = run.other_loops.empty() && is_inner ? steps : run.inner_steps;
+      run.other_loops.push_back(steps);
     }
   }
   if (run.steps) {
@@ -223,8 +243,12 @@ Run run_of(const Report& report, Lacks lacks) {
   }
   add_devices(report, lacks, run);
   for (const TransferRow& row : report.transfers) {
-    run.transfers[row.kind] = {real(row.count), real(row.bytes), real(row.total_ns),
-                               real(row.pageable_count)};
+    run.transfers[row.kind] = {
+        real(row.count),
+        real(row.bytes),
+        real(row.total_ns),
+        real(row.pageable_count),
+        {real(row.startup_count), real(row.startup_ns), real(row.startup_bytes)}};
   }
   add_unified_memory(report.unified_memory, run);
   add_steps(report, run);

@@ -20,12 +20,27 @@ struct Lacks {
   bool split = false;  ///< The time with kernels.
   bool startup = false;
   bool steady_state = false;  ///< It has start-up only as first launches tell it.
+  bool startup_work = false;  ///< Which launches and copies are start-up's.
 };
 
 /// Sums over the GPUs.
-struct Startup {
+struct StartupIdle {
   double idle_ns = 0;
   double longest_gaps_ns = 0;  ///< Each GPU's longest after it.
+};
+
+/// The steady launches of one of a kernel's shapes.
+struct SizeFigures {
+  LaunchShape shape{};
+  double count = 0;
+  Trimmed trimmed{};
+};
+
+/// The part of some launches or copies that is start-up's.
+struct StartupPart {
+  double count = 0;
+  double ns = 0;
+  double bytes = 0;
 };
 
 /// Its times are the charged ones, if the report has those.
@@ -45,6 +60,11 @@ struct KernelFigures {
   std::uint64_t place = 0;       ///< In the order of first launches.
   Histogram medians{};           ///< Of its parts, if `median_ns` is estimated from those.
   std::string line{};  ///< Where most of it is launched, in words. Empty if that is unknown.
+  std::vector<SizeFigures> sizes{};  ///< Of the shapes that are judged on their own.
+  StartupPart startup{};
+  Trimmed steady_trimmed{};
+  bool only_starts_up =
+      false;  ///< A comparison sets it. Such a kernel is in none of the run's sums.
 };
 
 struct TransferFigures {
@@ -52,6 +72,7 @@ struct TransferFigures {
   std::optional<double> bytes = 0;
   double total_ns = 0;
   double pageable_count = 0;
+  StartupPart startup{};
 };
 
 /// The GPU's idle time after start-up that is charged to one of the user's functions. Lines move
@@ -64,6 +85,7 @@ struct FunctionIdle {
 /// A run's main loop. With several GPUs, it is that of the GPU whose steps take longest.
 struct StepFigures {
   LoopKind kind = LoopKind::kStep;
+  StepSource source = StepSource::kKernels;
   double count = 0;
   double timed_count = 0;
   double ns = 0;  ///< The median, or under a selection of ranges the mean of what is selected.
@@ -94,15 +116,20 @@ struct Run {
   bool has_lines = false;
   std::optional<StepFigures> steps;
   std::optional<StepFigures> inner_steps;  ///< The tokens or iterations within those.
+  std::vector<StepFigures> other_loops;    ///< Of the same GPU.
   double busy_ns = 0;
+  double startup_busy_ns = 0;
+  double startup_computing_ns = 0;
   double idle_ns = 0;
   /// The time with kernels other than communication's. The first saved reports lack it.
   std::optional<double> computing_ns;
   std::optional<double> most_computing_ns;  ///< Of any one GPU.
-  Startup startup{};
-  Startup by_first_launches{};  ///< For a comparison with a run that has nothing better.
+  StartupIdle startup{};
+  StartupIdle by_first_launches{};  ///< For a comparison with a run that has nothing better.
   Lacks lacks{};
   Counters counters{};
+  Counters steady_counters{};
+  std::optional<double> launch_call_ns;  ///< It tells how fast the host was.
   std::optional<double> gpu_faults;
   std::optional<double> cpu_faults;
   std::optional<double> migrated_bytes;
@@ -119,7 +146,9 @@ struct Run {
     return transfers.contains(kind) ? transfers.at(kind) : TransferFigures{};
   }
   [[nodiscard]] double sum(double KernelFigures::* part) const {
-    return total_of(kernels, [part](const auto& entry) { return entry.second.*part; });
+    return total_of(kernels, [part](const auto& entry) {
+      return entry.second.only_starts_up ? 0 : entry.second.*part;
+    });
   }
   [[nodiscard]] double sum(double TransferFigures::* part) const {
     return total_of(transfers, [part](const auto& entry) { return entry.second.*part; });
@@ -132,6 +161,14 @@ struct Run {
 using Side = std::vector<Run>;
 
 Run run_of(const Report& report, Lacks lacks = {});
+
+/// Whether the launches of a kernel's shape, which is that far down its list, are judged on their
+/// own.
+inline bool is_judged_alone(const ShapeRow& shape, std::size_t place) {
+  constexpr std::size_t kMaxSizes = 32;
+  constexpr std::uint64_t kMinLaunches = 5;
+  return place < kMaxSizes && shape.timing.count >= shape.startup_count + kMinLaunches;
+}
 
 /// To the decimals that a saved run has.
 inline double as_saved(double figure) { return std::round(figure * 1000) / 1000; }

@@ -93,6 +93,14 @@ LaunchShape shape_of(const Json& shape) {
           maybe_whole<std::uint32_t>(shape, "registers")};
 }
 
+void read_startup(const Json& row, Launches& launches) {
+  launches.startup_count = std::min(amount(row, "startup_count"), launches.timing.count);
+  launches.startup_ns = std::min(amount(row, "startup_ns"), launches.charged.total_ns);
+  if (const std::optional<double> total = maybe(row, "steady_trimmed_ns")) {
+    launches.without_startup = {*total, std::pow(number(row, "steady_error_ns"), 2)};
+  }
+}
+
 Launches launches_of(const Json& row, Lacks& lacks) {
   const auto trimmed = [&](const char* total_key, const char* error_key) {
     const std::optional<double> total = maybe(row, total_key);
@@ -110,6 +118,7 @@ Launches launches_of(const Json& row, Lacks& lacks) {
   } else {
     lacks.charged = true;
   }
+  read_startup(row, launches);
   return launches;
 }
 
@@ -129,11 +138,14 @@ void add_kernel(const Json& row, Profile& profile, Lacks& lacks) {
   const Json& lines = list(row, "lines");
   work.at(kernel, Entry::kNone, lines.empty() ? 0 : context_of(lines.front(), work.contexts))
       .add(measures);
-  // Of a shape's time, only its order is kept.
+  // Of a shape's total, only its order is kept.
   const Json& shapes = list(row, "shapes");
   for (std::uint64_t rank = shapes.size(); const Json& stored : shapes) {
     const std::uint32_t shape = work.shape_of(kernel, shape_of(stored));
     work.shapes[shape].charged.total_ns = rank--;
+    work.shapes[shape].timing.count =
+        maybe(stored, "steady_trimmed_ns") ? amount(stored, "count") : 0;
+    read_startup(stored, work.shapes[shape]);
     work.at(kernel, shape, 0);
   }
 }
@@ -153,7 +165,18 @@ DeviceRow device_of(const Json& stored, const Profile& profile, Lacks& lacks) {
   };
   device.time.kernels_ns = read("kernels_ns", lacks.split);
   device.time.startup_idle_ns = read("startup_idle_ns", lacks.startup);
-  device.time.idle_before_steady_ns = amount(time, "idle_before_steady_ns");
+  const Json& startup = field(stored, "startup");
+  lacks.startup_work = lacks.startup_work || startup.is_null();
+  device.time.startup = {.idle_ns = amount(time, "idle_before_steady_ns"),
+                         .copies_only_ns = amount(startup, "copies_only_ns"),
+                         .communication_only_ns = amount(startup, "communication_only_ns"),
+                         .kernels_ns = amount(startup, "kernels_ns")};
+  // Of the rest of the split, only start-up's part is kept.
+  device.time.copies_only_ns = device.time.startup.copies_only_ns;
+  device.time.communication_only_ns = device.time.startup.communication_only_ns;
+  if (const std::optional<double> ns = maybe(stored, "launch_call_ns")) {
+    device.launch_call_ns.add(*ns, 1);
+  }
   device.gaps.longest_ns = amount(time, "longest_gap_ns");
   device.gaps.longest_steady_ns = read("longest_steady_gap_ns", lacks.steady_state);
   const Json& clocks = field(stored, "clocks");
@@ -167,6 +190,7 @@ DeviceRow device_of(const Json& stored, const Profile& profile, Lacks& lacks) {
 LoopRow loop_of(const Json& loop) {
   const Json& time = field(loop, "time");
   return {.kind = enum_named<LoopKind>(text(loop, "kind")).value_or(LoopKind::kStep),
+          .source = enum_named<StepSource>(text(loop, "source")).value_or(StepSource::kKernels),
           .is_main = field(loop, "main") == true,
           .has_all_work = field(loop, "all_work") != false,
           .count = whole(number(loop, "count")),
@@ -219,9 +243,10 @@ SavedRun saved_run_of(const Json& report) {
             {.idle_ns = amount(row, "idle_ns"), .startup_idle_ns = amount(row, "startup_idle_ns")});
   }
   for (const Json& row : list(report, "transfers")) {
-    profile.transfers.push_back({text(row, "kind"), whole(number(row, "count")),
-                                 maybe_whole(row, "bytes"), whole(number(row, "total_ns")),
-                                 amount(row, "pageable_count")});
+    profile.transfers.push_back(
+        {text(row, "kind"), whole(number(row, "count")), maybe_whole(row, "bytes"),
+         whole(number(row, "total_ns")), amount(row, "pageable_count"), 0, std::nullopt,
+         amount(row, "startup_count"), amount(row, "startup_bytes"), amount(row, "startup_ns")});
   }
   read_unified_memory(field(report, "unified_memory"), profile.unified_memory);
   // In JSON, all that shows a summary of version 1 is that the faults are unknown.
@@ -237,7 +262,15 @@ SavedRun saved_run_of(const Json& report) {
   for (const Json& rank : list(report, "missing_ranks")) {
     profile.missing_ranks.push_back(rank.is_number_unsigned() ? rank.get<std::uint32_t>() : 0);
   }
-  return {tables_of(std::move(profile)), lacks};
+  SavedRun saved{tables_of(std::move(profile)), lacks};
+  for (auto device = saved.report.devices.begin(); const Json& row : list(report, "devices")) {
+    if (!lacks.startup_work) {
+      device->steady_counters = counters_of(field(row, "steady"), saved.report, 1)
+                                    .read(saved.report.metrics, kEnoughForAGpu);
+    }
+    ++device;
+  }
+  return saved;
 }
 
 }  // namespace

@@ -15,6 +15,9 @@ constexpr double kPartialSteps = 2;
 constexpr double kSampleSlack = 1.25;
 
 void scale(KernelFigures& kernel, double factor) {
+  if (kernel.only_starts_up) {
+    return;
+  }
   kernel.count = std::round(kernel.count * factor);
   kernel.total_ns *= factor;
   kernel.waited_ns *= factor;
@@ -32,10 +35,9 @@ void scale_times(Run& run, double factor) {
   for (auto& [name, idle] : run.idle_by_function) {
     idle.ns *= factor;
   }
-  for (double* part :
-       {&run.busy_ns, &run.idle_ns, &run.startup.idle_ns, &run.startup.longest_gaps_ns}) {
-    *part *= factor;
-  }
+  run.idle_ns = run.startup.idle_ns + run.steady_idle_ns() * factor;
+  run.busy_ns *= factor;
+  run.startup.longest_gaps_ns *= factor;
 }
 
 /// `factor_for(reference's amount, own amount)` gives the factor for each kind of traffic.
@@ -56,7 +58,7 @@ void scale_traffic(const Run& reference, Run& run, const FactorFor& factor_for) 
 
 /// How many launches `reference` has for one of this kernel's. Empty unless both have any.
 std::optional<double> ratio_of(const KernelFigures* reference, const KernelFigures* own) {
-  return reference != nullptr && own != nullptr && own->count > 0
+  return reference != nullptr && own != nullptr && own->count > 0 && !own->only_starts_up
              ? std::optional(reference->count / own->count)
              : std::nullopt;
 }

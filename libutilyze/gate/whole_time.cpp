@@ -26,6 +26,12 @@ constexpr double kBusyDrift = 0.01;
 // one. Many steady steps rule out a passing disturbance, which is the larger part of that.
 constexpr double kIdleDriftOfSteps = 0.08;
 constexpr double kIdleDrift = 0.15;
+/// Launch calls that take this much longer show that the host itself was slower.
+constexpr double kMinHostChange = 1.1;
+/// Loops whose passes differ by more launches than this factor are not the same one.
+constexpr double kSameLoopRatio = 1.4;
+/// With less of the base's steps and of their time, a run is taken to have stopped early.
+constexpr double kMinStepsShare = 0.2;
 constexpr double kManySteps = 10;
 /// The standard error of a median is this many median deviations, over the root of the count.
 constexpr double kErrorOfMedian = 1.86;
@@ -50,6 +56,23 @@ bool all_alike(std::span<const Run> runs, std::optional<StepFigures> Run::* loop
   });
 }
 
+bool is_same_loop(const StepFigures& one, const StepFigures& other) {
+  return one.count == other.count ||
+         std::max(one.kernel_count, other.kernel_count) <
+             kSameLoopRatio * std::min(one.kernel_count, other.kernel_count);
+}
+
+/// Other evidence can make another loop the main one, as when only one run has stacks.
+void take_same_loop(const StepFigures& wanted, Run& run) {
+  if (!run.steps || run.steps->source == wanted.source || is_same_loop(*run.steps, wanted)) {
+    return;
+  }
+  const auto same = std::ranges::find_if(
+      run.other_loops, [&](const StepFigures& loop) { return is_same_loop(loop, wanted); });
+  run.steps->work_pct = 0;
+  run.steps = same == run.other_loops.end() ? *run.steps : *same;
+}
+
 bool has_sizes_of(const KernelFigures& one, const KernelFigures& other) {
   return one.shapes.empty() || other.shapes.empty() || has_size(other, one.shapes.front());
 }
@@ -58,6 +81,9 @@ bool has_sizes_of(const KernelFigures& one, const KernelFigures& other) {
 
 // Requests with other numbers of tokens are not the same work, but their tokens are.
 bool choose_steps(std::span<Run> runs) {
+  for (Run& run : runs.subspan(1)) {
+    take_same_loop(steps_of(runs.front()), run);
+  }
   const auto inner_per_step = [](const Run& run) {
     return run.steps && run.inner_steps ? run.inner_steps->count / std::max(run.steps->count, 1.0)
                                         : 0;
@@ -88,6 +114,32 @@ double Comparison::communication_drift() const {
   return kCommunicationDrift * middle(base_, communicating);
 }
 
+// A neighbour on the host slows all that the program does there, and the driver's calls with it.
+void Comparison::excuse_by_host(Change& change, const Rule& rule) const {
+  if (!std::ranges::all_of(runs_, [](const Run& run) { return run.launch_call_ns > 0.0; })) {
+    return;
+  }
+  const auto call_ns = [](const Run& run) { return run.launch_call_ns.value_or(1); };
+  const double was = middle(base_, call_ns);
+  const double now = middle(next_, call_ns);
+  if (change.verdict != (now > was ? Verdict::kSlower : Verdict::kFaster) ||
+      std::max(was, now) < kMinHostChange * std::min(was, now)) {
+    return;
+  }
+  const auto on_the_same_host = [&](const Run& run) {
+    const StepFigures steps = steps_of(run);
+    const double ns = steps.ns + steps.idle_ns * (was / call_ns(run) - 1);
+    return Observation{ns, ns};
+  };
+  Change scaled = change;
+  measure(scaled, on_the_same_host, rule);
+  if (scaled.verdict != change.verdict) {
+    change.verdict = Verdict::kInconclusive;
+    change.explanation += ", which the host's speed can explain: a launch call takes " +
+                          from_to(was, now, Unit::kNanoseconds);
+  }
+}
+
 Change Comparison::step_time() const {
   Change change{"step_time", "Step time"};
   if (!by_steps_) {
@@ -105,8 +157,10 @@ Change Comparison::step_time() const {
     return Observation{steps.ns, steps.ns,
                        std::pow(kErrorOfMedian * steps.spread_ns, 2) / steps.timed_count};
   };
-  measure(change, time, Rule{whole_threshold_pct() / 100, drift + communication_drift()});
+  const Rule rule{whole_threshold_pct() / 100, drift + communication_drift()};
+  measure(change, time, rule);
   excuse_by_clocks(change, whole_threshold_pct());
+  excuse_by_host(change, rule);
 
   const double idle_was = middle(base_, of_steps(&StepFigures::idle_ns));
   const double idle_now = middle(next_, of_steps(&StepFigures::idle_ns));
@@ -177,6 +231,12 @@ Change Comparison::step_count() const {
         fmt::format("the run needs more steps, {}, and so they take {} in all",
                     from_to(change.base.value_or(0), change.next.value_or(0), Unit::kCount),
                     from_to(was, now, Unit::kNanoseconds));
+  } else if (is_whole && now < kMinStepsShare * was &&
+             change.next < kMinStepsShare * change.base.value_or(0)) {
+    change.verdict = Verdict::kInconclusive;
+    change.explanation =
+        fmt::format("{}, so the run may have ended early",
+                    from_to(change.base.value_or(0), change.next.value_or(0), Unit::kCount));
   } else {
     change.verdict.reset();
     change.explanation.clear();
@@ -217,8 +277,9 @@ void Comparison::excuse_moved_work(Outcome& outcome, double gain_ns) const {
     return !change.below_floor && change.next_count < change.base_count;
   });
   for (KernelChange& change : outcome.kernels) {
-    const bool is_trifle = change.next.value_or(0) - change.base.value_or(0) < kTrifle * gain_ns &&
-                           !own_thresholds_.contains(change.key);
+    const double loss_ns =
+        std::max(change.next.value_or(0) - change.base.value_or(0), change.size_loss_ns);
+    const bool is_trifle = loss_ns < kTrifle * gain_ns && !own_thresholds_.contains(change.key);
     if (change.verdict == Verdict::kSlower &&
         (is_trifle || !is_same_work_slower(change, any_work_left))) {
       excuse(change);
@@ -252,13 +313,21 @@ void Comparison::doubt_sampled_totals(Outcome& outcome) const {
                 : ". Without steps, a change in their number goes unseen."));
 }
 
-void Comparison::add_whole_time(Outcome& outcome) const {
+void Comparison::add_whole_time(Outcome& outcome, bool is_same_work) const {
   const Change steps = step_time();
   const Change elapsed = elapsed_time();
   const Change& whole = by_steps_ ? steps : elapsed;
   outcome.headline = whole.verdict ? whole.id : "";
   outcome.totals.insert(outcome.totals.end(), {steps, step_count(), elapsed});
-  if (whole.verdict == Verdict::kFaster && elapsed.next <= elapsed.base) {
+  // What the host or the clocks can explain of a step, they can of its idle time.
+  for (Change& change : outcome.totals) {
+    if (change.id == "idle_share" && change.verdict == Verdict::kSlower &&
+        steps.verdict == Verdict::kInconclusive && steps.change_pct > steps.noise_pct) {
+      change.verdict = Verdict::kInconclusive;
+      change.explanation += ", but a step is not certainly slower";
+    }
+  }
+  if (is_same_work && whole.verdict == Verdict::kFaster && elapsed.next <= elapsed.base) {
     excuse_moved_work(outcome, elapsed.base.value_or(0) - elapsed.next.value_or(0));
   }
   const double was = middle(base_, of_steps(&StepFigures::count));

@@ -11,6 +11,7 @@ add_library(utilyze_import STATIC
   common/input_stream.cpp
   common/joined_reader.cpp
   common/memory_trace.cpp
+  common/missing_work.cpp
   common/replay_stream.cpp
   foreign_files.cpp
   formats.cpp

@@ -3,6 +3,11 @@
 namespace utilyze {
 
 void Launches::add(const Launches& more) {
+  if (without_startup || more.without_startup) {
+    without_startup = steady_trimmed();
+    without_startup->add(more.steady_trimmed());
+  }
+  add_members(*this, more, &Launches::startup_count, &Launches::startup_ns);
   timing.add(more.timing);
   trimmed.add(more.trimmed);
   charged.add(more.charged);

@@ -26,7 +26,12 @@ struct Launches {
   Trimmed charged_trimmed{};
   std::uint64_t measured_launches = 0;  ///< By the Range Profiler.
   MeansByKey means{};  ///< Per launch, of the user's metrics that are no percentage of time.
+  // Of the charged figures: start-up's part.
+  std::uint64_t startup_count = 0;
+  std::uint64_t startup_ns = 0;
+  std::optional<Trimmed> without_startup{};  ///< Empty if start-up has no part.
 
+  [[nodiscard]] Trimmed steady_trimmed() const { return without_startup.value_or(charged_trimmed); }
   void add(const Launches& more);
 };
 

@@ -51,8 +51,11 @@ void add_split(TimeSplit& sum, TimeSplit more) {
     sum.source.add(more.source);
   }
   add_members(sum, more, &TimeSplit::copies_only_ns, &TimeSplit::communication_only_ns,
-              &TimeSplit::kernels_ns, &TimeSplit::communication_ns, &TimeSplit::startup_idle_ns,
-              &TimeSplit::idle_before_steady_ns, &TimeSplit::loading_ns);
+              &TimeSplit::kernels_ns, &TimeSplit::communication_ns, &TimeSplit::startup_idle_ns);
+  add_members(sum.startup, more.startup, &Startup::idle_ns, &Startup::compiling_idle_ns,
+              &Startup::copies_only_ns, &Startup::communication_only_ns, &Startup::kernels_ns,
+              &Startup::sms_at_work_ns);
+  sum.startup.counter_sums.add(more.startup.counter_sums);
 }
 
 /// Where nothing shows how fast the work could be, it needs all its time.
@@ -107,10 +110,11 @@ void DeviceRow::add(const DeviceRow& more) {
     ceiling->source.add(ceiling_of(more).source);
   }
   add_members(*this, more, &DeviceRow::span_ns, &DeviceRow::busy_ns, &DeviceRow::idle_ns,
-              &DeviceRow::paused_ns, &DeviceRow::kernel_count, &DeviceRow::set_up_kernels_ns);
+              &DeviceRow::paused_ns, &DeviceRow::kernel_count);
   counter_sums.add(more.counter_sums);
   add_means(means, more.means);
   add_means(usage, more.usage);
+  launch_call_ns.add(more.launch_call_ns);
   sm_count = std::max(sm_count, more.sm_count);
   add_split(time, more.time);
   add_gaps(gaps, more.gaps);
@@ -124,6 +128,38 @@ void DeviceRow::add(const DeviceRow& more) {
   }
   work_times.has_edge_pause = work_times.has_edge_pause || more.work_times.has_edge_pause;
   memory.reset();  // What one part allocated, another may have freed.
+}
+
+void DeviceRow::fit_startup() {
+  Startup& startup = time.startup;
+  const auto fit = [](std::uint64_t& part, std::uint64_t all) { part = std::min(part, all); };
+  fit(startup.idle_ns, idle_ns);
+  fit(startup.compiling_idle_ns, startup.idle_ns);
+  fit(startup.kernels_ns, std::min(time.kernels_ns, busy_ns));
+  fit(startup.communication_only_ns,
+      std::min(time.communication_only_ns, busy_ns - startup.kernels_ns));
+  fit(startup.copies_only_ns,
+      std::min(time.copies_only_ns, busy_ns - startup.kernels_ns - startup.communication_only_ns));
+  const std::uint64_t at_work = std::min(time.sms_at_work_ns.value_or(0), time.kernels_ns);
+  fit(startup.sms_at_work_ns, std::min(startup.kernels_ns, at_work));
+  startup.sms_at_work_ns = std::max(
+      startup.sms_at_work_ns, at_work - std::min(time.kernels_ns - startup.kernels_ns, at_work));
+}
+
+DeviceRow DeviceRow::after_startup() const {
+  const Startup& startup = time.startup;
+  DeviceRow row = *this;
+  row.span_ns = steady_span_ns() + doubtful_startup_ns();
+  row.busy_ns -= startup.busy_ns();
+  row.idle_ns = row.span_ns - row.busy_ns;
+  row.time.copies_only_ns -= startup.copies_only_ns;
+  row.time.communication_only_ns -= startup.communication_only_ns;
+  row.time.kernels_ns -= startup.kernels_ns;
+  if (row.time.sms_at_work_ns) {
+    *row.time.sms_at_work_ns -= startup.sms_at_work_ns;
+  }
+  row.time.startup = {};
+  return row;
 }
 
 }  // namespace utilyze

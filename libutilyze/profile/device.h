@@ -14,6 +14,25 @@
 
 namespace utilyze {
 
+/// What comes before the first steady step, as far as it exceeds what steady steps have, and all
+/// autotuning. The findings, the ceiling and the gate leave it out. Its times are parts of a
+/// TimeSplit's.
+struct Startup {
+  /// Without a loop, it lasts until kernels stop being launched for the first time.
+  std::uint64_t idle_ns = 0;
+  std::uint64_t compiling_idle_ns =
+      0;  ///< Of that: what stacks or kernels show to be a compiler's.
+  std::uint64_t copies_only_ns = 0;
+  std::uint64_t communication_only_ns = 0;
+  std::uint64_t kernels_ns = 0;
+  std::uint64_t sms_at_work_ns = 0;
+  CounterSums counter_sums{};  ///< Of its kernels and copies.
+
+  [[nodiscard]] std::uint64_t busy_ns() const {
+    return copies_only_ns + communication_only_ns + kernels_ns;
+  }
+};
+
 /// With a device's idle time, the first three sum to its span.
 struct TimeSplit {
   std::uint64_t copies_only_ns = 0;
@@ -22,16 +41,12 @@ struct TimeSplit {
   std::optional<std::uint64_t> sms_at_work_ns;  ///< Of kernels_ns; the rest is SMs left empty.
   SourceMix source{};                           ///< Of sms_at_work_ns.
   std::uint64_t communication_ns = 0;           ///< Whether or not other kernels ran.
-  /// Of the idle time: start-up's. It ends at the first steady step or, without a loop, where
-  /// kernels stop being launched for the first time.
-  std::uint64_t idle_before_steady_ns = 0;
-  /// The same by first launches alone, which is all that older baselines can be compared by.
+  Startup startup{};
+  /// Start-up's idle time by first launches alone, which is all that older baselines have.
   std::uint64_t startup_idle_ns = 0;
-  /// Of the time of copies only: loading a model before its first step. Findings leave it out.
-  std::uint64_t loading_ns = 0;
 };
 
-/// The idle time that is not start-up's.
+/// The idle time that is neither start-up's nor the profiler's.
 struct Gaps {
   std::uint64_t long_ns = 0;
   std::uint64_t long_count = 0;
@@ -39,9 +54,9 @@ struct Gaps {
   std::uint64_t longest_ns = 0;  ///< After TimeSplit::startup_idle_ns.
   std::uint64_t short_ns = 0;
   std::uint64_t short_count = 0;
-  /// Without tracing_ns, and without the gap that even queued kernels have.
+  /// Without what slow steps add, and without the gap that even queued kernels have.
   std::uint64_t avoidable_short_ns = 0;
-  std::uint64_t tracing_ns = 0;  ///< Of the short gaps: what tracing is taken to add to launches.
+  std::uint64_t tracing_ns = 0;  ///< What the gaps had besides, through the cost of tracing.
   std::uint64_t short_in_graphs_ns = 0;  ///< Of the avoidable time: the part before a graph's node.
   std::uint64_t in_slow_steps_ns = 0;  ///< Of the long gaps: what slow steps have beyond the usual.
   std::uint64_t in_slow_steps_count = 0;
@@ -135,19 +150,19 @@ struct DeviceRow {
   std::optional<Ceiling> ceiling{};
   std::optional<Clocks> clocks{};
   std::vector<ElementwiseRun> elementwise_runs{};  ///< Those that DRAM holds back in every step.
-  std::uint64_t set_up_kernels_ns =
-      0;                          ///< Of the shapes that run only before the first steady step.
   bool has_steady_state = false;  ///< It ran a loop for long enough to tell start-up from the rest.
   bool stalled = false;           ///< Exact measurement added gaps that are not the program's.
   bool is_summarised_apart = false;  ///< Its processes were, so when it was idle is unknown.
   std::vector<HostSync> syncs{};     ///< The costliest first.
   bool has_waits = false;            ///< The host's calls that wait were recorded.
+  Mean launch_call_ns{};             ///< What a launch took the host, if the library timed any.
   std::optional<MemoryPeak> memory{};
   WorkTimes work_times{};
   MeansByKey usage{};  ///< NVML's figures, over the whole job.
 
-  // The report fills these two in.
+  // The report fills these three in.
   Counters counters{};
+  Counters steady_counters{};  ///< Without start-up.
   /// The span with its pauses and, in bursts, the time around it in which the GPU worked.
   std::uint64_t job_ns = 0;
 
@@ -164,8 +179,16 @@ struct DeviceRow {
   /// From what was recorded to the whole job.
   [[nodiscard]] double scale() const { return span_ns > 0 ? share(job_ns, span_ns) / 100 : 1; }
   [[nodiscard]] std::uint64_t steady_span_ns() const {
-    return span_ns - time.idle_before_steady_ns;
+    return span_ns - time.startup.idle_ns - time.startup.busy_ns();
   }
+  /// Without a second step, nothing shows that the first gaps would not come again.
+  [[nodiscard]] std::uint64_t doubtful_startup_ns() const {
+    return has_steady_state ? 0 : time.startup.idle_ns - time.startup.compiling_idle_ns;
+  }
+  /// The same row without the times that are certainly start-up's. Findings are shares of it.
+  [[nodiscard]] DeviceRow after_startup() const;
+  /// Makes each of start-up's times fit into the whole of which it is part.
+  void fit_startup();
 };
 
 }  // namespace utilyze

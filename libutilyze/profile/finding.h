@@ -15,11 +15,12 @@ struct Finding {
   std::string id{};
   std::string message{};
   std::uint64_t cost_ns = 0;       ///< The mean for a GPU.
-  double share_pct = 0;            ///< Of the span without start-up's idle time.
+  double share_pct = 0;            ///< Of the span without start-up.
   std::optional<Source> source{};  ///< Empty if times alone give it.
   std::vector<std::string> evidence{};
   std::string next_step{};
-  std::vector<SourceLine> lines{};  ///< Where to look, the most important first.
+  std::vector<SourceLine> lines{};     ///< Where to look, the most important first.
+  std::vector<std::string> part_of{};  ///< The findings whose costs hold this one's.
 
   /// The words stay those of the one that costs more.
   void add(const Finding& more) {

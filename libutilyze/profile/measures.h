@@ -21,7 +21,7 @@ struct Measures {
   std::uint64_t pooled_ns = 0;
   std::uint64_t transfer_count = 0;
   std::uint64_t transfer_ns = 0;
-  std::uint64_t loading_ns = 0;   ///< Of the transfers: those that only load a model.
+  std::uint64_t loading_ns = 0;   ///< Of the transfers: start-up's.
   std::uint64_t backward_ns = 0;  ///< Of the GPU's time: what autograd launched.
   std::uint64_t idle_ns = 0;
   std::uint64_t startup_idle_ns = 0;  ///< Of the idle time.

@@ -17,7 +17,8 @@ DeviceId DeviceNumbers::take(DeviceId wanted) {
 void Profile::add(const std::vector<TransferRow>& more) {
   add_rows(transfers, more, &TransferRow::kind, [](TransferRow& sum, const TransferRow& row) {
     add_members(sum, row, &TransferRow::count, &TransferRow::total_ns, &TransferRow::pageable_count,
-                &TransferRow::pageable_ns);
+                &TransferRow::pageable_ns, &TransferRow::startup_count, &TransferRow::startup_bytes,
+                &TransferRow::startup_ns);
     add_known(sum.bytes, row.bytes);
   });
   std::ranges::sort(transfers, {}, [](const TransferRow& row) {

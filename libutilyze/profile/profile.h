@@ -58,6 +58,10 @@ struct TransferRow {
   std::uint64_t pageable_count = 0;  ///< Known to be from or to pageable memory.
   std::uint64_t pageable_ns = 0;
   std::optional<CopyKind> copy_kind{};  ///< Empty for memsets.
+  // Start-up's part.
+  std::uint64_t startup_count = 0;
+  std::uint64_t startup_bytes = 0;
+  std::uint64_t startup_ns = 0;
 };
 
 struct LossRow {

@@ -53,13 +53,26 @@ void LoopRow::add(LoopRow more) {
                              more.prefill_ns.value_or(0),
                              {prefill_ns ? weights.own : 0, more.prefill_ns ? weights.other : 0});
   }
-  for (const auto part : {&StepSplit::idle_ns, &StepSplit::copies_only_ns,
-                          &StepSplit::communication_only_ns, &StepSplit::kernels_ns}) {
+  for (const auto part :
+       {&StepSplit::idle_ns, &StepSplit::copies_only_ns, &StepSplit::communication_only_ns,
+        &StepSplit::kernels_ns, &StepSplit::missing_ns}) {
     time.*part =
         whole(weights.mean(static_cast<double>(time.*part), static_cast<double>(more.time.*part)));
   }
   for (const auto part : {&LoopRow::sm_active_pct, &LoopRow::flops_pct, &LoopRow::energy_j}) {
     this->*part = weights.mean(this->*part, more.*part);
+  }
+  if (tracing && more.tracing) {
+    for (const auto part : {&TracingTime::ns, &TracingTime::error_ns}) {
+      *tracing.*part = whole(weights.mean(static_cast<double>(*tracing.*part),
+                                          static_cast<double>(*more.tracing.*part)));
+    }
+  } else {
+    tracing.reset();
+  }
+  for (const auto& [graph, passes] : more.graphs) {
+    add_to(graphs[graph].count, passes.count);
+    graphs[graph].lengths.add(passes.lengths);
   }
   add_members(*this, more, &LoopRow::count, &LoopRow::warm_up_count, &LoopRow::timed_count,
               &LoopRow::main_ns);

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -23,17 +24,19 @@ enum class LoopKind : std::uint8_t {
   kToken,
   kIteration,  ///< One of several within a step.
   kRound,      ///< A fixed number of steps, and whatever follows them.
+  kPrefill,    ///< A pass over a prompt, between the tokens of other requests.
+  kEvaluation,
 };
 
 constexpr auto enum_names(LoopKind /*tag*/) {
-  return std::to_array<std::string_view>(
-      {"step", "optimiser_step", "micro_batch", "request", "token", "iteration", "round"});
+  return std::to_array<std::string_view>({"step", "optimiser_step", "micro_batch", "request",
+                                          "token", "iteration", "round", "prefill", "evaluation"});
 }
 
-enum class StepSource : std::uint8_t { kKernels, kNvtx };
+enum class StepSource : std::uint8_t { kKernels, kNvtx, kFramework, kStacks };
 
 constexpr auto enum_names(StepSource /*tag*/) {
-  return std::to_array<std::string_view>({"kernels", "nvtx"});
+  return std::to_array<std::string_view>({"kernels", "nvtx", "framework", "stacks"});
 }
 
 enum class StepState : std::uint8_t {
@@ -56,11 +59,12 @@ struct StepSplit {
   std::uint64_t copies_only_ns = 0;
   std::uint64_t communication_only_ns = 0;
   std::uint64_t kernels_ns = 0;
+  std::uint64_t missing_ns = 0;  ///< Work was launched for it, but is not in the recording.
 
   [[nodiscard]] std::uint64_t busy_ns() const {
     return copies_only_ns + communication_only_ns + kernels_ns;
   }
-  [[nodiscard]] std::uint64_t span_ns() const { return idle_ns + busy_ns(); }
+  [[nodiscard]] std::uint64_t span_ns() const { return idle_ns + missing_ns + busy_ns(); }
 };
 
 struct Step {
@@ -86,12 +90,25 @@ struct SlowSteps {
   bool lines_are_sampled = false;  ///< As in Gaps.
 };
 
+/// The timed passes of a loop that replay one CUDA graph.
+struct GraphPasses {
+  std::uint64_t count = 0;
+  Histogram lengths{};
+};
+
+/// The estimate of what recording adds to a step.
+struct TracingTime {
+  std::uint64_t ns = 0;
+  std::uint64_t error_ns = 0;
+};
+
 struct LoopRow {
   DeviceId device = 0;
   LoopKind kind = LoopKind::kStep;
   StepSource source = StepSource::kKernels;
-  std::string marker{};  ///< The kernel with which each step starts; empty for NVTX.
-  bool is_main = false;  ///< It is the first loop of its process on this device.
+  std::string marker{};  ///< The kernel with which each step starts, if kernels are the source.
+  std::optional<SourceLine> at{};  ///< The line with which it starts, if stacks are.
+  bool is_main = false;            ///< It is the first loop of its process on this device.
   /// No selection leaves part of a step out, so the parts of `time` sum to a whole step.
   bool has_all_work = true;
   std::uint64_t count = 0;
@@ -107,14 +124,16 @@ struct LoopRow {
   std::uint64_t gpu_ns = 0;        ///< The median of the busy time.
   std::uint64_t kernel_count = 0;  ///< The median too.
 
-  // Means over the steady steps.
+  // Means over the steps that take about as long as the median.
   StepSplit time{};
   std::optional<double> sm_active_pct{};
   std::optional<double> flops_pct{};
   std::optional<double> energy_j{};
+  std::optional<TracingTime> tracing{};  ///< Empty for another profiler's trace.
 
-  std::optional<std::uint64_t>
-      prefill_ns{};  ///< Of a request: the median time before its decoding.
+  /// Of a request: the median time to its first token.
+  std::optional<std::uint64_t> prefill_ns{};
+  std::map<std::uint32_t, GraphPasses> graphs{};  ///< By graph. Empty unless it is of tokens.
   SlowSteps slow{};
   std::vector<Step> steps{};  ///< All of them, or an even sample if there are very many.
 
@@ -126,6 +145,10 @@ struct LoopRow {
   Histogram gpu_medians{};
   Histogram kernel_medians{};
   Histogram prefill_medians{};
+
+  [[nodiscard]] std::optional<std::uint64_t> untraced_ns() const {
+    return tracing ? std::optional(median_ns - std::min(tracing->ns, median_ns)) : std::nullopt;
+  }
 
   /// Adds another part of the same loop. The later one's steps are numbered on from the earlier's.
   /// `work_pct` is not changed, as it depends on the other loops too.

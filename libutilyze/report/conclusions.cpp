@@ -32,9 +32,7 @@ void join_parts(DeviceRow& row, bool is_seamless) {
   time.sms_at_work_ns = std::min(time.sms_at_work_ns, std::optional(time.kernels_ns));
   time.communication_only_ns = std::min(time.communication_only_ns, row.busy_ns - time.kernels_ns);
   time.copies_only_ns = row.busy_ns - time.kernels_ns - time.communication_only_ns;
-  time.loading_ns = std::min(time.loading_ns, time.copies_only_ns);
   time.startup_idle_ns = std::min(time.startup_idle_ns, row.idle_ns);
-  time.idle_before_steady_ns = std::min(time.idle_before_steady_ns, row.idle_ns);
 
   Gaps& gaps = row.gaps;
   add_to(gaps.long_ns, seams_ns);
@@ -52,6 +50,7 @@ void add_counters(Profile& profile, DeviceRow& device) {
     join_parts(device,
                !recording.has_gaps && recording.bursts == 0 && !device.work_times.has_edge_pause);
   }
+  device.fit_startup();
   if (device.is_summarised_apart) {
     add_notice(profile, device, source::kSelection, "summarised_apart",
                "Processes that share this GPU were summarised apart, so its busy time is only an "
@@ -71,23 +70,49 @@ void add_counters(Profile& profile, DeviceRow& device) {
   }
 }
 
+void add_steady_counters(const Profile& profile, DeviceRow& device) {
+  const CounterSums& sums = device.time.startup.counter_sums;
+  const Counters of_startup = sums.read(profile.metrics, {.min_share = 0.5, .max_error = 100});
+  const auto steady_ns = static_cast<double>(device.steady_span_ns());
+  const double of_span = share(device.span_ns, steady_ns) / 100;
+  const double of_sums = share(sums.ns(), steady_ns) / 100;
+  for (const std::string& key : profile.metrics) {
+    std::optional<Value> value = steady_ns > 0 ? device.counters[key] : std::nullopt;
+    if (!value) {
+      continue;
+    }
+    Value part = of_startup[key].value_or(Value{100, Source::kBound});
+    if (part.source == Source::kBound && value->source != Source::kBound) {
+      part = {part.pct / 2, Source::kSampled, part.pct / 2};
+    }
+    value->pct = std::clamp(of_span * value->pct - of_sums * part.pct, 0.0, 100.0);
+    if (value->error) {
+      value->error = std::min(of_span * *value->error + of_sums * part.error.value_or(0), 100.0);
+    }
+    device.steady_counters.set(key, value);
+  }
+}
+
 void complete_ceiling(DeviceRow& device) {
-  if (!device.ceiling || std::min(device.ceiling->least_ns, device.busy_ns) == 0) {
+  const std::uint64_t busy_ns = device.busy_ns - device.time.startup.busy_ns();
+  if (!device.ceiling || std::min(device.ceiling->least_ns, busy_ns) == 0) {
     device.ceiling.reset();
     return;
   }
   Ceiling& ceiling = *device.ceiling;
-  ceiling.least_ns = std::min(ceiling.least_ns, device.busy_ns);
+  ceiling.least_ns = std::min(ceiling.least_ns, busy_ns);
   const auto over_least = [&](std::uint64_t ns) {
     return static_cast<double>(ns) / static_cast<double>(ceiling.least_ns);
   };
-  ceiling.speedup = over_least(device.stalled ? device.busy_ns : device.steady_span_ns());
+  // Tracing's part of the gaps is no time that the program could win.
+  const std::uint64_t steady_ns = device.steady_span_ns();
+  ceiling.speedup = over_least(
+      device.stalled ? busy_ns : steady_ns - std::min(device.gaps.tracing_ns, steady_ns - busy_ns));
   const auto at_best = [&](const std::optional<Value>& now) {
-    return now ? std::optional(std::min(now->pct * over_least(device.span_ns), 100.0))
-               : std::nullopt;
+    return now ? std::optional(std::min(now->pct * over_least(steady_ns), 100.0)) : std::nullopt;
   };
-  ceiling.compute_sol_pct = at_best(device.counters.compute_sol());
-  ceiling.memory_sol_pct = at_best(device.counters.memory_sol());
+  ceiling.compute_sol_pct = at_best(device.steady_counters.compute_sol());
+  ceiling.memory_sol_pct = at_best(device.steady_counters.memory_sol());
 }
 
 void add_notes_on_samples(Profile& profile, const DeviceRow& device) {
@@ -175,6 +200,7 @@ void draw_conclusions(Profile& profile) {
   }
   for (DeviceRow& device : profile.devices) {
     add_counters(profile, device);
+    add_steady_counters(profile, device);
     complete_ceiling(device);
     add_notes_on_samples(profile, device);
   }

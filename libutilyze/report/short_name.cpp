@@ -167,4 +167,13 @@ std::string short_name(std::string_view demangled) {
   return launcher->label.empty() ? work : work + " (" + std::string(launcher->label) + ")";
 }
 
+std::string in_a_sentence(std::string_view short_name) {
+  // Tensile's names, for one, list a hundred parameters. A cut between two leaves valid UTF-8.
+  constexpr std::size_t kMaxBytes = 80;
+  const std::size_t end = short_name.substr(0, kMaxBytes).find_last_of("_ ,<");
+  return short_name.size() <= kMaxBytes || end == std::string_view::npos
+             ? std::string(short_name)
+             : std::string(short_name.substr(0, end)) + "…";
+}
+
 }  // namespace utilyze

@@ -10,4 +10,7 @@ namespace utilyze {
 /// "GeluCUDAKernelImpl (elementwise)".
 std::string short_name(std::string_view demangled);
 
+/// A short name, cut so that it fits on a line with other words.
+std::string in_a_sentence(std::string_view short_name);
+
 }  // namespace utilyze

@@ -77,7 +77,9 @@ void ProfileSum::adopt_metrics(Profile& part) {
     entry.measures.counter_sums = entry.measures.counter_sums.renumbered(numbers);
   }
   for (DeviceRow& device : part.devices) {
-    device.counter_sums = device.counter_sums.renumbered(numbers);
+    for (CounterSums* sums : {&device.counter_sums, &device.time.startup.counter_sums}) {
+      *sums = sums->renumbered(numbers);
+    }
   }
 }
 

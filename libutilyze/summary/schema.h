@@ -40,7 +40,8 @@ inline auto fields(Timing& s) {
 }
 inline auto fields(Trimmed& s) { return std::tie(s.total_ns, s.variance); }
 inline auto fields(Launches& s) {
-  return std::tie(s.timing, s.trimmed, s.charged, s.charged_trimmed, s.measured_launches, s.means);
+  return std::tie(s.timing, s.trimmed, s.charged, s.charged_trimmed, s.measured_launches, s.means,
+                  s.startup_count, s.startup_ns, s.without_startup);
 }
 inline auto fields(Occupancy& s) { return std::tie(s.blocks_per_sm, s.limiter, s.pct); }
 inline auto fields(KernelRecord& s) {
@@ -63,8 +64,10 @@ inline auto fields(Entry& s) { return std::tie(s.kernel, s.shape, s.context, s.m
 inline auto fields(StallCounts& s) { return std::tie(s.by_reason, s.by_line); }
 
 inline auto fields(StepSplit& s) {
-  return std::tie(s.idle_ns, s.copies_only_ns, s.communication_only_ns, s.kernels_ns);
+  return std::tie(s.idle_ns, s.copies_only_ns, s.communication_only_ns, s.kernels_ns, s.missing_ns);
 }
+inline auto fields(GraphPasses& s) { return std::tie(s.count, s.lengths); }
+inline auto fields(TracingTime& s) { return std::tie(s.ns, s.error_ns); }
 inline auto fields(SlowSteps& s) {
   return std::tie(s.count, s.numbers, s.longest_ns, s.excess_ns, s.idle_ns, s.copies_ns,
                   s.kernel_count, s.open_range, s.lines, s.lines_are_sampled);
@@ -74,13 +77,14 @@ inline auto fields(LoopRow& s) {
                   s.timed_count, s.work_pct, s.median_ns, s.p95_ns, s.max_ns, s.spread_ns, s.gpu_ns,
                   s.kernel_count, s.time, s.sm_active_pct, s.flops_pct, s.energy_j, s.prefill_ns,
                   s.slow, s.start, s.main_ns, s.lengths, s.gpu_medians, s.kernel_medians,
-                  s.prefill_medians);
+                  s.prefill_medians, s.at, s.tracing, s.graphs);
 }
 
 inline auto fields(TimeSplit& s) {
   return std::tie(s.copies_only_ns, s.communication_only_ns, s.kernels_ns, s.communication_ns,
-                  s.startup_idle_ns, s.idle_before_steady_ns, s.loading_ns, s.sms_at_work_ns,
-                  s.source);
+                  s.startup_idle_ns, s.startup.idle_ns, s.startup.copies_only_ns, s.sms_at_work_ns,
+                  s.source, s.startup.compiling_idle_ns, s.startup.communication_only_ns,
+                  s.startup.sms_at_work_ns, s.startup.counter_sums);
 }
 inline auto fields(Gaps& s) {
   return std::tie(s.long_ns, s.long_count, s.longest_ns, s.short_ns, s.short_count,
@@ -107,9 +111,10 @@ inline auto fields(ElementwiseRun& s) {
 inline auto fields(HostSync& s) { return std::tie(s.at, s.count, s.wait_ns, s.cost_ns); }
 inline auto fields(DeviceRow& s) {
   return std::tie(s.id, s.name, s.uuid, s.host, s.span_ns, s.busy_ns, s.paused_ns, s.kernel_count,
-                  s.time, s.gaps, s.set_up_kernels_ns, s.has_steady_state, s.stalled, s.has_waits,
-                  s.work_times, s.usage, s.sampled_pct, s.doubts, s.counter_sums, s.means,
-                  s.sm_count, s.ceiling, s.clocks, s.elementwise_runs, s.syncs);
+                  s.time, s.gaps, s.time.startup.kernels_ns, s.has_steady_state, s.stalled,
+                  s.has_waits, s.work_times, s.usage, s.sampled_pct, s.doubts, s.counter_sums,
+                  s.means, s.sm_count, s.ceiling, s.clocks, s.elementwise_runs, s.syncs,
+                  s.launch_call_ns);
 }
 
 inline auto fields(Processor& s) { return std::tie(s.kind, s.device); }
@@ -137,7 +142,7 @@ inline auto fields(ProcessRow& s) {
 }
 inline auto fields(TransferRow& s) {
   return std::tie(s.count, s.total_ns, s.pageable_count, s.pageable_ns, s.kind, s.bytes,
-                  s.copy_kind);
+                  s.copy_kind, s.startup_count, s.startup_bytes, s.startup_ns);
 }
 inline auto fields(LossRow& s) { return std::tie(s.kind, s.count); }
 inline auto fields(NoticeRow& s) { return std::tie(s.source, s.code, s.message, s.fix, s.device); }

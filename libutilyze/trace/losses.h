@@ -18,6 +18,7 @@ inline constexpr std::string_view kQueueOverflow = "queue_overflow";
 inline constexpr std::string_view kSlowDisk = "slow_disk";
 inline constexpr std::string_view kUnusableEvents = "unusable_events";
 inline constexpr std::string_view kOpaqueGraphs = "opaque_graphs";
+inline constexpr std::string_view kMissingKernels = "missing_kernels";
 inline constexpr std::string_view kMigrationAddresses = "migration_addresses";
 inline constexpr std::string_view kMalformedJson = "malformed_json";
 inline constexpr std::string_view kUnknownRecords = "unknown_records";
@@ -59,6 +60,8 @@ inline constexpr std::array kAll{
          "events that are malformed, or lack a device, a size or the like"},
     Info{kOpaqueGraphs, Effect::kHidesWork,
          "CUDA graph launches that were recorded without their kernels"},
+    Info{kMissingKernels, Effect::kHidesWork,
+         "launches whose GPU work was not recorded; its time counts as unknown, not as idle"},
     Info{kMigrationAddresses, Effect::kLosesDetail,
          "migrations that were recorded without their address"},
     Info{kMalformedJson, Effect::kLosesDetail,

@@ -157,7 +157,7 @@ inline constexpr auto kSchema<Mark> =
 template <>
 inline constexpr auto kSchema<Pause> =
     describe(11, "pause", &Visitor::on_pause, kStart<Pause>, kEnd<Pause>,
- optional(3, "lacks_work", &Pause::lacks_work));
+             optional(3, "lacks_work", &Pause::lacks_work));
 
 template <>
 inline constexpr auto kSchema<UmFault> = describe(
@@ -279,7 +279,8 @@ template <template <class...> class Target>
 using WithAllRecords =
     Target<Process, Device, Kernel, Copy, Memset, Sample, Measurement, Range, Mark, Pause, UmFault,
            UmMigration, UmRemoteMap, UmThrashing, UmThrottle, UmAllocation, UmFree, Loss, Notice,
-           LaunchCall, ClockReading, Frame, HostSample, Allocation, Stall, Burst, Usage, Segment, TimedLaunch>;
+           LaunchCall, ClockReading, Frame, HostSample, Allocation, Stall, Burst, Usage, Segment,
+           TimedLaunch>;
 
 /// Calls `action` with a default record of each type, until it returns true.
 template <class Action>

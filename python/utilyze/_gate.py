@@ -19,7 +19,7 @@ Budget = Union[Mapping[str, Any], AnyPath]
 
 # Fine, failed, and not comparable.
 STATUSES_WITH_A_RESULT = (0, 1, 3)
-OPTIONS_OF_A_VERDICT = ("junit", "min_share", "threshold", "top")
+OPTIONS_OF_A_VERDICT = ("junit", "min_share", "strict", "threshold", "top")
 
 
 class Result(Row):

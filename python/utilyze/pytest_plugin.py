@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -13,14 +14,18 @@ from utilyze._commands import AnyPath, Option
 from utilyze._gate import Budget
 
 SAVE_FLAG = "--utilyze-save-baselines"
+STRICT_FLAG = "--utilyze-strict"
+INCONCLUSIVE = "gpu_profile is inconclusive: "
 
 
 class GpuProfile:
     """Paths count from the test's own folder."""
 
-    def __init__(self, folder: Path, saves_baselines: bool) -> None:
+    def __init__(self, folder: Path, saves_baselines: bool, is_strict: bool = False) -> None:
         self._folder = folder
         self._saves_baselines = saves_baselines
+        self._is_strict = is_strict
+        self.doubts: list[str] = []
 
     @contextmanager
     def __call__(
@@ -47,6 +52,8 @@ class GpuProfile:
         try:
             result = self._judge(block.report, budget, baseline, threshold)
             failure = None if result is None or result.passed else str(result)
+            if result is not None and result.verdict == "inconclusive":
+                self.doubts.append(str(result).split("\n\n")[0])
         except Error as error:
             failure = str(error)
         if failure:
@@ -65,19 +72,41 @@ class GpuProfile:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 save_baseline(report, path)
             elif path.exists():
-                return diff(path, report, budget, threshold=threshold)
+                return diff(path, report, budget, threshold=threshold, strict=self._is_strict)
             else:
                 raise Error(f"There is no baseline {path}. Run pytest {SAVE_FLAG} to save one.")
         return None if budget is None else check(report, budget)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.getgroup("utilyze").addoption(
+    group = parser.getgroup("utilyze")
+    group.addoption(
         SAVE_FLAG, action="store_true", help="save gpu_profile's baselines instead of comparing"
     )
+    group.addoption(
+        STRICT_FLAG, action="store_true", help="fail a test whose comparison is inconclusive"
+    )
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
+    """A test that nothing else failed is skipped if it was inconclusive. It still runs to its end."""
+    report = (yield).get_result()
+    fixture = getattr(item, "funcargs", {}).get("gpu_profile")
+    doubts = fixture.doubts if isinstance(fixture, GpuProfile) else []
+    if report.when == "call" and report.passed and doubts:
+        report.outcome = "skipped"
+        report.longrepr = (str(item.path), (item.location[1] or 0) + 1, INCONCLUSIVE + doubts[0])
+
+
+def pytest_terminal_summary(terminalreporter: Any) -> None:
+    for report in terminalreporter.stats.get("skipped", []):
+        if isinstance(report.longrepr, tuple) and report.longrepr[2].startswith(INCONCLUSIVE):
+            terminalreporter.write_line(f"{report.nodeid}: {report.longrepr[2]}", yellow=True)
 
 
 @pytest.fixture
 def gpu_profile(request: pytest.FixtureRequest) -> GpuProfile:
     """Records a block, and fails the test with the gate's explanation if it is too slow."""
-    return GpuProfile(request.path.parent, request.config.getoption(SAVE_FLAG))
+    option = request.config.getoption
+    return GpuProfile(request.path.parent, option(SAVE_FLAG), option(STRICT_FLAG))

@@ -40,7 +40,7 @@ class RealRecordings(ToolTest):
                 self.assertEqual(ids(before), [cause])
                 gain = before["devices"][0]["span_ns"] - after["devices"][0]["span_ns"]
                 if cause == "launch_bound":  # The graph also does away with what tracing adds.
-                    gain -= 1400 * before["devices"][0]["kernel_count"]
+                    gain -= before["devices"][0]["time"]["tracing_idle_ns"]
                 self.assertAlmostEqual(before["findings"][0]["cost_ns"] / gain, 1, delta=0.1)
                 self.assertEqual(ids(after), [cause] if cause == "bandwidth_bound" else [])
 

@@ -59,7 +59,9 @@ class WithStack(ToolTest):
     def test_every_kernel_of_a_real_trace_has_a_line(self):
         result = self.json(Path(CORPUS, "kineto/bert_h100.json.gz"))
         self.assertEqual(sum(row["kernel_count"] for row in result["lines"]), 60)
-        self.assertEqual({row["file"].split("/")[0] for row in result["lines"]}, {"moca"})
+        launching = [row["file"] for row in result["lines"] if row["kernel_count"]]
+        self.assertEqual({file.split("/")[0] for file in launching}, {"moca"})
+        self.assertNotIn("inspect.py", [row["file"] for row in result["lines"]])
 
 
 if __name__ == "__main__":

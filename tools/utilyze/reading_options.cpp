@@ -156,6 +156,7 @@ void add_gate(CLI::App& app, Options& options) {
             [&, take = percent_into(options.min_share_pct)](const std::string& text) {
               return take(text) && options.min_share_pct <= 100.0;
             });
+  diff.add_flag("--strict", options.strict, "End with status 3 if the result is inconclusive");
   CLI::App& check = *app.add_subcommand("check", "Fail if a run breaks the limits of a budget");
   CLI::App& baseline = *app.add_subcommand("baseline", "Save runs as a small file to compare with");
   for (CLI::App* command : {&diff, &check}) {

@@ -24,18 +24,25 @@ double sm_time(const CounterSums& work, std::uint64_t alone_ns) {
 }  // namespace
 
 void Headroom::add_kernel(const ShapeCounters& shape_counters, const Assessment& assessment,
-                          double total_ns) {
-  kernels_.add(shape_counters.sums(total_ns));
+                          double total_ns, double steady) {
+  const CounterSums sums = shape_counters.sums(total_ns);
+  kernels_.add(sums);
+  const std::size_t sm = built_in_number(metric::kSmActive);
+  const CounterSums::Metric active =
+      sm < sums.metrics().size() ? sums.metrics()[sm] : CounterSums::Metric{};
+  startup_share_.add(1 - steady,
+                     total_ns * (active.sampled_share > 0 ? active.sampled : active.bound));
   savings_.add(assessment.savings);
-  min_ns_ += assessment.least_ns;
+  min_ns_ += steady * assessment.least_ns;
   resident_ns_ +=
       assessment.bottleneck == Bottleneck::kOccupancy ? total_ns - assessment.savings.occupancy : 0;
-  sources_.add(assessment.source, total_ns);
+  sources_.add(assessment.source, steady * total_ns);
 }
 
-void Headroom::add_transfer(CopyKind kind, const ShapeCounters& shape_counters, double total_ns) {
+void Headroom::add_transfer(CopyKind kind, const ShapeCounters& shape_counters, double total_ns,
+                            double steady) {
   transfers_.add(shape_counters.sums(total_ns));
-  transfer_ns_[kind] += total_ns;
+  transfer_ns_[kind] += steady * total_ns;
   transfers_on_sms_ns_ += shape_counters.geometry.demand > 0 ? total_ns : 0;
 }
 
@@ -63,6 +70,8 @@ void Headroom::finish(DeviceRow& device, bool all_ours) const {
   } else if (time.kernels_ns == 0) {
     time.sms_at_work_ns = 0;
   }
+  time.startup.sms_at_work_ns = whole(startup_share_.value().value_or(0) *
+                                      static_cast<double>(time.sms_at_work_ns.value_or(0)));
 }
 
 // Each direction has its own copy engine, so only the busiest direction limits the ceiling.

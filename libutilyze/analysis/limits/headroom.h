@@ -11,13 +11,14 @@ namespace utilyze::analysis {
 
 class Headroom {
  public:
-  /// Not for communication kernels.
+  /// Not for communication kernels. `steady` is the share of the time that is not start-up's.
   void add_kernel(const ShapeCounters& shape_counters, const Assessment& assessment,
-                  double total_ns);
+                  double total_ns, double steady);
   void add_communication(const ShapeCounters& shape_counters, double total_ns) {
     communication_.add(shape_counters.sums(total_ns));
   }
-  void add_transfer(CopyKind kind, const ShapeCounters& shape_counters, double total_ns);
+  void add_transfer(CopyKind kind, const ShapeCounters& shape_counters, double total_ns,
+                    double steady);
 
   /// Gives `device`, which needs its times and counters, its SMs at work and its ceiling.
   /// `all_ours` says that those counters hold nothing but the work that was added here, and
@@ -37,6 +38,7 @@ class Headroom {
   PotentialSavings savings_;
 
   double min_ns_ = 0;
+  Mean startup_share_;      // Of the SMs' activity.
   double resident_ns_ = 0;  // What kernels of low occupancy would still need, were it higher.
   SourceMix sources_;
   std::map<CopyKind, double> transfer_ns_;

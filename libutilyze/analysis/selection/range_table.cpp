@@ -58,6 +58,12 @@ std::string_view RangeTable::xla_operator(RangeSet range_set) const {
   return {};
 }
 
+bool RangeTable::is_update(RangeSet range_set) const {
+  return std::ranges::any_of(ranges_.sets[range_set], [this](std::uint32_t number) {
+    return name(number).starts_with("Optimizer.step#");
+  });
+}
+
 void RangeTable::finish() {
   for (std::size_t number = 0; number < instances_.size(); ++number) {
     ranges_.named[number].host = instances_[number].timing();

@@ -27,6 +27,8 @@ class RangeTable {
   RangeSet range_set_of(std::vector<std::uint32_t> names);
   /// The most specific name that XLA gives to work in these ranges. Empty if it gives none.
   [[nodiscard]] std::string_view xla_operator(RangeSet range_set) const;
+  /// Whether one of them is the range that PyTorch puts around an optimiser's step.
+  [[nodiscard]] bool is_update(RangeSet range_set) const;
 
   void add_instance(std::uint32_t name, std::uint64_t host_ns) { instances_[name].add(host_ns); }
   /// Gives the ranges the times of their instances.

@@ -86,7 +86,7 @@ void RangeTracker::keep_open(const Open& range, std::vector<Open>& of_thread) {
   // A server can have thousands of requests open under one name, and one entry serves them all.
   const auto same = std::ranges::find(of_thread, range.name, &Open::name);
   if (range.name && same != of_thread.end() && same->matches == range.matches &&
-      range.instance == 0) {
+      range.instance == 0 && range.step == 0) {
     same->end = std::max(same->end, range.end);
     return;
   }
@@ -122,7 +122,10 @@ RangeTracker::KnownPlace RangeTracker::place_on(std::uint64_t thread, std::uint3
   const auto enter = [&](const Open& range) {
     known.valid_until = std::min(known.valid_until, range.end);
     known.place.instance = std::max(known.place.instance, range.instance);
-    known.place.step = std::max(known.place.step, range.step);
+    if (range.step > known.place.step) {
+      known.place.step = range.step;
+      known.place.step_ns = range.end - range.start;
+    }
     if (range.name) {
       names.push_back(*range.name);
     }

@@ -21,6 +21,7 @@ struct Place {
   std::uint32_t instance = 0;  ///< The number of the selected range that it is in, or 0.
   std::uint32_t step = 0;      ///< The same for the ranges that are named like steps.
   Stack stack{};
+  Time step_ns = 0;  ///< How long that step's range is open.
 };
 
 class RangeTracker {

@@ -24,9 +24,9 @@ struct Work {
   bool is_memset = false;
   bool is_pageable = false;
   std::optional<std::uint64_t> bytes{};
-  std::uint64_t stream = 0;  ///< Of a kernel; 0 if unknown.
+  std::uint64_t stream = 0;  ///< 0 if unknown.
   std::uint32_t count = 1;   ///< Above 1 for a batch of copies.
-  bool in_graph = false;
+  std::uint32_t graph = 0;
   Stack stack{};
 };
 
@@ -34,8 +34,9 @@ struct Choice {
   bool selected = true;
   RangeSet range_set = 0;
   bool continues = false;  ///< The device's last work was of the same selected range.
-  /// It is the device's first work in a range that is named like a step.
-  bool starts_step = false;
+  bool in_step = false;    ///< It was launched in a range that is named like a step.
+  /// If it is the device's first work in that range: how long the range is open.
+  std::optional<Time> starts_step{};
   Stack launch_stack{};  ///< That of its launch call.
 };
 

@@ -90,7 +90,9 @@ std::vector<HostSync> recurring_syncs(const Stacks& table, const IdleCharges& ch
                                       Time steady_from, const std::vector<LineShare>& slow_lines) {
   std::map<std::uint32_t, HostSync> by_line;
   for (const auto& [stack, waits] : charges.waits()) {
-    if (const std::uint32_t line = table.node(stack).line; line != 0 && waits.last >= steady_from) {
+    // Another profiler may have recorded the waits without any stack.
+    if (const std::uint32_t line = table.node(stack).line;
+        (line != 0 || stack == 0) && waits.last >= steady_from) {
       HostSync& sync = by_line.try_emplace(line, HostSync{table.places[line]}).first->second;
       sync.count += waits.costs.count();
       add_to(sync.wait_ns, waits.wait_ns);

@@ -62,8 +62,15 @@ StackId StackTable::child(StackId parent, std::uint32_t its_place, bool is_users
   const bool is_text = stacks_.places[its_place].file == kCommand;
   const Inherited outer = inherited_[parent];
   const bool in_command = parent == 0 ? is_text : outer.in_command;
-  const StackId stack = stacks_.child(parent, its_place, is_users || (is_text && in_command));
-  inherited_.resize(stacks_.nodes().size(), {is_backward || outer.is_backward, in_command});
+  // A dataclass's methods are compiled from text too.
+  const bool is_command =
+      is_text && in_command && !stacks_.places[its_place].function.ends_with("__");
+  const StackId stack = stacks_.child(parent, its_place, is_users || is_command);
+  if (stack == inherited_.size()) {
+    StackRole role = is_backward ? outer.role : outer.role.within(stacks_.places[its_place], stack);
+    role.activity = is_backward ? Activity::kBackward : role.activity;
+    inherited_.push_back({is_backward || outer.is_backward, in_command, role});
+  }
   return stack;
 }
 
@@ -86,7 +93,9 @@ StackId StackTable::push(StackId parent, std::uint32_t description, std::string_
 StackId StackTable::push_operator(StackId parent, std::string_view name) {
   SourceLine at = stacks_.places[stacks_.node(parent).line];
   at.function = name;
-  return child(parent, stacks_.places.number_of(at), true, false);
+  const StackId stack = child(parent, stacks_.places.number_of(at), true, false);
+  inherited_[stack].role = inherited_[parent].role;  // It is no line that a loop could enter.
+  return stack;
 }
 
 std::vector<NoticeRow> StackTable::notices() const {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "analysis/stacks/symbolizer.h"
+#include "analysis/steps/frame_roles.h"
 #include "profile/profile.h"
 #include "report/code_owner.h"
 
@@ -32,6 +33,7 @@ class StackTable {
 
   /// Whether the stack is a node of autograd, or lies within one.
   [[nodiscard]] bool is_backward(StackId stack) const { return inherited_[stack].is_backward; }
+  [[nodiscard]] const StackRole& role(StackId stack) const { return inherited_[stack].role; }
   /// About the user's binaries whose lines are missing.
   [[nodiscard]] std::vector<NoticeRow> notices() const;
 
@@ -61,6 +63,7 @@ class StackTable {
   struct Inherited {
     bool is_backward = false;
     bool in_command = false;  ///< The program was given as text, with python -c.
+    StackRole role{};
   };
 
   std::vector<Resolved> resolve(const Description& frame);

@@ -20,39 +20,19 @@ constexpr double kSameLoopRatio = 1.4;
 /// With fewer intervals than this, regularity can be chance.
 constexpr double kFewIntervals = 6;
 
-void add_body(Candidate& loop) {
-  const std::vector<Interval>& intervals = loop.recurrence->intervals();
-  for (std::size_t part = 0; part < KernelMix::kParts; ++part) {
-    std::vector<std::uint32_t> counts;
-    for (const Interval& interval : intervals) {
-      if (loop.is_regular(interval)) {
-        counts.push_back(interval.mix[static_cast<KernelMix::Part>(part)]);
-      }
+template <class Get>
+std::vector<double> of_whole_intervals(const Candidate& loop, const Get& get) {
+  std::vector<double> values;
+  for (const Interval& interval : loop.recurrence->intervals()) {
+    if (!interval.is_interrupted) {
+      values.push_back(static_cast<double>(get(interval)));
     }
-    const auto low = counts.begin() + std::ssize(counts) / 5;
-    std::ranges::nth_element(counts, low);
-    loop.body[part] = counts.empty() ? 0 : *low;
   }
-  std::map<std::uint64_t, double> signatures;
-  const double weight =
-      1 / static_cast<double>(std::ranges::count(intervals, false, &Interval::is_interrupted));
-  const double products = loop[KernelMix::Part::kProducts];
-  for (const Interval& interval : intervals) {
-    if (interval.is_interrupted) {
-      continue;
-    }
-    loop.alike_share = std::max(loop.alike_share, signatures[interval.mix.signature()] += weight);
-    loop.alike_products_share +=
-        std::abs(interval.mix[KernelMix::Part::kProducts] - products) <= 0.25 * products ? weight
-                                                                                         : 0;
-  }
+  return values;
 }
 
-/// Set-up repeats too: it fills one tensor after another, and times one algorithm after another.
-bool is_set_up(const Candidate& loop, const Moment& end) {
-  return loop.has(KernelMix::Part::kTuning) ||
-         (loop[KernelMix::Part::kFills] > 0.7 * loop.launches &&
-          loop.covered_work < 0.8 * end.totals.work);
+double mean_of(const std::vector<double>& values) {
+  return share(std::reduce(values.begin(), values.end()), values.size()) / 100;
 }
 
 bool may_be_chance(const Candidate& loop) {
@@ -75,8 +55,9 @@ bool Candidate::is_regular() const {
   return regular_count >= std::max(2.0, kMinRegularShare * whole_count);
 }
 
-Candidate candidate_of(const Recurrence& recurrence, const KernelHistory* kernel) {
-  Candidate candidate{&recurrence, kernel};
+Candidate candidate_of(const Recurrence& recurrence, StepSource source,
+                       const KernelHistory* kernel) {
+  Candidate candidate{&recurrence, source, kernel};
   const std::vector<Interval>& intervals = recurrence.intervals();
   std::vector<std::uint64_t> launches;
   launches.reserve(intervals.size());
@@ -98,6 +79,7 @@ Candidate candidate_of(const Recurrence& recurrence, const KernelHistory* kernel
       candidate.regular_count += weight;
       candidate.covered_launches += weight * static_cast<double>(interval.launches);
       candidate.covered_work += weight * interval.totals.work;
+      candidate.covered_time += weight * interval.totals.active();
     }
   }
   candidate.whole_count = weight * static_cast<double>(launches.size());
@@ -111,13 +93,65 @@ Candidate candidate_of(const Recurrence& recurrence, const KernelHistory* kernel
   const double with_parts = 1 + parts_of_steps / static_cast<double>(launches.size());
   candidate.covered_launches *= with_parts;
   candidate.covered_work *= with_parts;
+  candidate.covered_time *= with_parts;
   return candidate;
+}
+
+Candidate with_body(Candidate loop) {
+  const std::vector<Interval>& intervals = loop.recurrence->intervals();
+  for (std::size_t part = 0; part < KernelMix::kParts; ++part) {
+    std::vector<std::uint32_t> counts;
+    for (const Interval& interval : intervals) {
+      if (loop.is_regular(interval)) {
+        counts.push_back(interval.mix[static_cast<KernelMix::Part>(part)]);
+      }
+    }
+    const auto low = counts.begin() + std::ssize(counts) / 5;
+    std::ranges::nth_element(counts, low);
+    loop.body[part] = counts.empty() ? 0 : *low;
+  }
+  std::map<std::uint32_t, double> signatures;
+  const double weight =
+      1 / static_cast<double>(std::ranges::count(intervals, false, &Interval::is_interrupted));
+  const double products = loop[KernelMix::Part::kProducts];
+  for (const Interval& interval : intervals) {
+    if (interval.is_interrupted) {
+      continue;
+    }
+    loop.alike_share = std::max(loop.alike_share, signatures[interval.mix.signature()] += weight);
+    loop.alike_products_share +=
+        std::abs(interval.mix[KernelMix::Part::kProducts] - products) <= 0.25 * products ? weight
+                                                                                         : 0;
+  }
+  return loop;
+}
+
+double Candidate::mean_work() const {
+  return mean_of(of_whole_intervals(*this, [](const Interval& pass) { return pass.totals.work; }));
+}
+
+double Candidate::usual_ns() const {
+  std::vector<double> all = of_whole_intervals(*this, [](const Interval& pass) { return pass.ns; });
+  return all.empty() ? 0 : median_of(std::move(all));
+}
+
+double Candidate::share_with(KernelMix::Part part) const {
+  return mean_of(
+      of_whole_intervals(*this, [part](const Interval& pass) { return pass.mix[part] > 0; }));
+}
+
+bool only_sets_up(const Candidate& loop, double all_work) {
+  return loop.has(KernelMix::Part::kTuning) ||
+         (loop[KernelMix::Part::kFills] > 0.7 * loop.launches &&
+          loop.covered_work < 0.8 * all_work);
 }
 
 bool is_same_loop(const Candidate& one, const Candidate& other) {
   const double overlap = std::min(one.end(), other.end()) - std::max(one.first(), other.first());
-  return overlap > 0 && std::max(one.launches, other.launches) <
-                            kSameLoopRatio * std::min(one.launches, other.launches);
+  // Two models in a row share many kernels, and may have about as many launches.
+  const double shorter = std::min(one.end() - one.first(), other.end() - other.first());
+  return overlap > shorter / 2 && std::max(one.launches, other.launches) <
+                                      kSameLoopRatio * std::min(one.launches, other.launches);
 }
 
 // Kernels that also run in set-up or in an evaluation have marks to spare, and a few kernels miss
@@ -146,7 +180,7 @@ Candidate best_marker(std::span<const Candidate> same_loop) {
         const Recurrence& recurrence = *candidate.recurrence;
         return std::tuple(recurrence.marks() != marks,
                           !recurrence.is_complete() && !recurrence.favoured(),
-                          recurrence.first_launch());
+                          recurrence.first().launch);
       });
 }
 
@@ -154,10 +188,11 @@ std::vector<Candidate> regular_loops(std::span<const KernelHistory> kernels, con
   std::vector<Candidate> candidates;
   for (const KernelHistory& kernel : kernels) {
     for (std::size_t track = 0; track < kernel.tracks.size(); ++track) {
-      if (!kernel.stands_apart(track)) {
+      if (kernel.tracks[track].recurrence.marks() < 3 || !kernel.stands_apart(track)) {
         continue;
       }
-      const Candidate candidate = candidate_of(kernel.tracks[track].recurrence, &kernel);
+      const Candidate candidate =
+          candidate_of(kernel.tracks[track].recurrence, StepSource::kKernels, &kernel);
       if (candidate.is_regular() &&
           (candidate.covered_launches >= kMinCoverage * static_cast<double>(end.launch) ||
            candidate.covered_work > kMinCoverage * end.totals.work)) {
@@ -179,9 +214,8 @@ std::vector<Candidate> regular_loops(std::span<const KernelHistory> kernels, con
       }
       return same;
     });
-    Candidate loop = best_marker(rivals);
-    add_body(loop);
-    if (!is_set_up(loop, end) && !may_be_chance(loop)) {
+    const Candidate loop = with_body(best_marker(rivals));
+    if (!only_sets_up(loop, end.totals.work) && !may_be_chance(loop)) {
       loops.push_back(loop);
     }
   }

@@ -8,17 +8,23 @@
 #include <vector>
 
 #include "analysis/steps/kernel_history.h"
+#include "profile/contexts.h"
+#include "profile/steps.h"
 
 namespace utilyze::analysis {
 
 struct Candidate {
   const Recurrence* recurrence = nullptr;
-  const KernelHistory* kernel = nullptr;  ///< Null for NVTX ranges.
-  double launches = 0;                    ///< The median of an interval.
-  double whole_count = 0;                 ///< Intervals that are not interrupted.
-  double regular_count = 0;               ///< Intervals with about that many.
-  double covered_launches = 0;            ///< In those intervals, as is covered_work.
+  StepSource source = StepSource::kKernels;
+  // What marks its passes, if kernels or stacks are the source.
+  const KernelHistory* kernel = nullptr;
+  StackId stack = 0;
+  double launches = 0;          ///< The median of an interval.
+  double whole_count = 0;       ///< Intervals that are not interrupted.
+  double regular_count = 0;     ///< Intervals with about that many.
+  double covered_launches = 0;  ///< In those intervals, as are the next two.
   double covered_work = 0;
+  double covered_time = 0;  ///< As Totals::active() counts it.
   /// The launches of each kind that nearly all of those intervals have.
   std::array<double, KernelMix::kParts> body{};
   double alike_share = 0;  ///< The share of all intervals that launch the very same kernels.
@@ -33,11 +39,23 @@ struct Candidate {
   [[nodiscard]] bool is_regular(const Interval& interval) const;
   /// Whether the number of launches is the same in most intervals.
   [[nodiscard]] bool is_regular() const;
-  [[nodiscard]] double first() const { return static_cast<double>(recurrence->first_launch()); }
+  [[nodiscard]] double first() const { return static_cast<double>(recurrence->first().launch); }
   [[nodiscard]] double end() const { return static_cast<double>(recurrence->last_launch()); }
+
+  // Of its whole intervals; 0 without any.
+  [[nodiscard]] double mean_work() const;
+  [[nodiscard]] double usual_ns() const;
+  [[nodiscard]] double share_with(KernelMix::Part part) const;
 };
 
-Candidate candidate_of(const Recurrence& recurrence, const KernelHistory* kernel);
+/// The recurrence must have a mark. Its body and the shares of alike intervals are left out.
+Candidate candidate_of(const Recurrence& recurrence, StepSource source,
+                       const KernelHistory* kernel = nullptr);
+Candidate with_body(Candidate loop);
+
+/// Set-up repeats too: it fills one tensor after another, and times one algorithm after another.
+/// `all_work` is that of the process.
+bool only_sets_up(const Candidate& loop, double all_work);
 
 /// Whether two candidates are the same loop, marked by different kernels.
 bool is_same_loop(const Candidate& one, const Candidate& other);

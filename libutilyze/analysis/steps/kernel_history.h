@@ -48,8 +48,10 @@ class KernelHistory {
   /// cuts one spread of absences in two.
   [[nodiscard]] bool stands_apart(std::size_t track) const;
 
-  KernelMix mix;                          ///< Of one launch.
-  std::uint32_t subject = 0;              ///< That of its first launch.
+  KernelMix mix;                            ///< Of one launch.
+  std::uint32_t subject = 0;                ///< That of its first launch.
+  std::optional<std::uint32_t> first_size;  ///< As in WorkRole.
+  bool has_one_size = true;
   std::vector<Track> tracks{{kClasses}};  ///< By ascending class.
 
  private:

@@ -20,30 +20,33 @@ class KernelMix {
     kModelEnds,
     kTokenPicks,
     kFills,
-    kTuning
+    kTuning,
+    // Names do not tell these.
+    kBackward,
+    kTinyGrids
   };
-  static constexpr std::size_t kParts = 8;
+  static constexpr std::size_t kParts = 10;
 
   KernelMix() = default;
 
   /// That of one launch. `name` numbers the kernel names.
-  KernelMix(const KernelKind& kind, std::uint32_t name) {
+  KernelMix(const KernelKind& kind, std::uint32_t name) : signature_(hashed(name)) {
     const std::array<bool, kParts> parts{kind.multiplies,  kind.attention,    kind.norm,
                                          kind.optimiser,   kind.ends_a_model, kind.picks_a_token,
                                          kind.initialises, kind.tunes};
     for (std::size_t part = 0; part < kParts; ++part) {
       counts_[part] = parts[part] ? 1 : 0;
     }
-    const std::uint64_t spread = (name + 1ULL) * 0x9e3779b97f4a7c15U;
-    signature_ = (spread ^ spread >> 29U) * 0xbf58476d1ce4e5b9U;
   }
 
-  void add(const KernelMix& more) {
+  void add(const KernelMix& launch, std::uint32_t size) {
     for (std::size_t part = 0; part < kParts; ++part) {
-      counts_[part] += more.counts_[part];
+      counts_[part] += launch.counts_[part];
     }
-    signature_ += more.signature_;
+    signature_ += launch.signature_;
+    shapes_ += hashed(size ^ launch.signature_);
   }
+  void add(Part part, bool holds) { counts_[static_cast<std::size_t>(part)] += holds ? 1 : 0; }
 
   [[nodiscard]] KernelMix since(const KernelMix& earlier) const {
     KernelMix difference = *this;
@@ -51,6 +54,7 @@ class KernelMix {
       difference.counts_[part] -= earlier.counts_[part];
     }
     difference.signature_ -= earlier.signature_;
+    difference.shapes_ -= earlier.shapes_;
     return difference;
   }
 
@@ -59,11 +63,19 @@ class KernelMix {
   }
 
   /// Equal for two stretches that launch each kernel equally often.
-  [[nodiscard]] std::uint64_t signature() const { return signature_; }
+  [[nodiscard]] std::uint32_t signature() const { return signature_; }
+  /// The same for each shape.
+  [[nodiscard]] std::uint32_t shapes() const { return shapes_; }
 
  private:
+  static std::uint32_t hashed(std::uint32_t number) {
+    const std::uint64_t spread = (number + 1ULL) * 0x9e3779b97f4a7c15U;
+    return static_cast<std::uint32_t>((spread ^ spread >> 29U) * 0xbf58476d1ce4e5b9U >> 32U);
+  }
+
   std::array<std::uint32_t, kParts> counts_{};
-  std::uint64_t signature_ = 0;
+  std::uint32_t signature_ = 0;
+  std::uint32_t shapes_ = 0;
 };
 
 }  // namespace utilyze::analysis

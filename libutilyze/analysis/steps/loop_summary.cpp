@@ -8,6 +8,7 @@
 #include <span>
 
 #include "base/arithmetic.h"
+#include "trace/tracing_cost.h"
 
 namespace utilyze::analysis {
 namespace {
@@ -19,6 +20,13 @@ constexpr double kSlowRatio = 1.5;
 constexpr double kSlowSpreads = 6;
 /// If more of the steps than this are slow, it is how the program usually runs.
 constexpr double kMaxSlowShare = 0.2;
+/// A typical step differs from the median by no more than this share, if there are such steps.
+constexpr double kTypicalTolerance = 0.1;
+/// A compilation within this share of the steps is still part of the warm-up.
+constexpr double kMaxWarmUpShare = 0.25;
+constexpr std::size_t kMaxGraphs = 64;
+/// The recorded times of work are themselves uncertain by this share.
+constexpr double kLeastTracingError = 0.01;
 constexpr double kMinSampledShare = 0.5;
 /// NVML gives power as a mean over the last second, which at first still holds the start-up.
 constexpr Time kPowerLagNs = 1'000'000'000;
@@ -71,23 +79,35 @@ std::uint64_t lead_in_of(const Loop& loop) {
 std::vector<Timed> classify(const Loop& loop) {
   const std::vector<std::uint64_t> outer = marks_of(loop.outer);
   std::vector<Timed> steps;
-  for (const Interval& interval : loop.marks.recurrence->intervals()) {
+  // Only kernels can mark the passes of a loop while it does something else.
+  const bool is_told_by_launches = (loop.outer != nullptr || loop.kind == LoopKind::kToken) &&
+                                   (outer.empty() || loop.marks.source == StepSource::kKernels);
+  for (Interval interval : loop.marks.recurrence->intervals()) {
+    if (loop.kind == LoopKind::kPrefill &&
+        std::exchange(interval.number, interval.number / 2 + 1) % 2 == 0) {
+      continue;  // It lies between two.
+    }
     const std::uint64_t from =
         interval.first_launch - std::min(interval.first_launch, lead_in_of(loop));
     const auto next = std::ranges::upper_bound(outer, from);
     const bool boundary =
-        (next != outer.end() && *next < interval.first_launch + interval.launches) ||
-        ((loop.outer != nullptr || loop.kind == LoopKind::kToken) &&
-         !loop.marks.is_regular(interval));
+        (next != outer.end() && *next <= interval.first_launch + interval.launches) ||
+        (is_told_by_launches && !loop.marks.is_regular(interval));
     steps.push_back({interval, boundary ? StepState::kBoundary : StepState::kSteady});
+  }
+  if (loop.last && loop.last_is_whole) {
+    steps.push_back({*loop.last});
   }
   // If nearly every step has a pause, those that lack no launches are timed without it.
   const bool enough_whole = std::ranges::count_if(steps, [](const Timed& step) {
                               return step.interval.totals.paused == 0;
                             }) >= 2;
   for (Timed& step : steps) {
-    if (step.interval.is_interrupted || (step.interval.totals.paused > 0 &&
-                                         (enough_whole || !loop.marks.is_regular(step.interval)))) {
+    // Marks still time a step that lacks some work, but not one that lacks all of its own.
+    const double most_missing = loop.marks.source == StepSource::kNvtx ? step.ns() / 2 : 0;
+    if (step.interval.is_interrupted || step.interval.totals.missing > most_missing ||
+        (step.interval.totals.paused > 0 &&
+         (enough_whole || !loop.marks.is_regular(step.interval)))) {
       step.state = StepState::kPaused;
     }
   }
@@ -104,8 +124,17 @@ void mark_warm_up(const Loop& loop, std::vector<Timed>& steps) {
   const double limit =
       std::max(kWarmUpRatio * median,
                lengths.size() == 2 ? 0 : median + kSlowSpreads / 2 * spread_of(lengths, median));
+  // The first optimiser's step in a profiler's trace began before the trace did.
+  std::uint64_t known_until = loop.marks.source == StepSource::kFramework ? 1 : 0;
+  for (const Timed& step : steps) {
+    if (step.interval.totals.compiling > median &&
+        static_cast<double>(step.interval.number) <= kMaxWarmUpShare * loop.marks.marks()) {
+      known_until = step.interval.number;
+    }
+  }
   for (Timed& step : std::span(steps).first(steps.size() / 2)) {
-    const bool set_up = loop.marks.is_regular() && !loop.marks.is_regular(step.interval);
+    const bool set_up = step.interval.number <= known_until ||
+                        (loop.marks.is_regular() && !loop.marks.is_regular(step.interval));
     const bool ends_a_burst = step.interval.is_interrupted && step.interval.totals.paused > 0;
     if (ends_a_burst || (step.is_timed() && step.ns() <= limit && !set_up)) {
       break;
@@ -115,9 +144,9 @@ void mark_warm_up(const Loop& loop, std::vector<Timed>& steps) {
 }
 
 StepSplit split_of(const Totals& totals, double ns, const LoopContext& context) {
-  return {whole(context.all_work_counts ? ns - totals.busy : totals.idle),
+  return {whole(context.all_work_counts ? ns - totals.busy - totals.missing : totals.idle),
           whole(totals.copies_only()), whole(totals.kernels - totals.compute),
-          whole(totals.compute)};
+          whole(totals.compute), whole(totals.missing)};
 }
 
 /// Tells slow steps from the rest, by what a typical step has for each of its launches.
@@ -225,14 +254,39 @@ void add_times(const std::vector<Timed>& steps, LoopRow& row) {
       steps, [](const Timed& step) { return static_cast<double>(step.interval.launches); })));
 }
 
+void add_graphs(const std::vector<Timed>& steps, LoopRow& row) {
+  for (const Timed& step : steps) {
+    const std::uint32_t graph = step.interval.graph;
+    if (step.is_timed() && graph != 0 &&
+        (row.graphs.size() < kMaxGraphs || row.graphs.contains(graph))) {
+      ++row.graphs[graph].count;
+      row.graphs[graph].lengths.add(whole(step.ns()), 1);
+    }
+  }
+}
+
+void add_tracing(const Totals& sum, double ns, const LoopContext& context, LoopRow& row) {
+  const double of_counters = sum.sampled > 0 ? TracingCost::kCountersShare * sum.busy : 0;
+  const double part = std::min((sum.tracing + of_counters) / ns, 1.0);
+  const auto median = static_cast<double>(row.median_ns);
+  row.tracing = {whole(part * median),
+                 whole((context.tracing_error * part + kLeastTracingError) * median)};
+}
+
 void add_typical_step(const std::vector<Timed>& steps, const LoopContext& context,
                       LoopSummary& summary) {
+  LoopRow& row = summary.row;
+  const auto median = static_cast<double>(row.median_ns);
+  const auto distance = [&](const Timed& step) { return std::abs(step.ns() - median); };
+  // Two steps lie equally far from the median of an even number.
+  const double tolerance =
+      std::max(kTypicalTolerance * median, std::ranges::min(timed_values(steps, distance)) + 1);
   Totals sum;
   Totals settled;
   double ns = 0;
   double count = 0;
   for (const Timed& step : steps) {
-    if (step.state == StepState::kSteady) {
+    if (step.is_timed() && distance(step) <= tolerance) {
       sum.add(step.interval.totals);
       settled.add(step.interval.totals,
                   step.interval.start >= summary.steady_from + kPowerLagNs ? 1 : 0);
@@ -240,10 +294,13 @@ void add_typical_step(const std::vector<Timed>& steps, const LoopContext& contex
       ++count;
     }
   }
-  LoopRow& row = summary.row;
-  summary.typical.add(sum, 1 / std::max(count, 1.0));
-  row.time = split_of(summary.typical, ns / std::max(count, 1.0), context);
-  if (!context.counters_are_own || !context.all_work_counts || ns == 0) {
+  summary.typical.add(sum, 1 / count);
+  row.time = split_of(summary.typical, ns / count, context);
+  if (!context.all_work_counts || ns == 0) {
+    return;
+  }
+  add_tracing(sum, ns, context, row);
+  if (!context.counters_are_own) {
     return;
   }
   if (sum.sampled >= kMinSampledShare * ns) {
@@ -269,6 +326,11 @@ void time_some_at_least(std::vector<Timed>& steps) {
   }
 }
 
+/// Within another loop, nothing tells a slow pass from one that holds the other's work.
+bool has_slow_steps(const Loop& loop) {
+  return loop.outer == nullptr && loop.kind != LoopKind::kToken && loop.kind != LoopKind::kPrefill;
+}
+
 /// Only steps that start within `window` count.
 std::optional<LoopSummary> summarise_one(const Loop& loop, const LoopContext& context,
                                          std::pair<Time, Time> window, double set_up_work) {
@@ -277,13 +339,14 @@ std::optional<LoopSummary> summarise_one(const Loop& loop, const LoopContext& co
   if (context.may_warm_up) {
     mark_warm_up(loop, steps);
   }
-  if (const std::optional<Interval> tail = recurrence.tail(context.end)) {
+  if (const std::optional<Interval> tail = loop.last ? loop.last : recurrence.tail(context.end);
+      tail && !loop.last_is_whole && loop.kind != LoopKind::kPrefill) {
     steps.push_back({*tail, tail->is_interrupted ? StepState::kPaused : StepState::kLast});
   }
   std::vector<Timed> others;
   for (const Interval& interval : recurrence.longest_left_out()) {
-    if (interval.totals.paused == 0 && loop.outer == nullptr && !steps.empty() &&
-        interval.number > steps.front().interval.number) {
+    if (interval.totals.paused + interval.totals.missing == 0 && has_slow_steps(loop) &&
+        !steps.empty() && interval.number > steps.front().interval.number) {
       others.push_back({interval});
     }
   }
@@ -298,23 +361,28 @@ std::optional<LoopSummary> summarise_one(const Loop& loop, const LoopContext& co
     return std::nullopt;
   }
 
-  LoopSummary summary{{.kind = loop.kind}, loop.marks.kernel, first_timed->interval.start};
+  const std::uint64_t passes =
+      loop.kind == LoopKind::kPrefill ? (recurrence.marks() + 1) / 2 : recurrence.marks();
+  LoopSummary summary{
+      {.kind = loop.kind}, loop, first_timed->interval.start, recurrence.first().totals};
   LoopRow& row = summary.row;
-  row.source = loop.marks.kernel == nullptr ? StepSource::kNvtx : StepSource::kKernels;
+  row.source = loop.marks.source;
   row.start = steps.front().interval.start;
   row.has_all_work = context.all_work_counts;
-  row.count = left_out > 0 ? steps.size() : recurrence.marks();
+  row.count = left_out > 0 ? steps.size() : passes;
   row.warm_up_count = std::ranges::count(steps, StepState::kWarmUp, &Timed::state);
   add_times(steps, row);
   for (const Timed& step : others) {
     row.max_ns = std::max(row.max_ns, step.interval.ns);
   }
-  // Without their requests, nothing tells a slow token from a prefill.
-  if (loop.outer == nullptr && loop.kind != LoopKind::kToken) {
+  if (loop.kind == LoopKind::kToken) {
+    add_graphs(steps, row);
+  }
+  if (has_slow_steps(loop)) {
     find_slow_steps(loop, steps, others, summary);
   }
   add_typical_step(steps, context, summary);
-  summary.copies_before = recurrence.copies_before();
+  Mean work;
   for (const Timed& step : steps) {
     row.steps.push_back({step.interval.number, step.interval.start,
                          step.interval.is_interrupted ? whole(step.ns()) : step.interval.ns,
@@ -322,15 +390,15 @@ std::optional<LoopSummary> summarise_one(const Loop& loop, const LoopContext& co
                          step.state});
     if (step.state == StepState::kWarmUp) {
       summary.warm_up_excess += std::max(step.interval.totals.work - summary.typical.work, 0.0);
-      summary.copies_before +=
-          std::max(step.interval.totals.copies_only() - summary.typical.copies_only(), 0.0);
     }
+    summary.before.add(step.interval.totals, step.interval.start < summary.steady_from ? 1 : 0);
+    work.add(step.interval.totals.work, step.state == StepState::kSteady ? 1 : 0);
   }
   // Each step counts for as much work as a typical one has, so that a few large ones do not.
   const double median_work =
       median_of(timed_values(steps, [](const Timed& step) { return step.interval.totals.work; }));
-  row.work_pct = std::min(share(std::min(summary.typical.work, kSlowRatio * median_work) *
-                                    static_cast<double>(recurrence.marks()),
+  row.work_pct = std::min(share(std::min(work.value().value_or(0), kSlowRatio * median_work) *
+                                    static_cast<double>(passes),
                                 context.end.totals.work - set_up_work),
                           100.0);
   return summary;
@@ -382,7 +450,8 @@ std::vector<Loop> without_tuning(std::vector<Loop> loops, const LoopSummary& mai
                                  const LoopContext& context) {
   std::erase_if(loops, [&](const Loop& loop) {
     const std::optional<Interval> last = loop.marks.recurrence->tail(context.end);
-    return main.row.kind == LoopKind::kOptimiserStep && last && last->start < main.steady_from;
+    return main.row.kind == LoopKind::kOptimiserStep && loop.marks.source == StepSource::kKernels &&
+           last && last->start < main.steady_from;
   });
   return loops;
 }
@@ -392,9 +461,9 @@ double set_up_work_of(const std::vector<Loop>& loops, const LoopSummary& main,
                       const LoopContext& context) {
   double before = context.end.totals.work;
   for (const Loop& loop : loops) {
-    before = std::min(before, loop.marks.recurrence->work_before());
+    before = std::min(before, loop.marks.recurrence->first().totals.work);
   }
-  const bool is_alone = std::ranges::count(loops, nullptr, &Loop::outer) == 1;
+  const bool is_alone = std::ranges::count(loops, false, &Loop::shares_time) == 1;
   return before + (is_alone ? main.warm_up_excess : 0);
 }
 

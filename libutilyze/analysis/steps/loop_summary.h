@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "analysis/steps/loop_choice.h"
+#include "analysis/steps/loop.h"
 
 namespace utilyze::analysis {
 
@@ -16,18 +16,19 @@ struct LoopContext {
   bool counters_are_own = true;  ///< No other process's work is in the samples.
   bool all_work_counts = true;   ///< No selection leaves work within a step out.
   std::optional<std::pair<std::uint64_t, std::uint64_t>>
-      steps{};              ///< Selected ones of the main loop.
-  bool may_warm_up = true;  ///< The recording may hold the program's first steps.
+      steps{};               ///< Selected ones of the main loop.
+  bool may_warm_up = true;   ///< The recording may hold the program's first steps.
+  double tracing_error = 0;  ///< As TracingCost has it.
 };
 
 struct LoopSummary {
   LoopRow row;
-  const KernelHistory* marker = nullptr;
+  Loop loop;
   Time steady_from = 0;
-  Totals typical{};  ///< The mean of a steady step.
+  Totals before{};   ///< The device's, at that time.
+  Totals typical{};  ///< The mean of the steps that take about as long as the median.
   std::vector<Interval> slow{};
   double warm_up_excess = 0;  ///< The kernels' time that the warm-up has beyond typical steps.
-  double copies_before = 0;   ///< The time of copies only before it, and what the warm-up adds.
 };
 
 /// Loops that have no step to time are left out.

@@ -19,6 +19,11 @@ void Totals::add(const Totals& other, double factor) {
   long_idle += factor * other.long_idle;
   long_gaps += factor * other.long_gaps;
   avoidable_short += factor * other.avoidable_short;
+  tracing += factor * other.tracing;
+  tracing_idle += factor * other.tracing_idle;
+  short_gaps += factor * other.short_gaps;
+  compiling += factor * other.compiling;
+  missing += factor * other.missing;
   paused += factor * other.paused;
   sampled += factor * other.sampled;
   sm_active += factor * other.sm_active;
@@ -36,16 +41,15 @@ Interval Recurrence::until(const Moment& end, std::uint64_t number) const {
                     end.launch - opened_.launch,
                     end.totals,
                     end.mix.since(opened_.mix),
-                    end.interruptions != opened_.interruptions};
+                    end.interruptions != opened_.interruptions,
+                    end.replays == opened_.replays + 1 ? end.graph : 0};
   interval.totals.add(opened_.totals, -1);
   return interval;
 }
 
 bool Recurrence::note(const Moment& now) {
   if (marks_ == 1) {
-    first_launch_ = now.launch;
-    work_before_ = now.totals.work;
-    copies_before_ = now.totals.copies_only();
+    first_ = std::make_shared<const Moment>(now);
   }
   const bool kept = open_ && is_sampled(marks_ - 1);
   if (kept) {

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -19,6 +20,8 @@ struct Moment {
   Totals totals{};
   KernelMix mix{};
   std::uint32_t interruptions = 0;  ///< Before it.
+  std::uint32_t graph = 0;          ///< The last that was replayed before it.
+  std::uint32_t replays = 0;
 };
 
 struct Interval {
@@ -30,6 +33,7 @@ struct Interval {
   Totals totals{};
   KernelMix mix{};
   bool is_interrupted = false;  ///< Launches are missing from it, or it may not begin at a mark.
+  std::uint32_t graph = 0;      ///< The one that it replays, if it has a single replay.
 };
 
 /// It keeps every interval until it is thinned, and from then on an even sample of them.
@@ -40,7 +44,7 @@ class Recurrence {
   template <class Now>
   bool mark(std::uint64_t launch, const Now& now) {
     last_launch_ = launch;
-    ++marks_;
+    second_launch_ = ++marks_ == 2 ? launch : second_launch_;
     return (marks_ == 1 || open_ || favoured_ || is_sampled(marks_)) && note(now());
   }
 
@@ -57,9 +61,9 @@ class Recurrence {
   [[nodiscard]] std::uint64_t marks() const { return marks_; }
   /// Whether launches were missing before its last mark that was noted.
   [[nodiscard]] bool was_interrupted() const { return opened_.interruptions > 0; }
-  [[nodiscard]] std::uint64_t first_launch() const { return first_launch_; }
-  [[nodiscard]] double work_before() const { return work_before_; }
-  [[nodiscard]] double copies_before() const { return copies_before_; }
+  /// The first mark, of which there must be one.
+  [[nodiscard]] const Moment& first() const { return *first_; }
+  [[nodiscard]] std::uint64_t second_launch() const { return second_launch_; }
   [[nodiscard]] std::uint64_t last_launch() const { return last_launch_; }
   [[nodiscard]] const std::vector<Interval>& intervals() const { return intervals_; }
   [[nodiscard]] bool is_complete() const { return intervals_.size() + 1 == marks_; }
@@ -79,13 +83,12 @@ class Recurrence {
   void leave_out(const Interval& interval);
 
   std::uint64_t marks_ = 0;
-  std::uint64_t first_launch_ = 0;
+  std::uint64_t second_launch_ = 0;
   std::uint64_t last_launch_ = 0;
   std::uint64_t threshold_ = std::numeric_limits<std::uint64_t>::max();
   bool open_ = false;  // `opened_` is the last mark.
   bool favoured_ = false;
-  double work_before_ = 0;
-  double copies_before_ = 0;
+  std::shared_ptr<const Moment> first_;  // Copies of a recurrence are many.
   Moment opened_;
   std::vector<Interval> intervals_;
   std::vector<Interval> longest_;  // A heap, with the shortest on top.

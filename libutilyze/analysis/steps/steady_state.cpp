@@ -11,28 +11,34 @@ namespace {
 
 constexpr double kMinWorkPct = 50;
 
-/// Loops with this share of the work leave so little else that their steps speak for the run.
-constexpr double kNearlyAllWorkPct = 90;
-
-/// The loops that are not within another, and do not hold another.
-struct OuterLoops {
-  explicit OuterLoops(std::span<const LoopSummary> loops) {
-    for (const LoopSummary& loop : loops) {
-      const LoopKind kind = loop.row.kind;
-      if (loop.row.timed_count >= 2 &&
-          (kind == LoopKind::kStep || kind == LoopKind::kOptimiserStep ||
-           kind == LoopKind::kRequest || (kind == LoopKind::kToken && loop.row.is_main))) {
-        work_pct += loop.row.work_pct;
-        avoidable_short_ns += loop.typical.avoidable_short * static_cast<double>(loop.row.count);
-        first = first == nullptr || loop.steady_from < first->steady_from ? &loop : first;
-      }
+/// The loop whose steady steps come first. Null unless loops have most of the work.
+const LoopSummary* first_loop(std::span<const LoopSummary> loops) {
+  const LoopSummary* first = nullptr;
+  double work_pct = 0;
+  for (const LoopSummary& loop : loops) {
+    if (loop.row.timed_count >= 2 && !loop.loop.shares_time) {
+      work_pct += loop.row.work_pct;
+      first = first == nullptr || loop.steady_from < first->steady_from ? &loop : first;
     }
   }
+  return work_pct >= kMinWorkPct ? first : nullptr;
+}
 
-  const LoopSummary* first = nullptr;  ///< Its steady steps come first.
-  double work_pct = 0;
-  double avoidable_short_ns = 0;  ///< If all their steps were typical.
-};
+void take_from(std::uint64_t& amount, double part) { amount -= std::min(whole(part), amount); }
+
+/// Start-up has short gaps too, as between the kernels that initialise a model.
+void leave_out_short_gaps(const LoopSummary& loop, DeviceRow& device) {
+  Totals excess = loop.before;
+  excess.add(loop.typical, -static_cast<double>(loop.row.warm_up_count));
+  if (excess.idle - excess.long_idle > loop.typical.idle - loop.typical.long_idle) {
+    Gaps& gaps = device.gaps;
+    take_from(gaps.avoidable_short_ns, excess.avoidable_short);
+    take_from(gaps.tracing_ns, excess.tracing_idle);
+    take_from(gaps.short_ns, excess.idle - excess.long_idle - excess.tracing_idle);
+    take_from(gaps.short_count, excess.short_gaps);
+    device.time.startup.idle_ns += whole(excess.idle - excess.long_idle);
+  }
+}
 
 }  // namespace
 
@@ -40,29 +46,27 @@ SteadyGaps steady_gaps(DeviceRow& device, Time startup_end, const GapLog& log,
                        std::span<const LoopSummary> loops, bool includes_startup) {
   SteadyGaps out;
   Gaps& gaps = device.gaps;
-  device.time.idle_before_steady_ns = device.time.startup_idle_ns;
+  Startup& startup = device.time.startup;
+  startup.idle_ns = std::max(device.time.startup_idle_ns, startup.compiling_idle_ns);
   gaps.longest_steady_ns = gaps.longest_ns;
   Time steady_from = device.time.startup_idle_ns > 0 ? startup_end : 0;
-  const OuterLoops outer(loops);
-  if (outer.work_pct >= kNearlyAllWorkPct &&
-      gaps.avoidable_short_ns > whole(outer.avoidable_short_ns)) {
-    gaps.tracing_ns = whole(static_cast<double>(gaps.tracing_ns) * outer.avoidable_short_ns /
-                            static_cast<double>(gaps.avoidable_short_ns));
-    gaps.avoidable_short_ns = whole(outer.avoidable_short_ns);
-  }
-  if (const LoopSummary* loop = outer.first; outer.work_pct >= kMinWorkPct && includes_startup &&
-                                             log.is_complete_until(loop->steady_from)) {
+  if (const LoopSummary* loop = first_loop(loops);
+      loop != nullptr && includes_startup && log.is_complete_until(loop->steady_from)) {
+    out.first = loop;
     out.steady_from = steady_from = loop->steady_from;
     const GapLog::Summary before = log.summary([&](Time end) { return end <= steady_from; }, false);
     const GapLog::Summary after = log.summary([&](Time end) { return end > steady_from; }, true);
     // The steps of the warm-up have the gaps of any other step too.
     const auto warm_up = static_cast<double>(loop->row.warm_up_count);
     const std::uint64_t usual_ns = std::min(whole(warm_up * loop->typical.long_idle), before.ns);
-    device.time.idle_before_steady_ns = before.ns - usual_ns;
+    startup.idle_ns = before.ns - usual_ns;
+    leave_out_short_gaps(*loop, device);
     gaps.long_ns = after.ns + usual_ns;
     gaps.longest_steady_ns = after.longest_ns;
     gaps.long_count =
         after.count + std::min(whole(warm_up * loop->typical.long_gaps), before.count);
+  } else {
+    take_from(gaps.long_ns, static_cast<double>(startup.idle_ns - device.time.startup_idle_ns));
   }
 
   std::vector<std::pair<Time, Time>> slow;
@@ -71,6 +75,8 @@ SteadyGaps steady_gaps(DeviceRow& device, Time startup_end, const GapLog& log,
          loop.row.is_main ? std::span(loop.slow) : std::span<const Interval>()) {
       slow.emplace_back(step.start, step.start + step.ns);
       gaps.in_slow_steps_ns += whole(step.totals.long_idle - loop.typical.long_idle);
+      take_from(gaps.avoidable_short_ns,
+                step.totals.avoidable_short - loop.typical.avoidable_short);
       gaps.in_slow_steps_count += whole(step.totals.long_gaps - loop.typical.long_gaps);
     }
   }

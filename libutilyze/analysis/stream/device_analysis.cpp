@@ -4,6 +4,7 @@
 #include <cmath>
 #include <iterator>
 #include <map>
+#include <ranges>
 #include <set>
 #include <span>
 #include <utility>
@@ -28,9 +29,12 @@ namespace {
 constexpr double kFusedOverLongest = 1.5;
 constexpr double kMinDramPctOfARun = 50;
 constexpr double kMinShareOfSteps = 0.8;
+/// A grid of no more blocks than this works on a few tokens.
+constexpr double kMaxTinyBlocks = 32;
 constexpr double kMinBusyPct = 1;
 /// A burst that begins within a loop comes to the start of a step within so many steps.
 constexpr std::uint64_t kMaxStepsBeforeTheFirst = 2;
+constexpr std::uint64_t kMinTimedLaunches = 20;
 constexpr std::size_t kMaxDevicesWithSteps = 16;
 
 }  // namespace
@@ -77,6 +81,11 @@ std::uint32_t DeviceAnalysis::add_shape(const Shape& shape, ProcessRow& process,
   }
   WorkRole role = entry->second;
   role.selected = selected;
+  for (const Dim3 size : {shape.grid, shape.block}) {
+    role.size = ((role.size * 65'599 + size.x) * 65'599 + size.y) * 65'599 + size.z;
+  }
+  role.is_tiny =
+      shape.grid != Dim3{} && 1.0 * shape.grid.x * shape.grid.y * shape.grid.z <= kMaxTinyBlocks;
   return add_subject({.shape = &shape, .role = role, .counters = {geometry_of(shape, limits_)}},
                      process);
 }
@@ -91,37 +100,76 @@ std::uint32_t DeviceAnalysis::add_transfer(CopyKind kind, ProcessRow& process, b
                      process);
 }
 
-std::uint32_t DeviceAnalysis::site_of(std::uint32_t subject, ContextId context,
+std::uint32_t DeviceAnalysis::frame_of(StackId position) {
+  std::vector<StackId> unknown;
+  for (; !frames_.contains(position); position = stacks_.node(position).parent) {
+    unknown.push_back(position);
+  }
+  std::uint32_t frame = frames_[position];
+  for (const StackId stack : unknown | std::views::reverse) {
+    stream_.add_frame({frame, stack, registry_.stacks.role(stack)});
+    frame = frames_.emplace(stack, frames_.size()).first->second;
+  }
+  return frame;
+}
+
+std::uint32_t DeviceAnalysis::site_of(std::uint32_t subject, ContextId context, std::uint32_t graph,
                                       std::uint16_t trace) {
-  const auto [entry, is_new] = sites_.try_emplace({context, subject}, sites_.size());
+  const auto [entry, is_new] = sites_.try_emplace({context, subject, graph}, sites_.size());
   if (is_new) {
-    const StackId stack = contexts_[context].stack;
-    stream_.add_site({subject, stacks_.node(stack).line, {stack, trace}});
+    const auto [stack, ranges] = contexts_[context];
+    const StackRole& role = registry_.stacks.role(stack);
+    const bool compiles = role.activity == Activity::kCompiling;
+    stream_.add_site({subject,
+                      stacks_.node(stack).line,
+                      {stack, trace, compiles},
+                      role,
+                      frame_of(role.position),
+                      graph,
+                      registry_.ranges.is_update(ranges)});
     in_contexts_.push_back({context, subject});
+    compiling_sites_.push_back(compiles);
   }
   return entry->second;
+}
+
+std::uint8_t DeviceAnalysis::replay_of(std::uint64_t correlation) {
+  for (const auto& [known, replay] : replays_) {
+    if (known == correlation && replay != 0) {
+      return replay;
+    }
+  }
+  std::shift_right(replays_.begin(), replays_.end(), 1);
+  replays_.front() = {correlation, replays_.front().second % 15 + 1};
+  return replays_.front().second;
 }
 
 void DeviceAnalysis::add_work(std::uint32_t subject, const Work& work, const Choice& choice,
                               ContextId context, std::uint16_t trace) {
   SubjectResult& result = subjects_[subject];
   const bool selected = result.role.selected;
-  const std::uint32_t number = context != 0 ? site_of(subject, context, trace) : subject;
+  const bool is_site = context != 0 || work.graph != 0;
+  const std::uint32_t number = is_site ? site_of(subject, context, work.graph, trace) : subject;
   const auto stream = static_cast<std::uint16_t>(work.stream == 0 ? 0 : 1 + work.stream % 0xffff);
-  stream_.add({work.start, work.end, number, stream, DeviceStream::Kind::kWork,
-               selected && choice.continues, work.in_graph, choice.starts_step, context != 0});
+  if (choice.starts_step) {
+    stream_.add(DeviceStream::Kind::kStep, work.start, work.start + *choice.starts_step);
+  }
+  stream_.add(
+      {work.start, work.end, number, stream, DeviceStream::Kind::kWork,
+       selected && choice.continues, choice.in_step, is_site, false,
+       static_cast<std::uint8_t>((work.graph != 0 ? replay_of(work.correlation) : 0U) & 15U)});
   if (!selected) {
     return;
   }
-  if (context != 0) {
+  if (is_site) {
     ContextWork& sum = in_contexts_[number];
     ++sum.count;
     add_to(sum.total_ns, work.end - work.start);
-    sum.last_start = std::max(sum.last_start, work.start);
   }
   result.durations.add(work.end - work.start);
   result.first_start = std::min(result.first_start, work.start);
-  result.last_start = std::max(result.last_start, work.start);
+  startup_.add(work, subject, is_site ? number : StartupWork::kNoSite,
+               result.role.traits.tunes || (is_site && compiling_sites_[number]));
 }
 
 void DeviceAnalysis::add_sample(const Sample& sample) {
@@ -136,12 +184,27 @@ void DeviceAnalysis::add_measurement(std::uint32_t subject, const Measurement& m
 }
 
 void DeviceAnalysis::add_host_sample(const HostSample& sample, LaunchSite site) {
-  stream_.add({sample.start, sample.end, site.stack, site.trace,
-               sample.waits ? DeviceStream::Kind::kHostWait : DeviceStream::Kind::kHostSample});
+  stream_.add(
+      {.start = sample.start,
+       .end = sample.end,
+       .subject = site.stack,
+       .stream = site.trace,
+       .kind = sample.waits ? DeviceStream::Kind::kHostWait : DeviceStream::Kind::kHostSample,
+       .compiles = registry_.stacks.role(site.stack).activity == Activity::kCompiling});
   row_.has_waits = row_.has_waits || sample.waits;
 }
 
+void DeviceAnalysis::add_timed_launch(const TimedLaunch& launch) {
+  stream_.add(DeviceStream::Kind::kTimedLaunch, launch.start, launch.end,
+              static_cast<std::uint32_t>(std::min<std::uint64_t>(launch.own_ns, UINT32_MAX)));
+  launch_calls_.add(launch.end - launch.start);
+}
+
 void DeviceAnalysis::add_pause(const Pause& pause, bool interrupts, const Extent& selected) {
+  if (pause.lacks_work) {
+    stream_.add(DeviceStream::Kind::kMissingWork, pause.start, pause.end);
+    return;
+  }
   stream_.add(interrupts ? DeviceStream::Kind::kInterruption : DeviceStream::Kind::kPause,
               pause.start, pause.end);
   row_.work_times.paused.add(selected);
@@ -159,7 +222,10 @@ void DeviceAnalysis::add_usage(const Extent& times, std::span<const MetricValue>
   }
 }
 
-void DeviceAnalysis::note_what_is_missing(const TraceFacts& facts) {
+void DeviceAnalysis::add_trace(const TraceFacts& facts, bool is_own) {
+  if (is_own) {
+    stream_.add(DeviceStream::Kind::kOwnTracing, 0, 0);
+  }
   if (facts.in_bursts || facts.lacks_start) {
     stream_.add(DeviceStream::Kind::kInterruption, 0, 0);
   }
@@ -194,16 +260,19 @@ std::vector<LoopSummary> DeviceAnalysis::find_loops() const {
   std::vector<LoopSummary> loops;
   const Time end = stream_.ledger.work_until();
   const bool alone = stream_.loop_finders.size() == 1;
-  for (const LoopFinder& finder :
-       row_.stalled ? std::span<const LoopFinder>() : stream_.loop_finders) {
+  for (const LoopFinder& finder : stream_.loop_finders) {
+    if (row_.stalled) {
+      break;
+    }
     const LoopContext context{finder.moment(end, stream_.totals_at(end)),
                               rated_tensor_mhz(row_.name),
                               alone && !counters_.has_foreign_activity(),
                               selection_.range.empty() &&
                                   (alone || (selection_.pids.empty() && selection_.ranks.empty())),
                               selection_.steps,
-                              !lacks_start_};
-    std::ranges::move(summarise(finder.loops(), context), std::back_inserter(loops));
+                              !lacks_start_,
+                              stream_.ledger.tracing.error()};
+    std::ranges::move(summarise(finder.loops(context.end), context), std::back_inserter(loops));
   }
   return loops;
 }
@@ -220,12 +289,14 @@ void DeviceAnalysis::add_elementwise_runs() {
     row.saving_ns = whole(static_cast<double>(run.total_ns) -
                           kFusedOverLongest * static_cast<double>(run.longest_pass_ns));
     std::map<std::uint32_t, double> ns_by_line;
+    double steady_share = 1;
     for (const auto& [subject, line] : run.members) {
       const SubjectResult& member = subjects_[subject];
       const double mean_ns = static_cast<double>(member.durations.total()) /
                              static_cast<double>(member.durations.count());
       mix.add(member.counters.sums(mean_ns));
       ns_by_line[line] += mean_ns;
+      steady_share = std::min(steady_share, member.steady_share());
       if (std::string name = label_of(subject);
           std::ranges::find(row.kernels, name) == row.kernels.end()) {
         row.kernels.push_back(std::move(name));
@@ -236,6 +307,7 @@ void DeviceAnalysis::add_elementwise_runs() {
     if (longest->first != 0) {
       row.at = stacks_.places[longest->first];
     }
+    row.saving_ns = whole(steady_share * static_cast<double>(row.saving_ns));
     row.dram_pct = mix.read().memory_sol().value_or(Value{}).pct;
     if (row.dram_pct >= kMinDramPctOfARun && row.saving_ns > 0) {
       row_.elementwise_runs.push_back(std::move(row));
@@ -277,6 +349,10 @@ void DeviceAnalysis::add_course() {
 void DeviceAnalysis::add_times() {
   const Time startup_end = stream_.ledger.report(row_, !in_bursts_ && !lacks_start_);
   row_.clocks = stream_.clocks.finish(row_.busy_ns);
+  if (launch_calls_.count() >= kMinTimedLaunches) {
+    row_.launch_call_ns.add(static_cast<double>(launch_calls_.timing().median_ns),
+                            static_cast<double>(launch_calls_.count()));
+  }
   auto& [recorded, busy, paused, has_edge_pause] = row_.work_times;
   has_edge_pause = paused.end != 0 && (paused.start < recorded.start || paused.end > recorded.end);
 
@@ -291,17 +367,18 @@ void DeviceAnalysis::add_times() {
     row_.gaps.open_range = contexts_.ranges.named[range->value].name;
     row_.gaps.open_range_pct = range->pct;
   }
-  // Any other program's upload may well be most of its job.
-  if (!loops.empty() && steady_.steady_from != 0 &&
-      (loops.front().row.kind == LoopKind::kOptimiserStep ||
-       loops.front().row.kind == LoopKind::kRequest)) {
-    loaded_at_ = steady_.steady_from;
-    row_.time.loading_ns = std::min(whole(loops.front().copies_before), row_.time.copies_only_ns);
+  if (const LoopSummary* first = std::exchange(steady_.first, nullptr)) {
+    startup_.end_with(*first);
+    before_steady_ = first->before;
   }
   for (LoopSummary& loop : loops) {
     loop.row.device = row_.id;
     loop.row.main_ns = loop.row.is_main ? row_.span_ns : 0;
-    loop.row.marker = loop.marker == nullptr ? "" : label_of(loop.marker->subject);
+    const Candidate& marks = loop.loop.marks;
+    loop.row.marker = marks.kernel == nullptr ? "" : label_of(marks.kernel->subject);
+    if (marks.stack != 0) {
+      loop.row.at = stacks_.frame(marks.stack);
+    }
     if (const auto& range = steady_.slow.range; range && range->pct >= 50) {
       loop.row.slow.open_range = contexts_.ranges.named[range->value].name;
     }
@@ -376,10 +453,11 @@ void DeviceAnalysis::add_assessments() {
     }
     subject.charged = stream_.early_starts.charged(number, subject.durations);
     const auto total_ns = static_cast<double>(subject.durations.total());
+    const double steady = subject.steady_share();
     const auto charged_ns = static_cast<double>(subject.charged_ns());
     switch (subject.role.kind) {
       case WorkKind::kTransfer:
-        headroom.add_transfer(subject.copy_kind, subject.counters, total_ns);
+        headroom.add_transfer(subject.copy_kind, subject.counters, total_ns, steady);
         break;
       case WorkKind::kCommunication:
         subject.assessment.bottleneck = Bottleneck::kCommunication;
@@ -388,18 +466,14 @@ void DeviceAnalysis::add_assessments() {
       case WorkKind::kCompute:
         subject.assessment =
             assess(*subject.shape, subject.counters, registry_.metrics, charged_ns);
-        headroom.add_kernel(subject.counters, subject.assessment, charged_ns);
+        headroom.add_kernel(subject.counters, subject.assessment, charged_ns, steady);
         break;
     }
   }
+  startup_.add_times(row_, before_steady_ ? &*before_steady_ : nullptr);
   headroom.finish(row_, !counters_.has_foreign_activity());
   for (SubjectResult& subject : subjects_) {
     subject.assessment.savings = headroom.winnable(subject.assessment.savings, row_.time);
-    // What runs only in set-up, as an autotuner's trials do, is not worth tuning.
-    if (subject.shape != nullptr && subject.last_start < steady_.steady_from) {
-      subject.assessment.savings = {};
-      add_to(row_.set_up_kernels_ns, subject.charged_ns());
-    }
   }
 }
 
@@ -411,7 +485,8 @@ void DeviceAnalysis::add_to_profile() {
     registry_.any_nvidia = true;
   }
   profile.amd_only = !registry_.any_nvidia;
-  registry_.work.add(subjects_, in_contexts_, loaded_at_);
+  registry_.work.add(subjects_, in_contexts_);
+  profile.add(startup_.transfers);
   registry_.work.add(stream_.ledger.charges().idle(), std::move(steady_.startup),
                      row_.memory ? memory_.held_at_peak : StackSums());
   profile.course.add(course_);

@@ -14,6 +14,7 @@
 #include "analysis/stream/device_stream.h"
 #include "analysis/stream/registry.h"
 #include "analysis/stream/stall_log.h"
+#include "analysis/stream/startup_work.h"
 
 namespace utilyze::analysis {
 
@@ -35,12 +36,13 @@ class DeviceAnalysis {
   void add_sample(const Sample& sample);
   void add_measurement(std::uint32_t subject, const Measurement& measurement);
   void add_host_sample(const HostSample& sample, LaunchSite site);
+  void add_timed_launch(const TimedLaunch& launch);
   void add_allocation(const Allocation& record, StackId stack) { memory_.add(record, stack); }
   /// With `interrupts`, the program's loops went on meanwhile. `selected` is its part that counts.
   void add_pause(const Pause& pause, bool interrupts, const Extent& selected);
   void add_usage(const Extent& times, std::span<const MetricValue> metrics);
-  /// For each of its traces, before their records.
-  void note_what_is_missing(const TraceFacts& facts);
+  /// For each of its traces, before their records. `is_own`: libutilyze recorded it.
+  void add_trace(const TraceFacts& facts, bool is_own);
   DeviceStream& stream() { return stream_; }
   StallLog& stalls() { return stalls_; }
 
@@ -58,7 +60,10 @@ class DeviceAnalysis {
   std::uint32_t add_subject(SubjectResult subject, ProcessRow& process);
   [[nodiscard]] std::string label_of(std::uint32_t subject) const;
   [[nodiscard]] std::vector<LoopSummary> find_loops() const;
-  std::uint32_t site_of(std::uint32_t subject, ContextId context, std::uint16_t trace);
+  std::uint32_t frame_of(StackId position);
+  std::uint32_t site_of(std::uint32_t subject, ContextId context, std::uint32_t graph,
+                        std::uint16_t trace);
+  std::uint8_t replay_of(std::uint64_t correlation);
   [[nodiscard]] bool includes_startup(const std::vector<LoopSummary>& loops) const;
   void add_times();
   void add_course();
@@ -75,7 +80,7 @@ class DeviceAnalysis {
   const Contexts& contexts_ = registry_.profile.work.contexts;
   const Stacks& stacks_ = contexts_.stacks;
   SteadyGaps steady_;
-  Time loaded_at_ = 0;  // As for WorkSums.
+  std::optional<Totals> before_steady_;
   std::vector<LoopRow> loops_;
   Course course_;
   DeviceStream stream_;
@@ -85,8 +90,14 @@ class DeviceAnalysis {
   absl::flat_hash_map<std::string_view, WorkRole> names_;
   // By name, registers, and whether it is selected.
   absl::flat_hash_map<std::tuple<std::uint32_t, std::uint32_t, bool>, std::uint32_t> families_;
-  // By subject too.
-  absl::flat_hash_map<std::pair<ContextId, std::uint32_t>, std::uint32_t> sites_;
+  // By subject and graph too.
+  absl::flat_hash_map<std::tuple<ContextId, std::uint32_t, std::uint32_t>, std::uint32_t> sites_;
+  std::vector<bool> compiling_sites_;
+  absl::flat_hash_map<StackId, std::uint32_t> frames_{{0, 0}};
+  // The latest launches of graphs, by their correlation. A few may run side by side.
+  std::array<std::pair<std::uint64_t, std::uint8_t>, 4> replays_{};
+  StartupWork startup_{subjects_, in_contexts_};
+  Durations launch_calls_;
   DeviceMemory memory_;
   StallLog stalls_{selection_.is_partial()};
   bool in_bursts_ = false;

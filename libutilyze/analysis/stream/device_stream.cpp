@@ -34,12 +34,11 @@ void DeviceStream::finish() {
 
 void DeviceStream::pass_batch(Batch& batch, Time horizon) {
   for (const auto& [subject, role] : std::exchange(batch.subjects, {})) {
-    if (role.owner >= loop_finders.size()) {
-      loop_finders.resize(role.owner + 1, LoopFinder(keep_all_steps_));
+    while (role.owner >= loop_finders.size()) {
+      loop_finders.emplace_back(frames_, keep_all_steps_);
     }
     if (role.kind != WorkKind::kTransfer) {
-      loop_finders[role.owner].add_name(role.name, role.traits,
-                                        static_cast<std::uint32_t>(roles_.size()));
+      loop_finders[role.owner].add_shape(role, static_cast<std::uint32_t>(roles_.size()));
     }
     roles_.push_back(role);
     ledger.add_subject(role);
@@ -47,6 +46,8 @@ void DeviceStream::pass_batch(Batch& batch, Time horizon) {
   }
   sites_.insert(sites_.end(), batch.sites.begin(), batch.sites.end());
   batch.sites.clear();
+  frames_.insert(frames_.end(), batch.frames.begin(), batch.frames.end());
+  batch.frames.clear();
   events_.take_in(batch.events);
   samples_.take_in(batch.samples);
   readings_.take_in(batch.readings);
@@ -88,31 +89,48 @@ void DeviceStream::pass_interruptions(Time next_work) {
 }
 
 inline void DeviceStream::pass_work(const Event& event) {
-  const Site site = event.is_site ? sites_[event.subject] : Site{event.subject};
-  const WorkRole& role = roles_[site.subject];
-  mixer.add_work(event.start, event.end, site.subject);
+  static constexpr Site kNoSite;
+  const Site& site = event.is_site ? sites_[event.subject] : kNoSite;
+  const std::uint32_t subject = event.is_site ? site.subject : event.subject;
+  const WorkRole& role = roles_[subject];
+  LaunchSite launch = site.launch;
+  launch.compiles = launch.compiles || role.traits.tunes;
+  InGraph in_graph = InGraph::kNo;
+  if (event.replay != 0) {
+    in_graph = std::exchange(replay_, event.replay) == event.replay ? InGraph::kLaterNode
+                                                                    : InGraph::kFirstNode;
+  }
+  mixer.add_work(event.start, event.end, subject);
   if (!interruptions_.empty()) {
     pass_interruptions(event.start);
   }
-  ledger.add_gap_before(event.start, site.subject, event.continues, event.in_graph, site.launch);
+  ledger.add_gap_before(event.start, subject, event.continues, in_graph, launch);
   if (course_log.is_due(event.start)) {
     course_log.note(event.start, totals_at(event.start));
   }
+  const std::optional<Time> step_ns = std::exchange(step_ns_, std::nullopt);
   if (role.selected || selects_steps_) {
     LoopFinder& finder = loop_finders[role.owner];
-    if (event.starts_step) {
-      finder.add_step_range(event.start, totals_at(event.start));
+    if (step_ns) {
+      finder.add_step_range(event.start, *step_ns, totals_at(event.start));
     }
-    if (role.kind != WorkKind::kTransfer) {
-      finder.add_kernel(role.name, event.start, event.end, [&] { return totals_at(event.start); });
+    finder.add_work(
+        {role, event.start, event.end, site.role, site.frame,
+         event.replay != 0 ? CallTree::kInGraph : event.stream, event.in_step, site.in_update},
+        [&] { return totals_at(event.start); });
+    if (in_graph == InGraph::kFirstNode) {
+      finder.add_replay(site.graph);
     }
   }
-  ledger.add_work(event.start, event.end, site.subject);
-  if (role.selected && role.kind != WorkKind::kTransfer) {
-    elementwise_runs.add(role.traits, role.name, site.subject, site.line, event.end - event.start);
+  ledger.add_work(event.start, event.end, subject, launch.compiles);
+  if (role.kind == WorkKind::kTransfer) {
+    return;
+  }
+  if (role.selected && !launch.compiles) {
+    elementwise_runs.add(role.traits, role.name, subject, site.line, event.end - event.start);
   }
   if (event.stream != 0) {
-    early_starts.add(role.owner << 16U | event.stream, event.start, event.end, site.subject);
+    early_starts.add(role.owner << 16U | event.stream, event.start, event.end, subject);
   }
 }
 
@@ -150,6 +168,18 @@ void DeviceStream::pass_events(Time until) {
           interruptions_.back().add({event.start, event.end});
         }
         break;
+      case Kind::kMissingWork:
+        ledger.add_missing(event.start, event.end);
+        break;
+      case Kind::kStep:
+        step_ns_ = event.end - event.start;
+        break;
+      case Kind::kTimedLaunch:
+        ledger.tracing.add({event.start, event.end, event.subject});
+        break;
+      case Kind::kOwnTracing:
+        ledger.tracing.set_own();
+        break;
       case Kind::kWindow:
         ledger.add_window(event.start, event.end);
         break;
@@ -158,8 +188,10 @@ void DeviceStream::pass_events(Time until) {
         break;
       case Kind::kHostSample:
       case Kind::kHostWait:
-        ledger.add_host_sample(
-            {event.start, event.end, {event.subject, event.stream}, event.kind == Kind::kHostWait});
+        ledger.add_host_sample({event.start,
+                                event.end,
+                                {event.subject, event.stream, event.compiles},
+                                event.kind == Kind::kHostWait});
         break;
     }
   });

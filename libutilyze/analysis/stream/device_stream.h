@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <deque>
 #include <vector>
 
 #include "analysis/common/time_order.h"
@@ -20,11 +21,15 @@
 
 namespace utilyze::analysis {
 
-/// A subject together with one of the contexts in which it is launched.
+/// A subject together with one of the contexts and graphs in which it is launched.
 struct Site {
   std::uint32_t subject = 0;
   std::uint32_t line = 0;  ///< The user's line, as a place in the Stacks.
   LaunchSite launch{};
+  StackRole role{};
+  std::uint32_t frame = 0;  ///< That of the role's position.
+  std::uint32_t graph = 0;
+  bool in_update = false;  ///< As for MarkedLoops.
 };
 
 /// This is half the work of a report, so it is done in batches on a second thread, while the caller
@@ -35,23 +40,29 @@ class DeviceStream {
     kWork,
     kPause,
     kInterruption,  ///< A pause in which the program's loops went on.
+    kMissingWork,
+    kStep,  ///< Just before the first work of a step's range. It lasts as long as the range.
     kWindow,
     kRange,
     kHostSample,
-    kHostWait
+    kHostWait,
+    kTimedLaunch,
+    kOwnTracing  ///< The trace is libutilyze's.
   };
 
   /// It is kept to 24 bytes, as sorting these is much of a report's work.
   struct Event {
     Time start = 0;
     Time end = 0;
-    std::uint32_t subject = 0;  // Or a site, a range's name, or a host sample's stack.
-    std::uint16_t stream = 0;   // 0 if unknown. Or a host sample's trace.
+    // Or a site, a range's name, a host sample's stack, or a timed launch's own time.
+    std::uint32_t subject = 0;
+    std::uint16_t stream = 0;  // 0 if unknown. Or a host sample's trace.
     Kind kind = Kind::kWork;
-    bool continues : 1 = false;  // As in Choice, and so is starts_step.
-    bool in_graph : 1 = false;
-    bool starts_step : 1 = false;
-    bool is_site : 1 = false;  // `subject` is the number of a site.
+    bool continues : 1 = false;  // As in Choice, and so is in_step.
+    bool in_step : 1 = false;
+    bool is_site : 1 = false;     // `subject` is the number of a site.
+    bool compiles : 1 = false;    // Of a host sample.
+    std::uint8_t replay : 4 = 0;  // Equal for the nodes of one launch of a graph. 0 for other work.
   };
 
   DeviceStream(const Selection& selection, bool keep_all_steps, std::optional<double> rated_mhz)
@@ -68,8 +79,9 @@ class DeviceStream {
         role);
   }
 
-  /// So are sites.
+  // So are sites, and frames from 1.
   void add_site(const Site& site) { filling_.sites.push_back(site); }
+  void add_frame(const PositionFrame& frame) { filling_.frames.push_back(frame); }
 
   // In any order, but not before a horizon that was already given.
   void add(const Event& event) { filling_.events.push_back(event); }
@@ -90,7 +102,7 @@ class DeviceStream {
   ClockSummary clocks;
   EarlyStarts early_starts;
   ElementwiseRuns elementwise_runs;
-  std::vector<LoopFinder> loop_finders;  ///< By owner.
+  std::deque<LoopFinder> loop_finders;  ///< By owner.
 
   /// The device's running totals at `now`, which no work that was passed on starts after.
   [[nodiscard]] Totals totals_at(Time now) const;
@@ -99,6 +111,7 @@ class DeviceStream {
   struct Batch {
     std::vector<std::pair<Subject, WorkRole>> subjects;
     std::vector<Site> sites;
+    std::vector<PositionFrame> frames;
     std::vector<Event> events;
     std::vector<SampleValues> samples;
     std::vector<ClockReading> readings;
@@ -121,6 +134,9 @@ class DeviceStream {
   alignas(64) std::array<Batch, 3> handed_;  // In rotation.
   std::vector<WorkRole> roles_;              // By subject.
   std::vector<Site> sites_;
+  std::vector<PositionFrame> frames_{PositionFrame{}};
+  std::uint8_t replay_ = 0;
+  std::optional<Time> step_ns_;  // Of the step that the next work begins.
   DeviceMeter meter_;
   std::size_t passed_ = 0;
   std::vector<Extent> interruptions_;  // Those that no work has followed yet.

@@ -18,8 +18,8 @@ struct SubjectResult {
   CopyKind copy_kind = CopyKind::kUnknown;
   WorkRole role{};
   Time first_start = std::numeric_limits<Time>::max();
-  Time last_start = 0;
   Durations durations{};
+  Durations startup{};                 ///< Those of them that are start-up's.
   std::optional<Durations> charged{};  ///< Empty if no launch waited for its predecessor.
   ShapeCounters counters{};
   Assessment assessment{};
@@ -27,15 +27,18 @@ struct SubjectResult {
   [[nodiscard]] std::uint64_t charged_ns() const {
     return (charged ? *charged : durations).total();
   }
+  [[nodiscard]] double steady_share() const {
+    return 1 - share(startup.total(), durations.total()) / 100;
+  }
 };
 
-/// The part of a subject's work that has one context, other than 0.
+/// The part of a subject's work that has one site.
 struct ContextWork {
   ContextId context = 0;
   std::uint32_t subject = 0;
   std::uint64_t count = 0;
   std::uint64_t total_ns = 0;
-  Time last_start = 0;
+  std::uint64_t startup_ns = 0;
 };
 
 }  // namespace utilyze::analysis

@@ -131,6 +131,7 @@ void TraceFeed::finish() {
 
 void TraceFeed::on_process(const Process& record) {
   host_ = record.host;
+  is_own_ = record.cupti_version.has_value();
   // Every rank may call its own GPU device 0.
   scope_ = record.rank ? host_ + " rank " + std::to_string(*record.rank) : host_;
   scope_ = scope_.empty() ? "pid " + std::to_string(record.pid) : scope_;
@@ -162,7 +163,7 @@ void TraceFeed::on_device(const Device& record) {
           registry_.device_numbers.take(record.id), host_, record, registry_);
     }
     local.selected = !surplus && selection_.has_device(local.analysis->id());
-    local.analysis->note_what_is_missing(facts_);
+    local.analysis->add_trace(facts_, is_own_);
     registry_.profile.device_ids[position_][record.id] = local.analysis->id();
     // Until a device is described, any that has work may turn out to be known by its scope alone.
     ties_.resize(devices_.size() == 1 ? 0 : ties_.size());
@@ -305,19 +306,20 @@ void TraceFeed::on_kernel(const Kernel& record) {
        .shape = record.shape,
        .device = record.device,
        .stream = record.stream,
-       .in_graph = record.graph != 0,
+       .graph = record.graph,
        .stack = record.stack});
 }
 
 void TraceFeed::on_copy(const Copy& record) {
   add({record.start, record.end, record.correlation, nullptr, record.device, record.kind, false,
        record.from_memory == MemoryKind::kPageable || record.to_memory == MemoryKind::kPageable,
-       record.bytes, 0, std::max(record.count.value_or(1), 1U), false, record.stack});
+       record.bytes, record.stream, std::max(record.count.value_or(1), 1U), record.graph,
+       record.stack});
 }
 
 void TraceFeed::on_memset(const Memset& record) {
   add({record.start, record.end, record.correlation, nullptr, record.device, CopyKind::kUnknown,
-       true, false, record.bytes, 0, 1, false, record.stack});
+       true, false, record.bytes, record.stream, 1, record.graph, record.stack});
 }
 
 void TraceFeed::on_sample(const Sample& record) {
@@ -345,7 +347,8 @@ void TraceFeed::on_range(const Range& record) {
   if (has_selected_owner_ && has_times(record.start, record.end)) {
     if (const std::optional<std::uint32_t> name =
             selector_->ranges.add(record, facts_.has_launches);
-        name && record.end - record.start >= kMinRangeNs) {
+        name && record.end - record.start >= kMinRangeNs &&
+        !record.name.starts_with("ProfilerStep#")) {
       for (auto& [id, local] : devices_) {
         local.analysis->stream().add(DeviceStream::Kind::kRange, record.start, record.end, *name);
       }
@@ -370,6 +373,14 @@ void TraceFeed::on_host_sample(const HostSample& record) {
     for (auto& [id, local] : devices_) {
       local.analysis->add_host_sample(
           record, {frames_.resolve(record.stack), static_cast<std::uint16_t>(position_)});
+    }
+  }
+}
+
+void TraceFeed::on_timed_launch(const TimedLaunch& record) {
+  if (has_selected_owner_ && has_times(record.start, record.end)) {
+    for (auto& [id, local] : devices_) {
+      local.analysis->add_timed_launch(record);
     }
   }
 }

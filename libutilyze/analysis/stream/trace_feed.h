@@ -51,6 +51,7 @@ class TraceFeed final : public Visitor, SelectedWork {
   void on_clock_reading(const ClockReading& record) override;
   void on_frame(const Frame& record) override { frames_.add(record); }
   void on_host_sample(const HostSample& record) override;
+  void on_timed_launch(const TimedLaunch& record) override;
   void on_allocation(const Allocation& record) override;
   void on_um_allocation(const UmAllocation& record) override;
   void on_um_free(const UmFree& record) override;
@@ -115,6 +116,7 @@ class TraceFeed final : public Visitor, SelectedWork {
   Bursts bursts_;
   MemoryReplay replay_{options_.watched_address};
   UnifiedMemory unified_memory_;
+  bool is_own_ = false;  // libutilyze recorded it.
   bool complete_ = true;
   bool memory_recorded_ = true;
   TraceFacts facts_;

@@ -9,14 +9,14 @@ namespace {
 // What a kernel waited for its predecessor, and its counters, are known only for its shape. So its
 // contexts share those by their time.
 Measures measures_of(const SubjectResult& subject, const CounterSums& counters,
-                     const ContextWork& work, Time loaded_at) {
+                     const ContextWork& work) {
   const double part = share(work.total_ns, subject.durations.total()) / 100;
   const std::uint64_t ns =
       subject.charged ? whole(part * static_cast<double>(subject.charged_ns())) : work.total_ns;
   if (subject.shape == nullptr) {
     return {.transfer_count = work.count,
             .transfer_ns = ns,
-            .loading_ns = work.last_start < loaded_at ? ns : 0};
+            .loading_ns = std::min(work.startup_ns, ns)};
   }
   const SubjectEstimate& sampled = subject.counters.sampled;
   Measures measures{.kernel_count = work.count,
@@ -26,7 +26,8 @@ Measures measures_of(const SubjectResult& subject, const CounterSums& counters,
                     .pooled_ns = sampled.pooled ? work.total_ns : 0,
                     .counter_sums = counters.over(static_cast<double>(work.total_ns))};
   measures.add_limit(subject.assessment.bottleneck, ns);
-  measures.savings.add(subject.assessment.savings, part);
+  measures.savings.add(subject.assessment.savings,
+                       share(work.total_ns - work.startup_ns, subject.durations.total()) / 100);
   return measures;
 }
 
@@ -34,7 +35,8 @@ Measures measures_of(const SubjectResult& subject, const CounterSums& counters,
 
 void WorkSums::add_lengths(SubjectResult& subject, std::uint32_t shape) {
   lengths_.resize(work_.shapes.size());
-  auto& [recorded, charged] = lengths_[shape];
+  auto& [recorded, charged, startup] = lengths_[shape];
+  startup.merge(subject.startup);
   if (subject.charged && !charged) {
     charged = recorded;
   }
@@ -48,8 +50,7 @@ void WorkSums::add_lengths(SubjectResult& subject, std::uint32_t shape) {
   }
 }
 
-void WorkSums::add_subject(SubjectResult& subject, std::span<const ContextWork> parts,
-                           Time loaded_at) {
+void WorkSums::add_subject(SubjectResult& subject, std::span<const ContextWork> parts) {
   std::uint32_t kernel = Entry::kNone;
   std::uint32_t shape = Entry::kNone;
   if (const Shape* launched = subject.shape) {
@@ -64,7 +65,7 @@ void WorkSums::add_subject(SubjectResult& subject, std::span<const ContextWork> 
   const CounterSums counters = subject.counters.sums(1);
   const auto add_part = [&](const ContextWork& part) {
     if (part.count > 0) {
-      Measures measures = measures_of(subject, counters, part, loaded_at);
+      Measures measures = measures_of(subject, counters, part);
       const StackId stack = work_.contexts[part.context].stack;
       measures.backward_ns = stacks_.is_backward(stack) ? measures.gpu_ns() : 0;
       profile_.has_stacks = profile_.has_stacks || stack != 0;
@@ -73,11 +74,12 @@ void WorkSums::add_subject(SubjectResult& subject, std::span<const ContextWork> 
   };
   ContextWork rest{.count = subject.durations.count(),
                    .total_ns = subject.durations.total(),
-                   .last_start = subject.last_start};
+                   .startup_ns = subject.startup.total()};
   for (const ContextWork& part : parts) {
     add_part(part);
     rest.count -= part.count;
     rest.total_ns -= std::min(part.total_ns, rest.total_ns);
+    rest.startup_ns -= std::min(part.startup_ns, rest.startup_ns);
   }
   add_part(rest);
   if (shape != Entry::kNone) {
@@ -85,13 +87,12 @@ void WorkSums::add_subject(SubjectResult& subject, std::span<const ContextWork> 
   }
 }
 
-void WorkSums::add(std::span<SubjectResult> subjects, std::span<ContextWork> in_contexts,
-                   Time loaded_at) {
+void WorkSums::add(std::span<SubjectResult> subjects, std::span<ContextWork> in_contexts) {
   std::ranges::stable_sort(in_contexts, {}, &ContextWork::subject);
   for (std::uint32_t number = 0; number < subjects.size(); ++number) {
     if (SubjectResult& subject = subjects[number]; subject.durations.count() > 0) {
-      add_subject(subject, std::ranges::equal_range(in_contexts, number, {}, &ContextWork::subject),
-                  loaded_at);
+      add_subject(subject,
+                  std::ranges::equal_range(in_contexts, number, {}, &ContextWork::subject));
     }
   }
 }
@@ -123,10 +124,19 @@ void WorkSums::finish() {
     Durations all;
     Durations all_charged;
     for (const std::uint32_t number : *numbers) {
-      const auto [recorded, charged] = std::exchange(lengths_[number], {});
+      const auto [recorded, charged, startup] = std::exchange(lengths_[number], {});
       ShapeRecord& shape = work_.shapes[number];
       shape.trimmed = recorded.trimmed();
       shape.charged_trimmed = charged ? charged->trimmed() : shape.trimmed;
+      if (startup.count() > 0) {
+        // What a launch waited for its predecessor is known only for the shape.
+        const double scale = charged ? share(charged->total(), recorded.total()) / 100 : 1;
+        const Trimmed steady =
+            startup.count() < recorded.count() ? recorded.without(startup).trimmed() : Trimmed{};
+        shape.startup_count = startup.count();
+        shape.startup_ns = whole(scale * static_cast<double>(startup.total()));
+        shape.without_startup = {scale * steady.total_ns, scale * scale * steady.variance};
+      }
       kernel.add(shape);
       kernel.timing = shape.timing = recorded.timing();
       kernel.charged = shape.charged = charged ? charged->timing() : shape.timing;

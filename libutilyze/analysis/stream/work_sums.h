@@ -15,9 +15,8 @@ class WorkSums {
  public:
   WorkSums(Profile& profile, const StackTable& stacks) : profile_(profile), stacks_(stacks) {}
 
-  /// Takes the durations out of a device's subjects. `loaded_at` is when a model's first steady
-  /// step began, and 0 for any other program.
-  void add(std::span<SubjectResult> subjects, std::span<ContextWork> in_contexts, Time loaded_at);
+  /// Takes the durations out of a device's subjects.
+  void add(std::span<SubjectResult> subjects, std::span<ContextWork> in_contexts);
   void add(const StackSums& idle, StackSums startup_idle, const StackSums& held_at_peak);
   /// Gives the kernels and the shapes their timings.
   void finish();
@@ -27,9 +26,10 @@ class WorkSums {
   struct Lengths {
     Durations recorded;
     std::optional<Durations> charged;  // Empty while it is the same.
+    Durations startup;
   };
 
-  void add_subject(SubjectResult& subject, std::span<const ContextWork> parts, Time loaded_at);
+  void add_subject(SubjectResult& subject, std::span<const ContextWork> parts);
   void add_lengths(SubjectResult& subject, std::uint32_t shape);
 
   Profile& profile_;

@@ -28,6 +28,20 @@ void IdleCharges::add_sample(const Sample& sample, Time idle_since) {
   }
 }
 
+bool IdleCharges::has_wait(Time start, Time end) const {
+  return std::ranges::any_of(samples_, [&](const Sample& sample) {
+    return sample.waits && sample.end + kSkewNs >= start && sample.start < end;
+  });
+}
+
+// The call returns about when the graph begins to run.
+std::optional<std::uint64_t> IdleCharges::in_launch(Time start, Time end) const {
+  const auto call = std::ranges::find_if(samples_, [&](const Sample& sample) {
+    return !sample.waits && sample.start < end && sample.end + kSkewNs >= end;
+  });
+  return call == samples_.end() ? std::nullopt : std::optional(end - std::max(call->start, start));
+}
+
 void IdleCharges::settle_lead() {
   if (const std::optional<Lead> lead = std::exchange(lead_, std::nullopt)) {
     waits_[lead->stack].costs.add(lead->cost_ns);
@@ -68,7 +82,7 @@ void IdleCharges::split_gap(Time start, Time end, std::uint64_t idle_ns, LaunchS
   for (const Sample& sample : samples_) {
     const Time from = std::max(sample.start, start);
     if (const Time to = std::min(sample.end, end); from < to && sample.site.trace == next.trace) {
-      charges_.push_back({sample.site.stack, to - from});
+      charges_.push_back({sample.site.stack, to - from, true, sample.site.compiles});
       add_to(covered, to - from);
     }
   }
@@ -84,23 +98,29 @@ void IdleCharges::split_gap(Time start, Time end, std::uint64_t idle_ns, LaunchS
   if (!charges_.empty() && (is_covered || in_graph)) {
     charges_.back().ns += left;
   } else {
-    charges_.push_back({next.stack, left, false});
+    charges_.push_back({next.stack, left, false, next.compiles});
   }
 }
 
 std::span<const Charge> IdleCharges::charge_gap(Time start, Time end, std::uint64_t idle_ns,
                                                 LaunchSite next, bool in_graph) {
+  if (const auto in_call = in_graph ? in_launch(start, end) : std::nullopt) {
+    end -= std::min(*in_call, end - start - std::min(idle_ns, end - start));  // That was tracing.
+  }
   note_waits(start, end);
   if (lead_) {
-    const std::uint64_t hidden = std::min(kLeastRates.waiting_in(idle_ns), lead_->left_ns);
+    const std::uint64_t hidden = std::min(waiting_in(idle_ns), lead_->left_ns);
     lead_->left_ns -= hidden;
     lead_->cost_ns += hidden;
   }
   split_gap(start, end, idle_ns, next, in_graph);
   std::erase_if(samples_, [end](const Sample& sample) { return sample.end <= end; });
-  std::erase_if(charges_, [](const Charge& charge) { return charge.stack == 0; });
+  std::erase_if(charges_,
+                [](const Charge& charge) { return charge.stack == 0 && !charge.compiles; });
   for (const Charge& charge : charges_) {
-    idle_[charge.stack] += charge.ns;
+    if (charge.stack != 0) {
+      idle_[charge.stack] += charge.ns;
+    }
   }
   return charges_;
 }

@@ -18,12 +18,14 @@ struct Charge {
   StackId stack = 0;
   std::uint64_t ns = 0;
   bool is_sampled = true;  ///< Otherwise the stack only launched the work that ended the gap.
+  bool compiles = false;
 };
 
 /// Where the work that ends a gap came from.
 struct LaunchSite {
   StackId stack = 0;
   std::uint16_t trace = 0;  ///< The low bits of its trace's position.
+  bool compiles = false;    ///< Or autotunes.
 };
 
 /// Feed it samples and gaps together: a sample by its start, and a gap by its end.
@@ -45,11 +47,16 @@ class IdleCharges {
 
   void add_sample(const Sample& sample, Time idle_since);
 
+  /// Whether the host waited for the GPU as that gap began, or within it. Call it before add_gap().
+  [[nodiscard]] bool has_wait(Time start, Time end) const;
+  /// The part of the gap before a graph's first node that the host spent in launching the graph.
+  [[nodiscard]] std::optional<std::uint64_t> in_launch(Time start, Time end) const;
+
   /// `idle_ns` of the time from `start` to `end` counts. Returns who it is charged to, which is
   /// valid until the next call.
   std::span<const Charge> add_gap(Time start, Time end, std::uint64_t idle_ns, LaunchSite next,
                                   bool in_graph) {
-    const bool is_known = next.stack != 0 || !samples_.empty() || lead_;
+    const bool is_known = next.stack != 0 || next.compiles || !samples_.empty() || lead_;
     return is_known && idle_ns > 0 ? charge_gap(start, end, idle_ns, next, in_graph)
                                    : std::span<const Charge>();
   }

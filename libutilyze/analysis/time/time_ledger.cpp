@@ -4,7 +4,6 @@
 #include <span>
 
 #include "base/arithmetic.h"
-#include "trace/tracing_cost.h"
 
 namespace utilyze::analysis {
 namespace {
@@ -65,8 +64,10 @@ void TimeLedger::add_subject(const WorkRole& role) {
   }
 }
 
-void TimeLedger::add_work(Time start, Time end, std::uint32_t subject) {
+void TimeLedger::add_work(Time start, Time end, std::uint32_t subject, bool compiles) {
   Subject& next = subjects_[subject];
+  last_start_ = start;
+  compiling_work_ns_ += compiles ? end - start : 0;
   work_until_ = std::max(work_until_, end);
   if (!next.launched) {
     note_first_launch(next, start);
@@ -79,50 +80,94 @@ void TimeLedger::add_work(Time start, Time end, std::uint32_t subject) {
   }
 }
 
-void TimeLedger::add_gap(Time end, std::uint32_t subject, bool continues, bool in_graph,
-                         LaunchSite site) {
-  Subject& next = subjects_[subject];
+inline std::uint64_t TimeLedger::idle_until(Time end, bool is_selected, bool continues) {
   std::uint64_t idle = 0;
   const auto add_part = [&](Time from, Time to) {
-    std::uint64_t paused = 0;
-    pauses_.for_each_within(from, to, [&](Time first, Time last) { paused += last - first; });
-    paused_ns_ += paused;
-    idle += to - from - paused;
+    std::uint64_t left = to - from;
+    for (auto [spans, sum] : {std::pair(&pauses_, &paused_ns_), {&missing_, &missing_ns_}}) {
+      spans->for_each_within(from, to, [&, sum = sum](Time first, Time last) {
+        *sum += std::min(last - first, left);
+        left -= std::min(last - first, left);
+      });
+    }
+    idle += left;
   };
   if (windowed_ && !continues) {
     windows_.for_each_within(work_until_, end, add_part);
-  } else if (next.role.selected) {
+  } else if (is_selected) {
     add_part(work_until_, end);
   }
-  const std::span<const Charge> charges = charges_.add_gap(work_until_, end, idle, site, in_graph);
+  return idle;
+}
+
+inline std::uint64_t TimeLedger::tracing_in(std::uint64_t idle, Time end, InGraph in_graph,
+                                            LaunchSite site) {
+  const bool has_waited = waiting_in(idle) > 0 && charges_.has_wait(work_until_, end);
+  if (has_waited) {
+    tracing.add_wait();
+  }
+  if (in_graph == InGraph::kNo) {
+    return tracing.add_launch(idle, has_waited ? idle : end - last_start_, site.stack != 0);
+  }
+  const std::uint64_t ours =
+      in_graph == InGraph::kFirstNode
+          ? tracing.add_replay(idle, idle > 0 ? charges_.in_launch(work_until_, end) : std::nullopt)
+          : 0;
+  tracing.add_node();
+  return ours;
+}
+
+void TimeLedger::add_long_gap(Time end, std::uint64_t idle, std::uint32_t subject,
+                              std::span<const Charge> charges) {
+  Subject& next = subjects_[subject];
+  gaps_.long_ns += idle;
+  ++gaps_.long_count;
+  // A gap recurs if the same work has followed three that were at least half as long.
+  if (idle > 2 * next.longest_gaps.front()) {
+    unusual_gaps_.long_ns += idle;
+    ++unusual_gaps_.long_count;
+  } else {
+    longest_recurring_gap_ns_ = std::max(longest_recurring_gap_ns_, idle);
+  }
+  next.longest_gaps.front() = std::max(next.longest_gaps.front(), idle);
+  std::ranges::sort(next.longest_gaps);
+  long_gaps_.add(work_until_, {end,
+                               idle,
+                               next.launched ? std::optional(subject) : std::nullopt,
+                               std::nullopt,
+                               {charges.begin(), charges.end()}});
+  first_launches_.back().longest_since_ns = std::max(first_launches_.back().longest_since_ns, idle);
+}
+
+void TimeLedger::add_gap_before(Time start, std::uint32_t subject, bool continues, InGraph in_graph,
+                                LaunchSite site) {
+  std::uint64_t idle = start > work_until_ && device_.first != 0
+                           ? idle_until(start, subjects_[subject].role.selected, continues)
+                           : 0;
+  std::uint64_t ours = site.compiles ? 0 : tracing_in(idle, start, in_graph, site);
+  // A rate that is only assumed is not worth taking from a line, or from a long gap.
+  const bool is_assumed = in_graph == InGraph::kNo && (!tracing.is_own() || site.stack == 0);
+  ours = is_assumed && idle >= kLongGapNs ? 0 : ours;
+  gaps_.tracing_ns += ours;
+  idle -= ours;
+  if (idle == 0) {
+    return;
+  }
+  const std::span<const Charge> charges = charges_.add_gap(
+      work_until_, start, is_assumed ? idle + ours : idle, site, in_graph != InGraph::kNo);
+  for (const Charge& charge : charges) {
+    compiling_idle_ns_ += charge.compiles ? charge.ns : 0;
+  }
   if (idle >= kLongGapNs) {
-    gaps_.long_ns += idle;
-    ++gaps_.long_count;
-    // A gap recurs if the same work has followed three that were at least half as long.
-    if (idle > 2 * next.longest_gaps.front()) {
-      unusual_gaps_.long_ns += idle;
-      ++unusual_gaps_.long_count;
-    } else {
-      longest_recurring_gap_ns_ = std::max(longest_recurring_gap_ns_, idle);
-    }
-    next.longest_gaps.front() = std::max(next.longest_gaps.front(), idle);
-    std::ranges::sort(next.longest_gaps);
-    long_gaps_.add(work_until_, {end,
-                                 idle,
-                                 next.launched ? std::optional(subject) : std::nullopt,
-                                 std::nullopt,
-                                 {charges.begin(), charges.end()}});
-    first_launches_.back().longest_since_ns =
-        std::max(first_launches_.back().longest_since_ns, idle);
-  } else if (idle > 0) {
-    gaps_.short_ns += idle;
-    ++gaps_.short_count;
-    const std::uint64_t late = kLeastRates.waiting_in(idle);
-    const std::uint64_t tracing = kLeastRates.tracing_in(late, in_graph);
-    gaps_.tracing_ns += tracing;
-    gaps_.avoidable_short_ns += late - tracing;
-    gaps_.short_in_graphs_ns += in_graph ? late : 0;
-    for (const Charge& charge : late > tracing ? charges : std::span<const Charge>()) {
+    add_long_gap(start, idle, subject, charges);
+    return;
+  }
+  gaps_.short_ns += idle;
+  ++gaps_.short_count;
+  if (const std::uint64_t late = site.compiles ? 0 : waiting_in(idle); late > 0) {
+    gaps_.avoidable_short_ns += late;
+    gaps_.short_in_graphs_ns += in_graph != InGraph::kNo ? late : 0;
+    for (const Charge& charge : charges) {
       short_by_stack_[charge.stack] += charge.ns;
     }
   }
@@ -155,10 +200,15 @@ void TimeLedger::read(Totals& totals, Time now) const {
   totals.busy = so_far(device_.any);
   totals.kernels = so_far(device_.kernels);
   totals.compute = so_far(device_.compute);
-  totals.idle = static_cast<double>(gaps_.long_ns + gaps_.short_ns);
+  totals.idle = static_cast<double>(gaps_.long_ns + gaps_.short_ns + gaps_.tracing_ns);
   totals.long_idle = static_cast<double>(gaps_.long_ns);
   totals.long_gaps = static_cast<double>(gaps_.long_count);
   totals.avoidable_short = static_cast<double>(gaps_.avoidable_short_ns);
+  totals.tracing = tracing.on_host_ns + tracing.on_gpu_ns;
+  totals.tracing_idle = static_cast<double>(gaps_.tracing_ns);
+  totals.short_gaps = static_cast<double>(gaps_.short_count);
+  totals.compiling = static_cast<double>(compiling_idle_ns_ + compiling_work_ns_);
+  totals.missing = static_cast<double>(missing_ns_);
   totals.paused = static_cast<double>(paused_ns_);
 }
 
@@ -185,17 +235,18 @@ Gaps TimeLedger::steady_gaps(std::size_t last) const {
 Time TimeLedger::report(DeviceRow& device, bool has_startup) const {
   const std::size_t last = has_startup ? last_of_startup() : 0;
   device.busy_ns = busy_ns();
-  device.idle_ns = gaps_.long_ns + gaps_.short_ns;
+  device.idle_ns = gaps_.long_ns + gaps_.short_ns + gaps_.tracing_ns;
   device.span_ns = device.busy_ns + device.idle_ns;
-  device.paused_ns = paused_ns_;
+  device.paused_ns = paused_ns_ + missing_ns_;
   device.gaps = steady_gaps(last);
   device.time = {.copies_only_ns = device_.any.beyond(device_.kernels),
                  .communication_only_ns = device_.kernels.beyond(device_.compute),
                  .kernels_ns = device_.compute.total,
                  .sms_at_work_ns = std::nullopt,
                  .communication_ns = device_.communication.total,
+                 .startup = {.compiling_idle_ns = compiling_idle_ns_},
                  .startup_idle_ns = gaps_.long_ns - device.gaps.long_ns};
-  device.work_times.recorded = {device_.first, device_.first + device.span_ns + paused_ns_};
+  device.work_times.recorded = {device_.first, device_.first + device.span_ns + device.paused_ns};
   return first_launches_[last].time;
 }
 

@@ -10,6 +10,7 @@
 #include "analysis/time/totals.h"
 #include "profile/profile.h"
 #include "report/kernel_kind.h"
+#include "trace/tracing_cost.h"
 
 namespace utilyze::analysis {
 
@@ -21,7 +22,11 @@ struct WorkRole {
   std::uint32_t owner = 0;  ///< Its process, numbered from 0 on this device.
   std::uint32_t name = 0;   ///< Numbered from 0 too; the same for all shapes of a kernel.
   KernelKind traits{};
+  std::uint32_t size = 0;  ///< Equal for shapes with the same grid and block.
+  bool is_tiny = false;    ///< Its grid is that of a few tokens' tensors.
 };
+
+enum class InGraph : std::uint8_t { kNo, kFirstNode, kLaterNode };
 
 /// Feed it work, pauses and windows together in order of their starts.
 class TimeLedger {
@@ -33,15 +38,13 @@ class TimeLedger {
   void add_subject(const WorkRole& role);
 
   /// Accounts for the gap before some work. `continues`: it counts even outside the windows.
-  void add_gap_before(Time start, std::uint32_t subject, bool continues, bool in_graph,
-                      LaunchSite site) {
-    if (start > work_until_ && device_.first != 0) {
-      add_gap(start, subject, continues, in_graph, site);
-    }
-  }
+  void add_gap_before(Time start, std::uint32_t subject, bool continues, InGraph in_graph,
+                      LaunchSite site);
   /// After add_gap_before().
-  void add_work(Time start, Time end, std::uint32_t subject);
+  void add_work(Time start, Time end, std::uint32_t subject, bool compiles);
   void add_pause(Time start, Time end) { pauses_.add(start, end); }
+  /// Work was launched for that time, but is missing.
+  void add_missing(Time start, Time end) { missing_.add(start, end); }
   void add_range(Time start, Time end, std::uint32_t name) {
     long_gaps_.add_range(start, end, name, work_until_);
   }
@@ -65,6 +68,8 @@ class TimeLedger {
   [[nodiscard]] const GapLog& long_gaps() const { return long_gaps_; }
   [[nodiscard]] const IdleCharges& charges() const { return charges_; }
   [[nodiscard]] const StackSums& short_gaps_by_stack() const { return short_by_stack_; }
+
+  TracingCost tracing;
 
  private:
   struct IntervalUnion {
@@ -107,7 +112,10 @@ class TimeLedger {
     std::uint64_t longest_since_ns = 0;
   };
 
-  void add_gap(Time end, std::uint32_t subject, bool continues, bool in_graph, LaunchSite site);
+  std::uint64_t idle_until(Time end, bool is_selected, bool continues);
+  std::uint64_t tracing_in(std::uint64_t idle, Time end, InGraph in_graph, LaunchSite site);
+  void add_long_gap(Time end, std::uint64_t idle, std::uint32_t subject,
+                    std::span<const Charge> charges);
   void note_first_launch(Subject& subject, Time start);
   [[nodiscard]] std::size_t last_of_startup() const;
   [[nodiscard]] Gaps steady_gaps(std::size_t last) const;
@@ -118,9 +126,14 @@ class TimeLedger {
   BusyTime device_;
   std::vector<BusyTime> owners_;  // Empty while there is one only, whose cover is the device's.
   Time work_until_ = 0;           // Selected or not.
+  Time last_start_ = 0;
   Spans pauses_;
+  Spans missing_;
   Spans windows_;
   std::uint64_t paused_ns_ = 0;
+  std::uint64_t missing_ns_ = 0;
+  std::uint64_t compiling_idle_ns_ = 0;
+  std::uint64_t compiling_work_ns_ = 0;
   GapLog long_gaps_;
   IdleCharges charges_;
   StackSums short_by_stack_;

@@ -10,10 +10,15 @@ struct Totals {
   double kernels = 0;  ///< The time with any kernel running.
   double compute = 0;  ///< The time with any but a communication kernel running.
   double idle = 0;
-  double long_idle = 0;
+  double long_idle = 0;  ///< This and the next two are without the cost of tracing.
   double long_gaps = 0;
   double avoidable_short = 0;
+  double tracing = 0;       ///< What recording has added, in gaps and in work.
+  double tracing_idle = 0;  ///< The first of those.
+  double short_gaps = 0;
+  double compiling = 0;  ///< The gaps and the work of compilers and autotuners.
   double paused = 0;
+  double missing = 0;  ///< The gaps that lack work which was launched.
   double sampled = 0;
   double sm_active = 0;       ///< Percent times sampled time.
   double tensor_sampled = 0;  ///< The time for which both tensor activity and the clock are known.
@@ -22,6 +27,8 @@ struct Totals {
   double energy = 0;  ///< Watts times metered time.
 
   [[nodiscard]] double copies_only() const { return busy - kernels; }
+  /// The time in which the host or the GPU was at work on kernels.
+  [[nodiscard]] double active() const { return compute + idle - long_idle; }
 
   /// Adds `factor` times `other`.
   void add(const Totals& other, double factor = 1);

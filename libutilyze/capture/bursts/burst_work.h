@@ -7,8 +7,8 @@
 #include <optional>
 #include <tuple>
 
+#include "capture/bursts/cost_meter.h"
 #include "trace/schema.h"
-#include "trace/tracing_cost.h"
 
 namespace utilyze::capture {
 

@@ -16,6 +16,16 @@ Dim3 dim3_of(std::optional<std::int64_t> x, std::optional<std::int64_t> y,
   return size.x != 0 && size.y != 0 && size.z != 0 ? size : Dim3{};
 }
 
+bool is_wait(std::string_view function, std::optional<std::int64_t> start,
+             std::optional<std::int64_t> end) {
+  constexpr double kMinWaitNs = 20'000;
+  const auto has = [&](std::string_view part) {
+    return function.find(part) != std::string_view::npos;
+  };
+  return start && end && static_cast<double>(*end) - static_cast<double>(*start) >= kMinWaitNs &&
+         (has("Synchronize") || (has("Memcpy") && launches_work(function)));
+}
+
 const Shape* EventSpool::intern(Shape shape) {
   if (shape.name.empty()) {
     shape.name = "(unnamed)";
@@ -37,6 +47,12 @@ bool EventSpool::admit(std::optional<std::int64_t> start, std::optional<std::int
 }
 
 Status EventSpool::deliver(std::int64_t origin, Visitor& out, const ImportNotices& notices) {
+  if (const MissingWork::Found found = missing_.find(); found.launches > 0) {
+    losses_[loss::kMissingKernels] = found.launches;
+    for (const auto [start, end] : found.periods) {
+      add(Pause{.lacks_work = true}, start, end);
+    }
+  }
   Result<TraceReader> reader = held_.read_back("imported events");
   UTILYZE_TRY(reader.status());
   origin = std::max(origin > 0 && origin < kBias ? origin : 0, 1 - earliest_);

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "import/common/memory_trace.h"
+#include "import/common/missing_work.h"
 #include "trace/losses.h"
 #include "trace/schema.h"
 #include "trace/shape_table.h"
@@ -34,6 +35,10 @@ inline std::uint32_t take_number(std::set<std::uint32_t>& taken, std::uint32_t w
 /// All zero unless all three dimensions are known.
 Dim3 dim3_of(std::optional<std::int64_t> x, std::optional<std::int64_t> y,
              std::optional<std::int64_t> z);
+
+/// Whether the host was held up for so long in such a call that it must have waited for the GPU.
+bool is_wait(std::string_view function, std::optional<std::int64_t> start,
+             std::optional<std::int64_t> end);
 
 /// A Device that owns its text, and has no number in the trace yet.
 struct GpuDescription {
@@ -83,6 +88,15 @@ class EventSpool {
     }
     work.device = *device;
     add(work, start, end);
+    missing_.add_work(work.correlation, {start.value_or(0), end.value_or(0)}, trace::Shaped<Work>);
+  }
+
+  /// For any call of the runtime or the driver, to tell whose work is missing.
+  void see_call(std::string_view function, std::uint64_t correlation,
+                std::optional<std::int64_t> start) {
+    if (start) {
+      missing_.add_call(function, correlation, *start);
+    }
   }
 
   /// The shape for a Kernel that is about to be added.
@@ -104,6 +118,7 @@ class EventSpool {
   bool admit(std::optional<std::int64_t> start, std::optional<std::int64_t> end, bool is_work);
 
   MemoryTrace held_;
+  MissingWork missing_;
   trace::ShapeTable shapes_;
   std::map<std::string_view, std::uint64_t> losses_;
   std::int64_t earliest_ = kBias;

@@ -35,7 +35,7 @@ void read_migration(Export& from, const Row& row);
 /// Faults, and managed allocations and frees.
 void read_unified_memory(Export& from);
 
-/// Ranges and marks, and the launch calls that place work in them.
+/// Ranges and marks, and the host's calls: its waits, and the launches that place work in ranges.
 /// Call it last: a range that was left open ends with the last event.
 void read_nvtx(Export& from);
 

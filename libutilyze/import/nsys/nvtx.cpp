@@ -48,14 +48,28 @@ std::uint64_t thread_in(const Row& row) {
   return static_cast<std::uint64_t>(row.number("globalTid").value_or(0) & kIdMask);
 }
 
-void read_launch_calls(Export& from) {
+void read_calls(Export& from, bool has_ranges) {
+  std::set<std::uint32_t> pids;
+  std::vector<std::tuple<std::uint64_t, std::optional<std::int64_t>, std::optional<std::int64_t>>>
+      waits;
   from.database.each_row(kCalls, [&](const Row& row) {
     const std::optional<std::int64_t> start = row.number("start");
     const std::uint64_t correlation = from.machine.correlation(row, "globalTid");
-    if (correlation != 0 && launches_work(from.string(row, "nameId"))) {
+    const std::string_view function = from.string(row, "nameId");
+    from.events.see_call(function, correlation, start);
+    if (has_ranges && correlation != 0 && launches_work(function)) {
       from.events.add(LaunchCall{0, correlation, thread_in(row)}, start, start);
     }
+    if (is_wait(function, start, row.number("end"))) {
+      pids.insert(pid_in(row, "globalTid"));
+      waits.emplace_back(thread_in(row), start, row.number("end"));
+    }
   });
+  // A wait does not say whose GPU it is for.
+  for (const auto& [thread, start, end] :
+       std::span(waits).first(pids.size() == 1 ? waits.size() : 0)) {
+    from.events.add(HostSample{.thread = thread, .waits = true}, start, end);
+  }
 }
 
 }  // namespace
@@ -86,9 +100,7 @@ void read_nvtx(Export& from) {
       from.events.lose(loss::kUnpairedRanges);
     }
   });
-  if (has_ranges) {
-    read_launch_calls(from);
-  }
+  read_calls(from, has_ranges);
 }
 
 }  // namespace utilyze::import::nsys

@@ -75,7 +75,14 @@ std::string_view between(std::string_view text, std::string_view before, std::st
 
 }  // namespace
 
-Category category_of(const Fields& event) { return meaning_of(kCategories, event.text("cat")); }
+// Before 1.12, PyTorch wrote its own annotations as operators: "ProfilerStep#6",
+// "Optimizer.step#SGD.step".
+Category category_of(const Fields& event) {
+  const Category category = meaning_of(kCategories, event.text("cat"));
+  return category == Category::kHost && event.text("name").find('#') != std::string_view::npos
+             ? Category::kAnnotation
+             : category;
+}
 
 Shape shape_of(const Fields& event) {
   return {.name = event.text("name"),

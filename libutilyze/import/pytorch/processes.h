@@ -33,6 +33,8 @@ class Processes {
   std::uint64_t thread_of(const chrome::Fields& event);
   std::uint64_t correlation_of(const chrome::Fields& event, std::optional<std::int64_t> number);
 
+  [[nodiscard]] bool is_merged() const { return labels_ > 0; }
+
   /// Delivers the processes and their GPUs.
   void deliver(Visitor& out, bool is_rocm);
   /// After deliver(): puts into a correlation the pid that was unknown when its event was read.

@@ -13,21 +13,81 @@ namespace utilyze::import::pytorch {
 namespace {
 
 constexpr std::string_view kBackwardPrefix = "autograd::engine::evaluate_function: ";
+// While nothing is launched, the stack is looked at this often, and no more than so many times.
+constexpr std::uint64_t kSamplePeriodNs = 100'000;
+constexpr std::uint64_t kMaxSamplesOfASilence = 32;
 constexpr std::uint64_t kNoNode = std::numeric_limits<std::uint64_t>::max();
 
 // PyTorch cuts the folders of sys.path off each file, so a library is known only by its name.
-constexpr auto kLibraries = std::to_array<std::string_view>(
-    {"torch",       "torchvision", "torchaudio",   "torchrec",
-     "torchao",     "triton",      "transformers", "diffusers",
-     "accelerate",  "peft",        "trl",          "timm",
-     "deepspeed",   "megatron",    "apex",         "transformer_engine",
-     "flash_attn",  "flashinfer",  "xformers",     "bitsandbytes",
-     "vllm",        "sglang",      "lightning",    "pytorch_lightning",
-     "ray",         "hydra",       "click",        "absl",
-     "numpy",       "tqdm",        "threading",    "multiprocessing",
-     "concurrent",  "asyncio",     "contextlib",   "functools",
-     "runpy",       "typing",      "queue",        "importlib",
-     "collections", "copy"});
+constexpr auto kLibraries = std::to_array<std::string_view>({"torch",
+                                                             "torchvision",
+                                                             "torchaudio",
+                                                             "torchrec",
+                                                             "torchao",
+                                                             "triton",
+                                                             "transformers",
+                                                             "diffusers",
+                                                             "accelerate",
+                                                             "peft",
+                                                             "trl",
+                                                             "timm",
+                                                             "deepspeed",
+                                                             "megatron",
+                                                             "apex",
+                                                             "transformer_engine",
+                                                             "flash_attn",
+                                                             "flashinfer",
+                                                             "xformers",
+                                                             "bitsandbytes",
+                                                             "vllm",
+                                                             "sglang",
+                                                             "lightning",
+                                                             "pytorch_lightning",
+                                                             "ray",
+                                                             "hydra",
+                                                             "click",
+                                                             "absl",
+                                                             "numpy",
+                                                             "tqdm",
+                                                             "threading",
+                                                             "multiprocessing",
+                                                             "concurrent",
+                                                             "asyncio",
+                                                             "contextlib",
+                                                             "functools",
+                                                             "runpy",
+                                                             "typing",
+                                                             "queue",
+                                                             "importlib",
+                                                             "collections",
+                                                             "copy",
+                                                             "inspect",
+                                                             "os",
+                                                             "posixpath",
+                                                             "genericpath",
+                                                             "re",
+                                                             "abc",
+                                                             "enum",
+                                                             "json",
+                                                             "logging",
+                                                             "warnings",
+                                                             "weakref",
+                                                             "_weakrefset",
+                                                             "_collections_abc",
+                                                             "dataclasses",
+                                                             "pathlib",
+                                                             "pickle",
+                                                             "random",
+                                                             "selectors",
+                                                             "socket",
+                                                             "subprocess",
+                                                             "traceback",
+                                                             "linecache",
+                                                             "zipfile",
+                                                             "PIL",
+                                                             "pandas",
+                                                             "datasets",
+                                                             "sympy"});
 
 /// From "torch/nn/modules/linear.py(124): forward". Empty for a built-in function or a module.
 std::optional<Frame> frame_named(std::string_view name) {
@@ -125,14 +185,45 @@ Stack PythonCalls::stack_of_launch(std::uint64_t correlation) const {
   return found == launch_stacks_.end() ? Stack() : found->second;
 }
 
-void PythonCalls::deliver(Visitor& out) {
-  if (!has_calls_) {
-    events_.clear();
-  }
-  // Of events that start together, the outer comes first.
+// Of events that start together, the outer comes first.
+void PythonCalls::sort_events() {
   std::ranges::stable_sort(events_, {}, [](const Event& event) {
     return std::tuple(event.start, ~event.end, event.role);
   });
+}
+
+// As the library does, it looks at the thread that launches next.
+void PythonCalls::sample_silences() {
+  std::vector<Event> samples;
+  std::optional<std::int64_t> since;
+  for (const Event& event : events_) {
+    if (event.role != Role::kLaunch && event.role != Role::kWait) {
+      continue;
+    }
+    const auto from =
+        static_cast<std::uint64_t>(std::min(since.value_or(event.start), event.start));
+    const std::uint64_t silence = static_cast<std::uint64_t>(event.start) - from;
+    const std::uint64_t count = std::min(silence / kSamplePeriodNs, kMaxSamplesOfASilence);
+    for (std::uint64_t number = 0; count > 1 && number < count; ++number) {
+      const std::uint64_t length = silence / count;
+      const auto middle = static_cast<std::int64_t>(from + number * length + length / 2);
+      samples.push_back({middle, middle, event.thread, length, 0, Role::kSample});
+    }
+    since = std::max(since.value_or(event.end), event.end);
+  }
+  events_.insert(events_.end(), samples.begin(), samples.end());
+  sort_events();
+}
+
+std::vector<PythonCalls::Sample> PythonCalls::deliver(Visitor& out, bool with_samples) {
+  std::erase_if(events_, [&](const Event& event) {
+    return event.role == Role::kWait ? !with_samples : !has_calls_;
+  });
+  sort_events();
+  if (has_calls_ && with_samples) {
+    sample_silences();
+  }
+  std::vector<Sample> samples;
   // By the rank, which is the upper half of a thread, and the sequence number. Operators that make
   // no node have the next node's number, so the last one with a number made that node.
   std::map<std::pair<std::uint64_t, std::uint64_t>, Stack> forward;
@@ -150,6 +241,13 @@ void PythonCalls::deliver(Visitor& out) {
       open.push_back({event.end, event.name, {}, parent, true});
     } else if (event.role == Role::kLaunch) {
       launch_stacks_[event.number] = stack_of(open, out);
+    } else if (event.role == Role::kWait) {
+      samples.push_back({{0, 0, stack_of(open, out), event.thread, true}, event.start, event.end});
+    } else if (event.role == Role::kSample) {
+      const auto half = static_cast<std::int64_t>(event.number / 2);
+      if (const Stack stack = stack_of(open, out)) {
+        samples.push_back({{0, 0, stack, event.thread}, event.start - half, event.start + half});
+      }
     } else if (std::ranges::none_of(open, &Open::is_backward)) {
       forward[node] = stack_of(open, out);
     }
@@ -160,6 +258,7 @@ void PythonCalls::deliver(Visitor& out) {
          "PyTorch records functions, so each line here is the first line of its function.",
          "Record with libutilyze.so for the lines themselves."});
   }
+  return samples;
 }
 
 }  // namespace utilyze::import::pytorch

@@ -87,7 +87,10 @@ class TraceListener : public chrome::Listener {
   Status deliver(Visitor& out) {
     UTILYZE_TRY(provenance_.check());
     processes_.deliver(out, rocm_.detected());
-    python_calls_.deliver(out);
+    // A host sample does not say whose GPU it is for.
+    for (const auto& [sample, start, end] : python_calls_.deliver(out, !processes_.is_merged())) {
+      events_.add(sample, start, end);
+    }
     RecordHandler completed([&]<class Record>(Record record) {
       if constexpr (std::is_same_v<Record, LaunchCall>) {
         record.stack = python_calls_.stack_of_launch(record.correlation);
@@ -116,13 +119,22 @@ class TraceListener : public chrome::Listener {
       const auto [start, end] = pytorch::times_of(event);
       events_.add(Range{.name = event.text("name"), .thread = processes_.thread_of(event)}, start,
                   end);
-    } else if (call_number_of(event) > 0 && launches_work(event.text("name"))) {
-      const std::optional<std::int64_t> start = event.nanoseconds("ts");
-      const LaunchCall call{0, correlation_of(event), processes_.thread_of(event)};
+      return;
+    }
+    const std::string_view name = event.text("name");
+    const std::uint64_t thread = processes_.thread_of(event);
+    const auto [start, end] = pytorch::times_of(event);
+    const bool is_call = call_number_of(event) > 0;
+    if (is_wait(name, start, end)) {
+      python_calls_.add_wait(event, thread);
+    }
+    events_.see_call(name, is_call ? correlation_of(event) : 0, start);
+    if (is_call && launches_work(name)) {
+      const LaunchCall call{0, correlation_of(event), thread};
       events_.add(call, start, start);
-      python_calls_.add_launch(start.value_or(0), call.thread, call.correlation);
+      python_calls_.add_launch(start.value_or(0), thread, call.correlation);
     } else {
-      python_calls_.add_operator(event, processes_.thread_of(event));
+      python_calls_.add_operator(event, thread);
     }
   }
 

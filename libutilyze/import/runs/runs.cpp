@@ -26,6 +26,16 @@ bool is_directory(const std::string& path) {
 }
 
 Status holds_no_trace(const std::string& directory) {
+  const Result<Listing> listing = list_directory(directory);
+  for (const std::string& inner :
+       listing.ok() ? listing->subdirectories : Listing().subdirectories) {
+    if (const Result<Listing> own = list_directory(inner); own.ok() && !own->files.empty()) {
+      return Status::error(
+          fmt::format("{}: the directory holds no trace, but has directories with files. Name the "
+                      "one of a run, such as {}",
+                      directory, inner));
+    }
+  }
   return Status::error(directory + ": the directory holds no trace");
 }
 

@@ -66,6 +66,7 @@ inline Json finding_json(const Finding& finding) {
           {"source", finding.source ? name_of(*finding.source) : "timing"},
           {"evidence", finding.evidence},
           {"next_step", finding.next_step},
+          {"part_of", finding.part_of},
           {"lines", list_of(finding.lines, place_json)}};
 }
 

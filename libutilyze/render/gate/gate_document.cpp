@@ -4,6 +4,7 @@
 #include "base/arithmetic.h"
 #include "gate/explanation.h"
 #include "render/gate/gate_report.h"
+#include "report/short_name.h"
 #include "report/units.h"
 #include "trace/unit_counters.h"
 #include "trace/vocabulary.h"
@@ -104,6 +105,30 @@ std::vector<Change> ordered_totals(const Outcome& outcome) {
   return totals;
 }
 
+/// The time of the whole follows the verdict only if it is the reason. Otherwise the reason does.
+std::string verdict_in_words(const Outcome& outcome, Verdict verdict) {
+  constexpr std::array kNames{"Same", "Faster", "Slower", "Inconclusive"};
+  const std::string name = kNames.at(static_cast<std::size_t>(verdict));
+  const Change* whole = outcome.whole();
+  if (whole != nullptr && whole->verdict == verdict && verdict != Verdict::kInconclusive) {
+    return name + ": " + time_taken(*whole);
+  }
+  std::vector<Change> changes = ordered_totals(outcome);
+  changes.insert(changes.end(), outcome.kernels.begin(), outcome.kernels.end());
+  const auto reason = std::ranges::find(changes, verdict, &Change::verdict);
+  std::string line =
+      name + (verdict == Verdict::kInconclusive ? ": no regression is certain" : ": no regression");
+  if (reason != changes.end() && (verdict == Verdict::kSlower || verdict == Verdict::kFaster)) {
+    line = fmt::format("{}: {} got {}", name, in_a_sentence(reason->label),
+                       verdict == Verdict::kSlower ? "worse" : "better");
+  }
+  if (whole == nullptr) {
+    return line;
+  }
+  const bool stays = whole->verdict == Verdict::kSame && verdict != Verdict::kSame;
+  return line + "; " + time_taken(*whole) + (stays ? ", which is no change" : "");
+}
+
 Section summary(const Outcome& outcome) {
   Section section{.title = headline(outcome), .badge = name_of(overall_verdict(outcome))};
   for (const std::string& obstacle : outcome.obstacles) {
@@ -117,7 +142,7 @@ Section summary(const Outcome& outcome) {
   for (const Verdict verdict : {Verdict::kSlower, Verdict::kFaster, Verdict::kInconclusive}) {
     const auto add = [&](const Change& change) {
       if (change.verdict == verdict) {
-        section.notes.push_back(change.label + ": " + change.explanation);
+        section.notes.push_back(in_a_sentence(change.label) + ": " + change.explanation);
       }
     };
     std::ranges::for_each(ordered_totals(outcome), add);
@@ -165,6 +190,9 @@ Section kernels(const Outcome& outcome) {
     if (change.presence != gate::Presence::kBoth) {
       verdict = name_of(change.presence);
     }
+    if (change.only_starts_up && change.verdict.value_or(Verdict::kSame) == Verdict::kSame) {
+      verdict = "start-up";
+    }
     std::vector<Cell>& row = section.table.rows.emplace_back(row_of(change, std::move(verdict)));
     row.emplace_back(change.share_pct);
     row.push_back(Cell(change.next_count)
@@ -172,6 +200,17 @@ Section kernels(const Outcome& outcome) {
                                      ? gate::in_unit(change.next_count, gate::Unit::kCount)
                                      : gate::from_to(change.base_count, change.next_count,
                                                      gate::Unit::kCount)));
+  }
+  std::vector<std::string> pairs;
+  for (const gate::KernelChange& change : outcome.kernels) {
+    if (!change.base_name.empty() && !change.below_floor && pairs.size() < kMaxReasons) {
+      pairs.push_back(fmt::format("{} was {}", in_a_sentence(change.label),
+                                  in_a_sentence(short_name(change.base_name))));
+    }
+  }
+  if (!pairs.empty()) {
+    section.notes.push_back(
+        fmt::format("Paired by their grid and place: {}.", fmt::join(pairs, "; ")));
   }
   section.notes.emplace_back(
       "A change leaves out the longest and the shortest tenth of the launches. A share is the "
@@ -209,16 +248,7 @@ std::string headline(const Outcome& outcome) {
   if (!outcome.judged) {
     return outcome.base_runs > 0 ? "Not comparable" : "Cannot be checked";
   }
-  constexpr std::array kVerdicts{"Same: no regression", "Faster: no regression",
-                                 "Slower: the GPU work got worse",
-                                 "Inconclusive: no regression is certain"};
-  std::string line =
-      outcome.verdict ? kVerdicts.at(static_cast<std::size_t>(*outcome.verdict)) : "";
-  if (const Change* whole = outcome.whole()) {
-    const bool says_it_all =
-        whole->verdict == outcome.verdict && whole->verdict != Verdict::kInconclusive;
-    line = (says_it_all ? line.substr(0, line.find(' ')) : line + ";") + " " + time_taken(*whole);
-  }
+  std::string line = outcome.verdict ? verdict_in_words(outcome, *outcome.verdict) : "";
   if (!outcome.limits.empty()) {
     line += line.empty() ? "" : ". ";
     if (outcome.has(Check::kFail)) {

@@ -39,6 +39,7 @@ Json kernel_json(const gate::KernelChange& change) {
                  {"new_count", change.next_count},
                  {"share_pct", rounded(change.share_pct)},
                  {"below_floor", change.below_floor},
+                 {"only_in_startup", change.only_starts_up},
                  {"counters", counters_json(change.counters)}});
   return object;
 }

@@ -29,10 +29,10 @@ class Suite {
                                 element, for_xml(message));
   }
 
-  void add(const char* group, const gate::Change& change) {
-    constexpr std::array kElements{"", "", "failure", "skipped"};
+  void add(const char* group, const gate::Change& change, bool is_strict) {
+    const std::array elements{"", "", "failure", is_strict ? "error" : "skipped"};
     if (change.verdict) {
-      add(group, change.label, kElements.at(static_cast<std::size_t>(*change.verdict)),
+      add(group, change.label, elements.at(static_cast<std::size_t>(*change.verdict)),
           change.explanation);
     }
   }
@@ -56,15 +56,16 @@ class Suite {
 
 void write_junit(const gate::Outcome& outcome, std::ostream& out) {
   Suite suite;
+  const bool is_strict = outcome.is_strict && outcome.verdict == gate::Verdict::kInconclusive;
   for (const std::string& obstacle : outcome.obstacles) {
     suite.add("runs", "comparable", outcome.judged ? "skipped" : "error", obstacle);
   }
   for (const gate::Change& change : outcome.totals) {
-    suite.add("totals", change);
+    suite.add("totals", change, is_strict);
   }
   for (const gate::KernelChange& change : outcome.kernels) {
     if (!change.below_floor) {
-      suite.add("kernels", change);
+      suite.add("kernels", change, is_strict);
     }
   }
   for (const gate::LimitResult& result : outcome.limits) {

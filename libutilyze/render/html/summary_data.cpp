@@ -48,9 +48,9 @@ Json parts_json(const DeviceRow& device) {
   }
   add("communication", "Communication only", time.communication_only_ns);
   add("copies", "Copies only", time.copies_only_ns);
-  add("idle", time.idle_before_steady_ns > 0 ? "Idle after start-up" : "Idle",
-      device.idle_ns - time.idle_before_steady_ns);
-  add("idle.startup", "Idle during start-up", time.idle_before_steady_ns);
+  add("idle", time.startup.idle_ns > 0 ? "Idle after start-up" : "Idle",
+      device.idle_ns - time.startup.idle_ns);
+  add("idle.startup", "Idle during start-up", time.startup.idle_ns);
   return parts;
 }
 
@@ -93,8 +93,8 @@ Json gpu_json(const DeviceRow& device) {
            {"span", page_duration(device.span_ns)},
            {"kernel_count", device.kernel_count},
            {"sms_source", device.time.sms_at_work_ns ? name_of(device.time.source.main()) : ""},
-           {"starts_slowly", device.has_steady_state &&
-                                 share(device.time.idle_before_steady_ns, device.span_ns) > 1},
+           {"starts_slowly",
+            device.has_steady_state && share(device.time.startup.idle_ns, device.span_ns) > 1},
            {"parts", parts_json(device)},
            {"tiles", tiles_json(device)}};
   if (const std::optional<Ceiling>& best = device.ceiling) {

@@ -56,6 +56,10 @@ void add_summary(const Report& report, const LaunchSummary& summary, Json& objec
                  {"charged_ns", summary.charged.total_ns},
                  {"charged_trimmed_ns", whole(summary.charged_trimmed.total_ns)},
                  {"charged_error_ns", whole(std::sqrt(summary.charged_trimmed.variance))},
+                 {"startup_count", summary.startup_count},
+                 {"startup_ns", summary.startup_ns},
+                 {"steady_trimmed_ns", whole(summary.steady_trimmed().total_ns)},
+                 {"steady_error_ns", whole(std::sqrt(summary.steady_trimmed().variance))},
                  {"limit", name_or_null(summary.bottleneck)},
                  {"measured_launches", summary.measured_launches},
                  {"inseparable", summary.inseparable},
@@ -143,7 +147,8 @@ Json time_json(const DeviceRow& device) {
           {"source", at_work ? Json(name_of(time.source.main())) : Json()},
           {"communication_ns", time.communication_ns},
           {"startup_idle_ns", time.startup_idle_ns},
-          {"idle_before_steady_ns", time.idle_before_steady_ns},
+          {"idle_before_steady_ns", time.startup.idle_ns},
+          {"tracing_idle_ns", device.gaps.tracing_ns},
           {"longest_gap_ns", device.gaps.longest_ns},
           {"longest_steady_gap_ns", device.gaps.longest_steady_ns}};
 }
@@ -191,6 +196,14 @@ Json device_json(const Report& report, const DeviceRow& device) {
     usage[key + "_pct"] = rounded_or_null(mean.value());
   }
   object["time"] = time_json(device);
+  const Startup& startup = device.time.startup;
+  object["startup"] = {{"idle_ns", startup.idle_ns},
+                       {"copies_only_ns", startup.copies_only_ns},
+                       {"communication_only_ns", startup.communication_only_ns},
+                       {"kernels_ns", startup.kernels_ns}};
+  add_counters(report, device.steady_counters,
+               object["steady"] = {{"span_ns", device.steady_span_ns()}});
+  object["launch_call_ns"] = rounded_or_null(device.launch_call_ns.value());
   object["ceiling"] = or_null(device.ceiling, ceiling_json);
   object["clocks"] = or_null(device.clocks, clocks_json);
   object["memory"] = device.memory ? Json{{"peak_bytes", device.memory->bytes},
@@ -258,6 +271,9 @@ Json transfer_json(const Report& report, const TransferRow& row) {
           {"total_ns", row.total_ns},
           {"pageable_count", row.pageable_count},
           {"pageable_ns", row.pageable_ns},
+          {"startup_count", row.startup_count},
+          {"startup_bytes", row.bytes ? Json(row.startup_bytes) : Json()},
+          {"startup_ns", row.startup_ns},
           {"scaled",
            scaled_json(report, report.recording.scale,
                        {{"count", row.count}, {"bytes", row.bytes}, {"total_ns", row.total_ns}})}};
@@ -267,7 +283,15 @@ Json split_json(const StepSplit& time) {
   return {{"idle_ns", time.idle_ns},
           {"copies_only_ns", time.copies_only_ns},
           {"communication_only_ns", time.communication_only_ns},
-          {"kernels_ns", time.kernels_ns}};
+          {"kernels_ns", time.kernels_ns},
+          {"missing_ns", time.missing_ns}};
+}
+
+Json graph_json(const std::pair<const std::uint32_t, GraphPasses>& entry) {
+  return {{"graph", entry.first},
+          {"count", entry.second.count},
+          {"median_ns", entry.second.lengths.quantile(0.5)},
+          {"p95_ns", entry.second.lengths.quantile(0.95)}};
 }
 
 Json loop_json(const Report& report, const LoopRow& loop, bool list_steps) {
@@ -281,6 +305,7 @@ Json loop_json(const Report& report, const LoopRow& loop, bool list_steps) {
               {"kind", name_of(loop.kind)},
               {"source", name_of(loop.source)},
               {"marker", or_null(loop.marker)},
+              {"starts_at", or_null(loop.at, place_json)},
               {"main", loop.is_main},
               {"count", loop.count},
               {"warm_up_count", loop.warm_up_count},
@@ -289,6 +314,8 @@ Json loop_json(const Report& report, const LoopRow& loop, bool list_steps) {
               {"median_ns", loop.median_ns},
               {"p95_ns", loop.p95_ns},
               {"max_ns", loop.max_ns},
+              {"untraced_ns", or_null(loop.untraced_ns())},
+              {"untraced_error_ns", loop.tracing ? Json(loop.tracing->error_ns) : Json()},
               {"spread_ns", loop.spread_ns},
               {"gpu_ns", loop.gpu_ns},
               {"kernel_count", loop.kernel_count},
@@ -298,6 +325,7 @@ Json loop_json(const Report& report, const LoopRow& loop, bool list_steps) {
               {"flops_pct", rounded_or_null(loop.flops_pct)},
               {"energy_j", or_null(loop.energy_j)},
               {"prefill_ns", or_null(loop.prefill_ns)},
+              {"graphs", list_of(loop.graphs, graph_json)},
               {"slow_steps", loop.slow.numbers}};
   const DeviceRow* device = report.device(loop.device);
   object["scaled"] =
@@ -326,6 +354,11 @@ Json function_json(const Report& report, const DeviceFunction& row) {
 
 /// What a brief report keeps of a row.
 Json main_figures(Json row) {
+  constexpr std::size_t kMaxNameBytes = 200;
+  if (row.contains("short_name") &&
+      row["name"].get_ref<const std::string&>().size() > kMaxNameBytes) {
+    row["name"] = row["short_name"];  // A template's arguments can take kilobytes.
+  }
   constexpr auto kKeys = std::to_array<std::string_view>({"id",
                                                           "name",
                                                           "short_name",

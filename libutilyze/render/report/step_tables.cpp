@@ -17,6 +17,9 @@ namespace {
 
 /// A main loop with less of the kernels' time than this is not the whole story.
 constexpr double kMostWorkPct = 80;
+/// The step without the profiler is given if it is shorter by more than this.
+constexpr double kMinTracingPct = 3;
+constexpr std::size_t kMaxGraphs = 8;
 
 struct StepOfLoop {
   const LoopRow* loop = nullptr;
@@ -112,11 +115,12 @@ Span no_loop(const Report& report) {
   if (std::ranges::any_of(report.devices, &DeviceRow::stalled)) {
     return {"No step times: exact counters stall the program.", Tone::kFaint};
   }
-  return {fmt::format(
-              "No loop was found, so there are no step times. It takes three passes, or {}s named "
-              "\"step\".",
-              report.range_term()),
-          Tone::kFaint};
+  return {
+      fmt::format(
+          "No loop was found that explains most of the time, so there are no step times. To get "
+          "them, put {}s named \"step\" around the steps.",
+          report.range_term()),
+      Tone::kFaint};
 }
 
 std::string typical_step(const LoopRow& loop) {
@@ -125,7 +129,8 @@ std::string typical_step(const LoopRow& loop) {
   for (const auto& [ns, words] : {std::pair(time.kernels_ns, "computing"),
                                   {time.communication_only_ns, "only communicating"},
                                   {time.copies_only_ns, "only copying"},
-                                  {time.idle_ns, "idle"}}) {
+                                  {time.idle_ns, "idle"},
+                                  {time.missing_ns, "not recorded"}}) {
     if (const double pct = share(ns, time.span_ns()); pct >= 0.5) {
       parts.push_back(fmt::format("{} {} ({:.0f}%)", duration(ns), words, pct));
     }
@@ -134,10 +139,38 @@ std::string typical_step(const LoopRow& loop) {
                      loop.has_all_work ? "" : "'s selected work", fmt::join(parts, ", "));
 }
 
+/// A server has a graph for each batch size. Those that are used most are listed, the fastest
+/// first.
+void add_graphs(const LoopRow& loop, const std::string& where, std::vector<Span>& notes) {
+  std::vector<std::pair<std::uint32_t, GraphPasses>> graphs(loop.graphs.begin(), loop.graphs.end());
+  keep_largest(graphs, [](const auto& graph) { return graph.second.count; }, kMaxGraphs);
+  std::ranges::sort(graphs, {},
+                    [](const auto& graph) { return graph.second.lengths.quantile(0.5); });
+  for (const auto& [graph, passes] : graphs) {
+    notes.push_back(
+        {fmt::format("{}With CUDA graph {}, a token takes {} (p95 {}), {}.", where, graph,
+                     duration(passes.lengths.quantile(0.5)),
+                     duration(passes.lengths.quantile(0.95)), counted(passes.count, "time"))});
+  }
+}
+
+std::string source_in_words(const Report& report, const LoopRow& loop) {
+  switch (loop.source) {
+    case StepSource::kNvtx:
+      return fmt::format("Steps follow the {}s", report.range_term());
+    case StepSource::kFramework:
+      return "Each step ends with the optimiser's step";
+    case StepSource::kStacks:
+      return "Steps follow the program's loop, and begin with the work of " +
+             report.lines.in_words(loop.at.value_or(SourceLine{}));
+    case StepSource::kKernels:
+      break;
+  }
+  return "Steps were inferred from the kernels alone";
+}
+
 std::string how_it_was_timed(const Report& report, const LoopRow& loop) {
-  std::string words = loop.source == StepSource::kNvtx
-                          ? fmt::format("Steps follow the {}s", report.range_term())
-                          : "Steps were found in the kernels";
+  std::string words = source_in_words(report, loop);
   if (loop.warm_up_count > 0) {
     words += fmt::format("; the first {} warm-up",
                          loop.warm_up_count == 1 ? "is" : grouped(loop.warm_up_count) + " are");
@@ -163,11 +196,18 @@ Listing list_loops(const Report& report, std::size_t top, Output output) {
   const LoopRow& main = report.loops.front();
   const std::string where = report.devices.size() > 1 ? fmt::format("GPU {}: ", main.device) : "";
   listing.notes.push_back({where + typical_step(main)});
-  for (std::size_t index = 0; index + 1 < report.loops.size(); ++index) {
-    if (const LoopRow& loop = report.loops[index]; loop.device == main.device && loop.prefill_ns) {
+  if (main.tracing && share(main.tracing->ns, main.median_ns) > kMinTracingPct) {
+    listing.notes.push_back(
+        {fmt::format("{}Without the profiler it would take about {} (±{}).", where,
+                     duration(main.untraced_ns().value_or(0)), duration(main.tracing->error_ns))});
+  }
+  for (const LoopRow& loop : report.loops) {
+    if (loop.device == main.device && loop.prefill_ns) {
       listing.notes.push_back(
-          {fmt::format("{}Prefill takes {} of a request, and decoding {} a token.", where,
-                       duration(*loop.prefill_ns), duration(report.loops[index + 1].median_ns))});
+          {fmt::format("{}The time to first token is {}.", where, duration(*loop.prefill_ns))});
+    }
+    if (loop.device == main.device && loop.graphs.size() > 1) {
+      add_graphs(loop, where, listing.notes);
     }
   }
   listing.notes.push_back({how_it_was_timed(report, main), Tone::kFaint});

@@ -22,13 +22,14 @@ void write_device_notes(const DeviceRow& device, bool alone, TextWriter& out) {
                           : "unknown";
   };
   if (alone && (best.compute_sol_pct || best.memory_sol_pct)) {
-    const std::optional<Value> tensor = device.counters[metric::kTensorActive];
-    out.paragraph(fmt::format("Speed of light: compute {}, memory {}.",
-                              tensor && !best.compute_sol_pct
-                                  ? marked_percent(kAtLeast, tensor->pct) + "%"
-                                  : words(device.counters.compute_sol(), best.compute_sol_pct),
-                              words(device.counters.memory_sol(), best.memory_sol_pct)),
-                  Tone::kPlain, 2);
+    const std::optional<Value> tensor = device.steady_counters[metric::kTensorActive];
+    out.paragraph(
+        fmt::format("Speed of light: compute {}, memory {}.",
+                    tensor && !best.compute_sol_pct
+                        ? marked_percent(kAtLeast, tensor->pct) + "%"
+                        : words(device.steady_counters.compute_sol(), best.compute_sol_pct),
+                    words(device.steady_counters.memory_sol(), best.memory_sol_pct)),
+        Tone::kPlain, 2);
   }
   const Clocks clocks = device.clocks.value_or(Clocks{});
   const bool throttled = clocks.throttled_pct >= 1.0;
@@ -46,38 +47,54 @@ void write_device_notes(const DeviceRow& device, bool alone, TextWriter& out) {
   out.paragraph(line + ".", Tone::kFaint, 2);
 }
 
-const char* what_leaves_out_startup(bool has_ceiling, bool has_steps) {
-  if (has_ceiling) {
-    return has_steps ? "; the ceiling and the findings leave that out"
-                     : "; the ceiling leaves that out";
-  }
-  return has_steps ? "; the findings leave that out" : "";
+/// A cost that lies within another finding's is shown in brackets, so that the column adds up.
+std::string unless_counted(const Finding& finding, const std::string& text) {
+  return finding.part_of.empty() ? text : "(" + text + ")";
 }
 
 }  // namespace
 
 void write_time_split(const Report& report, std::size_t top, TextWriter& out) {
-  const std::vector<DeviceRow> working = working_devices(report, top);
-  double startup = 0;
-  double span = 0;
-  for (const DeviceRow& device : working) {
-    startup += static_cast<double>(device.span_ns - device.steady_span_ns());
-    span += static_cast<double>(device.span_ns);
-  }
+  std::vector<DeviceRow> working = working_devices(report, top);
   if (working.empty()) {
     return;
   }
+  std::uint64_t span = 0;
+  std::uint64_t startup = 0;
+  std::uint64_t doubtful = 0;
+  std::uint64_t tracing = 0;
+  for (DeviceRow& device : working) {
+    span += device.span_ns;
+    doubtful += device.doubtful_startup_ns();
+    tracing += device.gaps.tracing_ns;
+    const std::uint64_t whole_ns = std::exchange(device, device.after_startup()).span_ns;
+    startup += whole_ns - device.span_ns;
+  }
   out.blank_line();
   out.table(tabulate(time_split_columns(report), working, Output::kText));
+  if (share(startup, span) >= 1) {
+    out.paragraph(
+        fmt::format(
+            "This and the findings leave out start-up, which took {} ({:.0f}% of the span).",
+            duration(startup / working.size()), share(startup, span)),
+        Tone::kFaint);
+  }
+  if (share(doubtful, span) >= 5) {
+    out.paragraph(
+        fmt::format(
+            "{:.0f}% of the span is idle before kernels stop being new, which may be start-up{}.",
+            share(doubtful, span), report.amd_only ? "" : "; the ceiling leaves that out"),
+        Tone::kFaint);
+  }
+  if (share(tracing, span - startup) >= 3) {
+    out.paragraph(
+        fmt::format(
+            "About {:.0f} points of the idle time are the profiler's, and are in no finding.",
+            share(tracing, span - startup)),
+        Tone::kFaint);
+  }
   for (const DeviceRow& device : first_of(report.devices, top)) {
     write_device_notes(device, report.devices.size() == 1, out);
-  }
-  if (share(startup, span) >= 5) {
-    const bool has_steps = std::ranges::any_of(working, &DeviceRow::has_steady_state);
-    out.paragraph(
-        fmt::format("{:.0f}% of the span is idle during start-up{}.", share(startup, span),
-                    what_leaves_out_startup(!report.amd_only, has_steps)),
-        Tone::kFaint);
   }
 }
 
@@ -91,10 +108,13 @@ void write_first_fixes(const Report& report, TextWriter& out) {
       {{.heading = "At stake", .kind = Kind::kDuration},
        [](const Finding& finding) {
          return Cell(finding.cost_ns)
-             .with_text((finding.source == Source::kBound ? "≤" : "") + duration(finding.cost_ns));
+             .with_text(unless_counted(finding, (finding.source == Source::kBound ? "≤" : "") +
+                                                    duration(finding.cost_ns)));
        }},
       {{.heading = "%", .kind = Kind::kTag},
-       [](const Finding& finding) { return fmt::format("{:.0f}", finding.share_pct); }},
+       [](const Finding& finding) {
+         return unless_counted(finding, fmt::format("{:.0f}", finding.share_pct));
+       }},
       {{.heading = "Where", .kind = Kind::kName}, [&](const Finding& finding) {
          if (!has_line(finding)) {
            return Cell();
@@ -108,6 +128,13 @@ void write_first_fixes(const Report& report, TextWriter& out) {
        }}};
   out.blank_line();
   out.table(tabulate(columns, report.findings, Output::kText));
+  for (const Finding& finding : report.findings) {
+    if (!finding.part_of.empty()) {
+      out.paragraph(fmt::format("{} is another way to win time that is counted under {}.",
+                                finding.id, fmt::join(finding.part_of, " and ")),
+                    Tone::kFaint);
+    }
+  }
 }
 
 void write_findings(const Report& report, TextWriter& out) {

@@ -41,6 +41,7 @@ struct Options {
   std::optional<double> min_share_pct;
   std::string junit;
   bool force = false;
+  bool strict = false;
 };
 
 Status report(const Options& options);

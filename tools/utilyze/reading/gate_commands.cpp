@@ -82,8 +82,9 @@ Result<int> diff(const Options& options) {
   UTILYZE_TRY(base.status());
   const Result<LoadedSide> next = load_side(options.inputs, options, rules);
   UTILYZE_TRY(next.status());
-  return conclude(gate::compare(base->runs, next->runs, *budget, options.force), *budget,
-                  {&base->runs, &next->runs}, options, rules);
+  gate::Outcome outcome = gate::compare(base->runs, next->runs, *budget, options.force);
+  outcome.is_strict = options.strict;
+  return conclude(outcome, *budget, {&base->runs, &next->runs}, options, rules);
 }
 
 Result<int> check(const Options& options) {

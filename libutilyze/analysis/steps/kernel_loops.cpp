@@ -1,4 +1,4 @@
-#include "analysis/steps/loop_choice.h"
+#include "analysis/steps/kernel_loops.h"
 
 #include <algorithm>
 #include <cmath>
@@ -11,13 +11,11 @@ namespace {
 
 using enum KernelMix::Part;
 
-constexpr std::size_t kMaxLoops = 6;
+/// No launch within a step waits this long, so what came before is start-up.
+constexpr double kMinStartupIdleNs = 1e8;
+/// What repeats for less time than this may well lie within a single step.
+constexpr double kMinLoopAfterStartupNs = 5e7;
 constexpr double kMaxLayers = 200;
-// One layer of a model has no more launches of these kinds than this, going forward.
-constexpr double kMaxProductsInALayer = 24;
-constexpr double kMaxAttentionsInALayer = 5;
-/// A loop of up to this many passes through a model, with other work after them, is one step.
-constexpr double kMaxPassesInAStep = 8.5;
 /// An iteration of fewer launches divides any other number too easily.
 constexpr double kMinTellingLaunches = 16;
 /// With fewer steps than this, the loop within them says more.
@@ -56,28 +54,12 @@ bool is_inside(const Candidate& inner, const Candidate& outer) {
   return within > 0.4 * all;
 }
 
-/// Whether the loop's body is a whole pass through a model, and not one of its layers.
-bool is_whole_pass(const Candidate& loop) {
-  const bool is_deep = loop.has(kAttention) ? loop[kAttention] > kMaxAttentionsInALayer
-                                            : loop[kProducts] > kMaxProductsInALayer;
-  return is_deep || (loop.has(kProducts) &&
-                     (loop.has(kModelEnds) || loop.has(kTokenPicks) || loop.has(kOptimiser)));
-}
-
-bool is_transformer_layer(const Candidate& loop) {
-  return loop.has(kProducts) && loop.has(kAttention) && loop.has(kNorms) && !is_whole_pass(loop) &&
-         loop.marks() <= 2 * kMaxLayers * (1 + loop.interruptions());
-}
-
 /// Micro-batches are alike, and together they have all of a step's matrix products. The layers of
 /// the forward pass have a third of them, and those of the backward pass the rest.
 bool is_micro_batch(const Candidate& inner, const Candidate& step) {
   const double share =
       inner[kProducts] * inner.marks() / std::max(step[kProducts] * step.marks(), 1.0);
-  // Any step can be cut in two, and half of the parts are then alike.
-  const bool repeats_exactly = inner.alike_share >= 0.45 && inner.marks() > 2.5 * step.marks();
-  return share >= 0.8 && inner.alike_products_share >= 0.8 &&
-         (inner.has(kModelEnds) || (!step.has(kModelEnds) && repeats_exactly));
+  return share >= 0.8 && inner.alike_products_share >= 0.8 && inner.has(kModelEnds);
 }
 
 /// Whether a loop inside another is of interest: a pass through a model, or most of a solver's
@@ -126,7 +108,7 @@ std::optional<Candidate> irregular_loop_around(const Candidate& inner,
           !kernel.stands_apart(track)) {
         continue;
       }
-      const Candidate outer = candidate_of(recurrence, &kernel);
+      const Candidate outer = candidate_of(recurrence, StepSource::kKernels, &kernel);
       const double mean = (outer.end() - outer.first()) / (outer.marks() - 1);
       // Bursts that are shorter than most of its steps would catch only the shortest.
       if (outer.whole_count >= std::max(outer.interruptions(), 1.0) &&
@@ -137,8 +119,9 @@ std::optional<Candidate> irregular_loop_around(const Candidate& inner,
       }
     }
   }
-  return candidates.empty() || !is_uniform(inner) ? std::nullopt
-                                                  : std::optional(best_marker(candidates));
+  return candidates.empty() || !is_uniform(inner)
+             ? std::nullopt
+             : std::optional(with_body(best_marker(candidates)));
 }
 
 /// `root` and the loops inside it that are of interest, the outermost first.
@@ -162,13 +145,6 @@ std::optional<std::size_t> level_with(KernelMix::Part part, const std::vector<Ca
     }
   }
   return std::nullopt;
-}
-
-/// Whether the inner loop's iterations take turns at different work, as a generator and a
-/// discriminator do, and the outer loop holds one turn of each.
-bool takes_turns(const Candidate& inner, const Candidate& outer) {
-  return inner.alike_share < 0.6 && outer.alike_share > std::max(0.55, 1.4 * inner.alike_share) &&
-         outer.launches <= kMaxPassesInAStep * inner.launches;
 }
 
 /// Whether the outer loop is a few passes and then an update. An evaluation now and then looks
@@ -210,74 +186,97 @@ std::vector<Loop> name_loops(const std::vector<Candidate>& nest,
     *level -= *level > 0 && takes_turns(nest[*level], nest[*level - 1]) ? 1 : 0;
     std::vector<Loop> loops{{nest[*level], LoopKind::kOptimiserStep}};
     if (*level + 1 < nest.size() && !nest[*level + 1].has(kOptimiser)) {
-      loops.push_back({nest[*level + 1], LoopKind::kMicroBatch, nest[*level].recurrence});
+      loops.push_back({nest[*level + 1], LoopKind::kMicroBatch, nest[*level].recurrence, true});
     }
     return loops;
   }
-  const auto token_level = level_with(kTokenPicks, nest);
-  const bool decodes = token_level && nest[*token_level].has(kAttention);
-  const std::size_t level = decodes ? *token_level : nest.size() - 1;
-  const Candidate& inner = nest[level];
-  const std::optional<Candidate> outer = loop_around(level, nest, kernels);
-  if (!outer) {
-    const bool is_cut_short = decodes && inner.recurrence->was_interrupted();
-    return {{inner, is_cut_short ? LoopKind::kToken : LoopKind::kStep}};
+  if (const auto level = level_with(kTokenPicks, nest)) {
+    const std::optional<Candidate> outer = loop_around(*level, nest, kernels);
+    if (decodes(nest[*level], outer ? &*outer : nullptr)) {
+      const bool has_requests = outer && has_one_batch_size(kernels);
+      const Loop tokens{nest[*level], LoopKind::kToken, outer ? outer->recurrence : nullptr,
+                        has_requests};
+      return has_requests ? std::vector<Loop>{{*outer, LoopKind::kRequest}, tokens}
+                          : std::vector{tokens};
+    }
   }
-  if (decodes) {
-    return {{*outer, LoopKind::kRequest}, {inner, LoopKind::kToken, outer->recurrence}};
+  const Candidate& inner = nest.back();
+  const std::optional<Candidate> outer = loop_around(nest.size() - 1, nest, kernels);
+  if (!outer) {
+    return {{inner}};
   }
   const bool is_part_of_a_step = inner.has(kProducts)
                                      ? accumulates(inner, *outer)
                                      : outer->marks() >= kFewSteps || outer->alike_share > 0.6;
   if (is_part_of_a_step) {
-    return {{*outer}, {inner, LoopKind::kIteration, outer->recurrence}};
+    return {{*outer}, {inner, LoopKind::kIteration, outer->recurrence, true}};
   }
   std::vector<Loop> loops{{inner}};
   if (outer->alike_share > 0.6 && outer->marks() >= kFewSteps) {
-    loops.push_back({*outer, LoopKind::kRound});
+    loops.push_back({*outer, LoopKind::kRound, nullptr, true});
   }
   return loops;
 }
 
-/// The program's own word on where its steps begin outranks what the kernels suggest. Only ranges
-/// around each micro-batch or token leave the loop around them as the main one.
-void add_ranges(const Candidate& ranges, std::vector<Loop>& loops) {
-  const auto same = std::ranges::find_if(
-      loops, [&](const Loop& loop) { return is_same_loop(loop.marks, ranges); });
-  if (same != loops.end()) {
-    for (Loop& loop : loops) {
-      loop.outer = loop.outer == same->marks.recurrence ? ranges.recurrence : loop.outer;
+/// What ran before the loop's first regular pass.
+Moment before_its_passes(const Candidate& loop) {
+  Moment before = loop.recurrence->first();
+  for (const Interval& interval : loop.recurrence->intervals()) {
+    if (loop.is_regular(interval) || !loop.is_regular()) {
+      break;
     }
-    same->marks = ranges;
-    if (same->kind == LoopKind::kIteration || same->kind == LoopKind::kRound) {
-      same->kind = LoopKind::kStep;
-    }
-    if (same->kind != LoopKind::kMicroBatch && same->kind != LoopKind::kToken) {
-      std::rotate(loops.begin(), same, same + 1);
-    }
-  } else if (loops.empty() ||
-             (ranges.marks() > 1 && (loops.front().kind != LoopKind::kOptimiserStep ||
-                                     ranges.launches > loops.front().marks.launches))) {
-    // Of what repeats within a program's own steps, only tokens are worth listing.
-    std::erase_if(loops, [](const Loop& loop) {
-      return loop.kind != LoopKind::kRequest && loop.kind != LoopKind::kToken;
-    });
-    loops.insert(loops.begin(), {ranges});
+    before.time += interval.ns;
+    before.totals.add(interval.totals);
+    before.mix.add(kTuning, interval.mix[kTuning] > 0);
   }
+  return before;
+}
+
+bool explain_most_time(const std::vector<std::vector<Loop>>& nests, const Moment& end) {
+  double work = 0;
+  double time = 0;
+  std::optional<Moment> first;
+  for (const std::vector<Loop>& nest : nests) {
+    const Candidate& loop = std::ranges::max_element(nest, {}, [](const Loop& one) {
+                              return one.marks.covered_work;
+                            })->marks;
+    const double with_last = 1 + 1 / std::max(loop.regular_count, 1.0);
+    work += with_last * loop.covered_work;
+    time += with_last * loop.covered_time;
+    for (const Loop& one : nest) {
+      const Moment own = before_its_passes(one.marks);
+      first = !first || own.time < first->time ? own : *first;
+    }
+  }
+  if (!first) {
+    return false;
+  }
+  Totals all = end.totals;
+  if (first->mix[kTuning] > 0 ||
+      (first->totals.long_idle >= kMinStartupIdleNs && time >= kMinLoopAfterStartupNs)) {
+    all.add(first->totals, -1);
+  } else {
+    all.work -= first->totals.kernels - first->totals.compute;  // Weights are sent to all ranks.
+  }
+  return 2 * work >= all.work && 2 * time >= all.active();
 }
 
 }  // namespace
 
-std::vector<Loop> choose_loops(std::span<const KernelHistory> kernels, const Recurrence& ranges,
-                               const Moment& end) {
+std::vector<Loop> loops_in_kernels(std::span<const KernelHistory> kernels, const Moment& end,
+                                   bool may_go_on) {
   std::vector<Candidate> regular = regular_loops(kernels, end);
   drop_epochs(regular);
   std::vector<std::vector<Loop>> nests;
   for (const Candidate& root : regular) {
-    if (!is_transformer_layer(root) && std::ranges::none_of(regular, [&](const Candidate& other) {
-          return is_inside(root, other);
-        })) {
-      nests.push_back(name_loops(nest_of(root, regular), kernels));
+    const bool is_layer =
+        is_transformer_layer(root) && root.marks() <= 2 * kMaxLayers * (1 + root.interruptions());
+    const auto holds_it = [&](const Candidate& other) { return is_inside(root, other); };
+    if (!is_layer && std::ranges::none_of(regular, holds_it)) {
+      const std::vector<Candidate> nest = nest_of(root, regular);
+      if (std::ranges::none_of(nest, is_sweep)) {
+        nests.push_back(name_loops(nest, kernels));
+      }
     }
   }
   std::ranges::stable_sort(nests, std::greater(), [](const std::vector<Loop>& nest) {
@@ -285,19 +284,15 @@ std::vector<Loop> choose_loops(std::span<const KernelHistory> kernels, const Rec
     return std::tuple(nest.front().kind == LoopKind::kOptimiserStep, is_whole_pass(inner),
                       std::max(nest.front().marks.covered_work, inner.covered_work));
   });
+  // Beside a model's loop, one that is no pass through a model is a layer's, or an autotuner's.
+  if (!nests.empty() && is_whole_pass(nests.front().back().marks)) {
+    std::erase_if(nests, [](const auto& nest) { return !is_whole_pass(nest.back().marks); });
+  }
   std::vector<Loop> loops;
   for (const std::vector<Loop>& nest : nests) {
-    // Beside a model's loop, one that is no pass through a model is a layer's, or an autotuner's.
-    const bool is_minor =
-        is_whole_pass(nests.front().back().marks) && !is_whole_pass(nest.back().marks);
-    if (!is_minor && loops.size() + nest.size() <= kMaxLoops) {
-      loops.insert(loops.end(), nest.begin(), nest.end());
-    }
+    loops.insert(loops.end(), nest.begin(), nest.end());
   }
-  if (ranges.marks() > 0) {
-    add_ranges(candidate_of(ranges, nullptr), loops);
-  }
-  return loops;
+  return may_go_on || explain_most_time(nests, end) ? loops : std::vector<Loop>();
 }
 
 }  // namespace utilyze::analysis

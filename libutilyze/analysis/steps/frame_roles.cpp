@@ -1,0 +1,87 @@
+#include "analysis/steps/frame_roles.h"
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+
+#include "report/distinct_names.h"
+
+namespace utilyze::analysis {
+namespace {
+
+struct KnownFrame {
+  std::string_view file;      ///< Part of its path.
+  std::string_view function;  ///< Without its class. Empty for any.
+  Activity activity;
+};
+
+constexpr auto kKnownFrames = std::to_array<KnownFrame>({
+    {"torch/optim/optimizer.py", "wrapper", Activity::kOptimiser},
+    {"torch/optim/", "step", Activity::kOptimiser},
+    // It leaves the optimiser's step out after an overflow.
+    {"amp/grad_scaler.py", "step", Activity::kOptimiser},
+    {"torch/nn/init.py", "", Activity::kLoading},
+    {"torch/nn/modules/module.py", "_apply", Activity::kLoading},
+    {"torch/nn/modules/module.py", "load_state_dict", Activity::kLoading},
+    {"torch/serialization.py", "load", Activity::kLoading},
+    {"", "from_pretrained", Activity::kLoading},
+    {"torch/_dynamo/convert_frame.py", "_compile", Activity::kCompiling},
+    {"torch/_inductor/compile_fx.py", "_compile_fx_inner", Activity::kCompiling},
+    {"torch/_inductor/select_algorithm.py", "", Activity::kCompiling},
+    {"triton_heuristics.py", "precompile", Activity::kCompiling},
+    {"triton_heuristics.py", "benchmark_all_configs", Activity::kCompiling},
+    {"triton_heuristics.py", "coordinate_descent_tuning", Activity::kCompiling},
+    {"triton/runtime/autotuner.py", "_bench", Activity::kCompiling},
+    {"triton/compiler/compiler.py", "compile", Activity::kCompiling},
+    {"jax/_src/compiler.py", "", Activity::kCompiling},
+    {"cupy/cuda/compiler.py", "", Activity::kCompiling},
+});
+
+Activity activity_of(std::string_view file, std::string_view function) {
+  const auto* const known = std::ranges::find_if(kKnownFrames, [&](const KnownFrame& frame) {
+    return (frame.function.empty() || frame.function == function) &&
+           file.find(frame.file) != std::string_view::npos;
+  });
+  return known == kKnownFrames.end() || file.ends_with("lr_scheduler.py") ? Activity::kProgram
+                                                                          : known->activity;
+}
+
+bool is_named_like_an_evaluation(std::string_view function) {
+  constexpr auto kWords = std::to_array<std::string_view>(
+      {"eval", "evaluate", "evaluation", "val", "valid", "validate", "validation"});
+  // Every test of pytest's begins with "test_", and runs beneath functions that end with it.
+  return function == "test" ||
+         std::ranges::any_of(words_of(function, [](char letter) { return letter != '_'; }),
+                             [&](std::string_view word) {
+                               return std::ranges::find(kWords, word) != kWords.end();
+                             });
+}
+
+}  // namespace
+
+StackRole StackRole::within(const SourceLine& at, StackId stack) const {
+  const std::string_view function =
+      std::string_view(at.function).substr(at.function.rfind('.') + 1);
+  const Activity named = activity_of(at.file, function);
+  StackRole role = *this;
+  if (named == Activity::kCompiling ||
+      (named != Activity::kProgram && !in_model && activity == Activity::kProgram)) {
+    role.activity = named;
+    role.in_update = in_update || named == Activity::kOptimiser;
+    return role;
+  }
+  // Lightning and L-BFGS run the model from within the optimiser's step.
+  if (activity == Activity::kOptimiser &&
+      (function.find("closure") != std::string_view::npos || function == "forward")) {
+    role.activity = Activity::kProgram;
+  }
+  if (role.activity == Activity::kProgram && !in_model) {
+    role.position = stack;
+    role.in_model = function == "forward";
+    role.in_generate = in_generate || function == "generate";
+    role.in_evaluation = in_evaluation || is_named_like_an_evaluation(function);
+  }
+  return role;
+}
+
+}  // namespace utilyze::analysis

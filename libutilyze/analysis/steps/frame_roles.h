@@ -1,0 +1,33 @@
+// What a frame's file and function tell of the work that is launched beneath it.
+#pragma once
+
+#include <cstdint>
+
+#include "profile/contexts.h"
+
+namespace utilyze::analysis {
+
+enum class Activity : std::uint8_t {
+  kProgram,
+  kBackward,
+  kOptimiser,
+  kLoading,    ///< Initialising, loading or moving a model's weights.
+  kCompiling,  ///< Or autotuning.
+};
+
+/// What a frame passes on to those within it.
+struct StackRole {
+  /// The role of `stack`, which is this one's stack with the frame `at` inside.
+  [[nodiscard]] StackRole within(const SourceLine& at, StackId stack) const;
+
+  Activity activity = Activity::kProgram;
+  /// The stack without the frames whose loops are not the program's: those of a model's layers, an
+  /// optimiser, a loader of weights or a compiler.
+  StackId position = 0;
+  bool in_model = false;       ///< The position is a line of the outermost model's forward().
+  bool in_update = false;      ///< An optimiser's step is under way, though it may run a closure.
+  bool in_generate = false;    ///< A function of that name is running.
+  bool in_evaluation = false;  ///< So is one that is named like an evaluation.
+};
+
+}  // namespace utilyze::analysis

@@ -1,0 +1,90 @@
+#include "analysis/steps/loop.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/arithmetic.h"
+
+namespace utilyze::analysis {
+namespace {
+
+using enum KernelMix::Part;
+
+// One layer of a model has no more launches of these kinds than this, going forward.
+constexpr double kMaxProductsInALayer = 24;
+constexpr double kMaxAttentionsInALayer = 5;
+
+/// Whether the passes of `outer` begin with much more work than a pass of `loop` has.
+bool follows_a_prefill(const Candidate& loop, const Candidate& outer) {
+  std::vector<double> work;
+  for (const Interval& interval : loop.recurrence->intervals()) {
+    work.push_back(interval.totals.work);
+  }
+  // Not counting the prefill, a pass of the outer loop has up to one more pass than it has marks.
+  const double passes = loop.marks() / outer.marks() + 1;
+  return !work.empty() && outer.mean_work() > (passes + 1) * median_of(work);
+}
+
+}  // namespace
+
+bool is_whole_pass(const Candidate& loop) {
+  const bool is_deep = loop.has(kAttention) ? loop[kAttention] > kMaxAttentionsInALayer
+                                            : loop[kProducts] > kMaxProductsInALayer;
+  return is_deep || (loop.has(kProducts) &&
+                     (loop.has(kModelEnds) || loop.has(kTokenPicks) || loop.has(kOptimiser)));
+}
+
+bool is_transformer_layer(const Candidate& loop) {
+  return loop.has(kProducts) && loop.has(kAttention) && loop.has(kNorms) && !is_whole_pass(loop);
+}
+
+bool is_sweep(const Candidate& loop) {
+  if (loop.has(kOptimiser) || loop.has(kTokenPicks)) {
+    return false;  // Sequences grow, and so may the images of a training run.
+  }
+  // A size that is run several times in a row is a stage, and stages do not come back.
+  constexpr std::size_t kMinPassesOfAStage = 3;
+  const std::vector<Interval>& intervals = loop.recurrence->intervals();
+  std::map<std::uint32_t, std::vector<double>> work_by_size;
+  double changes = 0;
+  for (auto interval = intervals.begin(); interval != intervals.end(); ++interval) {
+    work_by_size[interval->mix.shapes()].push_back(interval->totals.work);
+    changes += interval != intervals.begin() && interval->mix.shapes() != interval[-1].mix.shapes();
+  }
+  std::vector<double> stages;
+  double in_stages = 0;
+  double longest = 0;
+  for (const auto& [size, work] : work_by_size) {
+    if (work.size() >= kMinPassesOfAStage) {
+      stages.push_back(median_of(work));
+      in_stages += static_cast<double>(work.size());
+      longest = std::max(longest, static_cast<double>(work.size()));
+    }
+  }
+  const auto count = static_cast<double>(intervals.size());
+  return stages.size() >= 3 && in_stages > count / 2 && longest < 0.75 * count &&
+         changes < count - in_stages + 3 * static_cast<double>(stages.size()) &&
+         changes < count / 2 && std::ranges::max(stages) > 1.5 * std::ranges::min(stages);
+}
+
+// A classifier also attends and picks, but on whole sequences, and with no prefill.
+bool decodes(const Candidate& loop, const Candidate* outer) {
+  return loop.has(kTokenPicks) && loop.has(kAttention) && loop.has(kNorms) && loop.has(kProducts) &&
+         !loop.has(kOptimiser) && !loop.has(kBackward) &&
+         (2 * loop[kTinyGrids] > loop.launches - loop[kProducts] ||
+          (outer != nullptr && follows_a_prefill(loop, *outer)));
+}
+
+bool has_one_batch_size(std::span<const KernelHistory> kernels) {
+  const auto picks = [](const KernelHistory& kernel) {
+    return kernel.mix[kTokenPicks] * kernel.tracks.front().recurrence.marks();
+  };
+  return !kernels.empty() && std::ranges::max_element(kernels, {}, picks)->has_one_size;
+}
+
+bool takes_turns(const Candidate& inner, const Candidate& outer) {
+  return inner.alike_share < 0.6 && outer.alike_share > std::max(0.55, 1.4 * inner.alike_share) &&
+         outer.launches <= kMaxPassesInAStep * inner.launches;
+}
+
+}  // namespace utilyze::analysis
