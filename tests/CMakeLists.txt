@@ -47,8 +47,9 @@ if(UTILYZE_TOOLS)
   target_compile_definitions(tools_test PRIVATE UTILYZE_REPORT="$<TARGET_FILE:utilyze::report>")
   add_dependencies(tools_test utilyze-report)
   foreach(topic analysis/accuracy analysis/causes analysis/findings analysis/lines analysis/ranges
-                analysis/selection analysis/steps gate/gate gate/lines gate/steps import/blocks import/chrome
-                import/databases import/formats import/rocprof import/runs import/with_stack
+                analysis/selection analysis/stack_steps analysis/startup analysis/steps gate/closed
+                gate/gate gate/lines gate/steps import/blocks import/chrome import/databases
+                import/evidence import/formats import/rocprof import/runs import/with_stack
                 tools/amd tools/completion tools/kernel_detail tools/kernels tools/options tools/stack_exports
                 tools/mig tools/names tools/tables tools/bursts tools/one_profile tools/summaries)
     cmake_path(GET topic PARENT_PATH folder)
@@ -141,6 +142,8 @@ if(UTILYZE_HAVE_NVCC AND UTILYZE_CAPTURE)
   utilyze_add_cuda_program(difficult_host gpu/difficult_host.cu)
   utilyze_add_cuda_program(heat_solver gpu/heat_solver.cu)
   target_compile_options(heat_solver PRIVATE -g)
+  utilyze_add_cuda_program(conjugate_gradients gpu/programs/conjugate_gradients.cu)
+  target_compile_options(conjugate_gradients PRIVATE -g)
   utilyze_add_cuda_program(training_steps gpu/training_steps.cu)
   utilyze_add_cuda_program(launch_cost bench/launch_cost.cu)
 

@@ -205,6 +205,8 @@ Report with_findings(Profile profile) {
     std::erase_if(finding.part_of, [&](const std::string& id) {
       return std::ranges::count(report.findings, id, &Finding::id) == 0;
     });
+    finding.next_step +=
+        finding.part_of.empty() ? "" : " This is part of the idle time in other findings.";
   }
   std::ranges::stable_sort(report.findings, std::greater(), &Finding::cost_ns);
   report.findings.insert(report.findings.end(), last.begin(), last.end());

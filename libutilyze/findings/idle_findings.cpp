@@ -204,7 +204,7 @@ std::optional<Finding> host_sync(const Report& report) {
       .cost_ns = cost,
       .next_step =
           "Read results (.item(), .cpu(), print) less often or a step late, and copy from "
-          "pinned memory with non_blocking=True. This is part of the idle time in other findings.",
+          "pinned memory with non_blocking=True.",
       .part_of = {"gpu_idle", "launch_bound"}};
   const DeviceRow& worst = *std::ranges::max_element(report.devices, {}, cost_of);
   const std::uint64_t worst_cost = cost_of(worst);
@@ -219,7 +219,7 @@ std::optional<Finding> host_sync(const Report& report) {
         duration(sync.wait_ns / std::max<std::uint64_t>(sync.count, 1)),
         sync.cost_ns < worst_cost / 100
             ? ", and would drain the queue next"
-            : ", which costs " + per_step(report, worst, sync.cost_ns)));
+            : ", which costs " + per_step(report, worst, std::min(sync.cost_ns, worst_cost))));
   }
   return finding;
 }

@@ -79,32 +79,6 @@ Verdict overall(const Outcome& outcome) {
   return verdicts.contains(Verdict::kFaster) ? Verdict::kFaster : Verdict::kSame;
 }
 
-/// A side that did other work can be slower, but nothing shows that it is not.
-void refuse_gains(Outcome& outcome, const std::string& reason, bool force) {
-  if (outcome.verdict != Verdict::kSlower || force) {
-    outcome.obstacles.push_back(reason);
-    outcome.judged = force;
-  } else {
-    outcome.notes.push_back("Nothing counts as faster, as " + reason + ".");
-    const auto drop_gain = [](Change& change) {
-      if (change.verdict == Verdict::kFaster) {
-        change.verdict.reset();
-        change.explanation.clear();
-      }
-    };
-    std::ranges::for_each(outcome.totals, drop_gain);
-    std::ranges::for_each(outcome.kernels, drop_gain);
-    outcome.headline =
-        outcome.whole() != nullptr && outcome.whole()->verdict ? outcome.headline : "";
-  }
-  if (!outcome.judged) {
-    outcome.verdict.reset();
-    outcome.totals.clear();
-    outcome.kernels.clear();
-    outcome.counters.clear();
-  }
-}
-
 }  // namespace
 
 Comparison::Comparison(const Side& base, const Side& next, const Budget& budget)
@@ -330,8 +304,11 @@ KernelChange Comparison::kernel(const std::string& name) const {
   }
   change.base_count = middle(base_, count);
   change.next_count = middle(next_, count);
-  change.share_pct =
-      std::max(share(middle(base_, plain), base_ns_), share(middle(next_, plain), next_ns_));
+  const auto share_on = [&](Runs side, double all_ns) {
+    const double own_ns = middle(side, plain);
+    return share(own_ns, all_ns + (any.only_starts_up ? own_ns : 0));
+  };
+  change.share_pct = std::max(share_on(base_, base_ns_), share_on(next_, next_ns_));
   const double threshold = threshold_of(name);
   const bool asked_for = own_thresholds_.contains(name) && threshold <= budget_.threshold_pct;
   change.below_floor = change.share_pct < budget_.min_share_pct && !asked_for;
@@ -442,21 +419,19 @@ void Comparison::write_to(Outcome& outcome, bool force) const {
     outcome.totals.push_back(
         gpu_time({"compute_time", "GPU time without communication"}, outcome.kernels, false));
   }
-  const std::optional<std::string> unlike = why_unlike(outcome.kernels);
+  const Likeness alike = likeness(outcome.kernels);
   for (KernelChange& change : outcome.kernels) {
     show_recorded(change, [key = change.key](const Run& run) {
       return run.kernels.contains(key) ? run.kernels.at(key).waited_ns : 0;
     });
   }
   add_other_totals(outcome.totals);
-  add_whole_time(outcome, !unlike);
+  add_whole_time(outcome, alike.kind <= Likeness::Kind::kLacksSome);
   doubt_sampled_totals(outcome);
   outcome.counters = compare_counters(counters_of(base_, &Run::steady_counters),
                                       counters_of(next_, &Run::steady_counters));
   outcome.verdict = overall(outcome);
-  if (unlike) {
-    refuse_gains(outcome, *unlike, force);
-  }
+  refuse_gains(alike, force, outcome);
   if (!clock_words_.empty()) {
     outcome.notes.push_back("The clocks differ: " + clock_words_ + ".");
   }

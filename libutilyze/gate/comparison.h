@@ -20,6 +20,22 @@ inline constexpr double kLaunchDriftNs = 50;
 /// Makes each run's `steps` the loop by which to compare them, and returns whether there is one.
 bool choose_steps(std::span<Run> runs);
 
+/// How much of the base's work the new side did.
+struct Likeness {
+  enum class Kind : std::uint8_t {
+    kAlike,
+    kLacksSome,  ///< Kernels or sizes are gone, and nothing took their place.
+    kLacksMost,
+    kOther
+  };
+
+  Kind kind = Kind::kAlike;
+  std::string reason{};
+};
+
+/// A side that did other work can be slower, but nothing shows that it is not.
+void refuse_gains(const Likeness& likeness, bool force, Outcome& outcome);
+
 class Comparison : Pinned {
  public:
   Comparison(const Side& base, const Side& next, const Budget& budget);
@@ -63,8 +79,7 @@ class Comparison : Pinned {
   // like_with_like.cpp
   /// Makes the kernel slower if one of the sizes that all runs have is.
   void judge_sizes(KernelChange& change) const;
-  [[nodiscard]] std::optional<std::string> why_unlike(
-      const std::vector<KernelChange>& kernels) const;
+  [[nodiscard]] Likeness likeness(const std::vector<KernelChange>& kernels) const;
 
   // whole_time.cpp
   void excuse_by_host(Change& change, const Rule& rule) const;

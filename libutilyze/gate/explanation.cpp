@@ -14,6 +14,7 @@ namespace {
 
 /// In points: what even exact counters differ by from run to run.
 constexpr double kMinCounterChange = 3;
+constexpr double kMinMedianChange = 1.02;
 
 /// The median over the runs, among the values from the surest source that any run has.
 std::optional<Value> middle_of(const std::vector<Counters>& runs, std::string_view key) {
@@ -141,8 +142,10 @@ std::vector<std::string> causes_of(const KernelChange& change, const KernelFigur
     }
   }
   if (causes.empty() && change.verdict == Verdict::kSlower) {
-    causes.push_back("the same launches take " +
-                     from_to(base.median_ns, next.median_ns, Unit::kNanoseconds));
+    causes.push_back(next.median_ns > kMinMedianChange * base.median_ns
+                         ? "the same launches take " +
+                               from_to(base.median_ns, next.median_ns, Unit::kNanoseconds)
+                         : "some of its launches take longer, though the median does not");
   }
   return causes;
 }

@@ -71,37 +71,94 @@ void Comparison::judge_sizes(KernelChange& change) const {
   }
 }
 
-std::optional<std::string> Comparison::why_unlike(const std::vector<KernelChange>& kernels) const {
+Likeness Comparison::likeness(const std::vector<KernelChange>& kernels) const {
   bool any_in_common = false;
-  double common_ns = 0;
   bool has_other_work = false;
+  double gone_ns = 0;  // Of whole kernels and sizes.
+  double gone_launches = 0;
+  double fewer_ns = 0;  // Of those, and of the launches that the rest lack.
   for (const KernelChange& change : kernels) {
     if (change.only_starts_up) {
       continue;
     }
-    const bool is_in_both = change.presence == Presence::kBoth;
-    any_in_common = any_in_common || is_in_both;
-    common_ns +=
-        change.base.value_or(0) * std::min(share(change.next_count, change.base_count) / 100, 1.0);
-    // Fewer launches of a larger size, or of a fused kernel, can do all of the work.
-    if (change.presence != Presence::kVanished &&
-        share(change.next.value_or(0), next_ns_) >= kMinCommonPct / 5) {
-      const KernelFigures& now = *runs_of(next_, change.key).front();
-      has_other_work = has_other_work || !is_in_both || change.next_count > change.base_count ||
-                       (!now.shapes.empty() &&
-                        !has_size(*runs_of(base_, change.key).front(), now.shapes.front()));
+    const double was = change.base.value_or(0);
+    const double now = change.next.value_or(0);
+    if (change.presence != Presence::kBoth) {
+      gone_ns += was;
+      fewer_ns += was;
+      gone_launches += change.base_count;
+      has_other_work = has_other_work || share(now, next_ns_) >= budget_.min_share_pct;
+      continue;
     }
+    const KernelFigures& base = *runs_of(base_, change.key).front();
+    const KernelFigures& next = *runs_of(next_, change.key).front();
+    any_in_common = any_in_common || change.base_name.empty() || now > was / 2;
+    // Fewer launches of a larger size can do all of the work.
+    has_other_work =
+        has_other_work ||
+        (!change.below_floor && (change.next_count > change.base_count ||
+                                 (!next.shapes.empty() && !has_size(base, next.shapes.front()))));
+    double own_gone_ns = 0;
+    for (const SizeFigures& size : base.sizes) {
+      if (change.next_count < change.base_count && !has_size(next, size.shape)) {
+        own_gone_ns += size.trimmed.total_ns;
+        gone_launches += size.count;
+      }
+    }
+    gone_ns += own_gone_ns;
+    fewer_ns += own_gone_ns > 0
+                    ? own_gone_ns
+                    : was * std::max(1 - share(change.next_count, change.base_count) / 100, 0.0);
   }
   if (!any_in_common) {
-    return "the two sides have no kernel in common, so they may be different programs";
+    return {Likeness::Kind::kOther,
+            "the two sides have no kernel in common, so they may be different programs"};
   }
-  if (by_steps_ || has_other_work || share(common_ns, base_ns_) >= kMinCommonPct) {
-    return std::nullopt;
+  const double gone_pct = std::max(share(gone_ns, base_ns_),
+                                   share(gone_launches, base_.front().sum(&KernelFigures::count)));
+  const bool is_steps_gain =
+      by_steps_ && next_.front().steps.value_or(StepFigures{}).kernel_count <
+                       base_.front().steps.value_or(StepFigures{}).kernel_count;
+  const bool lacks_most = !by_steps_ && share(fewer_ns, base_ns_) > 100 - kMinCommonPct;
+  if (has_other_work || is_steps_gain || (!lacks_most && gone_pct < budget_.threshold_pct)) {
+    return {};
   }
-  return fmt::format(
-      "the new side has only {:.0f}% of the base's work and nothing in its place, so it may have "
-      "ended early or run only a part",
-      share(common_ns, base_ns_));
+  return {lacks_most ? Likeness::Kind::kLacksMost : Likeness::Kind::kLacksSome,
+          fmt::format("the new side lacks {}% of the base's work and has nothing in its place, so "
+                      "it may have ended early or run only a part",
+                      percent(std::min(share(fewer_ns, base_ns_), 100.0)))};
+}
+
+void refuse_gains(const Likeness& likeness, bool force, Outcome& outcome) {
+  using enum Likeness::Kind;
+  const bool is_refused = likeness.kind == kOther ||
+                          (likeness.kind == kLacksMost && outcome.verdict != Verdict::kSlower);
+  const Change* whole = outcome.whole();
+  const bool step_is_faster =
+      whole != nullptr && whole->id == "step_time" && whole->verdict == Verdict::kFaster;
+  if (is_refused) {
+    outcome.obstacles.push_back(likeness.reason);
+    outcome.judged = force;
+  }
+  if (!outcome.judged) {
+    outcome.verdict.reset();
+    outcome.totals.clear();
+    outcome.kernels.clear();
+    outcome.counters.clear();
+  } else if (likeness.kind != kAlike && !force && !step_is_faster) {
+    outcome.notes.push_back("Nothing counts as faster, as " + likeness.reason + ".");
+    const auto drop_gain = [](Change& change) {
+      if (change.verdict == Verdict::kFaster) {
+        change.verdict.reset();
+        change.explanation.clear();
+      }
+    };
+    std::ranges::for_each(outcome.totals, drop_gain);
+    std::ranges::for_each(outcome.kernels, drop_gain);
+    outcome.headline = whole != nullptr && whole->verdict ? outcome.headline : "";
+    outcome.verdict =
+        outcome.verdict == Verdict::kSlower ? Verdict::kSlower : Verdict::kInconclusive;
+  }
 }
 
 }  // namespace utilyze::gate

@@ -59,10 +59,10 @@ Change Comparison::idle() const {
     change.explanation = change.verdict == Verdict::kSame ? "" : "idle time only followed the span";
     change.verdict = Verdict::kSame;
   } else if (change.verdict != Verdict::kSame) {
-    change.explanation =
-        fmt::format("{}; idle time {}{}: {}", from_to(*change.base, *change.next, Unit::kPercent),
-                    from_to(was, now, Unit::kNanoseconds),
-                    where_idle_changed(base_, next_, now > was), change.explanation);
+    change.explanation = fmt::format(
+        "{}; idle time {}{}{}", from_to(*change.base, *change.next, Unit::kPercent),
+        from_to(was, now, Unit::kNanoseconds), where_idle_changed(base_, next_, now > was),
+        change.verdict == Verdict::kInconclusive ? ", but that is not certain" : "");
   }
   return change;
 }

@@ -55,6 +55,7 @@ KernelKind kind_of(std::string_view name) {
   kind.picks_a_token = has({"argmax", "multinomial", "sampling"});
   kind.initialises =
       has({"distribution", "fillfunctor", "philox", "curand", "copy_kernel", "__amd_rocclr_"});
+  kind.draws = has({"distribution", "multinomial", "sampling", "philox", "curand", "rand"});
   kind.tunes = has(
       {"redzone", "repeatbufferkernel", "delaykernel", "buffercomparator", "xla_fp_comparison"});
   kind.foreach = multi_tensor && !named_optimiser;

@@ -22,6 +22,7 @@ struct KernelKind {
   bool ends_a_model = false;  ///< An embedding, a pooling or a loss, which a model's layers lack.
   bool picks_a_token = false;
   bool initialises = false;  ///< It fills a tensor with a constant, random numbers or a copy.
+  bool draws = false;        ///< It draws random numbers.
   bool tunes = false;        ///< Only an autotuner launches it.
   bool elementwise = false;  ///< One pointwise operator of a framework, not fused with others.
   bool foreach = false;      ///< It applies one operator to a list of tensors.

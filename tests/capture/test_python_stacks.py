@@ -39,6 +39,14 @@ class PythonStacks(InterpreterTest):
                     ]
                     self.assertEqual(ours, json.loads(kernel["name"]))
 
+    def test_one_launch_in_127_is_timed(self):
+        self.record("stacks")
+        lines = self.run_tool("dump", "trace.bin").stdout.splitlines()
+        timed = [json.loads(line) for line in lines if '"type":"timed_launch"' in line]
+        self.assertIn(len(timed), (9, 10))
+        for launch in timed:
+            self.assertTrue(0 < launch["own_ns"] <= launch["end"] - launch["start"], launch)
+
     def test_idle_time_and_waits_go_to_their_lines(self):
         for python in INTERPRETERS:
             with self.subTest(python.parts[-3]):

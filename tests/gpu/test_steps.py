@@ -22,32 +22,55 @@ class Steps(unittest.TestCase):
         self.addCleanup(scratch.cleanup)
         self.folder = Path(os.environ.get("UTILYZE_RECORDINGS", scratch.name))
 
-    def record(self, name, command=None, suffix=""):
+    def record(self, name, command=None, suffix="", **settings):
         trace = self.folder / f"{name}{suffix}.bin"
-        variables = injected(trace)
+        variables = injected(trace, **settings)
         outcome = run(command, variables) if command else run_torch([name], variables, "loops")
         answer = outcome.json()["medians_ms"]
         trace.with_suffix(".answer").write_text(json.dumps(answer))
-        return trace, answer
+        return next(self.folder.glob(f"{trace.stem}.rank0.bin"), trace), answer
 
-    def check(self, name, command=None):
-        trace, answer = self.record(name, command)
-        found = [loop["median_ns"] / 1e6 for loop in report(trace)["steps"]]
+    def check(self, name, command=None, **settings):
+        trace, answer = self.record(name, command, **settings)
+        found = [(loop["kind"], loop["median_ns"] / 1e6) for loop in report(trace)["steps"]]
         print(f"\n{name}: its own {answer}, found {found}", file=sys.stderr)
-        self.assertEqual(bool(found), bool(answer))
-        self.assertGreaterEqual(len(found), len(answer))
-        for ours, its_own in zip(found, answer.values(), strict=False):
-            self.assertAlmostEqual(ours / its_own, 1, delta=0.03)
+        self.assertEqual([kind for kind, _ in found[:1]], list(answer)[:1])
+        for kind, its_own in answer.items():
+            ours = next((median for other, median in found if other == kind), None)
+            self.assertIsNotNone(ours, kind)
+            self.assertAlmostEqual(ours / its_own, 1, delta=0.03, msg=kind)
 
-    def test_a_solver(self):
-        self.check("solver", [program("heat_solver")])
+    def check_programs(self, *names):
+        for name in names:
+            with self.subTest(name):
+                self.check(name, [sys.executable, str(harness.HERE / f"programs/{name}.py")])
+
+    def test_solvers(self):
+        for name, stacks in itertools.product(
+            ("conjugate_gradients", "heat_solver"), ("on", "off")
+        ):
+            with self.subTest(name, stacks=stacks):
+                self.check(f"{name}_{stacks}", [program(name)], stacks=stacks)
 
     @needs("jax")
     def test_jax(self):
+        self.check_programs("jax_autoencoder")
         self.check("jax", [sys.executable, str(harness.HERE / "workloads/loops.py"), "jax"])
 
+    @needs("lightning")
+    def test_lightning(self):
+        self.check_programs("lightning_classifier")
+
+    @needs("peft")
+    def test_transformers(self):
+        self.check_programs("lora", "trainer_with_evaluation", "translation")
+
+    @needs("torch")
+    def test_programs_in_plain_pytorch(self):
+        self.check_programs("continuous_batching", "diffusion", "ppo", "recompilation", "small_gpt")
+
     @needs("transformers")
-    def test_pytorch(self):
+    def test_short_workloads(self):
         names = "convnet accumulation variable_lengths serving inference one_pass two_optimisers"
         for name in [*names.split(), "recurrent", "denoising"]:
             with self.subTest(name):

@@ -41,6 +41,8 @@ TEST_F(TextForm, FormatVersion1StillOpens) {
             read_file(SOURCE_DIR "/tests/data/format_1_calls_and_clocks.jsonl"));
   EXPECT_EQ(dump(SOURCE_DIR "/tests/data/format_1_run_id.bin"),
             read_file(SOURCE_DIR "/tests/data/format_1_run_id.jsonl"));
+  EXPECT_EQ(dump(SOURCE_DIR "/tests/data/format_1_timed_launches.bin"),
+            read_file(SOURCE_DIR "/tests/data/format_1_timed_launches.jsonl"));
 }
 
 TEST_F(TextForm, ContentDecidesHoweverTheFileWasSaved) {

@@ -1,5 +1,8 @@
 """The pytest plugin, in test suites of its own on the fake GPU."""
 
+import copy
+import json
+
 import pytest
 
 SUITE = """
@@ -43,3 +46,20 @@ def test_a_baseline_is_saved_on_request_and_then_holds(run, pytester):
     assert (pytester.path / "suite/perf/step.json").exists()
     run(arguments).assert_outcomes(passed=1)
     assert_fails(run(arguments, microseconds=20_000), "Slower*", "gemm*slower*")
+
+
+def test_an_inconclusive_comparison_is_never_a_silent_pass(run, pytester):
+    arguments = "baseline='step.json', threshold=100"
+    run(arguments, "--utilyze-save-baselines").assert_outcomes(passed=1)
+    # Repeats that disagree this much can show no change.
+    path = pytester.path / "suite/step.json"
+    baseline = json.loads(path.read_text())
+    runs = baseline["runs"] = [copy.deepcopy(baseline["runs"][0]) for _ in range(3)]
+    for one, factor in ((runs[0], 0.2), (runs[2], 5)):
+        for row in one["kernels"] + one["steps"]:
+            row.update({key: row[key] * factor for key in row if key.endswith("_ns")})
+    path.write_text(json.dumps(baseline))
+    result = run(arguments)
+    result.assert_outcomes(skipped=1)
+    result.stdout.fnmatch_lines(["*test_step: gpu_profile is inconclusive: Inconclusive*"])
+    assert_fails(run(arguments, "--utilyze-strict"), "Inconclusive*")

@@ -14,8 +14,8 @@ namespace {
 constexpr std::size_t kRememberedCalls = 100'000;
 constexpr std::size_t kMaxOpenOnAThread = 1024;
 
-/// "ProfilerStep#12", "step", "Iteration 7" and the like.
-bool is_named_like_a_step(std::string_view name) {
+/// "ProfilerStep#12", "step", "Iteration 7" and the like each get a number from 1. Others get 0.
+std::uint8_t step_name_of(std::string_view name) {
   constexpr std::array<std::string_view, 8> kNames{"profilerstep", "step",       "trainstep",
                                                    "trainingstep", "globalstep", "iteration",
                                                    "iter",         "batch"};
@@ -27,7 +27,8 @@ bool is_named_like_a_step(std::string_view name) {
       letters += static_cast<char>(std::tolower(byte));
     }
   }
-  return std::ranges::find(kNames, letters) != kNames.end();
+  const auto* const found = std::ranges::find(kNames, letters);
+  return found == kNames.end() ? 0 : static_cast<std::uint8_t>(1 + (found - kNames.begin()));
 }
 
 }  // namespace
@@ -39,7 +40,7 @@ std::optional<std::uint32_t> RangeTracker::add(const Range& range, bool has_laun
        range.name.starts_with("autograd::engine::"),
        !selection_.range.empty() && (matches(selection_.range, range.name) ||
                                      matches(selection_.range, without_numbering(range.name))),
-       is_named_like_a_step(range.name)});
+       step_name_of(range.name)});
   return name;
 }
 
@@ -71,7 +72,8 @@ void RangeTracker::open(Open range) {
     selected_until_ = std::max(selected_until_, range.end);
     windows.push({range.start, range.end});
   }
-  if (range.named_like_a_step && std::ranges::none_of(of_thread, &Open::named_like_a_step)) {
+  if (range.step_name != 0 &&
+      std::ranges::none_of(of_thread, [](const Open& other) { return other.step_name != 0; })) {
     range.step = ++steps_;
   }
   if (range.name && range.start >= counted_.start && range.start < counted_.end &&
@@ -124,7 +126,7 @@ RangeTracker::KnownPlace RangeTracker::place_on(std::uint64_t thread, std::uint3
     known.place.instance = std::max(known.place.instance, range.instance);
     if (range.step > known.place.step) {
       known.place.step = range.step;
-      known.place.step_ns = range.end - range.start;
+      known.place.step_range = {range.end - range.start, range.step_name};
     }
     if (range.name) {
       names.push_back(*range.name);

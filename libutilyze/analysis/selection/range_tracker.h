@@ -16,12 +16,18 @@
 
 namespace utilyze::analysis {
 
+/// A range that is named like a step.
+struct StepRange {
+  Time ns = 0;            ///< How long it is open.
+  std::uint8_t name = 0;  ///< Equal for names that differ only in their numbers.
+};
+
 struct Place {
   RangeSet range_set = 0;
   std::uint32_t instance = 0;  ///< The number of the selected range that it is in, or 0.
   std::uint32_t step = 0;      ///< The same for the ranges that are named like steps.
   Stack stack{};
-  Time step_ns = 0;  ///< How long that step's range is open.
+  StepRange step_range{};
 };
 
 class RangeTracker {
@@ -52,7 +58,7 @@ class RangeTracker {
     bool in_default_domain = true;
     bool is_autograd = false;  // PyTorch opened it, to run one node of the backward pass.
     bool matches = false;
-    bool named_like_a_step = false;
+    std::uint8_t step_name = 0;
     std::uint32_t instance = 0;
     std::uint32_t step = 0;
 

@@ -61,7 +61,7 @@ Choice WorkSelector::choose(const Work& work) {
   if (place.step != 0 && (selection_.steps || selection_.range.empty() || place.instance != 0)) {
     std::uint32_t& last = last_steps_[{work.device, pid_of_correlation(work.correlation)}];
     choice.in_step = true;
-    choice.starts_step = place.step > last ? std::optional(place.step_ns) : std::nullopt;
+    choice.starts_step = place.step > last ? std::optional(place.step_range) : std::nullopt;
     last = std::max(last, place.step);
   }
   if (!selection_.range.empty()) {

@@ -35,9 +35,8 @@ struct Choice {
   RangeSet range_set = 0;
   bool continues = false;  ///< The device's last work was of the same selected range.
   bool in_step = false;    ///< It was launched in a range that is named like a step.
-  /// If it is the device's first work in that range: how long the range is open.
-  std::optional<Time> starts_step{};
-  Stack launch_stack{};  ///< That of its launch call.
+  std::optional<StepRange> starts_step{};  ///< If it is the device's first work in that range.
+  Stack launch_stack{};                    ///< That of its launch call.
 };
 
 class SelectedWork : Pinned {

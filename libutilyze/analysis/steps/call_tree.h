@@ -6,9 +6,11 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "analysis/steps/frame_roles.h"
@@ -66,14 +68,19 @@ class CallTree {
     std::size_t stored = 0;
     if (frame != 0 && role.activity != Activity::kBackward &&
         role.activity != Activity::kCompiling) {
-      updates_ += is_updating_ && !role.in_update ? 1 : 0;
-      is_updating_ = role.in_update && (is_updating_ || role.activity == Activity::kOptimiser);
+      if (updating_at_ != 0 && !role.in_update) {
+        ++updates_;
+        most_at_a_line_ = std::max(most_at_a_line_, ++updates_at_[std::exchange(updating_at_, 0)]);
+      } else if (role.activity == Activity::kOptimiser) {
+        updating_at_ = frame;
+      }
       stored = in_graph || frame == cursor.frame ? 0 : move(cursor, frames, frame, now());
     }
     if (kernel_ns > 0 && role.activity != Activity::kCompiling &&
         role.activity != Activity::kLoading) {
       Node& node = nodes_[cursor.node];
       node.work += static_cast<double>(kernel_ns);
+      work_ += static_cast<double>(kernel_ns);
       ++node.launches;
       node.in_model += role.in_model ? 1 : 0;
     }
@@ -84,8 +91,11 @@ class CallTree {
   void interrupt();
 
   [[nodiscard]] const std::deque<Node>& nodes() const { return nodes_; }
-  /// Whether an optimiser has made a step.
-  [[nodiscard]] bool has_updates() const { return updates_ > 0 || is_updating_; }
+  /// The time of the kernels that neither compile nor load.
+  [[nodiscard]] double work() const { return work_; }
+  /// The steps that optimisers have made: all of them, and those of the line that made the most.
+  [[nodiscard]] std::uint64_t updates() const { return updates_ + (updating_at_ != 0 ? 1 : 0); }
+  [[nodiscard]] std::uint64_t most_updates_at_a_line() const { return most_at_a_line_; }
   [[nodiscard]] std::vector<Recurrence*> recurrences();
 
  private:
@@ -108,8 +118,11 @@ class CallTree {
   Cursor* cursor_ = nullptr;  // That of `lane_`.
   std::vector<std::uint32_t> path_;
   std::size_t in_loops_ = 0;
+  double work_ = 0;
   std::uint64_t updates_ = 0;
-  bool is_updating_ = false;
+  std::uint32_t updating_at_ = 0;  // The frame that called the step which is under way.
+  absl::flat_hash_map<std::uint32_t, std::uint64_t> updates_at_;
+  std::uint64_t most_at_a_line_ = 0;
   std::uint32_t interruptions_ = 0;
 };
 

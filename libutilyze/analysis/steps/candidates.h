@@ -48,7 +48,7 @@ struct Candidate {
   [[nodiscard]] double share_with(KernelMix::Part part) const;
 };
 
-/// The recurrence must have a mark. Its body and the shares of alike intervals are left out.
+/// Its body and the shares of alike intervals are left out.
 Candidate candidate_of(const Recurrence& recurrence, StepSource source,
                        const KernelHistory* kernel = nullptr);
 Candidate with_body(Candidate loop);

@@ -21,11 +21,12 @@ class KernelMix {
     kTokenPicks,
     kFills,
     kTuning,
+    kDraws,
     // Names do not tell these.
     kBackward,
     kTinyGrids
   };
-  static constexpr std::size_t kParts = 10;
+  static constexpr std::size_t kParts = 11;
 
   KernelMix() = default;
 
@@ -33,7 +34,7 @@ class KernelMix {
   KernelMix(const KernelKind& kind, std::uint32_t name) : signature_(hashed(name)) {
     const std::array<bool, kParts> parts{kind.multiplies,  kind.attention,    kind.norm,
                                          kind.optimiser,   kind.ends_a_model, kind.picks_a_token,
-                                         kind.initialises, kind.tunes};
+                                         kind.initialises, kind.tunes,        kind.draws};
     for (std::size_t part = 0; part < kParts; ++part) {
       counts_[part] = parts[part] ? 1 : 0;
     }

@@ -1,6 +1,7 @@
 #include "analysis/steps/loop.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include "base/arithmetic.h"
@@ -67,12 +68,34 @@ bool is_sweep(const Candidate& loop) {
          changes < count / 2 && std::ranges::max(stages) > 1.5 * std::ranges::min(stages);
 }
 
-// A classifier also attends and picks, but on whole sequences, and with no prefill.
-bool decodes(const Candidate& loop, const Candidate* outer) {
-  return loop.has(kTokenPicks) && loop.has(kAttention) && loop.has(kNorms) && loop.has(kProducts) &&
-         !loop.has(kOptimiser) && !loop.has(kBackward) &&
-         (2 * loop[kTinyGrids] > loop.launches - loop[kProducts] ||
-          (outer != nullptr && follows_a_prefill(loop, *outer)));
+// A classifier also attends and picks, but it has no prefill.
+bool decodes(const Candidate& loop, const Candidate* outer, bool in_generate) {
+  if (!loop.has(kTokenPicks) || !loop.has(kAttention) || !loop.has(kNorms) ||
+      !loop.has(kProducts) || loop.has(kOptimiser) || loop.has(kBackward)) {
+    return false;
+  }
+  // A short prompt takes no longer than a token, and a burst may hold no prefill at all.
+  // Requests then still show by their lengths, which differ.
+  const bool may_hide_prefills =
+      loop.recurrence->was_interrupted() || (outer != nullptr && outer->alike_share <= 0.6) ||
+      std::ranges::any_of(loop.recurrence->intervals(), [&](const Interval& pass) {
+        return pass.mix[kProducts] > 1.5 * loop[kProducts];
+      });
+  return in_generate || (outer != nullptr && follows_a_prefill(loop, *outer)) ||
+         (may_hide_prefills && 2 * loop[kTinyGrids] > loop.launches - loop[kProducts]);
+}
+
+bool alternates(const Candidate& loop) {
+  std::array<std::vector<double>, 2> work;
+  for (const Interval& pass : loop.recurrence->intervals()) {
+    work.at(pass.number % 2).push_back(pass.totals.work);
+  }
+  if (work[0].size() < 3 || work[1].size() < 3) {
+    return false;
+  }
+  std::ranges::sort(work, {}, median_of);
+  std::ranges::for_each(work, std::ranges::sort);
+  return work[1][work[1].size() / 4] > 1.2 * work[0][work[0].size() * 3 / 4];
 }
 
 bool has_one_batch_size(std::span<const KernelHistory> kernels) {

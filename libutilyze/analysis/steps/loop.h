@@ -28,7 +28,9 @@ bool is_transformer_layer(const Candidate& loop);
 /// no usual step.
 bool is_sweep(const Candidate& loop);
 /// Whether each pass gives each sequence one more token. `outer` may be null.
-bool decodes(const Candidate& loop, const Candidate* outer);
+bool decodes(const Candidate& loop, const Candidate* outer, bool in_generate = false);
+/// Whether its passes are large and small in turn.
+bool alternates(const Candidate& loop);
 /// Whether tokens were picked for batches of one size only. Under continuous batching they are not.
 bool has_one_batch_size(std::span<const KernelHistory> kernels);
 /// Whether the inner loop's iterations take turns at different work, as a generator and a

@@ -5,11 +5,13 @@
 
 #include "analysis/steps/kernel_loops.h"
 #include "analysis/steps/stack_loops.h"
+#include "base/arithmetic.h"
 
 namespace utilyze::analysis {
 namespace {
 
 constexpr std::size_t kMaxLoops = 6;
+constexpr double kMinShareOfStackLoops = 0.25;
 constexpr std::size_t kMaxStepsOfALoop = 16'384;
 /// Enough to tell whether a recurrence is regular, should it become one of the loops later.
 constexpr std::size_t kMinIntervals = 24;
@@ -41,7 +43,9 @@ void add_inner_loop(const std::vector<Loop>& in_kernels, std::vector<Loop>& loop
     return;
   }
   Loop loop{inner->marks, LoopKind::kIteration, outer.marks.recurrence, true};
-  if (is_whole_pass(loop.marks) && loop.marks.marks() > kMaxPassesInAStep * outer.marks.marks()) {
+  const bool is_one_replay =
+      std::ranges::any_of(outer.marks.recurrence->intervals(), &Interval::graph);
+  if (!is_one_replay && is_round(outer.marks, loop.marks, is_whole_pass(loop.marks))) {
     loop.kind = inner->kind == LoopKind::kToken ? LoopKind::kToken : LoopKind::kStep;
     outer.kind = LoopKind::kRound;
     std::swap(loop.shares_time, outer.shares_time);
@@ -65,7 +69,13 @@ void LoopFinder::add_shape(const WorkRole& role, std::uint32_t subject) {
 std::vector<Loop> LoopFinder::candidates(const Moment& end, bool may_go_on) const {
   std::vector<Loop> loops = loops_in_stacks(tree_, kernels_);
   // After each interruption, stacks lose a pass. Short bursts do not have that many.
-  if (loops.empty() || loops.front().marks.whole_count < 2 * (interruptions_ - 1.0)) {
+  const bool is_cut_up =
+      !loops.empty() && loops.front().marks.whole_count < 2 * (interruptions_ - 1.0);
+  // A loop that warms up before a graph is captured is not the program's.
+  const double work = total_of(loops, [](const Loop& loop) {
+    return loop.shares_time ? 0 : loop.marks.mean_work() * loop.marks.marks();
+  });
+  if (loops.empty() || is_cut_up || work < kMinShareOfStackLoops * tree_.work()) {
     loops = loops_in_kernels(kernels_, end, may_go_on);
   } else if (loops.size() == 1 && loops.front().kind == LoopKind::kStep) {
     add_inner_loop(loops_in_kernels(kernels_, end, may_go_on), loops);

@@ -36,7 +36,9 @@ class LoopFinder {
   void add_work(const LoopWork& work, const GetTotals& totals) {
     const auto now = [&] { return moment(work.start, totals()); };
     const bool is_kernel = work.role.kind != WorkKind::kTransfer;
-    marked_.add_work(work.end, work.in_step, work.in_update, now);
+    marked_.add_work(work.start, work.end, work.in_step,
+                     work.in_update || work.stack.activity == Activity::kOptimiser, now);
+    marked_.has_update_ranges = marked_.has_update_ranges || work.in_update;
     if (work.frame != 0 || tree_.nodes().size() > 1) {
       stored_ += tree_.add(frames_, work.frame, work.lane, work.stack,
                            is_kernel ? work.end - work.start : 0, now);
@@ -52,8 +54,8 @@ class LoopFinder {
       make_room(totals());
     }
   }
-  void add_step_range(Time start, Time host_ns, const Totals& totals) {
-    marked_.add_step(moment(start, totals), host_ns);
+  void add_step_range(std::uint32_t name, Time start, Time host_ns, const Totals& totals) {
+    marked_.add_step(name, moment(start, totals), host_ns);
     ++stored_;
   }
   /// After the first node of a graph's replay was added.

@@ -1,6 +1,7 @@
 // The steps that a program marks with ranges, and those that its framework does.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -14,16 +15,18 @@ class MarkedLoops {
   MarkedLoops();
 
   /// Before the first work of a range that is named like a step, and is open for `host_ns`.
-  void add_step(const Moment& now, Time host_ns);
+  void add_step(std::uint32_t name, const Moment& now, Time host_ns);
 
-  /// `in_update`: it was launched in the range that PyTorch puts around an optimiser's step.
+  /// `in_update`: it was launched in an optimiser's step, as PyTorch's range or the stack shows.
   template <class Now>
-  void add_work(Time end, bool in_step, bool in_update, const Now& now) {
-    if (in_step) {
-      steps_end_.reset();
-      work_end_ = std::max(work_end_, end);
-    } else if (steps_.marks() > 0 && !steps_end_) {
-      steps_end_ = now();
+  void add_work(Time start, Time end, bool in_step, bool in_update, const Now& now) {
+    if (latest_ != nullptr && in_step) {
+      latest_->end.reset();
+      latest_->work_end = std::max(latest_->work_end, end);
+      latest_->work += end - start;
+      latest_->updates = latest_->updates || in_update;
+    } else if (latest_ != nullptr && !latest_->end) {
+      latest_->end = now();
     }
     if (in_update == after_update_.has_value()) {
       switch_update(in_update, now());
@@ -34,19 +37,29 @@ class MarkedLoops {
   /// outrank.
   void add_to(std::vector<Loop>& loops, const Moment& end) const;
 
-  [[nodiscard]] std::vector<Recurrence*> recurrences() {
-    return {&steps_, &updates_, &pairs_of_updates_};
-  }
+  [[nodiscard]] std::vector<Recurrence*> recurrences();
+
+  /// With stacks alone, a program's first optimiser's step cannot be told from its set-up.
+  bool has_update_ranges = false;
 
  private:
+  /// The ranges of one name.
+  struct Steps {
+    Recurrence starts;
+    Time host_ns = 0;  // Of the last.
+    // Of the work within them.
+    Time work = 0;
+    Time work_end = 0;
+    bool updates = false;
+    std::optional<Moment> end;  // That of the first work after the last.
+  };
+
   void switch_update(bool in_update, const Moment& now);
-  [[nodiscard]] Loop steps(const Moment& end) const;
+  [[nodiscard]] static Loop loop_of(const Steps& steps, const Moment& end);
   [[nodiscard]] Loop updates(const Moment& end) const;
 
-  Recurrence steps_;
-  Time host_ns_ = 0;   // Of the last step.
-  Time work_end_ = 0;  // Of the work in steps.
-  std::optional<Moment> steps_end_;
+  std::map<std::uint32_t, Steps> steps_;  // By name.
+  Steps* latest_ = nullptr;
   // An optimiser's step runs from the end of one update to the end of the next.
   Recurrence updates_;
   Recurrence pairs_of_updates_;

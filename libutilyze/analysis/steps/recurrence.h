@@ -61,8 +61,11 @@ class Recurrence {
   [[nodiscard]] std::uint64_t marks() const { return marks_; }
   /// Whether launches were missing before its last mark that was noted.
   [[nodiscard]] bool was_interrupted() const { return opened_.interruptions > 0; }
-  /// The first mark, of which there must be one.
-  [[nodiscard]] const Moment& first() const { return *first_; }
+  /// All 0 without a mark.
+  [[nodiscard]] const Moment& first() const {
+    static constexpr Moment kNone;
+    return first_ ? *first_ : kNone;
+  }
   [[nodiscard]] std::uint64_t second_launch() const { return second_launch_; }
   [[nodiscard]] std::uint64_t last_launch() const { return last_launch_; }
   [[nodiscard]] const std::vector<Interval>& intervals() const { return intervals_; }

@@ -152,7 +152,8 @@ void DeviceAnalysis::add_work(std::uint32_t subject, const Work& work, const Cho
   const std::uint32_t number = is_site ? site_of(subject, context, work.graph, trace) : subject;
   const auto stream = static_cast<std::uint16_t>(work.stream == 0 ? 0 : 1 + work.stream % 0xffff);
   if (choice.starts_step) {
-    stream_.add(DeviceStream::Kind::kStep, work.start, work.start + *choice.starts_step);
+    stream_.add(DeviceStream::Kind::kStep, work.start, work.start + choice.starts_step->ns,
+                choice.starts_step->name);
   }
   stream_.add(
       {work.start, work.end, number, stream, DeviceStream::Kind::kWork,

@@ -108,11 +108,12 @@ inline void DeviceStream::pass_work(const Event& event) {
   if (course_log.is_due(event.start)) {
     course_log.note(event.start, totals_at(event.start));
   }
-  const std::optional<Time> step_ns = std::exchange(step_ns_, std::nullopt);
+  const bool starts_step = std::exchange(step_.kind, Kind::kWork) == Kind::kStep;
   if (role.selected || selects_steps_) {
     LoopFinder& finder = loop_finders[role.owner];
-    if (step_ns) {
-      finder.add_step_range(event.start, *step_ns, totals_at(event.start));
+    if (starts_step) {
+      finder.add_step_range(step_.subject, event.start, step_.end - step_.start,
+                            totals_at(event.start));
     }
     finder.add_work(
         {role, event.start, event.end, site.role, site.frame,
@@ -172,7 +173,7 @@ void DeviceStream::pass_events(Time until) {
         ledger.add_missing(event.start, event.end);
         break;
       case Kind::kStep:
-        step_ns_ = event.end - event.start;
+        step_ = event;
         break;
       case Kind::kTimedLaunch:
         ledger.tracing.add({event.start, event.end, event.subject});

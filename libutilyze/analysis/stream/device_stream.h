@@ -136,7 +136,7 @@ class DeviceStream {
   std::vector<Site> sites_;
   std::vector<PositionFrame> frames_{PositionFrame{}};
   std::uint8_t replay_ = 0;
-  std::optional<Time> step_ns_;  // Of the step that the next work begins.
+  Event step_;  // Of kind kStep if the next work begins one.
   DeviceMeter meter_;
   std::size_t passed_ = 0;
   std::vector<Extent> interruptions_;  // Those that no work has followed yet.

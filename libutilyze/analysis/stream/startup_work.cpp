@@ -64,7 +64,11 @@ void StartupWork::end_with(const LoopSummary& loop) {
   for (const Launch& launch : first_ | std::views::reverse) {
     Counts& counts = by_name[name_of_work(subjects_[launch.subject])];
     const double in_a_step = (counts.all - counts.before) / steady;
-    if (counts.before > (warm_up + 1) * in_a_step && ++counts.kept > warm_up * in_a_step + 0.5) {
+    // The first steady step may launch some before the work that marks it.
+    const double early =
+        std::clamp((std::round(in_a_step) - in_a_step) * steady, 0.0, std::round(in_a_step));
+    if (counts.before > (warm_up + 1) * in_a_step &&
+        ++counts.kept > warm_up * in_a_step + early + 0.5) {
       take(launch);
     }
   }

@@ -66,7 +66,7 @@ void IdleCharges::note_waits(Time start, Time end) {
   for (Sample& sample : samples_) {
     if (sample.waits && sample.end <= end + kSkewNs) {
       sample.waits = false;
-      if (sample.start < start && sample.end + kSkewNs >= start) {
+      if (sample.start < start && sample.end + kSkewNs >= start && !sample.site.compiles) {
         begin_lead(sample, std::min(sample.end, start) - sample.start);
       }
     }

@@ -139,7 +139,7 @@ void EventSpool::add(Record record, std::optional<std::int64_t> start,
     if constexpr (requires { record.end; }) {
       record.end = static_cast<Time>(*end + kBias);
     }
-    any_on_gpu_ = any_on_gpu_ || !requires { record.thread; };
+    any_on_gpu_ = any_on_gpu_ || (!requires { record.thread; } && !std::is_same_v<Record, Pause>);
     trace::deliver(held_.records(), record);
   }
 }

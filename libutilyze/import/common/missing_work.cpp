@@ -64,6 +64,14 @@ MissingWork::Found MissingWork::find() {
   // The last launches may have been queued when the recording ended.
   const bool ends_with_the_work = calls_.empty() || static_cast<double>(calls_.back().time) <=
                                                         static_cast<double>(last_end) + kMaxLateNs;
+  const auto has_work = [&](const Call& call) {
+    return std::ranges::binary_search(work_, call.correlation, {}, &Work::correlation);
+  };
+  if (!calls_.empty() && std::ranges::none_of(work_, &Work::is_kernel) &&
+      std::ranges::none_of(calls_, has_work)) {
+    const Period all{calls_.front().time, std::max(calls_.back().time, last_end)};
+    return {calls_.size(), {all}};
+  }
   Found found;
   std::optional<std::int64_t> first_start;
   // By process: that of the work that it launched later.

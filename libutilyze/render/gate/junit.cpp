@@ -1,7 +1,9 @@
 // The gate's outcome as JUnit XML: a regression is a failure, what cannot be judged an error, and
 // what is inconclusive is skipped.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include <algorithm>
 #include <map>
 
 #include "render/format/escapes.h"
@@ -59,6 +61,15 @@ void write_junit(const gate::Outcome& outcome, std::ostream& out) {
   const bool is_strict = outcome.is_strict && outcome.verdict == gate::Verdict::kInconclusive;
   for (const std::string& obstacle : outcome.obstacles) {
     suite.add("runs", "comparable", outcome.judged ? "skipped" : "error", obstacle);
+  }
+  const auto is_open = [](const gate::Change& change) {
+    return change.verdict == gate::Verdict::kInconclusive;
+  };
+  if (outcome.verdict == gate::Verdict::kInconclusive &&
+      std::ranges::none_of(outcome.totals, is_open) &&
+      std::ranges::none_of(outcome.kernels, is_open)) {
+    suite.add("runs", "same work", is_strict ? "error" : "skipped",
+              fmt::to_string(fmt::join(outcome.notes, " ")));
   }
   for (const gate::Change& change : outcome.totals) {
     suite.add("totals", change, is_strict);

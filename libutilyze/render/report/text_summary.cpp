@@ -130,8 +130,8 @@ void write_first_fixes(const Report& report, TextWriter& out) {
   out.table(tabulate(columns, report.findings, Output::kText));
   for (const Finding& finding : report.findings) {
     if (!finding.part_of.empty()) {
-      out.paragraph(fmt::format("{} is another way to win time that is counted under {}.",
-                                finding.id, fmt::join(finding.part_of, " and ")),
+      out.paragraph(fmt::format("{} is in brackets, as its gaps are also under {}.", finding.id,
+                                fmt::join(finding.part_of, " and ")),
                     Tone::kFaint);
     }
   }

@@ -1,4 +1,4 @@
-"""Programs whose steps the report must find from their kernels alone. None of them uses NVTX.
+"""Programs whose steps the report must find. None of them uses NVTX.
 
 Usage: loops.py NAME. Prints one line of JSON with the median of each loop, in milliseconds, as the
 program measured it.
@@ -80,7 +80,7 @@ def convnet() -> Medians:
         if step == 22:
             with tempfile.TemporaryFile() as file:
                 torch.save([model.state_dict(), optimiser.state_dict()], file)
-    return {"step": steps.median_ms()}
+    return {"optimiser_step": steps.median_ms()}
 
 
 def train(batches: list[list[tuple[int, int]]]) -> Medians:
@@ -95,7 +95,7 @@ def train(batches: list[list[tuple[int, int]]]) -> Medians:
         nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimiser.step()
         optimiser.zero_grad()
-    return {"step": steps.median_ms()}
+    return {"optimiser_step": steps.median_ms()}
 
 
 def accumulation() -> Medians:
@@ -160,7 +160,7 @@ def two_optimisers() -> Medians:
         optimisers[0].step()
         for optimiser in optimisers:
             optimiser.zero_grad()
-    return {"step": steps.median_ms()}
+    return {"optimiser_step": steps.median_ms()}
 
 
 def recurrent() -> Medians:
@@ -176,25 +176,23 @@ def recurrent() -> Medians:
         head(state[0]).square().mean().backward()
         optimiser.step()
         optimiser.zero_grad()
-    return {"step": steps.median_ms()}
+    return {"optimiser_step": steps.median_ms()}
 
 
 def denoising() -> Medians:
-    """Images of 12 passes each through a small convolutional network, with no optimiser.
-
-    No kernel shows where a pass ends, so the passes cannot be told from a larger model's blocks.
-    """
+    """Images of 12 passes each through a small convolutional network, with no optimiser."""
     parts = [(nn.Conv2d(64, 64, 3, padding=1), nn.GroupNorm(8, 64), nn.SiLU()) for _ in range(5)]
     network = nn.Sequential(*itertools.chain(*parts)).cuda().half()
-    images = Stopwatch()
+    images, passes = Stopwatch(), Stopwatch()
     with torch.no_grad():
         for _ in range(8):
             images.mark()
             x = torch.randn(16, 64, 256, 256, device="cuda", dtype=torch.half)
             for _ in range(12):
+                passes.mark()
                 x = x - 0.1 * network(x)
             x.clamp(0, 1)[0, :3].cpu()
-    return {"image": images.median_ms()}
+    return {"step": passes.median_ms(), "round": images.median_ms()}
 
 
 def host_bound(extra_host_s: float = 0) -> Medians:
@@ -213,7 +211,7 @@ def host_bound(extra_host_s: float = 0) -> Medians:
         until = time.perf_counter() + extra_host_s
         while time.perf_counter() < until:
             pass
-    return {"step": steps.median_ms()}
+    return {"optimiser_step": steps.median_ms()}
 
 
 def jax_training() -> Medians:
