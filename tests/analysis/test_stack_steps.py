@@ -158,6 +158,46 @@ class StackSteps(ToolTest):
                 row["median_ns"] / US, 19 * (10 * row["graph"] + 1) + 32, delta=4
             )
 
+    def test_prompts_that_join_a_large_batch_need_not_be_long(self):
+        trace, chance = Program(), random.Random(2)
+        for step in range(200):
+            if step == 0 or chance.random() < 0.12:
+                trace.load(10).language_model(11, batch=500)
+            trace.load(19).language_model(20, batch=128, graph=1, correlation=step + 1)
+        self.assertEqual([kind for kind, _ in self.loops(trace)], ["token", "prefill"])
+
+    def test_a_librarys_beam_search_gives_tokens_without_an_argmax(self):
+        search = f"{LIBRARY}/transformers/generation/utils.py"
+        trace, generate = Program(), f"{search}:2500 GenerationMixin.generate"
+        for number in range(5):
+            trace.load(10)
+            for _ in range(10 + number):
+                trace.forward(11, generate, f"{search}:3500 GenerationMixin._beam_search")
+                stack = trace.at(11, generate, f"{search}:3510 GenerationMixin._beam_search")
+                trace.kernel("gatherTopK", 5 * US, stack=stack)
+        self.assertEqual(self.loops(trace), [("request", 5), ("token", 60)])
+
+    def test_without_stacks_a_pass_that_takes_input_is_a_step_and_its_epoch_is_not(self):
+        trace = Program()
+        for _ in range(5):
+            for passes, kernels in ((30, ("fprop", "fusion", "dgrad", "wgrad")), (6, ("fprop",))):
+                for _ in range(passes):
+                    trace.copy(20 * US)
+                    for name in kernels:
+                        trace.kernel(name, 100 * US, 3)
+        main = self.json(trace)["steps"][0]
+        self.assertEqual((main["kind"], main["count"]), ("step", 150))
+
+    def test_without_stacks_half_of_a_solvers_iteration_is_no_loop(self):
+        trace = Program()
+        for solve in range(20):
+            trace.kernel("begin", 10 * US)
+            for _ in range(15 + solve * solve % 23):
+                for name in ("laplace", "dot", "combine", "combine", "dot", "combine"):
+                    trace.kernel(name, 50 * US)
+        solves, iterations = self.json(trace)["steps"]
+        self.assertEqual((solves["count"], iterations["median_ns"]), (20, 306 * US))
+
     def test_a_sweep_and_an_autotuner_have_no_steps(self):
         for with_stacks in (True, False):
             trace = Program()

@@ -68,6 +68,6 @@ int main() {
       std::swap(heat, next);
     }
   }
-  std::printf("{\"medians_ms\": {\"step\": %f, \"iteration\": %f}}\n", median_ms(steps),
+  std::printf("{\"times_ms\": {\"step\": %f, \"iteration\": %f}}\n", median_ms(steps),
               median_ms(sweeps));
 }

@@ -6,6 +6,7 @@ If UTILYZE_RECORDINGS names a folder, the traces and the programs' answers are l
 import itertools
 import json
 import os
+import statistics
 import sys
 import tempfile
 import unittest
@@ -26,18 +27,23 @@ class Steps(unittest.TestCase):
         trace = self.folder / f"{name}{suffix}.bin"
         variables = injected(trace, **settings)
         outcome = run(command, variables) if command else run_torch([name], variables, "loops")
-        answer = outcome.json()["medians_ms"]
+        answer = outcome.json()["times_ms"]
         trace.with_suffix(".answer").write_text(json.dumps(answer))
         return next(self.folder.glob(f"{trace.stem}.rank0.bin"), trace), answer
 
     def check(self, name, command=None, **settings):
         trace, answer = self.record(name, command, **settings)
-        found = [(loop["kind"], loop["median_ns"] / 1e6) for loop in report(trace)["steps"]]
-        print(f"\n{name}: its own {answer}, found {found}", file=sys.stderr)
-        self.assertEqual([kind for kind, _ in found[:1]], list(answer)[:1])
+        loops = report(trace)["steps"]
+        print(f"\n{name}: found {[loop['kind'] for loop in loops]}", file=sys.stderr)
+        self.assertEqual([loop["kind"] for loop in loops[:1]], list(answer)[:1])
         for kind, its_own in answer.items():
-            ours = next((median for other, median in found if other == kind), None)
-            self.assertIsNotNone(ours, kind)
+            loop = next((loop for loop in loops if loop["kind"] == kind), None)
+            self.assertIsNotNone(loop, kind)
+            # Where steps vary, a median moves with each one that is left out as warm-up.
+            if isinstance(its_own, list):
+                its_own = statistics.median(its_own[loop["warm_up_count"] :])
+            ours = loop["median_ns"] / 1e6
+            print(f"  {kind}: its own {its_own:.4g} ms, found {ours:.4g}", file=sys.stderr)
             self.assertAlmostEqual(ours / its_own, 1, delta=0.03, msg=kind)
 
     def check_programs(self, *names):

@@ -79,6 +79,7 @@ StackRole StackRole::within(const SourceLine& at, StackId stack) const {
     role.position = stack;
     role.in_model = function == "forward";
     role.in_generate = in_generate || function == "generate";
+    role.in_decoder = in_decoder || at.file.ends_with("transformers/generation/utils.py");
     role.in_evaluation = in_evaluation || is_named_like_an_evaluation(function);
   }
   return role;

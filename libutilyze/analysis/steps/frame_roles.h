@@ -28,6 +28,7 @@ struct StackRole {
   bool in_update = false;      ///< An optimiser's step is under way, though it may run a closure.
   bool in_generate = false;    ///< A function of that name is running.
   bool in_evaluation = false;  ///< So is one that is named like an evaluation.
+  bool in_decoder = false;     ///< So is a library's search for tokens.
 };
 
 }  // namespace utilyze::analysis

@@ -72,7 +72,9 @@ bool is_worth_listing(const Candidate& inner, const Candidate& outer) {
       !is_whole_pass(inner)) {
     return false;
   }
-  return inner.covered_work >= 0.3 * outer.covered_work;
+  // A solver's iteration may well call the same kernels twice.
+  return inner.covered_work >= 0.3 * outer.covered_work &&
+         (outer.has(kProducts) || inner.marks() > 2.5 * outer.marks());
 }
 
 /// Whether the loop's iterations all do about the same work.

@@ -24,9 +24,10 @@ class KernelMix {
     kDraws,
     // Names do not tell these.
     kBackward,
-    kTinyGrids
+    kTinyGrids,
+    kUploads
   };
-  static constexpr std::size_t kParts = 11;
+  static constexpr std::size_t kParts = 12;
 
   KernelMix() = default;
 

@@ -31,8 +31,10 @@ bool follows_a_prefill(const Candidate& loop, const Candidate& outer) {
 bool is_whole_pass(const Candidate& loop) {
   const bool is_deep = loop.has(kAttention) ? loop[kAttention] > kMaxAttentionsInALayer
                                             : loop[kProducts] > kMaxProductsInALayer;
-  return is_deep || (loop.has(kProducts) &&
-                     (loop.has(kModelEnds) || loop.has(kTokenPicks) || loop.has(kOptimiser)));
+  // Only a transformer's layers are ever fetched from the host one by one.
+  const bool takes_input = loop.has(kUploads) && !loop.has(kAttention);
+  return is_deep || (loop.has(kProducts) && (takes_input || loop.has(kModelEnds) ||
+                                             loop.has(kTokenPicks) || loop.has(kOptimiser)));
 }
 
 bool is_transformer_layer(const Candidate& loop) {
@@ -69,20 +71,26 @@ bool is_sweep(const Candidate& loop) {
 }
 
 // A classifier also attends and picks, but it has no prefill.
-bool decodes(const Candidate& loop, const Candidate* outer, bool in_generate) {
-  if (!loop.has(kTokenPicks) || !loop.has(kAttention) || !loop.has(kNorms) ||
-      !loop.has(kProducts) || loop.has(kOptimiser) || loop.has(kBackward)) {
+bool decodes(const Candidate& loop, const Candidate* outer, const StackRole& role) {
+  if (!loop.has(kProducts) || loop.has(kOptimiser) || loop.has(kBackward)) {
     return false;
   }
-  // A short prompt takes no longer than a token, and a burst may hold no prefill at all.
-  // Requests then still show by their lengths, which differ.
-  const bool may_hide_prefills =
-      loop.recurrence->was_interrupted() || (outer != nullptr && outer->alike_share <= 0.6) ||
-      std::ranges::any_of(loop.recurrence->intervals(), [&](const Interval& pass) {
-        return pass.mix[kProducts] > 1.5 * loop[kProducts];
-      });
-  return in_generate || (outer != nullptr && follows_a_prefill(loop, *outer)) ||
-         (may_hide_prefills && 2 * loop[kTinyGrids] > loop.launches - loop[kProducts]);
+  if (role.in_decoder || !loop.has(kTokenPicks) || !loop.has(kAttention) || !loop.has(kNorms)) {
+    return role.in_decoder;
+  }
+  const std::vector<Interval>& passes = loop.recurrence->intervals();
+  const auto prefills = std::ranges::count_if(
+      passes, [&](const Interval& pass) { return pass.mix[kProducts] > 1.5 * loop[kProducts]; });
+  const double tiny_share = loop[kTinyGrids] / std::max(loop.launches - loop[kProducts], 1.0);
+  // A short prompt takes no longer than a token, and a burst may hold no prefill at all. Requests
+  // then still show by their lengths, which differ.
+  const bool may_hide_prefills = prefills > 0 || loop.recurrence->was_interrupted() ||
+                                 (outer != nullptr && outer->alike_share <= 0.6);
+  // With a large batch few grids are tiny, but prompts keep joining it.
+  const bool admits_prompts =
+      prefills >= 3 && (tiny_share > 0.2 || std::ranges::any_of(passes, &Interval::graph));
+  return role.in_generate || (outer != nullptr && follows_a_prefill(loop, *outer)) ||
+         (may_hide_prefills && tiny_share > 0.5) || admits_prompts;
 }
 
 bool alternates(const Candidate& loop) {

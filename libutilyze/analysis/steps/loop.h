@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "analysis/steps/candidates.h"
+#include "analysis/steps/frame_roles.h"
 #include "profile/steps.h"
 
 namespace utilyze::analysis {
@@ -28,7 +29,7 @@ bool is_transformer_layer(const Candidate& loop);
 /// no usual step.
 bool is_sweep(const Candidate& loop);
 /// Whether each pass gives each sequence one more token. `outer` may be null.
-bool decodes(const Candidate& loop, const Candidate* outer, bool in_generate = false);
+bool decodes(const Candidate& loop, const Candidate* outer, const StackRole& role = {});
 /// Whether its passes are large and small in turn.
 bool alternates(const Candidate& loop);
 /// Whether tokens were picked for batches of one size only. Under continuous batching they are not.

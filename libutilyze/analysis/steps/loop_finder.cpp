@@ -32,7 +32,8 @@ bool has_long_intervals(const Recurrence& recurrence) {
 }
 
 /// A loop with a single statement has no line that is left and entered again, but kernels show it.
-void add_inner_loop(const std::vector<Loop>& in_kernels, std::vector<Loop>& loops) {
+void add_inner_loop(const std::vector<Loop>& in_kernels, const Moment& end,
+                    std::vector<Loop>& loops) {
   Loop& outer = loops.front();
   const auto inner = std::ranges::find_if(in_kernels, [&](const Loop& loop) {
     return loop.marks.marks() >= 3 * outer.marks.marks() &&
@@ -43,9 +44,9 @@ void add_inner_loop(const std::vector<Loop>& in_kernels, std::vector<Loop>& loop
     return;
   }
   Loop loop{inner->marks, LoopKind::kIteration, outer.marks.recurrence, true};
-  const bool is_one_replay =
-      std::ranges::any_of(outer.marks.recurrence->intervals(), &Interval::graph);
-  if (!is_one_replay && is_round(outer.marks, loop.marks, is_whole_pass(loop.marks))) {
+  const auto replays = static_cast<double>(end.replays);
+  const bool is_in_graphs = replays >= outer.marks.marks() && loop.marks.marks() > 1.5 * replays;
+  if (!is_in_graphs && is_round(outer.marks, loop.marks, is_whole_pass(loop.marks))) {
     loop.kind = inner->kind == LoopKind::kToken ? LoopKind::kToken : LoopKind::kStep;
     outer.kind = LoopKind::kRound;
     std::swap(loop.shares_time, outer.shares_time);
@@ -78,7 +79,7 @@ std::vector<Loop> LoopFinder::candidates(const Moment& end, bool may_go_on) cons
   if (loops.empty() || is_cut_up || work < kMinShareOfStackLoops * tree_.work()) {
     loops = loops_in_kernels(kernels_, end, may_go_on);
   } else if (loops.size() == 1 && loops.front().kind == LoopKind::kStep) {
-    add_inner_loop(loops_in_kernels(kernels_, end, may_go_on), loops);
+    add_inner_loop(loops_in_kernels(kernels_, end, may_go_on), end, loops);
   }
   return loops;
 }

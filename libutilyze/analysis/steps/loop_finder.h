@@ -49,6 +49,8 @@ class LoopFinder {
                      ? kernel.add(launches_, now)
                      : kernel.resume(launches_, resumed_at_, now);
       count(work, kernel.mix);
+    } else {
+      mix_.add(KernelMix::Part::kUploads, work.role.uploads);
     }
     if (stored_ > max_stored_) {
       make_room(totals());

@@ -319,7 +319,7 @@ class StackLoops {
   void add_loop_between_updates(const Body& body, const Candidate& starts, const Candidate& steps) {
     const bool evaluates = role_of(body).in_evaluation;
     LoopKind kind = evaluates ? LoopKind::kEvaluation : LoopKind::kIteration;
-    kind = decodes(body.passes, &starts, role_of(body).in_generate) ? LoopKind::kToken : kind;
+    kind = decodes(body.passes, &starts, role_of(body)) ? LoopKind::kToken : kind;
     const bool is_rollout = !evaluates && body.passes.has(kDraws) &&
                             begins_before(body.passes, steps) && holds(starts, steps) &&
                             starts.marks() >= 3 &&
@@ -378,8 +378,7 @@ class StackLoops {
   void name_nest(const std::vector<const Body*>& nest) {
     const auto tokens = std::ranges::find_if(nest.rbegin(), nest.rend(), [&](const Body* body) {
       const Body* outer = loop_around(*body);
-      return decodes(body->passes, outer == nullptr ? nullptr : &outer->passes,
-                     role_of(*body).in_generate);
+      return decodes(body->passes, outer == nullptr ? nullptr : &outer->passes, role_of(*body));
     });
     if (tokens != nest.rend()) {
       add_decoding(**tokens);

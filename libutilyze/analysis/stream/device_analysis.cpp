@@ -95,7 +95,9 @@ std::uint32_t DeviceAnalysis::add_transfer(CopyKind kind, ProcessRow& process, b
   const bool on_sms = kind == CopyKind::kUnknown || kind == CopyKind::kDeviceToDevice ||
                       kind == CopyKind::kPeerToPeer;
   return add_subject({.copy_kind = kind,
-                      .role = {WorkKind::kTransfer, selected},
+                      .role = {.kind = WorkKind::kTransfer,
+                               .selected = selected,
+                               .uploads = kind == CopyKind::kHostToDevice},
                       .counters = {on_sms ? Geometry{} : Geometry{0, 0, 0, false}}},
                      process);
 }

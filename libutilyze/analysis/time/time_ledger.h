@@ -24,6 +24,7 @@ struct WorkRole {
   KernelKind traits{};
   std::uint32_t size = 0;  ///< Equal for shapes with the same grid and block.
   bool is_tiny = false;    ///< Its grid is that of a few tokens' tensors.
+  bool uploads = false;    ///< It copies from the host.
 };
 
 enum class InGraph : std::uint8_t { kNo, kFirstNode, kLaterNode };

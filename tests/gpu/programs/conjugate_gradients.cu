@@ -103,6 +103,6 @@ int main() {
     solves.push_back(Clock::now());
     solver.solve(wave);
   }
-  std::printf("{\"medians_ms\": {\"step\": %f, \"iteration\": %f}}\n", median_ms(solves),
+  std::printf("{\"times_ms\": {\"step\": %f, \"iteration\": %f}}\n", median_ms(solves),
               median_ms(solver.iterations));
 }

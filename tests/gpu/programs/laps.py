@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import statistics
 import time
 
 
@@ -19,11 +18,10 @@ class Laps:
         """The loop is over for now, so the time until the next mark is no pass."""
         self.runs.append([])
 
-    def median_ms(self):
-        lengths = [b - a for run in self.runs for a, b in itertools.pairwise(run)]
-        return 1e3 * statistics.median(lengths[1:])
+    def lengths_ms(self):
+        return [1e3 * (b - a) for run in self.runs for a, b in itertools.pairwise(run)]
 
 
 def answer(**loops):
     """Each name is a kind of loop in the report. The main loop comes first."""
-    print(json.dumps({"medians_ms": {kind: laps.median_ms() for kind, laps in loops.items()}}))
+    print(json.dumps({"times_ms": {kind: laps.lengths_ms() for kind, laps in loops.items()}}))

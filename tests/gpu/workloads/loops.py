@@ -1,13 +1,12 @@
 """Programs whose steps the report must find. None of them uses NVTX.
 
-Usage: loops.py NAME. Prints one line of JSON with the median of each loop, in milliseconds, as the
-program measured it.
+Usage: loops.py NAME. Prints one line of JSON with the passes of each loop, in milliseconds, as the
+program timed them.
 """
 
 import itertools
 import json
 import random
-import statistics
 import sys
 import tempfile
 import time
@@ -18,7 +17,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-Medians = dict[str, float]
+Times = dict[str, list[float]]
 
 
 class Stopwatch:
@@ -31,10 +30,9 @@ class Stopwatch:
         self.events.append(torch.cuda.Event(enable_timing=True))
         self.events[-1].record()
 
-    def median_ms(self, warm_up: int = 1) -> float:
+    def lengths_ms(self) -> list[float]:
         torch.cuda.synchronize()
-        pairs = itertools.pairwise(self.events[warm_up:])
-        return float(statistics.median(start.elapsed_time(end) for start, end in pairs))
+        return [start.elapsed_time(end) for start, end in itertools.pairwise(self.events)]
 
 
 def llama(layers: int = 6, width: int = 1024) -> Any:
@@ -55,7 +53,7 @@ def tokens(batch: int, length: int) -> torch.Tensor:
     return torch.randint(16_000, (batch, length)).cuda()
 
 
-def convnet() -> Medians:
+def convnet() -> Times:
     """With cuDNN's autotuning, an evaluation every 15 steps, and one checkpoint."""
     import torchvision
 
@@ -80,10 +78,10 @@ def convnet() -> Medians:
         if step == 22:
             with tempfile.TemporaryFile() as file:
                 torch.save([model.state_dict(), optimiser.state_dict()], file)
-    return {"optimiser_step": steps.median_ms()}
+    return {"optimiser_step": steps.lengths_ms()}
 
 
-def train(batches: list[list[tuple[int, int]]]) -> Medians:
+def train(batches: list[list[tuple[int, int]]]) -> Times:
     model = llama()
     optimiser = torch.optim.AdamW(model.parameters())
     steps = Stopwatch()
@@ -95,19 +93,19 @@ def train(batches: list[list[tuple[int, int]]]) -> Medians:
         nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimiser.step()
         optimiser.zero_grad()
-    return {"optimiser_step": steps.median_ms()}
+    return {"optimiser_step": steps.lengths_ms()}
 
 
-def accumulation() -> Medians:
+def accumulation() -> Times:
     return train([[(16, 1024)] * 4] * 10)
 
 
-def variable_lengths() -> Medians:
+def variable_lengths() -> Times:
     lengths = random.Random(1)
     return train([[(16, lengths.randrange(600, 1600))] for _ in range(40)])
 
 
-def serving() -> Medians:
+def serving() -> Times:
     """Requests of any length, with any number of tokens."""
     model = llama().eval()
     sizes = random.Random(2)
@@ -117,27 +115,27 @@ def serving() -> Medians:
         count = sizes.randrange(10, 30)
         prompt = tokens(1, sizes.randrange(200, 1500))
         model.generate(prompt, min_new_tokens=count, max_new_tokens=count, pad_token_id=0)
-    return {"request": requests.median_ms()}
+    return {"request": requests.lengths_ms()}
 
 
-def inference() -> Medians:
+def inference() -> Times:
     model = llama().eval()
     batches = Stopwatch()
     with torch.no_grad():
         for _ in range(20):
             batches.mark()
             model(tokens(16, 1024)).logits.float().logsumexp(-1).sum().item()
-    return {"step": batches.median_ms()}
+    return {"step": batches.lengths_ms()}
 
 
-def one_pass() -> Medians:
+def one_pass() -> Times:
     """Its layers repeat, but it has no steps."""
     with torch.no_grad():
         llama(layers=24).eval()(tokens(4, 512)).logits.sum().item()
     return {}
 
 
-def two_optimisers() -> Medians:
+def two_optimisers() -> Times:
     """A generator and a discriminator take turns, with a second stream that loads the data."""
 
     def network() -> nn.Module:
@@ -160,10 +158,10 @@ def two_optimisers() -> Medians:
         optimisers[0].step()
         for optimiser in optimisers:
             optimiser.zero_grad()
-    return {"optimiser_step": steps.median_ms()}
+    return {"optimiser_step": steps.lengths_ms()}
 
 
-def recurrent() -> Medians:
+def recurrent() -> Times:
     """An LSTM that is stepped by hand, so each step holds a long inner loop."""
     cell, head = nn.LSTMCell(1024, 1024).cuda(), nn.Linear(1024, 10).cuda()
     optimiser = torch.optim.RMSprop([*cell.parameters(), *head.parameters()])
@@ -176,10 +174,10 @@ def recurrent() -> Medians:
         head(state[0]).square().mean().backward()
         optimiser.step()
         optimiser.zero_grad()
-    return {"optimiser_step": steps.median_ms()}
+    return {"optimiser_step": steps.lengths_ms()}
 
 
-def denoising() -> Medians:
+def denoising() -> Times:
     """Images of 12 passes each through a small convolutional network, with no optimiser."""
     parts = [(nn.Conv2d(64, 64, 3, padding=1), nn.GroupNorm(8, 64), nn.SiLU()) for _ in range(5)]
     network = nn.Sequential(*itertools.chain(*parts)).cuda().half()
@@ -192,10 +190,10 @@ def denoising() -> Medians:
                 passes.mark()
                 x = x - 0.1 * network(x)
             x.clamp(0, 1)[0, :3].cpu()
-    return {"step": passes.median_ms(), "round": images.median_ms()}
+    return {"step": passes.lengths_ms(), "round": images.lengths_ms()}
 
 
-def host_bound(extra_host_s: float = 0) -> Medians:
+def host_bound(extra_host_s: float = 0) -> Times:
     """A model so small that the GPU mostly waits for Python."""
     model = nn.TransformerEncoder(
         nn.TransformerEncoderLayer(64, 4, 128, batch_first=True), 2
@@ -211,10 +209,10 @@ def host_bound(extra_host_s: float = 0) -> Medians:
         until = time.perf_counter() + extra_host_s
         while time.perf_counter() < until:
             pass
-    return {"optimiser_step": steps.median_ms()}
+    return {"optimiser_step": steps.lengths_ms()}
 
 
-def jax_training() -> Medians:
+def jax_training() -> Times:
     import jax
     import jax.numpy as jnp
 
@@ -233,10 +231,10 @@ def jax_training() -> Medians:
     for _ in range(40):
         starts.append(time.perf_counter())
         weights = jax.block_until_ready(step(weights, x))
-    return {"step": 1e3 * statistics.median(b - a for a, b in itertools.pairwise(starts[1:]))}
+    return {"step": [1e3 * (b - a) for a, b in itertools.pairwise(starts)]}
 
 
-PROGRAMS: dict[str, Callable[[], Medians]] = {
+PROGRAMS: dict[str, Callable[[], Times]] = {
     "convnet": convnet,
     "accumulation": accumulation,
     "variable_lengths": variable_lengths,
@@ -253,7 +251,7 @@ PROGRAMS: dict[str, Callable[[], Medians]] = {
 
 
 def main(arguments: list[str]) -> None:
-    print(json.dumps({"medians_ms": PROGRAMS[arguments[0]]()}), flush=True)
+    print(json.dumps({"times_ms": PROGRAMS[arguments[0]]()}), flush=True)
 
 
 if __name__ == "__main__":
