@@ -75,7 +75,7 @@ class TracingCost {
   }
 
   /// How far an estimate may be off, as a share of it.
-  [[nodiscard]] double error() const { return timed_count_ > 0 ? 0.25 : 0.4; }
+  [[nodiscard]] double error() const { return timed_count_ > 0 ? 0.5 : 0.6; }
 
   /// Holding the counters slows a busy GPU by this share.
   static constexpr double kCountersShare = 0.008;

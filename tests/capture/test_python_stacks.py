@@ -43,7 +43,8 @@ class PythonStacks(InterpreterTest):
         self.record("stacks")
         lines = self.run_tool("dump", "trace.bin").stdout.splitlines()
         timed = [json.loads(line) for line in lines if '"type":"timed_launch"' in line]
-        self.assertIn(len(timed), (9, 10))
+        # Each thread counts its own, and the four others make 100 of the launches each.
+        self.assertEqual(len(timed), (1302 - 400) // 127)
         for launch in timed:
             self.assertTrue(0 < launch["own_ns"] <= launch["end"] - launch["start"], launch)
 

@@ -362,6 +362,8 @@ class Diagnosis(HardwareTest):
             before = self.record([program("bottlenecks"), cause])
             after = self.record([program("bottlenecks"), cause, "fixed"])
             gain = before["devices"][0]["span_ns"] - after["devices"][0]["span_ns"]
+            if cause == "launch_bound":  # The graph also does away with what tracing adds.
+                gain -= before["devices"][0]["time"]["tracing_idle_ns"]
             first = before["findings"][0]
             print(f"\n{cause}: {first['cost_ns'] / 1e6:.1f} ms predicted, {gain / 1e6:.1f} gained")
             with self.subTest(cause):

@@ -80,7 +80,8 @@ TEST_F(Pytorch, CallsThatLaunchWorkAreKeptWithTheirThread) {
       {"ph":"X","cat":"cpu_op","name":"MyLaunch","tid":4,"ts":5,"dur":1}])");
   EXPECT_THAT(trace.all<LaunchCall>(), ElementsAre(testing::FieldsAre(1000, 7, 4, Stack()),
                                                    testing::FieldsAre(2000, 8, 5, Stack())));
-  EXPECT_THAT(trace.losses(), ElementsAre(Pair("invalid_timestamps", 1)));
+  EXPECT_THAT(trace.losses(),
+              ElementsAre(Pair("invalid_timestamps", 1), Pair("missing_kernels", 1)));
   EXPECT_THAT(trace.notices(), Contains("activity/no_gpu_events"));
 }
 

@@ -259,7 +259,8 @@ class Baselines(ToolTest):
             new = str(base).replace("_fixed", "")
             self.run_tool("baseline", base, "-o", "new/folder/base.json")
             outcomes = [
-                self.json("diff", one, new, status=1) for one in (base, "new/folder/base.json")
+                self.json("diff", one, new, "--force", status=1)
+                for one in (base, "new/folder/base.json")
             ]
             for table in ("totals", "kernels"):
                 found = [times(one[table], "change_pct", "noise_pct") for one in outcomes]
