@@ -284,6 +284,14 @@ double Comparison::threshold_of(const std::string& name) const {
   return own_thresholds_.contains(name) ? own_thresholds_.at(name) : budget_.threshold_pct;
 }
 
+namespace {
+
+double count_in(const Run& run, const std::string& name) {
+  return run.kernels.contains(name) ? run.kernels.at(name).count : 0;
+}
+
+}  // namespace
+
 KernelChange Comparison::kernel(const std::string& name) const {
   const KernelFigures& any = known_.at(name);
   const std::vector<const KernelFigures*> base = runs_of(base_, name);
@@ -291,9 +299,7 @@ KernelChange Comparison::kernel(const std::string& name) const {
   const auto time = [&](const Run& run) {
     return run.kernels.contains(name) ? time_of(run.kernels.at(name)) : Observation{};
   };
-  const auto count = [&](const Run& run) {
-    return run.kernels.contains(name) ? run.kernels.at(name).count : 0;
-  };
+  const auto count = [&](const Run& run) { return count_in(run, name); };
   const auto plain = [&](const Run& run) { return time(run).plain; };
   KernelChange change{{next.empty() ? any.name : next.front()->name, any.short_name}};
   change.key = name;
@@ -338,14 +344,18 @@ KernelChange Comparison::kernel(const std::string& name) const {
   if (change.verdict != Verdict::kSlower && has_sizes && !any.is_communication) {
     judge_sizes(change);
   }
-  if (change.below_floor || change.size_loss_ns > 0) {
-    return change;
+  if (!change.below_floor && change.size_loss_ns <= 0) {
+    explain_kernel(change, *base[base.size() / 2], *next[next.size() / 2]);
   }
+  return change;
+}
+
+void Comparison::explain_kernel(KernelChange& change, const KernelFigures& was,
+                                const KernelFigures& now) const {
+  const double threshold = threshold_of(change.key);
   if (std::abs(share(change.next_count - change.base_count, change.base_count)) <= threshold) {
     excuse_by_clocks(change, threshold);
   }
-  const KernelFigures& was = *base[base.size() / 2];
-  const KernelFigures& now = *next[next.size() / 2];
   // In runs of different lengths, a kernel's launches in set-up are a different share of its time.
   const bool only_the_mix =
       rescaled_ && change.next_count == change.base_count && was.shapes.size() > 1 &&
@@ -362,7 +372,6 @@ KernelChange Comparison::kernel(const std::string& name) const {
   if (!change.base_name.empty() && change.verdict != Verdict::kSame) {
     add_causes(change.explanation, {"it was " + short_name(change.base_name)});
   }
-  return change;
 }
 
 // The total's threshold and drift are the time-weighted means of its kernels' own.

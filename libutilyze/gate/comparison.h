@@ -73,6 +73,8 @@ class Comparison : Pinned {
   [[nodiscard]] double whole_threshold_pct(bool with_communication = true) const;
   [[nodiscard]] double threshold_of(const std::string& name) const;
   [[nodiscard]] KernelChange kernel(const std::string& name) const;
+  void explain_kernel(KernelChange& change, const KernelFigures& was,
+                      const KernelFigures& now) const;
   [[nodiscard]] Change gpu_time(Change change, const std::vector<KernelChange>& kernels,
                                 bool with_communication) const;
 

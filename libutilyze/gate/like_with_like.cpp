@@ -87,17 +87,16 @@ Likeness Comparison::likeness(const std::vector<KernelChange>& kernels) const {
       gone_ns += was;
       fewer_ns += was;
       gone_launches += change.base_count;
-      has_other_work = has_other_work || share(now, next_ns_) >= budget_.min_share_pct;
+      has_other_work |= share(now, next_ns_) >= budget_.min_share_pct;
       continue;
     }
     const KernelFigures& base = *runs_of(base_, change.key).front();
     const KernelFigures& next = *runs_of(next_, change.key).front();
     any_in_common = any_in_common || change.base_name.empty() || now > was / 2;
     // Fewer launches of a larger size can do all of the work.
-    has_other_work =
-        has_other_work ||
-        (!change.below_floor && (change.next_count > change.base_count ||
-                                 (!next.shapes.empty() && !has_size(base, next.shapes.front()))));
+    const bool has_new_size = !next.shapes.empty() && !has_size(base, next.shapes.front());
+    has_other_work |=
+        !change.below_floor && (change.next_count > change.base_count || has_new_size);
     double own_gone_ns = 0;
     for (const SizeFigures& size : base.sizes) {
       if (change.next_count < change.base_count && !has_size(next, size.shape)) {

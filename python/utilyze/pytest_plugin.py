@@ -90,7 +90,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
-    """A test that nothing else failed is skipped if it was inconclusive. It still runs to its end."""
+    """An inconclusive test runs to its end, and is then skipped unless something else failed."""
     report = (yield).get_result()
     fixture = getattr(item, "funcargs", {}).get("gpu_profile")
     doubts = fixture.doubts if isinstance(fixture, GpuProfile) else []

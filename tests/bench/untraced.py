@@ -10,6 +10,7 @@ import os
 import statistics
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import harness
 from harness import Player, injected
@@ -48,7 +49,7 @@ def compare(workload: str, rounds: int, folder: Path) -> None:
         return statistics.median(a / b for a, b in zip(times[one], times[other], strict=True))
 
     paired = (ratio(1, 0) + ratio(2, 0)) / 2
-    loop = next(iter(harness.report(trace)["steps"]), {})
+    loop: dict[str, Any] = next(iter(harness.report(trace)["steps"]), {})
     cells = "- | -"
     if loop.get("untraced_ns"):
         estimate = loop["untraced_ns"] / loop["median_ns"]

@@ -110,7 +110,7 @@ std::size_t CallTree::move(Cursor& cursor, const std::vector<PositionFrame>& fra
 
 std::vector<Recurrence*> CallTree::recurrences() {
   std::vector<Recurrence*> all;
-  for (Node& node : nodes_) {
+  for (const Node& node : nodes_) {
     if (Passes* passes = node.passes.get()) {
       all.insert(all.end(), {&passes->entries, &passes->after_updates, &passes->stays});
     }

@@ -52,7 +52,9 @@ bool is_sweep(const Candidate& loop) {
   double changes = 0;
   for (auto interval = intervals.begin(); interval != intervals.end(); ++interval) {
     work_by_size[interval->mix.shapes()].push_back(interval->totals.work);
-    changes += interval != intervals.begin() && interval->mix.shapes() != interval[-1].mix.shapes();
+    changes += interval != intervals.begin() && interval->mix.shapes() != interval[-1].mix.shapes()
+                   ? 1
+                   : 0;
   }
   std::vector<double> stages;
   double in_stages = 0;

@@ -331,6 +331,18 @@ bool has_slow_steps(const Loop& loop) {
   return loop.outer == nullptr && loop.kind != LoopKind::kToken && loop.kind != LoopKind::kPrefill;
 }
 
+/// Those that the sample left out.
+std::vector<Timed> long_steps_beside(const std::vector<Timed>& steps, const Loop& loop) {
+  std::vector<Timed> others;
+  for (const Interval& interval : loop.marks.recurrence->longest_left_out()) {
+    if (interval.totals.paused + interval.totals.missing == 0 && has_slow_steps(loop) &&
+        !steps.empty() && interval.number > steps.front().interval.number) {
+      others.push_back({interval});
+    }
+  }
+  return others;
+}
+
 /// Only steps that start within `window` count.
 std::optional<LoopSummary> summarise_one(const Loop& loop, const LoopContext& context,
                                          std::pair<Time, Time> window, double set_up_work) {
@@ -343,13 +355,7 @@ std::optional<LoopSummary> summarise_one(const Loop& loop, const LoopContext& co
       tail && !loop.last_is_whole && loop.kind != LoopKind::kPrefill) {
     steps.push_back({*tail, tail->is_interrupted ? StepState::kPaused : StepState::kLast});
   }
-  std::vector<Timed> others;
-  for (const Interval& interval : recurrence.longest_left_out()) {
-    if (interval.totals.paused + interval.totals.missing == 0 && has_slow_steps(loop) &&
-        !steps.empty() && interval.number > steps.front().interval.number) {
-      others.push_back({interval});
-    }
-  }
+  std::vector<Timed> others = long_steps_beside(steps, loop);
   const auto is_outside = [&](const Timed& step) {
     return step.interval.start < window.first || step.interval.start >= window.second;
   };

@@ -47,18 +47,18 @@ struct Body {
   bool is_in_model = true;  ///< All its lines are those of a model's forward().
 };
 
-bool overlap(const Candidate& one, const Candidate& other) {
+bool overlap(const Candidate& first, const Candidate& second) {
   // The last pass has no mark at its end.
   const auto end = [](const Candidate& loop) { return loop.end() + loop.launches; };
-  return one.first() < end(other) && other.first() < end(one);
+  return first.first() < end(second) && second.first() < end(first);
 }
 
 bool holds(const Candidate& outer, const Candidate& inner) {
   return overlap(outer, inner) && inner.marks() >= kMinInnerPasses * outer.marks();
 }
 
-bool begins_before(const Candidate& one, const Candidate& other) {
-  return one.recurrence->first().time < other.recurrence->first().time;
+bool begins_before(const Candidate& first, const Candidate& second) {
+  return first.recurrence->first().time < second.recurrence->first().time;
 }
 
 double passes_in(const Candidate& outer, const Candidate& inner) {
@@ -151,11 +151,11 @@ class StackLoops {
                       body.lines, {}, [&](std::uint32_t line) { return loads_[line].launches; })]
         .frame.role;
   }
-  [[nodiscard]] bool lies_within(std::uint32_t node, std::uint32_t outer) const {
-    while (node > outer) {
+  [[nodiscard]] bool lies_within(std::uint32_t node, std::uint32_t caller) const {
+    while (node > caller) {
       node = nodes_[node].parent;
     }
-    return node == outer;
+    return node == caller;
   }
   [[nodiscard]] static bool runs_a_model(const Body& body) {
     return body.passes.has(kProducts) &&

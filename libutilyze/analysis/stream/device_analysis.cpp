@@ -141,8 +141,8 @@ std::uint8_t DeviceAnalysis::replay_of(std::uint64_t correlation) {
       return replay;
     }
   }
-  std::shift_right(replays_.begin(), replays_.end(), 1);
-  replays_.front() = {correlation, replays_.front().second % 15 + 1};
+  std::ranges::rotate(replays_, replays_.end() - 1);
+  replays_.front() = {correlation, replays_[1].second % 15 + 1};
   return replays_.front().second;
 }
 

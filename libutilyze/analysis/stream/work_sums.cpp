@@ -114,6 +114,17 @@ void WorkSums::add(const StackSums& idle, StackSums startup_idle, const StackSum
   }
 }
 
+namespace {
+
+void set_startup(ShapeRecord& shape, const Durations& all, const Durations& startup, double scale) {
+  const Trimmed steady = startup.count() < all.count() ? all.without(startup).trimmed() : Trimmed{};
+  shape.startup_count = startup.count();
+  shape.startup_ns = whole(scale * static_cast<double>(startup.total()));
+  shape.without_startup = {scale * steady.total_ns, scale * scale * steady.variance};
+}
+
+}  // namespace
+
 // A kernel's median is that of all its launches, but outliers are trimmed within each shape.
 void WorkSums::finish() {
   std::vector<std::vector<std::uint32_t>> shapes_of(work_.kernels.size());
@@ -128,21 +139,18 @@ void WorkSums::finish() {
       ShapeRecord& shape = work_.shapes[number];
       shape.trimmed = recorded.trimmed();
       shape.charged_trimmed = charged ? charged->trimmed() : shape.trimmed;
+      const double scale = charged ? share(charged->total(), recorded.total()) / 100 : 1;
       if (startup.count() > 0) {
         // What a launch waited for its predecessor is known only for the shape.
-        const double scale = charged ? share(charged->total(), recorded.total()) / 100 : 1;
-        const Trimmed steady =
-            startup.count() < recorded.count() ? recorded.without(startup).trimmed() : Trimmed{};
-        shape.startup_count = startup.count();
-        shape.startup_ns = whole(scale * static_cast<double>(startup.total()));
-        shape.without_startup = {scale * steady.total_ns, scale * scale * steady.variance};
+        set_startup(shape, recorded, startup, scale);
       }
       kernel.add(shape);
       kernel.timing = shape.timing = recorded.timing();
       kernel.charged = shape.charged = charged ? charged->timing() : shape.timing;
+      const Durations& charged_lengths = charged ? *charged : recorded;
       if (numbers->size() > 1) {
         all.merge(recorded);
-        all_charged.merge(charged ? *charged : recorded);
+        all_charged.merge(charged_lengths);
       }
     }
     if (numbers->size() > 1) {
