@@ -36,7 +36,7 @@ if(UTILYZE_TOOLS)
     SOURCES analysis/analyzer_test.cpp analysis/corpus_test.cpp analysis/estimator_test.cpp
             analysis/job_queue_test.cpp analysis/memory_test.cpp analysis/box_solver_test.cpp
             analysis/clock_dip_test.cpp analysis/durations_test.cpp analysis/geometry_test.cpp
-            analysis/pools_test.cpp analysis/rated_clock_test.cpp analysis/time_test.cpp
+            analysis/pools_test.cpp analysis/ratings_test.cpp analysis/time_test.cpp
     LIBRARIES simulation utilyze_import Eigen3::Eigen $<TARGET_NAME_IF_EXISTS:utilyze_cuda_headers>)
   target_sources(analysis_test PRIVATE analysis/overview_test.cpp)
   utilyze_add_test(gate SOURCES gate/simulation_test.cpp LIBRARIES utilyze_gate utilyze_analysis)
@@ -104,7 +104,7 @@ if(UTILYZE_CAPTURE)
     add_executable(embedding_program capture/embedding_program.cpp)
     target_link_libraries(embedding_program PRIVATE fake_bindings ${CMAKE_DL_LIBS})
     list(APPEND variables EMBEDDING_PROGRAM=$<TARGET_FILE:embedding_program>)
-    foreach(name cupti_choice native_stacks python_stacks pytorch_stacks)
+    foreach(name cupti_choice native_stacks operators python_stacks pytorch_stacks)
       add_test(NAME capture.${name} COMMAND python3 "${CMAKE_CURRENT_SOURCE_DIR}/capture/test_${name}.py")
       set_tests_properties(capture.${name} PROPERTIES LABELS capture TIMEOUT 300 SKIP_RETURN_CODE 77
                            ENVIRONMENT "${variables}")
@@ -147,7 +147,7 @@ if(UTILYZE_HAVE_NVCC AND UTILYZE_CAPTURE)
   utilyze_add_cuda_program(training_steps gpu/training_steps.cu)
   utilyze_add_cuda_program(launch_cost bench/launch_cost.cu)
 
-  foreach(topic always_on blocks causes hardware lines sampler steps)
+  foreach(topic always_on blocks causes hardware lines operators sampler steps)
     add_test(NAME Gpu.${topic} COMMAND python3 "${CMAKE_CURRENT_SOURCE_DIR}/gpu/test_${topic}.py")
     set_tests_properties(Gpu.${topic} PROPERTIES LABELS gpu SKIP_RETURN_CODE 77 RUN_SERIAL ON TIMEOUT 1200
       ENVIRONMENT "UTILYZE_BUILD=${PROJECT_BINARY_DIR};UTILYZE_CUPTI=${UTILYZE_REAL_CUPTI}")

@@ -175,6 +175,8 @@ enum class FrameKind : std::uint8_t {
   kBackward,  ///< A node of autograd, whose parent made it. `function` is the operator, if known.
   kLibrary,   ///< As kSource, but known not to be the user's code, although its path does not tell.
   kUnknown,
+  kLayer,     ///< A model's module. `function` is its class, and `detail` its name in its parent.
+  kOperator,  ///< `function` is a framework's operator, and `detail` its inputs.
 };
 
 /// One call in a stack. Stacks share their outer frames, so a trace's frames form a forest.
@@ -187,6 +189,9 @@ struct Frame {
   FrameKind kind = FrameKind::kSource;
   std::uint64_t address = 0;    ///< Within the call instruction, as the binary's symbols count.
   std::string_view build_id{};  ///< Of the binary.
+  std::string_view detail{};    ///< Empty if it is unknown.
+  /// The modules that a layer stands for. For an operator, 1 at a call's first launch, and then 0.
+  std::uint32_t count = 0;
 };
 
 /// Where a thread that launches work was for a while.
@@ -213,6 +218,8 @@ struct Allocation {
   std::uint64_t bytes = 0;
   Stack stack{};  ///< Of the call that allocated it, also in the record of its release.
   bool released = false;
+  bool tensor = false;  ///< A framework handed it out from memory that it already had.
+  bool failed = false;  ///< There was too little memory, so nothing was allocated.
 };
 
 /// A device's clocks and power at one instant.

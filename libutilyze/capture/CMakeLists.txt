@@ -18,6 +18,7 @@ add_library(utilyze_capture STATIC
   core/context_table.cpp
   core/disk_writer.cpp
   core/exit_order.cpp
+  core/frame_table.cpp
   core/helper_process.cpp
   core/kept_runs.cpp
   core/launch_hooks.cpp
@@ -31,6 +32,12 @@ add_library(utilyze_capture STATIC
   exact/measurement_join.cpp
   launches/call_log.cpp
   on_demand.cpp
+  pytorch/autograd.cpp
+  pytorch/caching_allocator.cpp
+  pytorch/generated_code.cpp
+  pytorch/module_tree.cpp
+  pytorch/operator_calls.cpp
+  pytorch/operator_sites.cpp
   request_server.cpp
   sampled/decode_budget.cpp
   sampled/device_sampler.cpp
@@ -43,8 +50,6 @@ add_library(utilyze_capture STATIC
   sampled/sampler_process.cpp
   session.cpp
   stacks/allocation_table.cpp
-  stacks/autograd.cpp
-  stacks/frame_table.cpp
   stacks/host_sampler.cpp
   stacks/launching_threads.cpp
   stacks/library_watch.cpp

@@ -30,6 +30,8 @@ struct PythonLayout {
   std::size_t previous = 0;
   std::size_t code = 0;
   std::size_t position = 0;
+  std::size_t globals = 0;
+  std::size_t first_local = 0;
   std::optional<std::size_t> owner{};
   /// Frames whose owner is at least this are the interpreter's own, and have no source.
   static constexpr std::uint8_t kFirstHiddenOwner = 3;

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <atomic>
-#include <filesystem>
 
+#include <bit>
 #include "base/hash.h"
 #include "inspect/python_lines.h"
 
@@ -14,22 +14,10 @@ namespace {
 
 /// Of a deeper stack, the innermost frames are kept.
 constexpr int kMaxPythonDepth = 512;
-constexpr std::int64_t kMaxTextLength = 4096;
 constexpr std::int64_t kMaxLineTableBytes = 1 << 22;
-/// From 3.14, the lowest bits of a reference from a frame are flags.
-constexpr std::uintptr_t kReferenceFlags = 3;
 
 using Layout = PythonLayout;
-
-/// The bit fields of a str.
-struct StringState {
-  explicit StringState(std::uint8_t bits)
-      : width(bits >> 2U & 7U), is_compact((bits & 32U) != 0), is_ascii((bits & 64U) != 0) {}
-
-  std::size_t width;
-  bool is_compact;
-  bool is_ascii;
-};
+using StringState = PythonObjects::StringState;
 
 }  // namespace
 
@@ -104,7 +92,7 @@ void PythonReader::walk(Memory& memory, std::uintptr_t frame, const Action& acti
     if (!layout_.owner ||
         memory.template load<std::uint8_t>(frame + *layout_.owner) < Layout::kFirstHiddenOwner) {
       Position position{memory.template load<std::uintptr_t>(frame + layout_.code) &
-                        ~kReferenceFlags};
+                        ~PythonObjects::kReferenceFlags};
       if (layout_.instructions) {
         position.offset = static_cast<std::int64_t>(
             memory.template load<std::uintptr_t>(frame + layout_.position) - position.code -
@@ -115,6 +103,7 @@ void PythonReader::walk(Memory& memory, std::uintptr_t frame, const Action& acti
             (layout_.minor == 9 ? 1 : 2);
       }
       position.key = mixed(identity(memory, position.code), position.offset);
+      position.frame = frame;
       action(position);
     }
     frame = memory.template load<std::uintptr_t>(frame + layout_.previous);
@@ -144,23 +133,6 @@ std::optional<std::vector<PythonReader::Position>> PythonReader::positions(
   return plausible && !memory.failed() ? std::optional(std::move(positions)) : std::nullopt;
 }
 
-std::string PythonReader::text_at(SafeMemory& memory, std::uintptr_t string) const {
-  const StringState state(memory.load<std::uint8_t>(string + Layout::kStringState));
-  const std::int64_t length =
-      std::min(memory.load<std::int64_t>(string + Layout::kLength), kMaxTextLength);
-  const std::uintptr_t data = string + (state.is_ascii ? layout_.ascii_data : layout_.wide_data);
-  std::u32string letters;
-  for (std::int64_t at = 0; at < length && state.is_compact && state.width <= 4; ++at) {
-    char32_t letter = 0;
-    memory.read(data + at * state.width,
-                std::as_writable_bytes(std::span(&letter, 1)).first(state.width));
-    // Python holds the bytes of a path that are not UTF-8 as lone surrogates.
-    const bool is_valid = letter < 0xd800 || (letter > 0xdfff && letter <= 0x10ffff);
-    letters += is_valid ? letter : U'\ufffd';
-  }
-  return std::filesystem::path(letters).string();
-}
-
 std::optional<PythonFrame> PythonReader::describe(const Position& position) const {
   SafeMemory memory(pid_);
   const auto member = [&](std::size_t offset) {
@@ -173,13 +145,15 @@ std::optional<PythonFrame> PythonReader::describe(const Position& position) cons
   const std::int64_t line =
       python_line(layout_.minor, entries,
                   memory.load<std::int32_t>(position.code + layout_.first_line), position.offset);
-  PythonFrame frame{.file = text_at(memory, member(layout_.file)),
+  PythonObjects strings = objects();
+  PythonFrame frame{.file = strings.text(member(layout_.file)),
                     .line = static_cast<std::uint32_t>(std::max<std::int64_t>(line, 0)),
-                    .function = text_at(memory, member(layout_.name))};
+                    .function = strings.text(member(layout_.name))};
   // Another thread's code may have been freed meanwhile.
   SafeMemory again(pid_);
   const bool is_unchanged = mixed(identity(again, position.code), position.offset) == position.key;
-  return is_unchanged && !memory.failed() ? std::optional(std::move(frame)) : std::nullopt;
+  return is_unchanged && !memory.failed() && !strings.failed() ? std::optional(std::move(frame))
+                                                               : std::nullopt;
 }
 
 std::uintptr_t PythonReader::own_top_frame(std::uintptr_t state) const {
@@ -187,9 +161,19 @@ std::uintptr_t PythonReader::own_top_frame(std::uintptr_t state) const {
   return top_frame(memory, state);
 }
 
-std::uint64_t PythonReader::own_hash(std::uintptr_t top, std::uint64_t seed) const {
+// The keys are spread already, so one multiplication for each keeps the walk short.
+std::uint64_t PythonReader::own_hash(std::uintptr_t top, std::uint64_t seed,
+                                     std::uintptr_t method) const {
   DirectMemory memory;
-  walk(memory, top, [&](const Position& position) { seed = mixed(seed, position.key); });
+  seed = mixed(seed, method);
+  walk(memory, top, [&](const Position& position) {
+    const std::uint64_t key =
+        position.code != method
+            ? position.key
+            : mixed(position.key,
+                    DirectMemory::load<std::uintptr_t>(position.frame + layout_.first_local));
+    seed = std::rotl(seed * 0x9e3779b97f4a7c15U, 23) + key;
+  });
   return seed;
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "inspect/python_layout.h"
+#include "inspect/python_objects.h"
 #include "inspect/safe_memory.h"
 
 namespace utilyze::inspect {
@@ -26,6 +27,7 @@ class PythonReader {
     std::uintptr_t code = 0;
     std::int64_t offset = 0;  ///< In bytes.
     std::uint64_t key = 0;    ///< A hash that stands for the frame, and is cheaper to get.
+    std::uintptr_t frame = 0;
   };
 
   /// For any process that the caller may attach a debugger to.
@@ -42,6 +44,7 @@ class PythonReader {
   /// Empty if the frames fail the checks.
   [[nodiscard]] std::optional<std::vector<Position>> positions(std::uintptr_t state) const;
   [[nodiscard]] std::optional<PythonFrame> describe(const Position& position) const;
+  [[nodiscard]] PythonObjects objects() const { return {pid_, layout_}; }
 
   // The rest is only for a reader from open_own().
   [[nodiscard]] bool is_running() const { return is_initialized_() != 0; }
@@ -53,7 +56,9 @@ class PythonReader {
   // These read the calling thread's frames directly, with no system call and no check. So they are
   // safe only once positions() has given a stack. `top` is what own_top_frame() gave.
   [[nodiscard]] std::uintptr_t own_top_frame(std::uintptr_t state) const;
-  [[nodiscard]] std::uint64_t own_hash(std::uintptr_t top, std::uint64_t seed) const;
+  /// Frames of the code object `method` are told apart by their first argument too.
+  [[nodiscard]] std::uint64_t own_hash(std::uintptr_t top, std::uint64_t seed,
+                                       std::uintptr_t method) const;
   [[nodiscard]] std::vector<Position> own_positions(std::uintptr_t top) const;
 
  private:
@@ -73,7 +78,6 @@ class PythonReader {
   std::uint64_t identity(Memory& memory, std::uintptr_t code) const;
   [[nodiscard]] std::uintptr_t newest_thread() const;
   [[nodiscard]] bool is_plausible(SafeMemory& memory, const Position& position) const;
-  [[nodiscard]] std::string text_at(SafeMemory& memory, std::uintptr_t string) const;
 
   pid_t pid_;
   PythonLayout layout_;

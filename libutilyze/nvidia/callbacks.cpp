@@ -173,8 +173,11 @@ void on_driver_exit(const Api& api, CallbackListener& listener, LaunchListener& 
     listener.records_due();
     return;
   }
-  if (const auto call = result == CUDA_SUCCESS ? read_memory_exit(api, id, data) : std::nullopt) {
-    launches.memory_changed(*call);
+  if (result == CUDA_SUCCESS || result == CUDA_ERROR_OUT_OF_MEMORY) {
+    const auto read = result == CUDA_SUCCESS ? read_memory_exit : read_memory_failure;
+    if (const std::optional<MemoryCall> call = read(api, id, data)) {
+      launches.memory_changed(*call);
+    }
   }
   launches.call_returned();
   // An invalidated capture ends too; any other failure leaves it as it was.

@@ -133,6 +133,30 @@ std::optional<MemoryCall> read_memory_exit(const Api& api, CUpti_CallbackId id,
   }
 }
 
+std::optional<MemoryCall> read_memory_failure(const Api& api, CUpti_CallbackId id,
+                                              const CUpti_CallbackData& data) {
+  MemoryCall call{.kind = Kind::kFail};
+  switch (id) {
+    case UTILYZE_ID(cuMemAlloc_v2):
+      call.bytes = params_of<cuMemAlloc_v2_params>(data).bytesize;
+      break;
+    case UTILYZE_ID(cuMemAllocAsync):
+    case UTILYZE_ID(cuMemAllocAsync_ptsz):
+      call.bytes = params_of<cuMemAllocAsync_params>(data).bytesize;
+      break;
+    case UTILYZE_ID(cuMemAllocFromPoolAsync):
+    case UTILYZE_ID(cuMemAllocFromPoolAsync_ptsz):
+      call.bytes = params_of<cuMemAllocFromPoolAsync_params>(data).bytesize;
+      break;
+    case UTILYZE_ID(cuMemCreate):
+      call.bytes = params_of<cuMemCreate_params>(data).size;
+      break;
+    default:
+      return std::nullopt;
+  }
+  return api.cuptiGetDeviceId(data.context, &call.device).ok() ? std::optional(call) : std::nullopt;
+}
+
 #undef UTILYZE_ID
 
 }  // namespace utilyze::nvidia

@@ -23,6 +23,7 @@ struct MemoryCall {
     kRelease,   ///< `handle`.
     kMap,       ///< `handle` to `address`.
     kUnmap,     ///< All within `bytes` from `address`.
+    kFail,      ///< There was no room for `bytes`.
   };
 
   Kind kind = Kind::kAllocate;
@@ -42,5 +43,9 @@ std::optional<MemoryCall> read_memory_entry(CUpti_CallbackId id, const CUpti_Cal
 /// For a call that has succeeded in taking memory.
 std::optional<MemoryCall> read_memory_exit(const Api& api, CUpti_CallbackId id,
                                            const CUpti_CallbackData& data);
+
+/// For a call that has found too little memory.
+std::optional<MemoryCall> read_memory_failure(const Api& api, CUpti_CallbackId id,
+                                              const CUpti_CallbackData& data);
 
 }  // namespace utilyze::nvidia

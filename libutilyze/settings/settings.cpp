@@ -196,6 +196,14 @@ constexpr std::array kVariables{
                    {{"auto", StackMode::kAuto}, {"on", StackMode::kOn}, {"off", StackMode::kOff}},
                    out.stacks);
              }},
+    Variable{"UTILYZE_OPERATORS", "auto or off", "auto",
+             [](std::string_view text, Settings& out) {
+               return choose(text, {{"auto", true}, {"off", false}}, out.operators);
+             }},
+    Variable{"UTILYZE_MEMORY", "tensors or off", "off",
+             [](std::string_view text, Settings& out) {
+               return choose(text, {{"tensors", true}, {"off", false}}, out.tensors);
+             }},
     Variable{"UTILYZE_DELAY", "a time with a unit, such as 30s", "no delay",
              [](std::string_view text, Settings& out) {
                return read_time(text, 0, kYearNs, out.delay);
@@ -306,6 +314,13 @@ Settings parse_settings(const Environment& environment) {
     settings.problems.emplace_back(
         "UTILYZE_COUNTERS=stalls cannot be switched off safely beside a running program, so it is "
         "not for bursts or requests; using sampled.");
+  }
+  if (settings.tensors && (settings.is_on_demand() || settings.stacks == StackMode::kOff)) {
+    settings.tensors = false;
+    settings.problems.emplace_back(
+        "UTILYZE_MEMORY=tensors needs stacks and the whole run, so it is not for bursts, requests "
+        "or "
+        "UTILYZE_STACKS=off; using off.");
   }
   return settings;
 }

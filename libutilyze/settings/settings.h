@@ -31,6 +31,8 @@ struct Settings {
   bool unified_memory = true;
   bool clocks = true;
   StackMode stacks = StackMode::kAuto;
+  bool operators = true;
+  bool tensors = false;  ///< Whether PyTorch's live tensors are recorded.
   std::chrono::nanoseconds delay{0};
   std::optional<std::chrono::nanoseconds> duration;
   bool start_by_api = false;

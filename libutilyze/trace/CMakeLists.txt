@@ -6,6 +6,7 @@ add_library(utilyze_trace STATIC
   communication.cpp
   expansion.cpp
   growing_file.cpp
+  operators.cpp
   reader.cpp
   shape_table.cpp
   writer.cpp)

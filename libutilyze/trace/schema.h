@@ -232,7 +232,8 @@ inline constexpr auto kSchema<Frame> = describe(
     optional(2, "parent", &Frame::parent), optional(3, "file", &Frame::file),
     optional(4, "line", &Frame::line), optional(5, "function", &Frame::function),
     optional(6, "kind", &Frame::kind), optional<Coding::kAddress>(7, "address", &Frame::address),
-    optional(8, "build_id", &Frame::build_id));
+    optional(8, "build_id", &Frame::build_id), optional(9, "detail", &Frame::detail),
+    optional(10, "count", &Frame::count));
 
 template <>
 inline constexpr auto kSchema<HostSample> =
@@ -241,10 +242,11 @@ inline constexpr auto kSchema<HostSample> =
              optional(4, "waits", &HostSample::waits));
 
 template <>
-inline constexpr auto kSchema<Allocation> =
-    describe(25, "allocation", &Visitor::on_allocation, kDevice<Allocation>, kStart<Allocation>,
-             required(4, "bytes", &Allocation::bytes), kStack<Allocation>,
-             optional(5, "released", &Allocation::released));
+inline constexpr auto kSchema<Allocation> = describe(
+    25, "allocation", &Visitor::on_allocation, kDevice<Allocation>, kStart<Allocation>,
+    required(4, "bytes", &Allocation::bytes), kStack<Allocation>,
+    optional(5, "released", &Allocation::released), optional(6, "tensor", &Allocation::tensor),
+    optional(7, "failed", &Allocation::failed));
 
 template <>
 inline constexpr auto kSchema<Stall> =

@@ -51,7 +51,8 @@ constexpr auto enum_names(MemoryKind /*tag*/) {
       {"unknown", "pageable", "pinned", "device", "array", "managed"});
 }
 constexpr auto enum_names(FrameKind /*tag*/) {
-  return std::to_array<std::string_view>({"source", "native", "backward", "library", "unknown"});
+  return std::to_array<std::string_view>(
+      {"source", "native", "backward", "library", "unknown", "layer", "operator"});
 }
 constexpr auto enum_names(BurstCause /*tag*/) {
   return std::to_array<std::string_view>({"unknown", "schedule", "change", "request"});

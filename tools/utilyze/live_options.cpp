@@ -229,6 +229,9 @@ void add_run(CLI::App& app, const std::vector<std::string>& program, Actions& ac
   add_setting("--overhead", "UTILYZE_OVERHEAD", "PERCENT",
               "Record in bursts, within this cost, such as 1%");
   add_setting("--keep", "UTILYZE_KEEP", "SIZE", "Rotate the trace, and keep at most this much");
+  run.add_flag_callback(
+      "--memory", [&options] { options.settings["UTILYZE_MEMORY"] = "tensors"; },
+      "Record which lines and layers hold PyTorch's live tensors");
   run.add_flag("--no-nvtx", options.no_nvtx, "Do not record NVTX ranges");
   add_report_options(run, options.report, options.no_report);
   add_choice(run, "--format", options.report.format, "How to write the report",

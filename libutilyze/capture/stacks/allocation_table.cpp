@@ -17,6 +17,10 @@ AllocationTable::References::iterator AllocationTable::drop(References& referenc
 void AllocationTable::add(const nvidia::MemoryCall& call, StackId stack) {
   using Kind = nvidia::MemoryCall::Kind;
   const std::scoped_lock lock(mutex_);
+  if (call.kind == Kind::kFail) {
+    report_({.device = call.device, .bytes = call.bytes, .stack = as_stack(stack), .failed = true});
+    return;
+  }
   const bool by_handle = call.kind == Kind::kCreate || call.kind == Kind::kRelease;
   References& references = by_handle ? handles_ : addresses_;
   const std::uint64_t key = by_handle ? call.handle : call.address;

@@ -7,7 +7,7 @@
 #include <memory>
 #include <mutex>
 
-#include "capture/stacks/frame_table.h"
+#include "capture/core/frame_table.h"
 #include "nvidia/memory_calls.h"
 
 namespace utilyze::capture {

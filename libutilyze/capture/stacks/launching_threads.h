@@ -9,6 +9,7 @@
 #include <mutex>
 #include <vector>
 
+#include "capture/pytorch/operator_sites.h"
 #include "capture/stacks/native_stacks.h"
 #include "capture/stacks/python_stacks.h"
 
@@ -27,6 +28,9 @@ struct LaunchingThread {
   StackCache cache;
   NativeStacks native;
   std::uint64_t noted_nodes = 0;
+  OperatorSites::History history{};
+  StackId work_stack = 0;       ///< Of the launch that it is in, or 0.
+  bool replayed_graph = false;  ///< Since it last waited.
 
   /// The call that it is in, if that is timed.
   struct TimedCall {

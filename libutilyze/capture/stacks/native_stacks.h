@@ -5,7 +5,7 @@
 #include <span>
 #include <unordered_map>
 
-#include "capture/stacks/frame_table.h"
+#include "capture/core/frame_table.h"
 
 namespace utilyze::capture {
 

@@ -4,6 +4,7 @@
 
 #include <ranges>
 
+#include <utility>
 #include "nvidia/library_search.h"
 
 namespace utilyze::capture {
@@ -50,6 +51,7 @@ bool PythonStacks::is_readable() const {
 
 PythonStacks::Sampled PythonStacks::intern(const std::vector<Position>& positions, StackId base) {
   Sampled result{base};
+  const ModuleTree::Layer* outer = nullptr;
   for (const Position& position : positions | std::views::reverse) {
     const FrameTable::Known* known =
         frames_.location(position.key, [&]() -> std::optional<Location> {
@@ -66,7 +68,20 @@ PythonStacks::Sampled PythonStacks::intern(const std::vector<Position>& position
       continue;  // From 3.13, the interpreter puts a frame without source around __init__.
     }
     result.runs_autograd = calls_autograd_engine(known->first);
-    result.stack = result.runs_autograd && base != 0 ? base : frames_.push(result.stack, *known);
+    const ModuleTree::Layer* layer = nullptr;
+    if (ModuleTree::calls_module(known->first)) {
+      module_call_ = position.code;
+      layer = modules_.layer_of(*reader_, position.frame);
+    }
+    if (layer != nullptr) {
+      result.stack = modules_.push(result.stack, std::exchange(outer, layer), *layer);
+    } else if (result.runs_autograd && base != 0) {
+      result.stack = base;
+      outer = nullptr;
+    } else {
+      result.stack = generated_.push_origin(frames_.push(result.stack, *known), known->first,
+                                            *reader_, position.frame);
+    }
     if (result.stack == 0) {
       return {};
     }
@@ -86,7 +101,7 @@ StackId PythonStacks::own_stack(std::uintptr_t state, StackId base, StackCache& 
   if (top == 0) {
     return base;
   }
-  const std::uint64_t hash = reader_->own_hash(top, base);
+  const std::uint64_t hash = reader_->own_hash(top, base, module_call_);
   if (const auto found = cache.find(hash); found != cache.end()) {
     return found->second;
   }

@@ -8,7 +8,9 @@
 #include <unordered_map>
 #include <vector>
 
-#include "capture/stacks/frame_table.h"
+#include "capture/core/frame_table.h"
+#include "capture/pytorch/generated_code.h"
+#include "capture/pytorch/module_tree.h"
 #include "inspect/python_reader.h"
 
 namespace utilyze::capture {
@@ -31,7 +33,8 @@ class PythonStacks {
   /// How the name of an interpreter's shared library begins.
   static constexpr const char* kLibraryName = "libpython3";
 
-  explicit PythonStacks(FrameTable& frames) : frames_(frames) {}
+  explicit PythonStacks(FrameTable& frames)
+      : frames_(frames), modules_(frames), generated_(frames) {}
 
   /// Empty if the process has no interpreter. It takes the loader's lock.
   static std::optional<Result<inspect::PythonReader>> open_interpreter();
@@ -63,6 +66,9 @@ class PythonStacks {
   Sampled intern(const std::vector<inspect::PythonReader::Position>& positions, StackId base);
 
   FrameTable& frames_;
+  ModuleTree modules_;
+  GeneratedCode generated_;
+  std::atomic<std::uintptr_t> module_call_ = 0;  // The code object that calls a module.
   std::atomic<Trust> trust_ = Trust::kNone;
   std::string problem_;  // It holds once the trust is kRefused.
   std::optional<inspect::PythonReader> reader_;

@@ -16,6 +16,17 @@ constexpr Time kMinTimedNs = 20'000;
 /// One launch in this many is timed. A prime keeps out of step with the program's loops.
 constexpr std::uint32_t kLaunchesPerTimed = 127;
 constexpr std::chrono::milliseconds kCheckPeriod{250};
+/// After a shorter wait, the GPU may well be idle for as long as the host takes to launch more.
+constexpr Time kMinWaitWithLeadNs = 2'000'000;
+/// A launch that takes longer than this did not only wait for room in the queue.
+constexpr Time kMaxBlockedLaunchNs = 1'000'000;
+
+/// Each segment of a rotated trace repeats all frames, so those with sizes must stay few.
+std::size_t max_sizes_under(const Settings& settings) {
+  constexpr std::uint64_t kMaxSizes = 1U << 17U;
+  constexpr std::uint64_t kKeptBytesForEach = 2000;
+  return std::min(kMaxSizes, settings.keep.value_or(UINT64_MAX) / kKeptBytesForEach);
+}
 
 }  // namespace
 
@@ -23,13 +34,14 @@ StackCollector::StackCollector(const Shared& shared, WorkStacks& work)
     : RecordSource(shared),
       work_(work),
       finder_(work.frames, settings_.stacks == StackMode::kOn),
-      // Also outside the window, as what is allocated then is still there when it opens.
-      allocations_([this](Allocation record) {
-        record.start = clock_.now();
-        if (!window_.is_over(record.start) && !missed_allocations_) {
-          queued_.add(record);
-        }
+      operators_(work.frames, clock_, max_sizes_under(settings_)),
+      allocations_([this](const Allocation& record) { queue(record); }),
+      tensors_([this](Allocation record) {
+        record.tensor = !record.failed;
+        queue(record);
       }),
+      allocator_([this](const nvidia::MemoryCall& call) { note_memory(tensors_, call); },
+                 settings_.tensors),
       sampler_(finder_, clock_, window_,
                [this](const HostSample& sample) { queued_.add(sample); }) {}
 
@@ -38,15 +50,31 @@ Status StackCollector::start() {
   started_at_ = clock_.now();
   write_notices();
   if (finder_.python.is_readable() || settings_.stacks == StackMode::kOn) {
-    finder_.autograd.find_library();
+    find_pytorch();
     watch();
   }
   has_started_ = true;
   return {};
 }
 
+void StackCollector::find_pytorch() {
+  finder_.autograd.find_library();
+  if (settings_.operators) {
+    operators_.calls.find_library(Autograd::kLibraryName);
+    set_recording(window_.is_open());
+  }
+}
+
+void StackCollector::set_recording(bool on) { on ? operators_.resume() : operators_.pause(); }
+
+void StackCollector::stop_watching() {
+  static_cast<void>(hooks_.disable(*this));
+  operators_.rest();
+}
+
 void StackCollector::watch() {
-  Status status = hooks_.enable(*this, {.transfers = true, .host = true});
+  Status status = hooks_.enable(
+      *this, {.transfers = true, .stream_capture = settings_.operators, .host = true});
   // Exact counters stall every launch, so the gaps are not the application's.
   if (status.ok() && finder_.python.is_readable() && settings_.counters != CounterMode::kExact) {
     status = sampler_.start();
@@ -74,7 +102,7 @@ void StackCollector::find_late_libraries() {
     }
   }
   if (is_on_ && libraries_.has(Autograd::kLibraryName)) {
-    finder_.autograd.find_library();
+    find_pytorch();
   }
 }
 
@@ -105,10 +133,11 @@ LaunchingThread& StackCollector::enter_call() {
 }
 
 // A launch outside the window still counts: the nodes that it makes may run backward inside it.
-StackId StackCollector::note_work(LaunchingThread& thread, std::uint32_t correlation) {
-  const StackId stack = finder_.own_stack(thread);
-  work_.add_call(correlation, stack);
-  return stack;
+StackId StackCollector::note_work(LaunchingThread& thread, std::uint32_t correlation,
+                                  const Shape& shape) {
+  thread.work_stack = operators_.with_operator(finder_.own_stack(thread), shape, thread.history);
+  work_.add_call(correlation, thread.work_stack);
+  return thread.work_stack;
 }
 
 bool StackCollector::times_calls() const {
@@ -126,10 +155,11 @@ void StackCollector::launch_starting(const nvidia::Launch& launch) {
   const bool is_graph = launch.kind == nvidia::Launch::Kind::kGraph;
   const bool is_timed = !is_graph && ++thread.launches % kLaunchesPerTimed == 0 && times_calls();
   const Time start = is_timed ? clock_.now() : 0;
-  const StackId stack = note_work(thread, launch.correlation);
+  const StackId stack = note_work(thread, launch.correlation, launch.shape);
   thread.timed_launch = {start, 0, is_timed ? std::max(clock_.now(), start) - start : 0};
   // A graph's nodes have the lines that captured them, but the gap before it is the launch's.
   if (is_graph) {
+    thread.replayed_graph = true;
     begin_timing(thread, stack, false);
   }
 }
@@ -139,6 +169,9 @@ void StackCollector::launch_returned(bool succeeded) {
   if (succeeded && timed.start >= started_at_) {
     timed.end = clock_.now();
     queued_.add(timed);
+    if (const Time ns = timed.end - timed.start; ns > 2 * kMinTimedNs && ns < kMaxBlockedLaunchNs) {
+      operators_.add_wait(ns * kLaunchesPerTimed);
+    }
   }
   call_returned();
 }
@@ -146,7 +179,7 @@ void StackCollector::launch_returned(bool succeeded) {
 // A copy from or to pageable memory waits for the work before it, even if it is called async.
 void StackCollector::transfer_starting(std::uint32_t correlation) {
   LaunchingThread& thread = enter_call();
-  begin_timing(thread, note_work(thread, correlation), true);
+  begin_timing(thread, note_work(thread, correlation, {}), true);
 }
 
 void StackCollector::host_call_starting(bool waits) { begin_timing(enter_call(), 0, waits); }
@@ -154,32 +187,59 @@ void StackCollector::host_call_starting(bool waits) { begin_timing(enter_call(),
 void StackCollector::call_returned() {
   LaunchingThread& thread = finder_.threads.current();
   thread.is_in_call.store(false, std::memory_order_relaxed);
+  thread.work_stack = 0;
   const auto [start, stack, waits] = std::exchange(thread.timed, {});
   // A call of an earlier burst may have returned unseen.
   if (const Time now = start < started_at_ ? 0 : clock_.now(); now > start + kMinTimedNs) {
     queued_.add(HostSample{start, now, as_stack(stack != 0 ? stack : finder_.own_stack(thread)),
                            thread.id, waits});
+    // What the host does between replays of a graph is rarely hidden behind them.
+    if (waits && !std::exchange(thread.replayed_graph, false) && now > start + kMinWaitWithLeadNs) {
+      operators_.add_wait(now - start);
+    }
   }
 }
 
+// Also outside the window, as what is allocated then is still there when it opens.
+void StackCollector::queue(Allocation record) {
+  record.start = clock_.now();
+  if (!window_.is_over(record.start) && !missed_allocations_) {
+    queued_.add(record);
+  }
+}
+
+void StackCollector::note_memory(AllocationTable& table, const nvidia::MemoryCall& call) {
+  using enum nvidia::MemoryCall::Kind;
+  const bool asks = call.kind == kAllocate || call.kind == kCreate || call.kind == kFail;
+  table.add(call, asks ? finder_.own_stack(finder_.threads.current()) : 0);
+}
+
+// When the driver has no room, PyTorch empties its cache and asks again, so only its own word
+// counts.
 void StackCollector::memory_changed(const nvidia::MemoryCall& call) {
-  const bool allocates = call.kind == nvidia::MemoryCall::Kind::kAllocate ||
-                         call.kind == nvidia::MemoryCall::Kind::kCreate;
-  if (!settings_.is_on_demand()) {
-    allocations_.add(call, allocates ? finder_.own_stack(finder_.threads.current()) : 0);
+  using enum nvidia::MemoryCall::Kind;
+  if (settings_.is_on_demand()) {
+    return;
+  }
+  if ((call.kind == kAllocate || call.kind == kCreate) && !finder_.autograd.is_absent()) {
+    allocator_.attach_if_calling();
+  }
+  if (call.kind != kFail || !allocator_.is_attached()) {
+    note_memory(allocations_, call);
   }
 }
 
 void StackCollector::managed_allocation_starting(std::uint32_t correlation) {
-  note_work(finder_.threads.current(), correlation);
+  work_.add_call(correlation, finder_.own_stack(finder_.threads.current()));
 }
 
 void StackCollector::graph_node_added(std::uint64_t node, std::uint64_t original) {
   if (original != 0) {
     work_.copy_node(node, original);
-  } else {
-    work_.add_node(node, finder_.own_stack(finder_.threads.current()));
+    return;
   }
+  LaunchingThread& thread = finder_.threads.current();
+  work_.add_node(node, thread.work_stack != 0 ? thread.work_stack : finder_.own_stack(thread));
 }
 
 void StackCollector::write() {
@@ -203,6 +263,15 @@ void StackCollector::write_notices() {
                       "Backward kernels are charged to the backward() call, and not to their "
                       "forward lines: this PyTorch's autograd is not laid out as expected."},
                      true);
+  }
+  if (operators_.calls.is_refused()) {
+    recorder_.notice(
+        {source::kStacks, "unknown_operators",
+         "Operators are not recorded: this PyTorch does not report them as expected."});
+  }
+  if (operators_.has_too_many_sizes()) {
+    recorder_.notice({source::kStacks, "too_many_sizes",
+                      "Operators have too many different sizes, so later ones have none."});
   }
   if (work_.frames.is_full()) {
     recorder_.notice({source::kStacks, "too_many_stacks",
@@ -228,6 +297,12 @@ void StackCollector::rest() {
 }
 
 void StackCollector::finish() {
+  if (settings_.tensors && (!allocator_.is_attached() || missed_allocations_)) {
+    recorder_.notice({source::kStacks, "no_tensors",
+                      "Live tensors are not recorded. That takes PyTorch's default allocator, in a "
+                      "build that keeps its symbols as pip's does, and recording from the start."},
+                     true);
+  }
   if (is_on_) {
     sampler_.stop();
     write();

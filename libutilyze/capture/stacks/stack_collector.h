@@ -6,6 +6,8 @@
 
 #include "capture/core/bounded_list.h"
 #include "capture/core/record_source.h"
+#include "capture/pytorch/caching_allocator.h"
+#include "capture/pytorch/operator_sites.h"
 #include "capture/stacks/allocation_table.h"
 #include "capture/stacks/host_sampler.h"
 #include "capture/stacks/library_watch.h"
@@ -25,13 +27,16 @@ class StackCollector final : public RecordSource, public nvidia::LaunchListener 
   void context_ending(const EndingContext& ending) override;
   void tick() override;
   /// Takes no more stacks until start().
-  void stop_watching() { static_cast<void>(hooks_.disable(*this)); }
+  void stop_watching();
+  void set_recording(bool on) override;
+  void block_begins() override { operators_.resume(true); }
   void rest() override;
   void finish() override;
 
   void launch_starting(const nvidia::Launch& launch) override;
   void launch_returned(bool succeeded) override;
   void transfer_starting(std::uint32_t correlation) override;
+  void stream_capture_changed(bool began) override { operators_.capture_changed(began); }
   void host_call_starting(bool waits) override;
   void call_returned() override;
   void memory_changed(const nvidia::MemoryCall& call) override;
@@ -42,10 +47,13 @@ class StackCollector final : public RecordSource, public nvidia::LaunchListener 
   using Record = std::variant<HostSample, Allocation, TimedLaunch>;
 
   void watch();
+  void find_pytorch();
   void find_late_libraries();
   void note_late_python();
   LaunchingThread& enter_call();
-  StackId note_work(LaunchingThread& thread, std::uint32_t correlation);
+  StackId note_work(LaunchingThread& thread, std::uint32_t correlation, const Shape& shape);
+  void note_memory(AllocationTable& table, const nvidia::MemoryCall& call);
+  void queue(Allocation record);
   [[nodiscard]] bool times_calls() const;
   void begin_timing(LaunchingThread& thread, StackId stack, bool waits);
   void write();
@@ -53,7 +61,10 @@ class StackCollector final : public RecordSource, public nvidia::LaunchListener 
 
   WorkStacks& work_;
   StackFinder finder_;
+  OperatorSites operators_;
   AllocationTable allocations_;
+  AllocationTable tensors_;
+  CachingAllocator allocator_;
   HostSampler sampler_;
   std::atomic<Time> started_at_ = 0;
   std::atomic<bool> has_started_ = false;

@@ -1,8 +1,8 @@
 // Decides which stack a call belongs to: Python's, the forward line of a backward node, or native.
 #pragma once
 
-#include "capture/stacks/autograd.h"
-#include "capture/stacks/frame_table.h"
+#include "capture/core/frame_table.h"
+#include "capture/pytorch/autograd.h"
 #include "capture/stacks/launching_threads.h"
 #include "capture/stacks/python_stacks.h"
 

@@ -8,7 +8,7 @@
 #include <unordered_map>
 
 #include "capture/core/bounded_list.h"
-#include "capture/stacks/frame_table.h"
+#include "capture/core/frame_table.h"
 
 namespace utilyze::capture {
 

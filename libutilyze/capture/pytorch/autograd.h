@@ -14,7 +14,7 @@
 #include <typeinfo>
 #include <vector>
 
-#include "capture/stacks/frame_table.h"
+#include "capture/core/frame_table.h"
 
 namespace utilyze::capture {
 

@@ -28,6 +28,8 @@ struct Location {
   std::string function{};
   std::uint64_t address = 0;
   std::string build_id{};
+  std::string detail{};
+  std::uint32_t count = 0;
 
   friend auto operator<=>(const Location&, const Location&) = default;
 };
@@ -50,6 +52,9 @@ class FrameTable {
     return described ? add(key, std::move(*described)) : nullptr;
   }
 
+  /// Null if the table is full.
+  const Known* location(Location location);
+
   /// The stack that is `parent` with one more frame inside.
   StackId push(StackId parent, const Known& location);
 
@@ -57,6 +62,8 @@ class FrameTable {
   void write(Visitor& out);
 
   [[nodiscard]] bool is_full() const;
+  /// Any stack that is made later has a higher id.
+  [[nodiscard]] StackId newest() const;
 
  private:
   struct NewFrame {
@@ -67,6 +74,7 @@ class FrameTable {
 
   const Known* find(std::uint64_t key);
   const Known* add(std::uint64_t key, Location location);
+  const Known* insert(Location location);
 
   mutable std::mutex mutex_;
   std::map<Location, std::uint32_t> locations_;

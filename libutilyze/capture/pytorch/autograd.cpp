@@ -1,4 +1,4 @@
-#include "capture/stacks/autograd.h"
+#include "capture/pytorch/autograd.h"
 
 #include <cxxabi.h>
 #include <dlfcn.h>
@@ -9,17 +9,12 @@
 #include <cstdlib>
 #include <mutex>
 
+#include "capture/pytorch/symbols.h"
 #include "inspect/safe_memory.h"
 #include "nvidia/library_search.h"
 
 namespace utilyze::capture {
 namespace {
-
-template <class Function>
-bool find_function(void* library, const char* name, Function*& out) {
-  out = reinterpret_cast<Function*>(dlsym(library, name));
-  return out != nullptr;
-}
 
 constexpr std::size_t kRememberedNodes = 1U << 17U;
 /// Views make nodes without launching anything. So many of them go to the next launch's line.
