@@ -29,6 +29,7 @@ add_library(utilyze_analysis STATIC
   selection/range_table.cpp
   selection/range_tracker.cpp
   selection/work_selector.cpp
+  stacks/compilations.cpp
   stacks/device_memory.cpp
   stacks/line_shares.cpp
   stacks/stack_table.cpp
@@ -44,7 +45,6 @@ add_library(utilyze_analysis STATIC
   steps/loop_finder.cpp
   steps/loop_summary.cpp
   steps/marked_loops.cpp
-  steps/rated_clock.cpp
   steps/recurrence.cpp
   steps/stack_loops.cpp
   steps/steady_state.cpp

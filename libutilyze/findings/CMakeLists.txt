@@ -1,9 +1,14 @@
 add_library(utilyze_findings STATIC
+  attention.cpp
   code_findings.cpp
   findings.cpp
   idle_findings.cpp
   kernel_findings.cpp
+  layouts.cpp
   line_evidence.cpp
+  memory_findings.cpp
+  model_findings.cpp
+  program.cpp
   step_findings.cpp
   straggler.cpp
   suspects.cpp

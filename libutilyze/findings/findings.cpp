@@ -149,6 +149,13 @@ std::vector<FindingRule> all_rules() {
       {"atomics",
        {nvidia, issue, counter(metric::kAtomicsActive)},
        blaming(&Savings::atomics, atomics)},
+      // These have one sure fix each, so a smaller share is worth saying.
+      {"eager_attention", {}, blaming(&Savings::attention, eager_attention), 2},
+      {"unaligned_matmul", {}, blaming(&Savings::alignment, unaligned_matmul), 2},
+      {"layout_conversion", {}, blaming(&Savings::layout, layout_conversion), 2},
+      {"compiling", {}, compiling, 2},
+      {"memory_growth", {}, memory_growth, 0},
+      {"out_of_memory", {}, out_of_memory, 0},
       {.id = "unexplained",
        .needs = {},
        .evaluate = blaming(&Savings::unexplained, unexplained),
@@ -176,6 +183,7 @@ double share_of_span(const Report& report, std::uint64_t cost_ns) {
 }
 
 Report with_findings(Profile profile) {
+  blame_usual_faults(profile.work);
   Report report = tables_of(std::move(profile));
   std::vector<Finding> last;
   for (const FindingRule& rule : all_rules()) {
@@ -208,7 +216,9 @@ Report with_findings(Profile profile) {
     finding.next_step +=
         finding.part_of.empty() ? "" : " This is part of the idle time in other findings.";
   }
-  std::ranges::stable_sort(report.findings, std::greater(), &Finding::cost_ns);
+  std::ranges::stable_sort(report.findings, std::greater(), [](const Finding& finding) {
+    return std::pair(finding.is_about_memory(), finding.cost_ns);
+  });
   report.findings.insert(report.findings.end(), last.begin(), last.end());
   return report;
 }

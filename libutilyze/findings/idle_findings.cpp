@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "findings/line_evidence.h"
+#include "findings/program.h"
 #include "findings/rules.h"
 #include "report/short_name.h"
 #include "report/units.h"
@@ -90,6 +91,10 @@ bool add_idle_lines(const Report& report, const DeviceRow& device, Finding& find
   for (const LineShare& line : device.gaps.long_lines) {
     if (share(line.amount, usual_idle_ns(device)) >= kMinLinePct &&
         finding.lines.size() < kMaxEvidence) {
+      if (finding.lines.empty()) {
+        finding.layer = line.layer;
+        finding.callee = line.callee;
+      }
       finding.lines.push_back(line.at);
       finding.evidence.push_back(fmt::format(
           "{} {}",
@@ -98,6 +103,38 @@ bool add_idle_lines(const Report& report, const DeviceRow& device, Finding& find
     }
   }
   return !finding.lines.empty();
+}
+
+constexpr const char* kAvoidSizes =
+    "Use operators whose sizes do not depend on the data: masks with torch.where(mask, a, b) or, "
+    "for experts, one batched or grouped product in place of a loop.";
+
+/// Names the wait, and gives only advice that it allows.
+void add_data_wait(const Report& report, const DataWait& wait, Finding& finding) {
+  constexpr std::uint64_t kManyInAStep = 8;
+  const std::uint64_t steps =
+      total_of(report.loops, [](const LoopRow& loop) { return loop.is_main ? loop.count : 0; });
+  const std::uint64_t in_a_step = whole(share(wait.where.amount, steps) / 100);
+  const std::string who = report.lines.in_words(wait.where);
+  finding.evidence.push_back(fmt::format(
+      "{} waits {} for {}{}, which no CUDA graph can", who.empty() ? "the host" : who,
+      steps > 0 ? counted(in_a_step, "time") + " a step" : counted(wait.where.amount, "time"),
+      wait.is_for_size ? "a size that depends on the data" : "a value from the GPU",
+      wait.operation.empty() ? "" : " (" + wait.operation + ")"));
+  if (!wait.is_for_size || in_a_step < kManyInAStep) {
+    finding.next_step =
+        is_compiled(report)
+            ? "Give each kernel more work with a larger batch."
+            : "Fuse kernels (torch.compile), or give each more work with a larger batch.";
+    return;
+  }
+  finding.next_step = kAvoidSizes;
+  finding.layer = wait.where.layer;
+  finding.callee = wait.where.callee;
+  if (wait.where.at != SourceLine{}) {
+    std::erase(finding.lines, wait.where.at);
+    finding.lines.insert(finding.lines.begin(), wait.where.at);
+  }
 }
 
 }  // namespace
@@ -155,8 +192,11 @@ std::optional<Finding> launch_bound(const Report& report) {
                                duration(gaps_of(report, &Gaps::short_ns) / gaps),
                                duration(report.kernel_ns / launches))},
       .next_step =
-          "Replay the launches as a CUDA graph, fuse kernels (torch.compile does both), or "
-          "give each more work with a larger batch."};
+          is_compiled(report)
+              ? "Replay the launches as a CUDA graph (mode=\"reduce-overhead\"), or give each more "
+                "work with a larger batch."
+              : "Replay the launches as a CUDA graph, fuse kernels (torch.compile does both), or "
+                "give each more work with a larger batch."};
   if (report.amd_only) {
     // What ROCm and its profilers put between two queued kernels has not been measured.
     finding.message = "The GPU waits through short gaps between kernels.";
@@ -181,9 +221,15 @@ std::optional<Finding> launch_bound(const Report& report) {
   if (!worst.short_lines.empty()) {
     const LineShare& line = worst.short_lines.front();
     finding.lines = {line.at};
+    finding.layer = line.layer;
+    finding.callee = line.callee;
     finding.evidence.push_back(fmt::format("{:.0f}% of the gaps' time goes to {}",
                                            std::min(share(line.amount, worst.short_ns), 100.0),
-                                           report.lines.in_words(line.at)));
+                                           report.lines.in_words(line)));
+  }
+  if (const std::optional<DataWait> wait = main_data_wait(report);
+      wait && gaps_of(report, &Gaps::short_in_graphs_ns) <= finding.cost_ns / 2) {
+    add_data_wait(report, *wait, finding);
   }
   return finding;
 }
@@ -210,16 +256,29 @@ std::optional<Finding> host_sync(const Report& report) {
   const std::uint64_t worst_cost = cost_of(worst);
   for (const HostSync& sync : worst.syncs | std::views::take(kMaxEvidence)) {
     const bool has_line = sync.at != SourceLine{};
-    if (has_line && (finding.lines.empty() || share(sync.cost_ns, worst_cost) >= kMinLinePct)) {
+    const std::string callee = report.lines.in_words(sync.callee);
+    if (!callee.empty() && !finding.evidence.empty() && sync.cost_ns < worst_cost / 100) {
+      continue;
+    }
+    finding.callee = finding.evidence.empty() ? callee : finding.callee;
+    if (has_line && std::ranges::count(finding.lines, sync.at) == 0 &&
+        (finding.lines.empty() || share(sync.cost_ns, worst_cost) >= kMinLinePct)) {
       finding.lines.push_back(sync.at);
     }
     finding.evidence.push_back(fmt::format(
-        "{} waits {} for {} on average{}", has_line ? report.lines.in_words(sync.at) : "the host",
+        "{} waits {} for {} on average{}",
+        has_line ? report.lines.in_words(LineShare{sync.at, 0, callee}) : "the host",
         counted(sync.count, "time"),
         duration(sync.wait_ns / std::max<std::uint64_t>(sync.count, 1)),
         sync.cost_ns < worst_cost / 100
             ? ", and would drain the queue next"
             : ", which costs " + per_step(report, worst, std::min(sync.cost_ns, worst_cost))));
+  }
+  if (const std::optional<DataWait> wait = main_data_wait(report);
+      wait && wait->is_for_size && !worst.syncs.empty() &&
+      wait->where.at == worst.syncs.front().at &&
+      wait->where.callee == worst.syncs.front().callee.function) {
+    finding.next_step = kAvoidSizes;
   }
   return finding;
 }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "findings/program.h"
 #include "findings/rules.h"
 #include "findings/suspects.h"
 #include "report/kernel_kind.h"
@@ -63,9 +64,22 @@ std::string clue_to(const Report& report, const KernelRow& kernel, const ShapeRo
   return clue;
 }
 
-constexpr const char* kLibraryAdvice =
-    "A library chose this launch for the problem's size. Give it larger problems: a larger batch, "
-    "or several small products as one.";
+KernelKind worst_kind(const Suspects& suspects) {
+  return kind_of(suspects.list.front().kernel->name);
+}
+
+/// For a kernel whose launch the user cannot change.
+std::string advice_on_a_librarys(const Suspects& suspects, const char* words) {
+  const bool can_compile = !is_compiled(suspects.report);
+  if (worst_kind(suspects).fixed_grid) {
+    return fmt::format(
+        "A library chose this grid by the number of channels or weights, whatever the batch. {}",
+        can_compile ? "torch.compile makes its own kernels for most such operators."
+                    : "Only another operator or layout changes it.");
+  }
+  return fmt::format("{}{}.", words,
+                     can_compile ? ", or fuse them into their neighbours (torch.compile)" : "");
+}
 
 }  // namespace
 
@@ -73,11 +87,13 @@ Finding small_grid(const Suspects& suspects) {
   return suspects.finding(
       {.message = "Kernels have too few blocks to reach every SM.",
        .source = Source::kBound,
-       .next_step = suspects.worst_is_a_librarys()
-                        ? "A library chose these launches for small tensors. Use a larger batch, "
-                          "or fuse them into their neighbours (torch.compile)."
-                        : "Split the work into more blocks, batch it, fuse it into its neighbours, "
-                          "or run independent launches on several streams."},
+       .next_step =
+           worst_kind(suspects).library || worst_kind(suspects).generated
+               ? advice_on_a_librarys(
+                     suspects,
+                     "A library chose these launches for small tensors. Use a larger batch")
+               : "Split the work into more blocks, batch it, fuse it into its neighbours, "
+                 "or run independent launches on several streams."},
       [](const ShapeRow& shape) {
         return fmt::format("{}, SM active {}", counted(volume(shape.grid), "block"),
                            in_percent(shape.counters[metric::kSmActive]));
@@ -90,9 +106,12 @@ Finding low_occupancy(const Suspects& suspects) {
   return suspects.finding(
       {.message = "Kernels keep too few warps on each SM to hide their waits.",
        .source = dram && worst.counters[metric::kIssueActive] ? dram->source : Source::kBound,
-       .next_step = suspects.worst_is_a_librarys()
-                        ? kLibraryAdvice
-                        : occupancy_cause(worst, suspects.report).second},
+       .next_step =
+           worst_kind(suspects).library || worst_kind(suspects).generated
+               ? advice_on_a_librarys(suspects,
+                                      "A library chose these launches for the problem's size. Use "
+                                      "a larger batch, make several small products one")
+               : occupancy_cause(worst, suspects.report).second},
       [&](const ShapeRow& shape) {
         return fmt::format("warps active {}; {}", in_percent(shape.counters[metric::kWarpsActive]),
                            occupancy_cause(shape, suspects.report).first);
@@ -101,25 +120,38 @@ Finding low_occupancy(const Suspects& suspects) {
 
 Finding bandwidth_bound(const Suspects& suspects) {
   const std::optional<Value> dram = suspects.worst().counters.memory_sol();
-  const bool reads_weights = kind_of(suspects.list.front().kernel->name).matrix;
+  const char* advice =
+      is_compiled(suspects.report)
+          ? "Move fewer bytes: use a narrower type, or smaller tensors."
+          : "Move fewer bytes: fuse neighbouring kernels (torch.compile), or use a narrower type.";
+  if (const KernelKind kind = worst_kind(suspects); kind.matrix && !kind.generated) {
+    advice =
+        "These products mostly read their matrices: use a narrower type for them, or a larger "
+        "batch for each read.";
+  }
   return suspects.finding(
       {.message =
            "Kernels are held back by memory bandwidth; half the bytes would halve their time.",
        .source = dram ? dram->source : Source::kSampled,
-       .next_step = reads_weights ? "These products mostly read their matrices: use a narrower "
-                                    "type for them, or a larger batch for each read."
-                                  : "Move fewer bytes: fuse neighbouring kernels (torch.compile), "
-                                    "or use a narrower type."},
+       .next_step = advice},
       counter_facts("DRAM {}", metric::kDramActive));
 }
 
 Finding tensor_cores_unused(const Suspects& suspects) {
+  const bool has_only_fp16 =
+      std::ranges::any_of(suspects.report.devices, [](const DeviceRow& device) {
+        return device.compute_major == 7U || device.name.find("V100") != std::string::npos;
+      });
   return suspects.finding(
       {.message =
            "Matrix products run on the plain arithmetic units, and leave the tensor cores idle.",
        .source = Source::kBound,
-       .next_step = "If the results allow it, use BF16 or FP16 (torch.autocast), or TF32 "
-                    "(torch.set_float32_matmul_precision(\"high\"))."},
+       .next_step =
+           has_only_fp16
+               ? "If the results allow it, use FP16 (torch.autocast, with a GradScaler for "
+                 "training). This GPU's tensor cores take no other floating-point type."
+               : "If the results allow it, use BF16 or FP16 (torch.autocast), or TF32 "
+                 "(torch.set_float32_matmul_precision(\"high\"))."},
       [](const ShapeRow& shape) {
         const std::optional<Value> tensor = shape.counters[metric::kTensorActive];
         return tensor ? "tensor " + in_percent(tensor) : "FP32 by its name";

@@ -5,15 +5,32 @@
 #include <algorithm>
 
 #include "findings/rules.h"
+#include "report/inside.h"
 
 namespace utilyze {
 
 std::string where_idle(const Report& report, const LineShare& line, bool is_sampled) {
   if (!is_sampled) {
-    return "before work from " + report.lines.in_words(line.at);
+    return "before work from " + report.lines.in_words(line);
   }
-  return "in " + report.lines.in_words(line.at) +
-         (line.callee.empty() ? "" : " (" + line.callee + ")");
+  return "in " + report.lines.in_words(line);
+}
+
+StackSums sums_by_stack(const Report& report,
+                        const std::function<double(const Entry&)>& amount_of) {
+  StackSums sums;
+  for (const Entry& entry : report.work.entries) {
+    if (const std::uint64_t amount = whole(amount_of(entry)); amount > 0) {
+      add_to(sums[report.work.contexts[entry.context].stack], amount);
+    }
+  }
+  return sums;
+}
+
+void add_inside(const Report& report, const StackSums& sums, Finding& finding) {
+  const Stacks& stacks = report.work.contexts.stacks;
+  finding.layer = layer_label(stacks.layers, main_layer(stacks, sums));
+  finding.callee = main_callee(stacks, sums);
 }
 
 std::string where_launched(const Report& report, const KernelRow& kernel) {
@@ -22,7 +39,19 @@ std::string where_launched(const Report& report, const KernelRow& kernel) {
   }
   const LineShare& first = kernel.lines.front();
   const double part = share(first.amount, kernel.charged.total_ns);
-  return fmt::format(", {}at {}", part >= 90 ? "" : fmt::format("{:.0f}% ", part),
+  Finding inside;
+  add_inside(report,
+             sums_by_stack(report,
+                           [&](const Entry& entry) {
+                             const bool is_its = entry.kernel != Entry::kNone &&
+                                                 report.work.kernels[entry.kernel].mangled_name ==
+                                                     kernel.mangled_name;
+                             return is_its ? static_cast<double>(entry.measures.kernel_ns) : 0;
+                           }),
+             inside);
+  const std::string& name = inside.layer.empty() ? inside.callee : inside.layer;
+  return fmt::format(", {}{}at {}", part >= 90 ? "" : fmt::format("{:.0f}% ", part),
+                     name.empty() || part < 90 ? "" : "in " + name + " ",
                      report.lines.place(first.at));
 }
 

@@ -13,11 +13,18 @@ namespace utilyze {
 /// out. Without samples it says only that the gap comes before that line's work.
 std::string where_idle(const Report& report, const LineShare& line, bool is_sampled);
 
-/// ", at train.py:41", or ", 60% at train.py:41". Empty if the kernel has no line.
+/// ", at train.py:41", ", 60% at train.py:41", or ", in model.lm_head at train.py:41". Empty if the
+/// kernel has no line.
 std::string where_launched(const Report& report, const KernelRow& kernel);
 
 /// The few lines that have the most of `amount_of`, and each a tenth of it at least.
 std::vector<SourceLine> lines_with_most(const Report& report,
                                         const std::function<double(const GroupRow&)>& amount_of);
+
+/// The amounts of the report's entries, by their stacks.
+StackSums sums_by_stack(const Report& report, const std::function<double(const Entry&)>& amount_of);
+
+/// Gives the finding the layer and the library's function that have most of those sums.
+void add_inside(const Report& report, const StackSums& sums, Finding& finding);
 
 }  // namespace utilyze

@@ -48,8 +48,13 @@ std::optional<Finding> host_sync(const Report& report);
 // step_findings.cpp
 std::optional<Finding> slow_steps(const Report& report);
 std::optional<Finding> unfused(const Report& report);
+std::optional<Finding> compiling(const Report& report);
 
-// kernel_findings.cpp. These and the next are called only if there are suspects.
+// memory_findings.cpp
+std::optional<Finding> memory_growth(const Report& report);
+std::optional<Finding> out_of_memory(const Report& report);
+
+// kernel_findings.cpp. These and the next two files' are called only if there are suspects.
 Finding small_grid(const Suspects& suspects);
 Finding low_occupancy(const Suspects& suspects);
 Finding bandwidth_bound(const Suspects& suspects);
@@ -64,6 +69,13 @@ Finding divergence(const Suspects& suspects);
 Finding fp64(const Suspects& suspects);
 Finding uncoalesced(const Suspects& suspects);
 Finding atomics(const Suspects& suspects);
+
+// model_findings.cpp
+/// Gives the entries their savings for these three, before the tables are made of them.
+void blame_usual_faults(Breakdown& work);
+Finding eager_attention(const Suspects& suspects);
+Finding unaligned_matmul(const Suspects& suspects);
+Finding layout_conversion(const Suspects& suspects);
 
 // traffic_findings.cpp
 std::optional<Finding> transfer_bound(const Report& report);

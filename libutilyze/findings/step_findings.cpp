@@ -8,6 +8,7 @@
 #include <span>
 
 #include "findings/line_evidence.h"
+#include "findings/program.h"
 #include "findings/rules.h"
 #include "report/units.h"
 
@@ -22,6 +23,10 @@ std::string first_few(const std::vector<Item>& items) {
   return fmt::format("{}{}",
                      fmt::join(std::span(items).first(std::min(items.size(), kMaxNamed)), ", "),
                      items.size() > kMaxNamed ? ", ..." : "");
+}
+
+std::uint64_t late_compiling_ns(const DeviceRow& device) {
+  return total_of(device.compilations, &Compilation::late_ns);
 }
 
 bool copies_to_the_host_most(const Report& report) {
@@ -42,6 +47,10 @@ std::optional<Finding> slow_steps(const Report& report) {
     return std::nullopt;
   }
   const SlowSteps& slow = worst->slow;
+  if (const DeviceRow* device = report.device(worst->device);
+      device != nullptr && late_compiling_ns(*device) > slow.excess_ns / 4 * 3) {
+    return std::nullopt;  // The finding on compiling says more.
+  }
   const bool one = slow.count == 1;
   Finding finding{
       .message = fmt::format("{} of {} {} far longer than the rest.", grouped(slow.count),
@@ -99,8 +108,24 @@ std::optional<Finding> slow_steps(const Report& report) {
 }
 
 std::optional<Finding> unfused(const Report& report) {
-  const auto saving_of = [](const DeviceRow& device) {
-    return total_of(device.elementwise_runs, &ElementwiseRun::saving_ns);
+  // A fused attention kernel replaces those between its products.
+  Finding attention;
+  add_inside(
+      report,
+      sums_by_stack(report, [](const Entry& entry) { return entry.measures.savings.attention; }),
+      attention);
+  const auto is_attention = [&](const ElementwiseRun& run) {
+    if (!run.callee.empty()) {
+      return run.callee == attention.callee;
+    }
+    const auto row = std::ranges::find(report.rows_by("line"), run.at, &GroupRow::at);
+    return row != report.rows_by("line").end() &&
+           share(row->savings.attention, row->kernel_ns) > 50;
+  };
+  const auto saving_of = [&](const DeviceRow& device) {
+    return total_of(device.elementwise_runs, [&](const ElementwiseRun& run) {
+      return is_attention(run) ? 0 : run.saving_ns;
+    });
   };
   const std::uint64_t saving = total_of(report.devices, saving_of);
   if (saving == 0) {
@@ -108,6 +133,7 @@ std::optional<Finding> unfused(const Report& report) {
   }
   std::vector<ElementwiseRun> runs =
       std::ranges::max_element(report.devices, {}, saving_of)->elementwise_runs;
+  std::erase_if(runs, is_attention);
   std::ranges::stable_sort(runs, std::greater(), &ElementwiseRun::saving_ns);
   std::vector<SourceLine> lines = lines_with_most(report, [&](const GroupRow& row) {
     return total_of(
@@ -119,7 +145,8 @@ std::optional<Finding> unfused(const Report& report) {
       .cost_ns = saving,
       .source = Source::kSampled,
       .next_step = "Make each run one kernel: use torch.compile, or the library's fused operator.",
-      .lines = std::move(lines)};
+      .lines = std::move(lines),
+      .callee = runs.front().callee};
   if (std::ranges::any_of(runs, &ElementwiseRun::foreach)) {
     finding.next_step += " For the optimiser's foreach kernels, pass fused=True.";
   }
@@ -127,11 +154,48 @@ std::optional<Finding> unfused(const Report& report) {
     for (std::string& name : run.kernels) {
       name = name.substr(0, name.find(" ("));
     }
-    finding.evidence.push_back(
-        fmt::format("{} {} in a row{}, {}, at {:.0f}% DRAM; fusing gains {}: {}", run.length,
-                    run.foreach ? "foreach operators" : "kernels",
-                    run.at ? " at " + report.lines.place(*run.at) : "", counted(run.count, "time"),
-                    run.dram_pct, duration(run.saving_ns), first_few(run.kernels)));
+    finding.evidence.push_back(fmt::format(
+        "{} {} in a row{}, {}, at {:.0f}% DRAM; fusing gains {}: {}", run.length,
+        run.foreach ? "foreach operators" : "kernels",
+        (run.callee.empty() ? "" : " in " + run.callee) +
+            (run.at ? " at " + report.lines.place(*run.at) : ""),
+        counted(run.count, "time"), run.dram_pct, duration(run.saving_ns), first_few(run.kernels)));
+  }
+  return finding;
+}
+
+std::optional<Finding> compiling(const Report& report) {
+  const std::uint64_t late_ns = total_of(report.devices, late_compiling_ns);
+  if (late_ns == 0) {
+    return std::nullopt;
+  }
+  std::vector<Compilation> rows =
+      std::ranges::max_element(report.devices, {}, late_compiling_ns)->compilations;
+  std::erase_if(rows, [](const Compilation& row) { return row.late_ns == 0; });
+  keep_largest(rows, &Compilation::late_ns, kMaxEvidence);
+  // The backward pass and the tuning follow from it.
+  std::ranges::stable_partition(
+      rows, [](const Compilation& row) { return row.kind == CompilationKind::kRecompilation; });
+  Finding finding{.message = "The GPU waits while code is compiled after start-up.",
+                  .cost_ns = late_ns,
+                  .next_step =
+                      "That code first runs late. Run it once before the loop, and keep the "
+                      "compiler's cache between runs."};
+  for (const Compilation& row : rows) {
+    const std::string where = report.lines.in_words(row.at);
+    finding.evidence.push_back(fmt::format("{}{}: {} in {}", spaced(name_of(row.kind)),
+                                           where.empty() ? "" : " at " + where,
+                                           counted(row.late_count, "time"), duration(row.late_ns)));
+    if (!where.empty() && std::ranges::count(finding.lines, row.at) == 0) {
+      finding.lines.push_back(row.at);
+    }
+    if (row.kind == CompilationKind::kRecompilation || row.late_count > 2) {
+      finding.next_step =
+          is_compiled(report)
+              ? "An input's size or a Python value has changed; TORCH_LOGS=recompiles says which. "
+                "Pad inputs to one size or pass dynamic=True, and pass changing numbers as tensors."
+              : "An input's size or a constant has changed. Pad inputs to a few sizes.";
+    }
   }
   return finding;
 }

@@ -8,7 +8,6 @@
 #include "base/arithmetic.h"
 #include "findings/line_evidence.h"
 #include "findings/rules.h"
-#include "report/kernel_kind.h"
 #include "report/short_name.h"
 #include "report/units.h"
 
@@ -21,6 +20,8 @@ std::string in_percent(const std::optional<Value>& value) { return marked(value)
 Suspects::Suspects(const Report& its_report, double PotentialSavings::* part)
     : report(its_report),
       lines(lines_with_most(report, [part](const GroupRow& row) { return row.savings.*part; })),
+      by_stack(sums_by_stack(report,
+                             [part](const Entry& entry) { return entry.measures.savings.*part; })),
       saving_of([part](const LaunchSummary& row) { return row.savings.*part; }) {
   for (const KernelRow& kernel : report.kernels) {
     saving += std::max(saving_of(kernel), 0.0);
@@ -33,12 +34,11 @@ Suspects::Suspects(const Report& its_report, double PotentialSavings::* part)
                            [&](const Suspect& suspect) { return saving_of(*suspect.kernel); });
 }
 
-bool Suspects::worst_is_a_librarys() const { return kind_of(list.front().kernel->name).library; }
-
 Finding Suspects::finding(Finding start,
                           const std::function<std::string(const ShapeRow&)>& facts_of) const {
   start.cost_ns = whole(saving);
   start.lines = lines;
+  add_inside(report, by_stack, start);
   for (const auto& [kernel, shape] : std::span(list).first(std::min(list.size(), kMaxEvidence))) {
     const double part = share(saving_of(*kernel), saving);
     if (part < 0.5 && !start.evidence.empty()) {

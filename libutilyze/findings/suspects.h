@@ -34,7 +34,6 @@ struct Suspects {
   Suspects(const Report& its_report, double PotentialSavings::* part);
 
   [[nodiscard]] const ShapeRow& worst() const { return *list.front().shape; }
-  [[nodiscard]] bool worst_is_a_librarys() const;
 
   /// Adds the cost, and a line for each of the first kernels with the facts of its worst shape.
   [[nodiscard]] Finding finding(Finding start,
@@ -42,6 +41,7 @@ struct Suspects {
 
   const Report& report;
   std::vector<SourceLine> lines;
+  StackSums by_stack;
   std::function<double(const LaunchSummary&)> saving_of;
   std::vector<Suspect> list;
   double saving = 0;

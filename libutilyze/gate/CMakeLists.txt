@@ -6,6 +6,7 @@ add_library(utilyze_gate STATIC
   gate.cpp
   json_text.cpp
   like_with_like.cpp
+  model_parts.cpp
   other_totals.cpp
   quantities.cpp
   renaming.cpp

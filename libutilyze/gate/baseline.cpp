@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include <map>
 #include "gate/json_text.h"
 #include "gate/saved_runs.h"
 #include "trace/vocabulary.h"
@@ -169,6 +170,25 @@ Json memory_json(const UnifiedMemory& memory) {
   return object;
 }
 
+/// Only their times after start-up are kept, and an operator's sizes are added up.
+void add_parts(const Report& report, Json& run) {
+  for (const LayerRow& row : report.layers) {
+    if (row.steady_gpu_ns() > 0) {
+      run["layers"].push_back({{"path", row.path},
+                               {"class", row.class_name},
+                               {"depth", row.depth},
+                               {"gpu_ns", row.steady_gpu_ns()}});
+    }
+  }
+  std::map<std::string_view, std::uint64_t> operators;
+  for (const OperatorRow& row : report.operators) {
+    add_to(operators[row.call.name], row.steady_gpu_ns());
+  }
+  for (const auto& [name, ns] : operators) {
+    run["operators"].push_back({{"name", name}, {"gpu_ns", ns}});
+  }
+}
+
 void add_notices(const Report& report, Json& run) {
   for (const NoticeRow& notice : report.notices) {
     if (notice.source == source::kSelection) {
@@ -222,6 +242,7 @@ std::string baseline_entry(const SavedRun& saved) {
     run["losses"].push_back({{"kind", row.kind}, {"count", if_known(row.count)}});
   }
   add_notices(report, run);
+  add_parts(report, run);
   std::vector<std::string> kernels;
   kernels.reserve(report.kernels.size());
   for (const KernelRow& row : report.kernels) {

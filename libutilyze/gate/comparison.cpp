@@ -41,10 +41,6 @@ std::vector<Counters> counters_of(const Owners& owners, const Get& get) {
   return all;
 }
 
-double difference(const Change& change) {
-  return change.next.value_or(0) - change.base.value_or(0);
-}
-
 /// What the launches that came or went take, at the base's speed where that is known.
 double added_work_ns(const std::vector<KernelChange>& kernels) {
   return total_of(kernels, [](const KernelChange& kernel) {
@@ -284,14 +280,6 @@ double Comparison::threshold_of(const std::string& name) const {
   return own_thresholds_.contains(name) ? own_thresholds_.at(name) : budget_.threshold_pct;
 }
 
-namespace {
-
-double count_in(const Run& run, const std::string& name) {
-  return run.kernels.contains(name) ? run.kernels.at(name).count : 0;
-}
-
-}  // namespace
-
 KernelChange Comparison::kernel(const std::string& name) const {
   const KernelFigures& any = known_.at(name);
   const std::vector<const KernelFigures*> base = runs_of(base_, name);
@@ -299,7 +287,10 @@ KernelChange Comparison::kernel(const std::string& name) const {
   const auto time = [&](const Run& run) {
     return run.kernels.contains(name) ? time_of(run.kernels.at(name)) : Observation{};
   };
-  const auto count = [&](const Run& run) { return count_in(run, name); };
+  const auto count = [&](const Run& run) {
+    const KernelFigures* kernel = run.kernel(name);
+    return kernel == nullptr ? 0 : kernel->count;
+  };
   const auto plain = [&](const Run& run) { return time(run).plain; };
   KernelChange change{{next.empty() ? any.name : next.front()->name, any.short_name}};
   change.key = name;
@@ -441,6 +432,7 @@ void Comparison::write_to(Outcome& outcome, bool force) const {
                                       counters_of(next_, &Run::steady_counters));
   outcome.verdict = overall(outcome);
   refuse_gains(alike, force, outcome);
+  add_model_parts(outcome);
   if (!clock_words_.empty()) {
     outcome.notes.push_back("The clocks differ: " + clock_words_ + ".");
   }

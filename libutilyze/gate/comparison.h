@@ -83,6 +83,11 @@ class Comparison : Pinned {
   void judge_sizes(KernelChange& change) const;
   [[nodiscard]] Likeness likeness(const std::vector<KernelChange>& kernels) const;
 
+  // model_parts.cpp
+  /// Lists the layers and the operators that all runs record, and says which hold a change.
+  void add_model_parts(Outcome& outcome) const;
+  [[nodiscard]] std::vector<Change> changes_of(Parts Run::* parts) const;
+
   // whole_time.cpp
   void excuse_by_host(Change& change, const Rule& rule) const;
   [[nodiscard]] double communication_drift() const;

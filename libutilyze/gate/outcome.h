@@ -31,6 +31,10 @@ struct Change {
   std::string explanation{};
 };
 
+inline double difference(const Change& change) {
+  return change.next.value_or(0) - change.base.value_or(0);
+}
+
 struct CounterChange {
   std::optional<Value> base;
   std::optional<Value> next;
@@ -89,6 +93,9 @@ struct Outcome {
   std::string headline;  ///< The id of the total that says how long the whole takes, if one does.
   CounterChanges counters{};
   std::vector<KernelChange> kernels;  ///< Regressions first, then by the size of the change.
+  // These only explain, so they have no verdicts. The largest change comes first.
+  std::vector<Change> layers;
+  std::vector<Change> operators;
   std::vector<LimitResult> limits;
   std::vector<std::string> notes;
 

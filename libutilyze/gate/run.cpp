@@ -1,6 +1,7 @@
 #include "gate/run.h"
 
 #include "gate/stable_name.h"
+#include "report/inside.h"
 #include "report/units.h"
 #include "trace/communication.h"
 #include "trace/losses.h"
@@ -231,6 +232,19 @@ void add_idle_lines(const Report& report, Run& run) {
   run.has_lines = !report.rows_by("line").empty();
 }
 
+void add_parts(const Report& report, Run& run) {
+  const double all_ns =
+      run.sum(&KernelFigures::total_ns) -
+      total_of(run.kernels, [](const auto& entry) { return entry.second.startup.ns; });
+  for (const LayerRow& row : report.layers) {
+    PartFigures& layer = run.layers[layer_label(row.path, row.class_name)];
+    layer = {layer.share + share(row.steady_gpu_ns(), all_ns) / 100, row.depth};
+  }
+  for (const OperatorRow& row : report.operators) {
+    run.operators[row.call.name].share += share(row.steady_gpu_ns(), all_ns) / 100;
+  }
+}
+
 }  // namespace
 
 Run run_of(const Report& report, Lacks lacks) {
@@ -255,6 +269,7 @@ Run run_of(const Report& report, Lacks lacks) {
   add_notices(report, run);
   add_defects(report, run);
   add_idle_lines(report, run);
+  add_parts(report, run);
   return run;
 }
 

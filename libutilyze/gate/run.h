@@ -82,6 +82,15 @@ struct FunctionIdle {
   std::string line{};  ///< Its line with the most, in words.
 };
 
+/// A layer, or an operator with all its sizes.
+struct PartFigures {
+  double share = 0;       ///< Of the run's kernel time after start-up, so it needs no scaling.
+  std::size_t depth = 0;  ///< Of a layer.
+};
+
+/// By the layer's label, or the operator's name.
+using Parts = std::map<std::string, PartFigures>;
+
 /// A run's main loop. With several GPUs, it is that of the GPU whose steps take longest.
 struct StepFigures {
   LoopKind kind = LoopKind::kStep;
@@ -114,6 +123,8 @@ struct Run {
   /// By the file's name without its folder, and the function.
   std::map<std::pair<std::string, std::string>, FunctionIdle> idle_by_function;
   bool has_lines = false;
+  Parts layers;
+  Parts operators;
   std::optional<StepFigures> steps;
   std::optional<StepFigures> inner_steps;  ///< The tokens or iterations within those.
   std::vector<StepFigures> other_loops;    ///< Of the same GPU.

@@ -217,6 +217,19 @@ void read_unified_memory(const Json& stored, UnifiedMemory& memory) {
   }
 }
 
+void read_parts(const Json& stored, Report& report) {
+  const auto times_of = [](const Json& row) {
+    return Measures{.kernel_ns = amount(row, "gpu_ns"), .startup_ns = amount(row, "startup_ns")};
+  };
+  for (const Json& row : list(stored, "layers")) {
+    report.layers.push_back(
+        {times_of(row), text(row, "path"), text(row, "class"), amount(row, "depth")});
+  }
+  for (const Json& row : list(stored, "operators")) {
+    report.operators.push_back({times_of(row), {text(row, "name")}});
+  }
+}
+
 SavedRun saved_run_of(const Json& report) {
   Profile profile;
   Lacks lacks;
@@ -263,6 +276,7 @@ SavedRun saved_run_of(const Json& report) {
     profile.missing_ranks.push_back(rank.is_number_unsigned() ? rank.get<std::uint32_t>() : 0);
   }
   SavedRun saved{tables_of(std::move(profile)), lacks};
+  read_parts(report, saved.report);
   for (auto device = saved.report.devices.begin(); const Json& row : list(report, "devices")) {
     if (!lacks.startup_work) {
       device->steady_counters = counters_of(field(row, "steady"), saved.report, 1)

@@ -4,8 +4,8 @@
 #include <iterator>
 
 #include "analysis/analyzer.h"
-#include "analysis/steps/rated_clock.h"
 #include "import/common/record_handler.h"
+#include "profile/ratings.h"
 #include "report/report.h"
 #include "trace/metrics.h"
 
@@ -140,7 +140,7 @@ std::vector<RecentKernel> kernels_of(Report& report, std::uint32_t pid, const Wi
 
 const char* why_no_flops(const Device& device, const WindowOptions& options,
                          const DeviceFeed& seen) {
-  if (!analysis::rated_tensor_mhz(device.name)) {
+  if (!rated_tensor_mhz(device.name)) {
     return "this model's rated peak is not known";
   }
   if (!options.with_samples) {

@@ -8,6 +8,8 @@ add_library(utilyze_profile STATIC
   dimensions.cpp
   histogram.cpp
   profile.cpp
+  ratings.cpp
+  source_line.cpp
   stalls.cpp
   steps.cpp
   unified_memory.cpp)

@@ -1,4 +1,5 @@
-// What a piece of work belongs to: the stack that launched it, and the ranges that were open.
+// What a piece of work belongs to: the stack that launched it, its layer and its operator, and the
+// ranges that were open.
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
@@ -10,6 +11,8 @@
 #include <utility>
 #include <vector>
 
+#include <array>
+#include <set>
 #include "profile/source_line.h"
 #include "profile/timing.h"
 
@@ -37,6 +40,52 @@ class Interned {
   absl::flat_hash_map<Item, std::uint32_t> numbers_;
 };
 
+/// The modules of one class that have one place in a model.
+struct Layer {
+  std::uint32_t parent = 0;  ///< 0 for a whole model.
+  std::string name{};        ///< Within its parent, as in "layers.*". Empty if it is unknown.
+  std::string class_name{};
+
+  friend bool operator==(const Layer&, const Layer&) = default;
+  template <class Hash>  // NOLINTNEXTLINE(readability-identifier-naming): abseil looks for it.
+  friend Hash AbslHashValue(Hash hash, const Layer& layer) {
+    return Hash::combine(std::move(hash), layer.parent, layer.name, layer.class_name);
+  }
+};
+
+/// The tree of layers, in which a layer's number is higher than its parent's. 0 is no layer.
+class Layers {
+ public:
+  /// `instances` is 0 if it is unknown.
+  std::uint32_t add(const Layer& layer, std::uint32_t instances);
+  /// Takes in all of another profile's, and gives the new number of each.
+  std::vector<std::uint32_t> add(const Layers& more);
+
+  [[nodiscard]] bool contains(const Layer& layer) const { return layers_.contains(layer); }
+  [[nodiscard]] const Layer& operator[](std::uint32_t number) const { return layers_[number]; }
+  [[nodiscard]] std::size_t size() const { return instances_.size(); }
+  [[nodiscard]] std::uint32_t instances(std::uint32_t number) const { return instances_[number]; }
+  /// "model.layers.*.self_attn". It begins with the model's class only if there are several.
+  [[nodiscard]] std::string path(std::uint32_t number) const;
+
+ private:
+  Interned<Layer> layers_;
+  std::vector<std::uint32_t> instances_{0};
+  std::set<std::uint32_t> models_;  // The outermost layers that have others within them.
+};
+
+/// The calls of one of a framework's operators that have the same inputs.
+struct Operator {
+  std::string name{};
+  std::string inputs{};  ///< As trace/operators.h writes them. Empty if they are unknown.
+
+  friend bool operator==(const Operator&, const Operator&) = default;
+  template <class Hash>  // NOLINTNEXTLINE(readability-identifier-naming): abseil looks for it.
+  friend Hash AbslHashValue(Hash hash, const Operator& call) {
+    return Hash::combine(std::move(hash), call.name, call.inputs);
+  }
+};
+
 /// A node of the tree of Stacks. 0 is no stack.
 using StackId = std::uint32_t;
 /// Nanoseconds or bytes.
@@ -51,9 +100,17 @@ class Stacks {
     bool is_users = false;
     /// The place of the innermost frame that is the user's, this one included. 0 if there is none.
     std::uint32_t line = 0;
+    std::uint32_t layer = 0;
+    /// The same for the innermost function of a library that runs below that line.
+    std::uint32_t callee = 0;
   };
 
-  StackId child(StackId parent, std::uint32_t place, bool is_users);
+  StackId child(StackId parent, std::uint32_t place, bool is_users, std::uint32_t layer);
+  StackId child(StackId parent, std::uint32_t place, bool is_users) {
+    return child(parent, place, is_users, nodes_[parent].layer);
+  }
+  /// With one more frame, which enters the layer.
+  StackId in_layer(StackId parent, std::uint32_t layer);
   /// A stack of nothing but that line of the user's.
   StackId of_line(const SourceLine& at) { return child(0, places.number_of(at), true); }
 
@@ -66,10 +123,11 @@ class Stacks {
   }
 
   Interned<SourceLine> places;
+  Layers layers;
 
  private:
   std::vector<Node> nodes_{Node{}};
-  absl::flat_hash_map<std::pair<StackId, std::uint32_t>, StackId> children_;
+  absl::flat_hash_map<std::array<std::uint32_t, 3>, StackId> children_;
 };
 
 /// The numbers of the ranges that were open together, as one number. 0 is the empty set.
@@ -101,11 +159,14 @@ class Ranges {
 struct Context {
   StackId stack = 0;
   RangeSet ranges = 0;
+  std::uint32_t call = 0;    ///< The number of its Operator.
+  bool begins_call = false;  ///< It is the first work of one call of that operator.
 
   friend bool operator==(const Context&, const Context&) = default;
   template <class Hash>  // NOLINTNEXTLINE(readability-identifier-naming): abseil looks for it.
   friend Hash AbslHashValue(Hash hash, const Context& context) {
-    return Hash::combine(std::move(hash), context.stack, context.ranges);
+    return Hash::combine(std::move(hash), context.stack, context.ranges, context.call,
+                         context.begins_call);
   }
 };
 
@@ -119,6 +180,7 @@ struct Contexts : Interned<Context> {
 
   Stacks stacks;
   Ranges ranges;
+  Interned<Operator> operators;
 };
 
 }  // namespace utilyze

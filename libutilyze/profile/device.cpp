@@ -74,9 +74,11 @@ void add_clocks(Clocks& sum, const Clocks& more, Weights weights) {
 }
 
 void add_habits(DeviceRow& sum, const DeviceRow& more) {
-  add_rows(sum.syncs, more.syncs, &HostSync::at, [](HostSync& sync, const HostSync& other) {
-    add_members(sync, other, &HostSync::count, &HostSync::wait_ns, &HostSync::cost_ns);
-  });
+  add_rows(
+      sum.syncs, more.syncs, [](const HostSync& sync) { return std::tie(sync.at, sync.callee); },
+      [](HostSync& sync, const HostSync& other) {
+        add_members(sync, other, &HostSync::count, &HostSync::wait_ns, &HostSync::cost_ns);
+      });
   keep_largest(sum.syncs, &HostSync::cost_ns);
   add_rows(
       sum.elementwise_runs, more.elementwise_runs,
@@ -91,6 +93,17 @@ void add_habits(DeviceRow& sum, const DeviceRow& more) {
 }
 
 }  // namespace
+
+void add_compilations(std::vector<Compilation>& sums, const std::vector<Compilation>& more) {
+  constexpr std::size_t kMaxRows = 64;
+  add_rows(
+      sums, more, [](const Compilation& row) { return std::tie(row.kind, row.at); },
+      [](Compilation& sum, const Compilation& row) {
+        add_members(sum, row, &Compilation::count, &Compilation::total_ns, &Compilation::late_count,
+                    &Compilation::late_ns);
+      });
+  keep_largest(sums, &Compilation::total_ns, kMaxRows);
+}
 
 void DeviceRow::add(const DeviceRow& more) {
   const Weights by_busy_time{busy_ns, more.busy_ns};
@@ -127,7 +140,13 @@ void DeviceRow::add(const DeviceRow& more) {
     (work_times.*part).add(more.work_times.*part);
   }
   work_times.has_edge_pause = work_times.has_edge_pause || more.work_times.has_edge_pause;
-  memory.reset();  // What one part allocated, another may have freed.
+  add_compilations(compilations, more.compilations);
+  compute_major = std::max(compute_major, more.compute_major);
+  growth = growth ? growth : more.growth;
+  failure = more.failure ? more.failure : failure;
+  // What one part allocated, another may have freed.
+  memory.reset();
+  tensors.reset();
 }
 
 void DeviceRow::fit_startup() {

@@ -83,6 +83,7 @@ struct ElementwiseRun {
   double dram_pct = 0;
   bool foreach = false;
   std::optional<SourceLine> at{};  ///< The line with the most of its time.
+  std::string callee{};            ///< The library's function that launches that part, if any.
 };
 
 /// A line that waits, again and again, until the GPU has run out of work.
@@ -91,6 +92,7 @@ struct HostSync {
   std::uint64_t count = 0;
   std::uint64_t wait_ns = 0;
   std::uint64_t cost_ns = 0;  ///< The idle time afterwards that the host's lead would have hidden.
+  SourceLine callee{};        ///< The line of a library that waits on its behalf, if any.
 };
 
 /// Device memory that the application allocated, which leaves out CUDA's own.
@@ -98,7 +100,52 @@ struct MemoryPeak {
   std::uint64_t bytes = 0;
   Time time = 0;
   std::vector<LineShare> holders{};  ///< The largest first.
+  bool is_pool = false;  ///< A framework's allocator holds it for any line, so it has no holders.
 };
+
+/// Memory that rises throughout the steady steps.
+struct MemoryGrowth {
+  std::uint64_t step_bytes = 0;
+  std::uint64_t first_bytes = 0;
+  std::uint64_t last_bytes = 0;
+  bool is_of_tensors = false;
+  std::vector<LineShare> holders{};  ///< With what each gains in a step. A pool has none.
+};
+
+/// The last allocation for which there was no room.
+struct MemoryFailure {
+  LineShare asked{};                    ///< Who asked, and for how many bytes.
+  bool ends_work = false;               ///< The program launched next to nothing afterwards.
+  std::optional<MemoryPeak> tensors{};  ///< Those that lived then.
+};
+
+enum class CompilationKind : std::uint8_t {
+  kCompilation,
+  kRecompilation,
+  kGraphBreak,  ///< The code that follows the break is compiled as a graph of its own.
+  kBackward,
+  kKernel,  ///< One of Triton's or CuPy's.
+  kAutotuning,
+};
+
+constexpr auto enum_names(CompilationKind /*tag*/) {
+  return std::to_array<std::string_view>(
+      {"compilation", "recompilation", "graph_break", "backward", "kernel", "autotuning"});
+}
+
+/// All the compiling of one kind that one line causes.
+struct Compilation {
+  CompilationKind kind = CompilationKind::kCompilation;
+  SourceLine at{};
+  std::uint64_t count = 0;
+  std::uint64_t total_ns = 0;  ///< 0 for a graph break whose compiling was not seen.
+  // The part that is no longer start-up's.
+  std::uint64_t late_count = 0;
+  std::uint64_t late_ns = 0;
+};
+
+/// Adds to the rows of the same kind and line, and keeps the longest.
+void add_compilations(std::vector<Compilation>& sums, const std::vector<Compilation>& more);
 
 struct Ceiling {
   std::uint64_t least_ns = 0;
@@ -157,6 +204,11 @@ struct DeviceRow {
   bool has_waits = false;            ///< The host's calls that wait were recorded.
   Mean launch_call_ns{};             ///< What a launch took the host, if the library timed any.
   std::optional<MemoryPeak> memory{};
+  std::optional<MemoryPeak> tensors{};
+  std::optional<MemoryGrowth> growth{};
+  std::optional<MemoryFailure> failure{};
+  std::vector<Compilation> compilations{};  ///< The longest first.
+  std::optional<std::uint32_t> compute_major{};
   WorkTimes work_times{};
   MeansByKey usage{};  ///< NVML's figures, over the whole job.
 

@@ -26,6 +26,27 @@ void range_keys(const Breakdown& work, const Entry& entry, GroupKeys& keys) {
   }
 }
 
+void operator_key(const Breakdown& work, const Entry& entry, GroupKeys& keys) {
+  if (const std::uint32_t call = work.contexts[entry.context].call; call != 0) {
+    keys.push_back({.number = call});
+  }
+}
+
+void layer_keys(const Breakdown& work, const Entry& entry, GroupKeys& keys) {
+  const Stacks& stacks = work.contexts.stacks;
+  for (std::uint32_t layer = stacks.node(work.contexts[entry.context].stack).layer; layer != 0;
+       layer = stacks.layers[layer].parent) {
+    keys.push_back({.number = layer});
+  }
+}
+
+void callee_key(const Breakdown& work, const Entry& entry, GroupKeys& keys) {
+  const Stacks& stacks = work.contexts.stacks;
+  if (const std::uint32_t callee = stacks.node(work.contexts[entry.context].stack).callee) {
+    keys.push_back({stacks.places[callee].file, 0, stacks.places[callee].function});
+  }
+}
+
 template <Dimension::Naming Naming>
 void source_key(const Breakdown& work, const Entry& entry, GroupKeys& keys) {
   if (const SourceLine* at = work.contexts.stacks.line_of(work.contexts[entry.context].stack)) {
@@ -38,7 +59,10 @@ constexpr std::array kDimensions{
     Dimension{"kernel", kRecord, kernel_key},
     Dimension{"shape", kRecord, shape_key},
     Dimension{"range", kRecord, range_keys},
+    Dimension{"layer", kRecord, layer_keys},
+    Dimension{"operator", kRecord, operator_key},
     Dimension{"line", kLine, source_key<kLine>},
+    Dimension{"callee", kNameInFile, callee_key},
     Dimension{"function", kNameInFile, source_key<kNameInFile>},
     Dimension{"module", kFile, source_key<kFile>},
 };

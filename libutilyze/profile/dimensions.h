@@ -13,7 +13,7 @@ namespace utilyze {
 /// What the entries of one group have in common. Its text is the profile's.
 struct GroupKey {
   std::string_view file{};
-  std::uint32_t number = 0;  ///< A line, or the number of a kernel, a shape or a range.
+  std::uint32_t number = 0;  ///< A line, or the number of a record.
   std::string_view name{};
 
   friend auto operator<=>(const GroupKey&, const GroupKey&) = default;

@@ -21,6 +21,15 @@ struct Finding {
   std::string next_step{};
   std::vector<SourceLine> lines{};     ///< Where to look, the most important first.
   std::vector<std::string> part_of{};  ///< The findings whose costs hold this one's.
+  // Below the lines: the layer's path and the library's function that have most of the cost, if
+  // any.
+  std::string layer{};
+  std::string callee{};
+
+  /// Such a finding has no cost in time, and comes first.
+  [[nodiscard]] bool is_about_memory() const {
+    return id == "memory_growth" || id == "out_of_memory";
+  }
 
   /// The words stay those of the one that costs more.
   void add(const Finding& more) {

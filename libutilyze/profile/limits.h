@@ -59,6 +59,10 @@ struct PotentialSavings {
   double uncoalesced = 0;
   double atomics = 0;
   double unexplained = 0;  ///< Not a saving, but the time for which no limit is known.
+  // The findings fill these in, from what the work belongs to.
+  double attention = 0;
+  double alignment = 0;
+  double layout = 0;
 
   static constexpr std::array kParts{
       &PotentialSavings::grid,        &PotentialSavings::occupancy,
@@ -66,7 +70,8 @@ struct PotentialSavings {
       &PotentialSavings::last_wave,   &PotentialSavings::bank_conflicts,
       &PotentialSavings::divergence,  &PotentialSavings::fp64,
       &PotentialSavings::uncoalesced, &PotentialSavings::atomics,
-      &PotentialSavings::unexplained};
+      &PotentialSavings::unexplained, &PotentialSavings::attention,
+      &PotentialSavings::alignment,   &PotentialSavings::layout};
 
   void add(const PotentialSavings& more, double part = 1) {
     for (const auto saving : kParts) {

@@ -26,6 +26,8 @@ struct Measures {
   std::uint64_t idle_ns = 0;
   std::uint64_t startup_idle_ns = 0;  ///< Of the idle time.
   std::uint64_t peak_bytes = 0;       ///< What it held when each GPU's memory was at its peak.
+  std::uint64_t startup_ns = 0;       ///< Of the kernels' time.
+  std::uint64_t call_count = 0;       ///< Of its operators.
   /// The kernels' time by what limits them. The first is the time for which that is unknown.
   std::array<std::uint64_t, 1 + enum_names(Bottleneck{}).size()> limited_ns{};
   PotentialSavings savings{};
@@ -35,7 +37,8 @@ struct Measures {
     add_members(*this, more, &Measures::kernel_count, &Measures::kernel_ns, &Measures::recorded_ns,
                 &Measures::inseparable_ns, &Measures::pooled_ns, &Measures::transfer_count,
                 &Measures::transfer_ns, &Measures::loading_ns, &Measures::backward_ns,
-                &Measures::idle_ns, &Measures::startup_idle_ns, &Measures::peak_bytes);
+                &Measures::idle_ns, &Measures::startup_idle_ns, &Measures::peak_bytes,
+                &Measures::startup_ns, &Measures::call_count);
     for (std::size_t place = 0; place < limited_ns.size(); ++place) {
       add_to(limited_ns.at(place), more.limited_ns.at(place));
     }
@@ -54,6 +57,9 @@ struct Measures {
     return place == 0 ? std::nullopt : std::optional(static_cast<Bottleneck>(place - 1));
   }
   [[nodiscard]] std::uint64_t gpu_ns() const { return kernel_ns + transfer_ns; }
+  [[nodiscard]] std::uint64_t steady_gpu_ns() const {
+    return gpu_ns() - std::min(startup_ns + loading_ns, gpu_ns());
+  }
   [[nodiscard]] std::uint64_t steady_idle_ns() const {
     return idle_ns - std::min(startup_idle_ns, idle_ns);
   }

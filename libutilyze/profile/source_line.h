@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include <string_view>
 #include "profile/merging.h"
 
 namespace utilyze {
@@ -23,11 +24,22 @@ struct SourceLine {
   }
 };
 
+/// "transformers" for a file of that installed Python package. Empty for any other file.
+std::string_view package_of(std::string_view path);
+/// Where "site-packages/" or "dist-packages/" begins.
+std::size_t packages_folder(std::string_view path);
+/// Whether the function only passes a call on.
+bool is_wrapper(std::string_view function);
+/// For a frame that is not the user's: whether it is a model's or a trainer's, and not the
+/// framework's own.
+bool is_library_function(const SourceLine& at);
+
 /// A line's part of some time, or of some bytes.
 struct LineShare {
   SourceLine at{};
   std::uint64_t amount = 0;
   std::string callee{};  ///< The library's function in which the line spent most of it, if any.
+  std::string layer{};   ///< The same for a layer's path.
 };
 
 inline void add_shares(std::vector<LineShare>& sums, const std::vector<LineShare>& more) {

@@ -59,7 +59,15 @@ void LoopRow::add(LoopRow more) {
     time.*part =
         whole(weights.mean(static_cast<double>(time.*part), static_cast<double>(more.time.*part)));
   }
-  for (const auto part : {&LoopRow::sm_active_pct, &LoopRow::flops_pct, &LoopRow::energy_j}) {
+  // FLOPs from counters are not mixed with those from operators.
+  if (flops.has_value() != more.flops.has_value()) {
+    LoopRow& lacking = flops ? more : *this;
+    lacking.flops_pct.reset();
+    lacking.estimated_flops_pct = 100;
+  }
+  estimated_flops_pct = weights.mean(estimated_flops_pct, more.estimated_flops_pct);
+  for (const auto part :
+       {&LoopRow::sm_active_pct, &LoopRow::flops_pct, &LoopRow::flops, &LoopRow::energy_j}) {
     this->*part = weights.mean(this->*part, more.*part);
   }
   if (tracing && more.tracing) {

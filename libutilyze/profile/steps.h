@@ -128,6 +128,8 @@ struct LoopRow {
   StepSplit time{};
   std::optional<double> sm_active_pct{};
   std::optional<double> flops_pct{};
+  std::optional<double> flops{};   ///< From operators' sizes. If it is set, `flops_pct` is from it.
+  double estimated_flops_pct = 0;  ///< The part of it that is from calls whose sizes were not read.
   std::optional<double> energy_j{};
   std::optional<TracingTime> tracing{};  ///< Empty for another profiler's trace.
 

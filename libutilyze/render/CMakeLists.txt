@@ -46,6 +46,9 @@ add_library(utilyze_render STATIC
   report/json_report.cpp
   report/kernel_columns.cpp
   report/kernel_detail.cpp
+  report/memory_table.cpp
+  report/model_json.cpp
+  report/model_tables.cpp
   report/range_columns.cpp
   report/recording_json.cpp
   report/recording_tables.cpp

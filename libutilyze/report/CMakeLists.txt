@@ -3,8 +3,11 @@ add_library(utilyze_report STATIC
   conclusions.cpp
   demangle.cpp
   distinct_names.cpp
+  inside.cpp
   kernel_kind.cpp
   lines.cpp
+  model_rows.cpp
+  operator_work.cpp
   report.cpp
   roofline.cpp
   selection.cpp

@@ -5,6 +5,8 @@
 #include <cctype>
 
 #include "base/wildcard.h"
+#include "profile/source_line.h"
+#include "trace/operators.h"
 
 namespace utilyze {
 namespace {
@@ -40,18 +42,12 @@ constexpr Texts<19> kSystemLibraries{
     "libnccl",   "libnv",     "libmpi",     "libtorch",  "libc10"};
 
 /// What is typed into an interpreter has no file, but is the user's.
-constexpr Texts<4> kPrompts{"<stdin>", "<console>", "<ipython-input", "<python-input"};
+constexpr Texts<5> kPrompts{"<stdin>", "<console>", "<ipython-input", "<python-input", "<timed "};
 
 template <std::size_t N>
 bool starts_with_any(std::string_view text, const Texts<N>& words) {
   return std::ranges::any_of(words,
                              [text](std::string_view word) { return text.starts_with(word); });
-}
-
-/// Where "site-packages/" or "dist-packages/" begins.
-std::size_t packages_folder(std::string_view path) {
-  const std::size_t site = path.rfind("site-packages/");
-  return site != kNowhere ? site : path.rfind("dist-packages/");
 }
 
 /// Where "python3.12/" begins in ".../lib/python3.12/...".
@@ -67,14 +63,6 @@ std::size_t standard_library(std::string_view path) {
   return kNowhere;
 }
 
-/// TorchInductor names its files by a hash, in whichever folder its cache is.
-bool is_inductors(std::string_view name) {
-  constexpr std::size_t kHashLength = 52;
-  return name.starts_with('c') &&
-         name.find_first_not_of("abcdefghijklmnopqrstuvwxyz234567") == kHashLength &&
-         name[kHashLength] == '.';
-}
-
 bool is_librarys(std::string_view path) {
   const std::string_view name = path.substr(path.rfind('/') + 1);
   if (path.empty() || path.starts_with('<')) {
@@ -83,7 +71,7 @@ bool is_librarys(std::string_view path) {
   const bool is_interpreter =
       name.starts_with("python") && name.find_first_not_of("0123456789.t", 6) == kNowhere;
   return packages_folder(path) != kNowhere || standard_library(path) != kNowhere ||
-         starts_with_any(path, kSystemFolders) || is_inductors(name) || is_interpreter ||
+         starts_with_any(path, kSystemFolders) || is_inductors_file(name) || is_interpreter ||
          (name.find(".so") != kNowhere && starts_with_any(name, kSystemLibraries)) ||
          std::ranges::any_of(kLibraryParts,
                              [path](std::string_view part) { return path.find(part) != kNowhere; });
@@ -105,12 +93,6 @@ bool CodeOwner::is_claimed(std::string_view path) const {
 
 bool CodeOwner::is_users(std::string_view path) const {
   return !is_librarys(path) || is_claimed(path);
-}
-
-std::string_view package_of(std::string_view path) {
-  const std::size_t folder = packages_folder(path);
-  path = folder == kNowhere ? "" : path.substr(path.find('/', folder) + 1);
-  return path.substr(0, path.find_first_of("/."));
 }
 
 bool is_cuda_glue(std::string_view function) {

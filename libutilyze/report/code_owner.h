@@ -22,9 +22,6 @@ class CodeOwner {
   std::vector<std::string> patterns_;
 };
 
-/// "transformers" for a file of that installed Python package. Empty for any other file.
-std::string_view package_of(std::string_view path);
-
 /// Whether the function is part of CUDA's runtime or of what nvcc generates for a launch. Both are
 /// linked into the user's binary.
 bool is_cuda_glue(std::string_view function);

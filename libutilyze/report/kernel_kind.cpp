@@ -64,6 +64,18 @@ KernelKind kind_of(std::string_view name) {
   kind.library = has({"nvjet", "cublas", "cudnn", "xmma", "cutlass", "gemvx", "gemv2",
                       "splitkreduce", "at::native", "2at6native", "pytorch_flash", "cub::", "3cub",
                       "cusparse", "cufft", "_sgemm_", "_s16816", "_s1688"});
+  kind.generated = lower.starts_with("triton_") && has({"_fused"});
+  kind.is_template = lower.starts_with("triton_tem");
+  kind.softmax = has({"softmax"}) && !has({"logsoftmax", "log_softmax"}) && !fused_attention;
+  kind.unaligned = has({"tensorop", "wmma"}) && has({"gemm"}) && has({"align1", "align2"}) &&
+                   !has({"align16", "884gemm_f64", "_d884", "_z884"});
+  kind.converts_layout = has({"nchwtonhwc", "nhwctonchw"});
+  kind.convolves_nchw = has({"conv_depthwise2d_"}) && has({"half", "bfloat16"});
+  kind.normalises_nchw = kind.library && has({"batch_norm_", "bn_fw_", "bn_bw_"}) &&
+                         !has({"channels_last", "nhwc", "update_stats"});
+  kind.fixed_grid = kind.optimiser || has({"batch_norm", "batchnorm", "bn_fw_", "bn_bw_", "wgrad",
+                                           "gammabeta", "singletile"});
+  kind.selects = has({"deviceselectsweep"});
   return kind;
 }
 

@@ -11,6 +11,9 @@ struct KernelKind {
     return library && !matrix && (elementwise || norm || optimiser || initialises);
   }
 
+  /// A generated kernel is named after its neighbours' operators too, unless it is a template.
+  [[nodiscard]] bool is_product() const { return multiplies && (!generated || is_template); }
+
   bool matrix = false;  ///< A matrix product or a convolution, or attention.
   bool multiplies =
       false;  ///< The same, without the helpers that the libraries launch beside those.
@@ -27,6 +30,15 @@ struct KernelKind {
   bool elementwise = false;  ///< One pointwise operator of a framework, not fused with others.
   bool foreach = false;      ///< It applies one operator to a list of tensors.
   bool library = false;      ///< A library or a framework chose its launch, not the user.
+  bool generated = false;    ///< TorchInductor made it.
+  bool is_template = false;
+  bool softmax = false;
+  bool unaligned = false;        ///< A library's product for matrices whose rows are not aligned.
+  bool converts_layout = false;  ///< Between NCHW and NHWC.
+  bool normalises_nchw = false;  ///< A batch norm that has a faster kernel for NHWC.
+  bool convolves_nchw = false;   ///< PyTorch's own depthwise kernels, which only NCHW gets.
+  bool fixed_grid = false;       ///< Its grid follows the channels or the weights, not the batch.
+  bool selects = false;          ///< The size of its result depends on the data.
 };
 
 /// `name` is as recorded or demangled.

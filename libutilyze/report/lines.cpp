@@ -3,6 +3,8 @@
 #include <set>
 #include <string_view>
 
+#include "report/units.h"
+
 namespace utilyze {
 namespace {
 
@@ -17,6 +19,11 @@ std::string_view last_parts(std::string_view path, std::size_t count) {
 }  // namespace
 
 std::string Lines::place(const SourceLine& at) const {
+  if (at.file.starts_with(kCellPrefix)) {
+    const std::size_t end = at.file.find_first_of("->", kCellPrefix.size());
+    return "Cell " + at.file.substr(kCellPrefix.size(), end - kCellPrefix.size()) +
+           (at.line == 0 ? "" : ", line " + std::to_string(at.line));
+  }
   const auto known = short_files.find(at.file);
   const std::string file(known == short_files.end() ? last_parts(at.file, 1) : known->second);
   return at.line == 0 ? file : file + ":" + std::to_string(at.line);
@@ -28,6 +35,27 @@ std::string Lines::in_words(const SourceLine& at) const {
     return where;
   }
   return where.empty() ? at.function : at.function + ", " + where;
+}
+
+std::string Lines::in_words(const LineShare& line) const {
+  // A layer's name says more than its forward(), or PyTorch's own function within it.
+  const bool is_implied =
+      !line.layer.empty() && (line.callee.empty() || line.callee.ends_with(".forward") ||
+                              line.callee.starts_with("torch's"));
+  const std::string inside =
+      is_implied ? line.layer : line.layer + (line.layer.empty() ? "" : ", ") + line.callee;
+  const std::string outside = in_words(line.at);
+  return inside.empty() || outside.empty() ? outside + inside : outside + " (" + inside + ")";
+}
+
+std::string Lines::in_words(const Finding& finding) const {
+  return in_words(LineShare{finding.lines.empty() ? SourceLine{} : finding.lines.front(), 0,
+                            finding.layer.empty() ? finding.callee : "", finding.layer});
+}
+
+std::string Lines::in_words(const MemoryFailure& failure) const {
+  const std::string who = in_words(failure.asked);
+  return "there was no room for " + bytes(failure.asked.amount) + (who.empty() ? "" : " at ") + who;
 }
 
 std::map<std::string, std::string> shortest_distinct_ends(const std::vector<std::string>& paths) {

@@ -183,6 +183,8 @@ Report tables_of(Profile profile) {
   static_cast<Profile&>(report) = std::move(profile);
   add_kernels(report);
   add_ranges(report);
+  report.operators = operator_rows(report);
+  report.layers = layer_rows(report);
   for (const Dimension& dimension : dimensions()) {
     if (dimension.naming != Dimension::Naming::kRecord) {
       report.groups[dimension.name] = group_rows(report, dimension);

@@ -47,10 +47,37 @@ struct GroupRow : Measures {
   Counters counters{};
 };
 
+/// Its amounts are totals over its calls.
+struct OperatorRow : Measures {
+  Operator call{};
+  std::optional<double> flops{};
+  std::optional<double> bytes{};
+  // Achieved, against the GPU's rated peaks.
+  std::optional<double> flops_pct{};
+  std::optional<double> bytes_pct{};
+  Counters counters{};
+  std::vector<LineShare> lines{};  ///< Those with the most of its GPU time.
+};
+
+/// Its measures include those of the layers within it.
+struct LayerRow : Measures {
+  std::string path{};
+  std::string class_name{};
+  std::size_t depth = 0;  ///< 0 for a whole model.
+  std::optional<std::uint32_t> instances{};
+  std::uint64_t self_ns = 0;
+  std::optional<double>
+      flops{};  ///< Of its products. Empty unless nearly all their sizes are known.
+  std::optional<double> flops_pct{};
+  Counters counters{};
+};
+
 struct Report : Profile {
-  std::vector<KernelRow> kernels;  ///< Largest charged time first.
-  std::uint64_t kernel_ns = 0;     ///< The sum of their charged times, listed or not.
-  std::vector<RangeRow> ranges;    ///< Most host time first.
+  std::vector<KernelRow> kernels;      ///< Largest charged time first.
+  std::uint64_t kernel_ns = 0;         ///< The sum of their charged times, listed or not.
+  std::vector<RangeRow> ranges;        ///< Most host time first.
+  std::vector<OperatorRow> operators;  ///< Most GPU time first.
+  std::vector<LayerRow> layers;        ///< Each is followed by those within it, the busiest first.
   /// By the dimension's name. Rows go by their GPU time plus their idle time after start-up.
   std::map<std::string_view, std::vector<GroupRow>> groups;
   Lines lines;
@@ -68,5 +95,9 @@ struct Report : Profile {
 Report tables_of(Profile profile);
 
 std::vector<GroupRow> group_rows(const Profile& profile, const Dimension& dimension);
+
+// model_rows.cpp
+std::vector<OperatorRow> operator_rows(const Profile& profile);
+std::vector<LayerRow> layer_rows(const Profile& profile);
 
 }  // namespace utilyze

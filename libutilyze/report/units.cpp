@@ -100,4 +100,12 @@ std::string sizes_of(Dim3 size) {
       fmt::join(std::span(sides).first(size.z > 1 ? 3 : 1 + (size.y > 1 ? 1 : 0)), "x"));
 }
 
+std::string flops_in_words(double flops) {
+  std::string_view prefixes = " kMGTPE";
+  for (; flops >= 999.5 && prefixes.size() > 1; flops /= 1000) {
+    prefixes.remove_prefix(1);
+  }
+  return fmt::format("{:.3g} {}FLOPs", flops, prefixes.substr(0, prefixes.front() == ' ' ? 0 : 1));
+}
+
 }  // namespace utilyze

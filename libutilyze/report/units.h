@@ -47,4 +47,7 @@ std::string spaced(std::string_view name);
 /// "128x4".
 std::string sizes_of(Dim3 size);
 
+/// "12.3 TFLOPs".
+std::string flops_in_words(double flops);
+
 }  // namespace utilyze

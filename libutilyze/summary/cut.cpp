@@ -13,6 +13,7 @@ constexpr std::size_t kStoredKernels = 2000;
 constexpr std::size_t kStoredShapes = 8;  // Of a kernel.
 constexpr std::size_t kStoredLines = 1000;
 constexpr std::size_t kStoredFrames = 4000;
+constexpr std::size_t kStoredSizes = 500;
 constexpr std::size_t kStoredEntries = 20'000;
 constexpr std::size_t kStoredStallLines = 16;
 constexpr std::size_t kStoredOthers = 200;
@@ -67,8 +68,8 @@ std::vector<std::uint32_t> cut_shapes(const Breakdown& all,
   return numbers;
 }
 
-/// The busiest stacks stay whole. The others keep only their line or, if that is one of the least
-/// too, nothing.
+/// The busiest stacks stay whole. The others keep only their line and layer or, if that is one of
+/// the least too, nothing.
 std::vector<StackId> cut_stacks(const Breakdown& work, Stacks& kept) {
   const Stacks& all = work.contexts.stacks;
   std::vector<std::uint64_t> stack_ns(all.nodes().size());
@@ -82,6 +83,7 @@ std::vector<StackId> cut_stacks(const Breakdown& work, Stacks& kept) {
       largest_first(line_ns.size(), [&](std::uint32_t line) { return line_ns[line]; });
   lines.resize(std::min(lines.size(), kStoredLines));
   std::ranges::sort(lines);
+  const std::vector<std::uint32_t> layers = kept.layers.add(all.layers);
   std::vector<StackId> numbers(stack_ns.size());
   std::vector<StackId> copies(stack_ns.size());  // Of the frames that stay with all their callers.
   bool is_full = false;
@@ -99,11 +101,27 @@ std::vector<StackId> cut_stacks(const Breakdown& work, Stacks& kept) {
     is_full = is_full || kept.nodes().size() + missing.size() > kStoredFrames;
     for (; !is_full && !missing.empty(); missing.pop_back()) {
       const Stacks::Node& node = all.node(missing.back());
-      copies[missing.back()] = kept.child(
-          copies[node.parent], kept.places.number_of(all.places[node.place]), node.is_users);
+      copies[missing.back()] =
+          kept.child(copies[node.parent], kept.places.number_of(all.places[node.place]),
+                     node.is_users, layers[node.layer]);
     }
     numbers[stack] =
         copies[stack] != 0 || line == 0 ? copies[stack] : kept.of_line(all.places[line]);
+    if (const std::uint32_t layer = all.node(stack).layer; copies[stack] == 0 && layer != 0) {
+      numbers[stack] = kept.in_layer(numbers[stack], layers[layer]);
+    }
+  }
+  return numbers;
+}
+
+/// The busiest operators keep their inputs.
+std::vector<std::uint32_t> cut_operators(const Breakdown& work, Interned<Operator>& kept) {
+  std::vector<Group> calls = group_by(work, dimension_named("operator"));
+  keep_largest(calls, [](const Group& call) { return call.measures.gpu_ns(); }, calls.size());
+  std::vector<std::uint32_t> numbers(work.contexts.operators.all().size());
+  for (std::size_t rank = 0; const auto& [key, measures] : calls) {
+    const Operator& call = work.contexts.operators[key.number];
+    numbers[key.number] = kept.number_of({call.name, rank++ < kStoredSizes ? call.inputs : ""});
   }
   return numbers;
 }
@@ -113,15 +131,17 @@ Breakdown cut_work(const Breakdown& all) {
   const std::vector<std::uint32_t> kernels = cut_kernels(all, kept);
   const std::vector<std::uint32_t> shapes = cut_shapes(all, kernels, kept);
   const std::vector<StackId> stacks = cut_stacks(all, kept.contexts.stacks);
+  const std::vector<std::uint32_t> operators = cut_operators(all, kept.contexts.operators);
   const auto time_of = [&](std::uint32_t number) {
     return all.entries[number].measures.gpu_ns() + all.entries[number].measures.idle_ns;
   };
   for (const std::uint32_t number : largest_first(all.entries.size(), time_of)) {
     const auto& [kernel, shape, context, measures] = all.entries[number];
-    const StackId stack =
-        kept.entries.size() < kStoredEntries ? stacks[all.contexts[context].stack] : 0;
+    const Context& whole = all.contexts[context];
+    const Context cut{.stack = kept.entries.size() < kStoredEntries ? stacks[whole.stack] : 0,
+                      .call = operators[whole.call]};
     kept.at(kernel == Entry::kNone ? kernel : kernels[kernel],
-            shape == Entry::kNone ? shape : shapes[shape], kept.contexts.of_stack(stack))
+            shape == Entry::kNone ? shape : shapes[shape], kept.contexts.number_of(cut))
         .add(measures);
   }
   return kept;

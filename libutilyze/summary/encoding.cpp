@@ -23,10 +23,21 @@ Profile with_breakdown(StoredProfile stored) {
   for (const SourceLine& at : stored.places) {
     places.push_back(stacks.places.number_of(at));
   }
+  std::vector<std::uint32_t> layers{0};
+  for (const StoredLayer& layer : stored.layers) {
+    layers.push_back(stacks.layers.add(
+        {layers[below(layer.parent, layers.size())], layer.name, layer.class_name},
+        layer.instances));
+  }
+  std::vector<std::uint32_t> operators{0};
+  for (const Operator& call : stored.operators) {
+    operators.push_back(work.contexts.operators.number_of(call));
+  }
   std::vector<StackId> frames{0};
   for (const Stacks::Node& node : stored.frames) {
     frames.push_back(stacks.child(frames[below(node.parent, frames.size())],
-                                  places[below(node.place, places.size())], node.is_users));
+                                  places[below(node.place, places.size())], node.is_users,
+                                  layers[below(node.layer, layers.size())]));
   }
   std::vector<std::uint32_t> kernels;
   for (const KernelRecord& kernel : stored.kernels) {
@@ -39,10 +50,11 @@ Profile with_breakdown(StoredProfile stored) {
         shapes.emplace_back(work.shape_of(kernels[below(shape.kernel, kernels.size())], shape));
     work.shapes[number].add(shape);
   }
-  for (const auto& [kernel, shape, stack, measures] : stored.entries) {
-    work.at(renumbered(kernel, kernels), renumbered(shape, shapes),
-            work.contexts.of_stack(frames[below(stack, frames.size())]))
-        .add(measures);
+  for (const StoredEntry& entry : stored.entries) {
+    work.at(renumbered(entry.kernel, kernels), renumbered(entry.shape, shapes),
+            work.contexts.number_of({.stack = frames[below(entry.context, frames.size())],
+                                     .call = operators[below(entry.call, operators.size())]}))
+        .add(entry.measures);
   }
   return std::move(static_cast<Profile&>(stored));
 }
@@ -60,8 +72,15 @@ std::string encode(Profile profile) {
   stored.kernels = work.kernels;
   stored.shapes = work.shapes;
   for (const Entry& entry : work.entries) {
-    stored.entries.emplace_back(entry).context = work.contexts[entry.context].stack;
+    const Context& context = work.contexts[entry.context];
+    stored.entries.push_back(
+        {{entry.kernel, entry.shape, context.stack, entry.measures}, context.call});
   }
+  for (std::uint32_t layer = 1; layer < stacks.layers.size(); ++layer) {
+    stored.layers.push_back({stacks.layers[layer], stacks.layers.instances(layer)});
+  }
+  stored.operators.assign(work.contexts.operators.all().begin() + 1,
+                          work.contexts.operators.all().end());
   return to_message(stored);
 }
 

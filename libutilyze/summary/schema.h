@@ -12,13 +12,24 @@
 
 namespace utilyze::summary {
 
-/// A profile whose Breakdown is in plain lists. An entry's context is the number of its stack.
+/// Its context is the number of its stack.
+struct StoredEntry : Entry {
+  std::uint32_t call = 0;
+};
+
+struct StoredLayer : Layer {
+  std::uint32_t instances = 0;
+};
+
+/// A profile whose Breakdown is in plain lists.
 struct StoredProfile : Profile {
   std::vector<SourceLine> places;    ///< From number 1 on.
   std::vector<Stacks::Node> frames;  ///< So are these.
   std::vector<KernelRecord> kernels;
   std::vector<ShapeRecord> shapes;
-  std::vector<Entry> entries;
+  std::vector<StoredEntry> entries;
+  std::vector<StoredLayer> layers;  ///< From number 1 on, and so are the operators.
+  std::vector<Operator> operators;
 };
 
 template <class Key, class Item>
@@ -31,10 +42,12 @@ inline auto fields(Course& s) { return std::tie(s.shift, s.start, s.end, s.bins)
 inline auto fields(Extent& s) { return std::tie(s.start, s.end); }
 inline auto fields(Dim3& s) { return std::tie(s.x, s.y, s.z); }
 inline auto fields(SourceLine& s) { return std::tie(s.file, s.line, s.function); }
-inline auto fields(LineShare& s) { return std::tie(s.at, s.amount, s.callee); }
+inline auto fields(LineShare& s) { return std::tie(s.at, s.amount, s.callee, s.layer); }
 inline auto fields(SourceMix& s) { return std::tie(s.ns); }
 
-inline auto fields(Stacks::Node& s) { return std::tie(s.parent, s.place, s.is_users); }
+inline auto fields(Stacks::Node& s) { return std::tie(s.parent, s.place, s.is_users, s.layer); }
+inline auto fields(StoredLayer& s) { return std::tie(s.parent, s.name, s.class_name, s.instances); }
+inline auto fields(Operator& s) { return std::tie(s.name, s.inputs); }
 inline auto fields(Timing& s) {
   return std::tie(s.count, s.total_ns, s.min_ns, s.max_ns, s.median_ns, s.medians);
 }
@@ -58,9 +71,12 @@ inline auto fields(PotentialSavings& s) {
 inline auto fields(Measures& s) {
   return std::tie(s.kernel_count, s.kernel_ns, s.recorded_ns, s.inseparable_ns, s.pooled_ns,
                   s.transfer_count, s.transfer_ns, s.loading_ns, s.backward_ns, s.idle_ns,
-                  s.startup_idle_ns, s.limited_ns, s.savings, s.counter_sums);
+                  s.startup_idle_ns, s.limited_ns, s.savings, s.counter_sums, s.startup_ns,
+                  s.call_count);
 }
-inline auto fields(Entry& s) { return std::tie(s.kernel, s.shape, s.context, s.measures); }
+inline auto fields(StoredEntry& s) {
+  return std::tie(s.kernel, s.shape, s.context, s.measures, s.call);
+}
 inline auto fields(StallCounts& s) { return std::tie(s.by_reason, s.by_line); }
 
 inline auto fields(StepSplit& s) {
@@ -77,7 +93,7 @@ inline auto fields(LoopRow& s) {
                   s.timed_count, s.work_pct, s.median_ns, s.p95_ns, s.max_ns, s.spread_ns, s.gpu_ns,
                   s.kernel_count, s.time, s.sm_active_pct, s.flops_pct, s.energy_j, s.prefill_ns,
                   s.slow, s.start, s.main_ns, s.lengths, s.gpu_medians, s.kernel_medians,
-                  s.prefill_medians, s.at, s.tracing, s.graphs);
+                  s.prefill_medians, s.at, s.tracing, s.graphs, s.flops, s.estimated_flops_pct);
 }
 
 inline auto fields(TimeSplit& s) {
@@ -106,15 +122,23 @@ inline auto fields(Clocks& s) {
 }
 inline auto fields(ElementwiseRun& s) {
   return std::tie(s.kernels, s.length, s.count, s.total_ns, s.saving_ns, s.dram_pct, s.foreach,
-                  s.at);
+                  s.at, s.callee);
 }
-inline auto fields(HostSync& s) { return std::tie(s.at, s.count, s.wait_ns, s.cost_ns); }
+inline auto fields(HostSync& s) { return std::tie(s.at, s.count, s.wait_ns, s.cost_ns, s.callee); }
+inline auto fields(MemoryGrowth& s) {
+  return std::tie(s.step_bytes, s.first_bytes, s.last_bytes, s.is_of_tensors, s.holders);
+}
+inline auto fields(MemoryPeak& s) { return std::tie(s.bytes, s.time, s.holders); }
+inline auto fields(MemoryFailure& s) { return std::tie(s.asked, s.ends_work, s.tensors); }
+inline auto fields(Compilation& s) {
+  return std::tie(s.kind, s.at, s.count, s.total_ns, s.late_count, s.late_ns);
+}
 inline auto fields(DeviceRow& s) {
   return std::tie(s.id, s.name, s.uuid, s.host, s.span_ns, s.busy_ns, s.paused_ns, s.kernel_count,
                   s.time, s.gaps, s.time.startup.kernels_ns, s.has_steady_state, s.stalled,
                   s.has_waits, s.work_times, s.usage, s.sampled_pct, s.doubts, s.counter_sums,
                   s.means, s.sm_count, s.ceiling, s.clocks, s.elementwise_runs, s.syncs,
-                  s.launch_call_ns);
+                  s.launch_call_ns, s.growth, s.failure, s.compilations, s.compute_major);
 }
 
 inline auto fields(Processor& s) { return std::tie(s.kind, s.device); }
@@ -153,7 +177,8 @@ inline auto fields(StoredProfile& s) {
   return std::tie(s.metrics, s.processes, s.devices, s.loops, s.places, s.frames, s.kernels,
                   s.shapes, s.entries, s.stalls, s.transfers, s.unified_memory, s.course, s.losses,
                   s.notices, s.stored_findings, s.missing_ranks, s.first_work, s.bursts, s.complete,
-                  s.amd_only, s.copies_recorded, s.has_stacks, s.has_stalls, s.is_in_parts);
+                  s.amd_only, s.copies_recorded, s.has_stacks, s.has_stalls, s.is_in_parts,
+                  s.layers, s.operators);
 }
 
 /// Calls `action(number, member)`.

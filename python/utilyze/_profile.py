@@ -6,6 +6,7 @@ import ctypes
 import functools
 import os
 import shutil
+import sys
 import threading
 import uuid
 import warnings
@@ -16,6 +17,7 @@ from tempfile import TemporaryDirectory, mkdtemp
 from utilyze._commands import AnyPath, Error, Option, find_library, run_report
 from utilyze._report import Report
 
+MAX_CELLS = 2000
 NOT_ENDED = "there is no report until the block has ended"
 
 
@@ -70,6 +72,14 @@ def _end_block(name: str, first_path: Path, trace: os.stat_result) -> Path:
     raise Error("the program closed the descriptor of the block's trace, which had no name")
 
 
+def _cell_options() -> list[str]:
+    """A Jupyter kernel names a cell's code by a hash, and only IPython knows the cell's number."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    numbers = getattr(getattr(shell, "compile", None), "_filename_map", {})
+    latest = list(numbers.items())[-MAX_CELLS:]
+    return [word for file, number in latest for word in ("--cell", file, str(number))]
+
+
 class _ScratchTrace:
     """A file that is removed with this object, though not by a forked child."""
 
@@ -115,7 +125,7 @@ class Profile:
             trace = _ScratchTrace()
             bookmark = trace.path.with_name("bookmark")
             bookmark.write_bytes(Profile._bookmark)
-            block = ["--block", self._name, "--bookmark", str(bookmark)]
+            block = ["--block", self._name, "--bookmark", str(bookmark), *_cell_options()]
             run_report(["convert", source, *block, "-o", trace.path])
             Profile._bookmark = bookmark.read_bytes()
             self._trace = trace

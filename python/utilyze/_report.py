@@ -22,7 +22,9 @@ class Report(Row):
     devices: Table
     findings: Table
     kernels: Table
+    layers: Table
     lines: Table
+    operators: Table
     steps: Table
 
     def __init__(

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import html
+import os
+import re
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +15,15 @@ if TYPE_CHECKING:
     import pyarrow
 
 COUNTER_ENDINGS = ("_active", "_sol")
+PRINTED_ROWS = 20
+PRINTED_COLUMNS = 8
+PRINTED_LETTERS = 48
+# A table prints those of these that it has, and then its other columns as far as there is room.
+MAIN_COLUMNS = (
+    *("id", "kind", "short_name", "name", "path", "class", "file", "line", "function", "sizes"),
+    *("instances", "count", "gpu_ns", "total_ns", "median_ns", "cost_ns", "share_pct", "idle_ns"),
+    *("flops_pct", "sm_active", "limit", "message"),
+)
 UNKNOWN_COUNTER = {"pct": None, "source": None, "error": None}
 UNKNOWN_ROOFLINE = dict.fromkeys(("compute", "intensity", "least_intensity", "most_intensity"))
 
@@ -57,6 +69,36 @@ class Table(list[Row]):
         found = super().__getitem__(index)
         return Table(found) if isinstance(index, slice) else found
 
+    def _printed(self) -> tuple[list[list[str]], str]:
+        """The headings and the first rows, and a note on what is left out."""
+        records = Table(self[:PRINTED_ROWS]).to_records()
+        keys = list(records[0]) if records else []
+        others = [key for key in keys if not isinstance(records[0][key], list)]
+        columns = list(dict.fromkeys([key for key in MAIN_COLUMNS if key in keys] + others))
+        columns = [key for key in columns if key != "name" or "short_name" not in keys]
+        columns = columns[:PRINTED_COLUMNS]
+        rows = [[_printed_cell(key, record[key]) for key in columns] for record in records]
+        return [columns, *rows], f"{len(self)} rows of {len(keys)} columns; to_pandas() has all"
+
+    def __repr__(self) -> str:
+        rows, note = self._printed()
+        widths = [max(map(len, column)) for column in zip(*rows)]
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        return "\n".join([*lines, note]) if self else "[]"
+
+    def _repr_pretty_(self, printer: Any, _cycle: bool) -> None:
+        """IPython would print it as the list that it is."""
+        printer.text(repr(self))
+
+    def _repr_html_(self) -> str:
+        rows, note = self._printed()
+        tags = ["th"] + ["td"] * (len(rows) - 1)
+        body = "".join(
+            "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row) + "</tr>"
+            for tag, row in zip(tags, rows)
+        )
+        return f"<table>{body}</table><p>{note}</p>"
+
     def to_records(self) -> list[dict[str, Any]]:
         """Flat dictionaries that all have the same keys."""
         return _records([row.to_dict() for row in self])
@@ -75,6 +117,17 @@ class Table(list[Row]):
         import pyarrow.parquet
 
         pyarrow.parquet.write_table(self.to_arrow(), path)
+
+
+def _printed_cell(key: str, value: Any) -> str:
+    if value is None:
+        return "-"
+    if key == "file":
+        cell = re.match(r"<ipython-input-(\d+)", value)
+        value = f"Cell {cell[1]}" if cell else os.path.basename(value)
+    text = f"{value:,}" if isinstance(value, int) and key.endswith("_ns") else str(value)
+    text = text if text.isprintable() else ascii(text)
+    return text if len(text) <= PRINTED_LETTERS else text[: PRINTED_LETTERS - 1] + "…"
 
 
 def _is_table(value: Any) -> bool:

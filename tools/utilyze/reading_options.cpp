@@ -215,6 +215,7 @@ void add_others(CLI::App& app, Options& options) {
   convert.add_option("--block", options.block, "Only this block of Python's utilyze.profile()")
       ->type_name("NAME");
   convert.add_option("--bookmark", options.bookmark)->needs("--block")->group("");
+  convert.add_option("--cell", options.cells)->needs("--block")->group("");
   for (CLI::App* command : {&exporter, &dump, &convert}) {
     add_times(*command, options.selection);
   }

@@ -96,7 +96,7 @@ class TimelinePass : public SecondPass {
   }
 
   void on_allocation(const Allocation& record) override {
-    if (has_times(record.start, record.start)) {
+    if (has_times(record.start, record.start) && !record.tensor && !record.failed) {
       const auto bytes = static_cast<double>(record.bytes);
       memory_changes_.push(
           {record.start, in_report(record.device), record.released ? -bytes : bytes});

@@ -1,6 +1,7 @@
 #include "analysis/selection/range_table.h"
 
 #include <algorithm>
+#include "trace/operators.h"
 
 namespace utilyze::analysis {
 namespace {
@@ -35,6 +36,24 @@ RangeSet RangeTable::range_set_of(std::vector<std::uint32_t> names) {
   return ranges_.sets.number_of(names);
 }
 
+// emit_nvtx names a range like "aten::mm, seq = 7, op_id = 9, sizes = [[8, 4], [4, 2]]".
+std::optional<std::uint32_t> RangeTable::call_of(const Range& range) {
+  constexpr std::string_view kSizes = ", sizes = ";
+  if (range.name.starts_with("Thunk:#") || range.name.starts_with("XlaModule:#")) {
+    return 0;
+  }
+  const std::string_view name = without_numbering(range.name);
+  if (name.size() == range.name.size() || !is_operator(name)) {
+    return std::nullopt;
+  }
+  const std::size_t sizes = range.name.find(kSizes);
+  return operators_.number_of(
+      {std::string(name),
+       sizes == std::string_view::npos
+           ? ""
+           : text_of(inputs_of_sizes(range.name.substr(sizes + kSizes.size())))});
+}
+
 // XLA names its ranges like "Thunk:#name=jit(step)/dense/dot_general,hlo_op=gemm_fusion.1#".
 std::string_view RangeTable::xla_operator(RangeSet range_set) const {
   for (const auto& [prefix, key] :
@@ -48,7 +67,9 @@ std::string_view RangeTable::xla_operator(RangeSet range_set) const {
         text.remove_prefix(at + key.size());
         text = text.substr(
             0, std::min({text.find(",hlo_op="), text.find(",program_id="), text.find('#')}));
-        longest = text.size() > longest.size() ? text : longest;
+        // The modules of XLA's autotuner are named like "cudnn-conv.8".
+        const bool is_trial = prefix != "Thunk:#" && text.find('.') != std::string_view::npos;
+        longest = text.size() > longest.size() && !is_trial ? text : longest;
       }
     }
     if (!longest.empty()) {

@@ -17,7 +17,8 @@ std::string_view without_numbering(std::string_view name);
 
 class RangeTable {
  public:
-  explicit RangeTable(Ranges& ranges) : ranges_(ranges) {}
+  RangeTable(Ranges& ranges, Interned<Operator>& operators)
+      : ranges_(ranges), operators_(operators) {}
 
   /// Empty once the table is full: some programs number every range.
   std::optional<std::uint32_t> name_of(const Range& range, bool has_launches);
@@ -25,6 +26,8 @@ class RangeTable {
     return ranges_.named[number].name;
   }
   RangeSet range_set_of(std::vector<std::uint32_t> names);
+  /// For a range that stands for one call of an operator: its number, or 0 for one of XLA's.
+  std::optional<std::uint32_t> call_of(const Range& range);
   /// The most specific name that XLA gives to work in these ranges. Empty if it gives none.
   [[nodiscard]] std::string_view xla_operator(RangeSet range_set) const;
   /// Whether one of them is the range that PyTorch puts around an optimiser's step.
@@ -39,6 +42,7 @@ class RangeTable {
 
  private:
   Ranges& ranges_;
+  Interned<Operator>& operators_;
   std::vector<Durations> instances_;  // By name.
   bool overflowed_ = false;
 };

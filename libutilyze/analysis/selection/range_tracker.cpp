@@ -40,7 +40,7 @@ std::optional<std::uint32_t> RangeTracker::add(const Range& range, bool has_laun
        range.name.starts_with("autograd::engine::"),
        !selection_.range.empty() && (matches(selection_.range, range.name) ||
                                      matches(selection_.range, without_numbering(range.name))),
-       step_name_of(range.name)});
+       step_name_of(range.name), table_.call_of(range)});
   return name;
 }
 
@@ -80,6 +80,7 @@ void RangeTracker::open(Open range) {
       (selection_.range.empty() || range.start <= selected_until_)) {
     table_.add_instance(*range.name, range.end - range.start);
   }
+  range.call_instance = range.call ? ++calls_made_ : 0;
   keep_open(range, of_thread);
   thread_places_.clear();
 }
@@ -88,7 +89,7 @@ void RangeTracker::keep_open(const Open& range, std::vector<Open>& of_thread) {
   // A server can have thousands of requests open under one name, and one entry serves them all.
   const auto same = std::ranges::find(of_thread, range.name, &Open::name);
   if (range.name && same != of_thread.end() && same->matches == range.matches &&
-      range.instance == 0 && range.step == 0) {
+      range.instance == 0 && range.step == 0 && !range.call) {
     same->end = std::max(same->end, range.end);
     return;
   }
@@ -133,7 +134,13 @@ RangeTracker::KnownPlace RangeTracker::place_on(std::uint64_t thread, std::uint3
     }
   };
   close_ended(open_[thread]);
-  std::ranges::for_each(open_[thread], enter);
+  for (const Open& range : open_[thread]) {
+    enter(range);
+    if (range.call) {
+      known.place.call = *range.call;
+      known.place.call_instance = range.call_instance;
+    }
+  }
   if (!has_own_ranges(open_[thread])) {
     for (auto& [other, ranges] : open_) {
       close_ended(ranges);

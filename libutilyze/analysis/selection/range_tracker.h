@@ -28,6 +28,8 @@ struct Place {
   std::uint32_t step = 0;      ///< The same for the ranges that are named like steps.
   Stack stack{};
   StepRange step_range{};
+  std::uint32_t call = 0;           ///< As in a Context.
+  std::uint32_t call_instance = 0;  ///< The number of the operator's range, or 0.
 };
 
 class RangeTracker {
@@ -59,6 +61,8 @@ class RangeTracker {
     bool is_autograd = false;  // PyTorch opened it, to run one node of the backward pass.
     bool matches = false;
     std::uint8_t step_name = 0;
+    std::optional<std::uint32_t> call{};  // As RangeTable::call_of() gives it.
+    std::uint32_t call_instance = 0;
     std::uint32_t instance = 0;
     std::uint32_t step = 0;
 
@@ -87,6 +91,7 @@ class RangeTracker {
   absl::flat_hash_map<std::uint64_t, std::uint64_t> thread_matches_;
   std::uint32_t instances_ = 0;
   std::uint32_t steps_ = 0;
+  std::uint32_t calls_made_ = 0;
   Time selected_until_ = 0;
   // A graph's nodes share one call, so a call may always be needed again. When both maps are full,
   // the older one is dropped.

@@ -53,6 +53,11 @@ Choice WorkSelector::choose(const Work& work) {
   const Place place = ranges.place_of(work.correlation);
   Choice choice{work.start >= times_.start && work.start < times_.end, place.range_set};
   choice.launch_stack = place.stack;
+  choice.call = place.call;
+  if (place.call_instance != 0) {
+    choice.begins_call = std::exchange(latest_calls_.at(place.call_instance % latest_calls_.size()),
+                                       place.call_instance) != place.call_instance;
+  }
   if (selection_.steps) {
     const auto steps = step_times_.find(work.device);
     choice.selected = choice.selected && steps != step_times_.end() &&

@@ -7,6 +7,7 @@
 #include <map>
 #include <optional>
 
+#include <array>
 #include "analysis/selection/range_tracker.h"
 #include "base/pinned.h"
 #include "profile/unified_memory.h"
@@ -37,6 +38,8 @@ struct Choice {
   bool in_step = false;    ///< It was launched in a range that is named like a step.
   std::optional<StepRange> starts_step{};  ///< If it is the device's first work in that range.
   Stack launch_stack{};                    ///< That of its launch call.
+  std::uint32_t call = 0;  ///< This and the next are as in a Context, by the ranges.
+  bool begins_call = false;
 };
 
 class SelectedWork : Pinned {
@@ -92,6 +95,7 @@ class WorkSelector {
   TimeQueue<UmEvent> events_;
   absl::flat_hash_map<std::pair<DeviceId, std::string_view>, Launches> launches_;
   absl::flat_hash_map<DeviceId, std::uint32_t> last_instances_;
+  std::array<std::uint32_t, 256> latest_calls_{};  // The calls of operators that have had work.
   bool warm_ = false;
   Time selected_until_ = 0;
 };

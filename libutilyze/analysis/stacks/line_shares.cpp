@@ -1,28 +1,23 @@
 #include "analysis/stacks/line_shares.h"
 
 #include <algorithm>
-#include <array>
 #include <map>
 
 #include "base/arithmetic.h"
-#include "report/code_owner.h"
+#include "report/inside.h"
 
 namespace utilyze::analysis {
 namespace {
 
 constexpr std::size_t kMaxLines = 5;
+constexpr std::size_t kMaxHolders = 8;
 constexpr std::uint64_t kMinRecurrences = 3;
 
 /// Whether a user would know the function: it is an installed package's, and neither private nor a
 /// mere wrapper.
 bool is_recognisable(const SourceLine& frame) {
-  constexpr auto kWrappers = std::to_array<std::string_view>(
-      {"__call__", "wrapper", "wrapped", "inner", "decorate_context", "convert", "apply"});
-  const std::string_view name =
-      std::string_view(frame.function).substr(frame.function.rfind('.') + 1);
-  return !package_of(frame.file).empty() && !name.starts_with('<') &&
-         !frame.function.starts_with('_') && !name.starts_with('_') &&
-         std::ranges::find(kWrappers, name) == kWrappers.end();
+  return !package_of(frame.file).empty() && !frame.function.starts_with('_') &&
+         frame.function.find("._") == std::string::npos && !is_wrapper(frame.function);
 }
 
 /// The innermost such function, below the line, in which most of the line's amount lies.
@@ -64,9 +59,36 @@ std::vector<LineShare> largest_lines(const Stacks& table, const StackSums& sums)
   std::vector<LineShare> shares;
   shares.reserve(lines.size());
   for (const auto& [line, amount] : lines) {
-    shares.push_back({table.places[line], amount, callee_of(table, sums, line, amount)});
+    StackSums of_line;
+    for (const auto& [stack, part] : sums) {
+      if (table.node(stack).line == line) {
+        of_line[stack] = part;
+      }
+    }
+    shares.push_back({table.places[line], amount, callee_of(table, of_line, line, amount),
+                      layer_label(table.layers, main_layer(table, of_line))});
   }
   return shares;
+}
+
+std::vector<LineShare> largest_holders(const Stacks& table, const StackSums& sums) {
+  std::map<std::tuple<std::uint32_t, std::uint32_t, std::string_view>, std::uint64_t> by_holder;
+  for (const auto& [stack, amount] : sums) {
+    const Stacks::Node& node = table.node(stack);
+    const std::uint32_t layer = table.layers[node.layer].parent == 0 ? 0 : node.layer;
+    if (amount > 0) {
+      add_to(by_holder[{node.line, layer, table.places[layer == 0 ? node.callee : 0].function}],
+             amount);
+    }
+  }
+  std::vector<LineShare> holders;
+  for (const auto& [key, amount] : by_holder) {
+    const auto [line, layer, callee] = key;
+    holders.push_back(
+        {table.places[line], amount, std::string(callee), layer_label(table.layers, layer)});
+  }
+  keep_largest(holders, &LineShare::amount, kMaxHolders);
+  return holders;
 }
 
 std::vector<LineShare> slow_step_lines(const Stacks& table, const SteadyGaps& gaps,
@@ -88,12 +110,14 @@ std::vector<LineShare> slow_step_lines(const Stacks& table, const SteadyGaps& ga
 // A start-up or a checkpoint that follows a wait is no usual cost of it, so extremes are trimmed.
 std::vector<HostSync> recurring_syncs(const Stacks& table, const IdleCharges& charges,
                                       Time steady_from, const std::vector<LineShare>& slow_lines) {
-  std::map<std::uint32_t, HostSync> by_line;
+  std::map<std::pair<std::uint32_t, std::uint32_t>, HostSync> by_line;  // And by its callee.
   for (const auto& [stack, waits] : charges.waits()) {
     // Another profiler may have recorded the waits without any stack.
-    if (const std::uint32_t line = table.node(stack).line;
-        (line != 0 || stack == 0) && waits.last >= steady_from) {
-      HostSync& sync = by_line.try_emplace(line, HostSync{table.places[line]}).first->second;
+    if (const Stacks::Node& node = table.node(stack);
+        (node.line != 0 || table.frame(stack).file.empty()) && waits.last >= steady_from) {
+      HostSync& sync = by_line[{node.line, node.callee}];
+      sync.at = table.places[node.line];
+      sync.callee = table.places[node.callee];
       sync.count += waits.costs.count();
       add_to(sync.wait_ns, waits.wait_ns);
       add_to(sync.cost_ns, std::min(whole(waits.costs.trimmed().total_ns), waits.costs.total()));

@@ -12,6 +12,9 @@ namespace utilyze::analysis {
 /// The few largest, the largest first.
 std::vector<LineShare> largest_lines(const Stacks& table, const StackSums& sums);
 
+/// The same, but with a row for each layer or library function below a line, and for what has none.
+std::vector<LineShare> largest_holders(const Stacks& table, const StackSums& sums);
+
 /// Of the idle time that a loop's slow steps have beyond the same number of usual ones.
 std::vector<LineShare> slow_step_lines(const Stacks& table, const SteadyGaps& gaps,
                                        const LoopRow& loop);

@@ -10,6 +10,14 @@ namespace utilyze::analysis {
 namespace {
 
 constexpr std::string_view kCommand = "<string>";
+/// Deeper layers count as the one around them.
+constexpr int kMaxLayerDepth = 64;
+
+bool keeps_a_pool(std::string_view file) {
+  const std::string_view package = package_of(file);
+  return package == "torch" || package == "jax" || package == "cupy" ||
+         file.find("libc10_cuda") != std::string_view::npos;
+}
 
 /// nvcc names a kernel's stub after its mangled name, which holds the length and the plain name.
 bool names_kernel(std::string_view kernel, const std::string& linkage_name,
@@ -29,7 +37,9 @@ std::uint32_t StackTable::describe(const Frame& frame) {
       Description{frame.kind,
                   {std::string(frame.file), frame.line, std::string(frame.function)},
                   frame.address,
-                  std::string(frame.build_id)},
+                  std::string(frame.build_id),
+                  std::string(frame.detail),
+                  frame.count},
       descriptions_.size());
   if (is_new) {
     descriptions_.push_back({&entry->first});
@@ -57,26 +67,83 @@ std::vector<StackTable::Resolved> StackTable::resolve(const Description& frame) 
   return frames;
 }
 
+// %%time compiles the rest of its cell anew, under a name of its own.
+std::uint32_t StackTable::place_in_cell(StackId parent, std::uint32_t place) {
+  const SourceLine& at = stacks_.places[place];
+  const SourceLine* cell = stacks_.line_of(parent);
+  if (!at.file.starts_with("<timed ") || at.function != "<module>" || cell == nullptr) {
+    return place;
+  }
+  return stacks_.places.number_of(
+      {cell->file, inherited_[parent].in_cell_magic ? at.line + 1 : cell->line, at.function});
+}
+
+// To recompute, the backward pass calls a layer that lies further out than its node's.
+StackId StackTable::enter_layer(StackId parent, Layer layer, std::uint32_t instances,
+                                bool is_named) {
+  Layers& layers = stacks_.layers;
+  const std::uint32_t current = stacks_.node(parent).layer;
+  int depth = 0;
+  for (std::uint32_t outer = current; outer != 0; outer = layers[outer].parent) {
+    ++depth;
+  }
+  layer.parent = current;
+  while (inherited_[parent].may_recompute && layer.parent != 0 && !layers.contains(layer)) {
+    layer.parent = layers[layer.parent].parent;
+  }
+  layer.parent = layers.contains(layer) ? layer.parent : current;
+  const StackId stack = depth < kMaxLayerDepth && !layer.class_name.empty()
+                            ? stacks_.in_layer(parent, layers.add(layer, instances))
+                            : parent;
+  if (stack == inherited_.size()) {
+    Inherited inner = inherited_[parent];
+    inner.has_layers = inner.has_layers || is_named;
+    inner.calls_module = inner.may_recompute = false;
+    inherited_.push_back(inner);
+  }
+  return stack;
+}
+
 StackId StackTable::child(StackId parent, std::uint32_t its_place, bool is_users,
                           bool is_backward) {
-  const bool is_text = stacks_.places[its_place].file == kCommand;
-  const Inherited outer = inherited_[parent];
-  const bool in_command = parent == 0 ? is_text : outer.in_command;
-  // A dataclass's methods are compiled from text too.
-  const bool is_command =
-      is_text && in_command && !stacks_.places[its_place].function.ends_with("__");
-  const StackId stack = stacks_.child(parent, its_place, is_users || is_command);
-  if (stack == inherited_.size()) {
-    StackRole role = is_backward ? outer.role : outer.role.within(stacks_.places[its_place], stack);
-    role.activity = is_backward ? Activity::kBackward : role.activity;
-    inherited_.push_back({is_backward || outer.is_backward, in_command, role});
+  its_place = place_in_cell(parent, its_place);
+  const SourceLine& at = stacks_.places[its_place];
+  // In a trace without layers, a module's class shows in the name of its forward().
+  if (constexpr std::string_view kForward = ".forward";
+      inherited_[parent].calls_module && !inherited_[parent].has_layers &&
+      at.function.ends_with(kForward) && !at.function.ends_with(">.forward")) {
+    const std::string owner = at.function.substr(0, at.function.size() - kForward.size());
+    parent = enter_layer(parent, {.class_name = owner.substr(owner.rfind('.') + 1)}, 0, false);
   }
+  Inherited inner = inherited_[parent];
+  const bool is_text = at.file == kCommand;
+  inner.in_command = parent == 0 ? is_text : inner.in_command;
+  // A dataclass's methods are compiled from text too.
+  const bool is_command = is_text && inner.in_command && !at.function.ends_with("__");
+  const StackId stack = stacks_.child(parent, its_place, is_users || is_command);
+  if (stack < inherited_.size()) {
+    return stack;
+  }
+  if (is_backward) {
+    inner.role.activity = Activity::kBackward;
+    inner.is_backward = inner.may_recompute = true;
+  } else {
+    inner.role = inner.role.within(at, stack);
+    inner.has_source = true;
+    inner.in_cell_magic = inner.in_cell_magic || at.function.ends_with("run_cell_magic");
+    inner.calls_module = inner.calls_module || at.function == "Module._call_impl";
+    has_pool_ = has_pool_ || keeps_a_pool(at.file);
+  }
+  inherited_.push_back(inner);
   return stack;
 }
 
 StackId StackTable::push(StackId parent, std::uint32_t description, std::string_view kernel) {
   Described& described = descriptions_[description];
   const FrameKind kind = described.description->kind;
+  if (const Description& frame = *described.description; kind == FrameKind::kLayer) {
+    return enter_layer(parent, {0, frame.layer_name, frame.at.function}, frame.instances, true);
+  }
   if (described.frames.empty()) {
     described.frames = resolve(*described.description);
   }

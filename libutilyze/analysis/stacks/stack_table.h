@@ -34,6 +34,12 @@ class StackTable {
   /// Whether the stack is a node of autograd, or lies within one.
   [[nodiscard]] bool is_backward(StackId stack) const { return inherited_[stack].is_backward; }
   [[nodiscard]] const StackRole& role(StackId stack) const { return inherited_[stack].role; }
+  /// Whether any frame of the stack is a call in a program, and not only a layer or autograd's
+  /// node.
+  [[nodiscard]] bool has_source(StackId stack) const { return inherited_[stack].has_source; }
+  /// Whether a framework that keeps a pool of device memory has been seen.
+  [[nodiscard]] bool has_pool() const { return has_pool_; }
+
   /// About the user's binaries whose lines are missing.
   [[nodiscard]] std::vector<NoticeRow> notices() const;
 
@@ -43,6 +49,8 @@ class StackTable {
     SourceLine at;
     std::uint64_t address = 0;
     std::string build_id;
+    std::string layer_name;
+    std::uint32_t instances = 0;
 
     friend auto operator<=>(const Description&, const Description&) = default;
   };
@@ -63,11 +71,18 @@ class StackTable {
   struct Inherited {
     bool is_backward = false;
     bool in_command = false;  ///< The program was given as text, with python -c.
+    bool has_source = false;
+    bool in_cell_magic = false;  ///< IPython runs a cell that begins with %%.
+    bool has_layers = false;     ///< The trace names its layers.
+    bool calls_module = false;   ///< No forward() has begun since a module was called.
+    bool may_recompute = false;  ///< No layer has been entered since autograd's node.
     StackRole role{};
   };
 
   std::vector<Resolved> resolve(const Description& frame);
   StackId child(StackId parent, std::uint32_t place, bool is_users, bool is_backward);
+  StackId enter_layer(StackId parent, Layer layer, std::uint32_t instances, bool is_named);
+  std::uint32_t place_in_cell(StackId parent, std::uint32_t place);
 
   Stacks& stacks_;
   CodeOwner owner_;
@@ -75,6 +90,7 @@ class StackTable {
   std::map<Description, std::uint32_t> description_numbers_;
   std::vector<Described> descriptions_;
   std::vector<Inherited> inherited_{Inherited{}};  // By stack.
+  bool has_pool_ = false;
 };
 
 }  // namespace utilyze::analysis

@@ -6,18 +6,36 @@
 
 namespace utilyze::analysis {
 
-StackId TraceFrames::resolve_id(std::uint32_t id, std::string_view kernel) {
+void TraceFrames::add(const Frame& frame) {
+  const std::uint32_t description =
+      frame.kind == FrameKind::kOperator
+          ? operators_.number_of({std::string(frame.function), std::string(frame.detail)})
+          : table_.describe(frame);
+  frames_.try_emplace(frame.id, Entry{frame.parent, description, frame.kind, frame.count > 0});
+}
+
+Context TraceFrames::resolve_id(std::uint32_t id, std::string_view kernel) {
   std::vector<Entry*> unresolved;
   auto frame = frames_.find(id);
   while (frame != frames_.end() && !std::exchange(frame->second.is_visited, true)) {
     unresolved.push_back(&frame->second);
     frame = frame->second.parent ? frames_.find(*frame->second.parent) : frames_.end();
   }
-  StackId stack = frame == frames_.end() ? 0 : frame->second.resolved;
+  Context context = frame == frames_.end() ? Context{} : frame->second.resolved;
   for (Entry* entry : unresolved | std::views::reverse) {
-    stack = entry->resolved = table_.push(stack, entry->description, kernel);
+    if (entry->kind == FrameKind::kOperator) {
+      context = {context.stack, 0, entry->description, entry->begins_call};
+    } else {
+      context.stack = table_.push(context.stack, entry->description, kernel);
+    }
+    // A backward node is not part of the call that made it, and a compiler only tries kernels out.
+    if (entry->kind == FrameKind::kBackward ||
+        table_.role(context.stack).activity == Activity::kCompiling) {
+      context = {context.stack};
+    }
+    entry->resolved = context;
   }
-  return stack;
+  return context;
 }
 
 }  // namespace utilyze::analysis

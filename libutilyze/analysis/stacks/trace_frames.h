@@ -3,6 +3,9 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <cstdint>
+#include <string_view>
+
 #include "analysis/stacks/stack_table.h"
 
 namespace utilyze::analysis {
@@ -10,29 +13,31 @@ namespace utilyze::analysis {
 /// Frames may come in any order, so a stack is put together when it is first used.
 class TraceFrames {
  public:
-  explicit TraceFrames(StackTable& table) : table_(table) {}
+  TraceFrames(StackTable& table, Interned<Operator>& operators)
+      : table_(table), operators_(operators) {}
 
-  void add(const Frame& frame) {
-    frames_.try_emplace(frame.id, Entry{frame.parent, table_.describe(frame)});
-  }
+  void add(const Frame& frame);
 
-  /// 0 if the innermost frame is missing. A missing parent, or one that closes a loop, ends the
-  /// stack. `kernel` is as for StackTable::push().
-  StackId resolve(Stack stack, std::string_view kernel = {}) {
-    return stack ? resolve_id(*stack, kernel) : 0;
+  /// A context without ranges. It is empty if the innermost frame is missing. A missing parent, or
+  /// one that closes a loop, ends the stack. `kernel` is as for StackTable::push().
+  Context resolve(Stack stack, std::string_view kernel = {}) {
+    return stack ? resolve_id(*stack, kernel) : Context{};
   }
 
  private:
   struct Entry {
     Stack parent;
-    std::uint32_t description = 0;
-    StackId resolved = 0;
+    std::uint32_t description = 0;  // Or the number of an operator.
+    FrameKind kind = FrameKind::kSource;
+    bool begins_call = false;
     bool is_visited = false;
+    Context resolved{};
   };
 
-  StackId resolve_id(std::uint32_t id, std::string_view kernel);
+  Context resolve_id(std::uint32_t id, std::string_view kernel);
 
   StackTable& table_;
+  Interned<Operator>& operators_;
   absl::flat_hash_map<std::uint32_t, Entry> frames_;
 };
 

@@ -16,15 +16,14 @@ namespace utilyze::analysis {
 class ElementwiseRuns {
  public:
   struct Run : ElementwiseRun {
-    /// The first kernels of its first occurrence: their subjects, and their lines as places in the
-    /// Stacks.
+    /// The first kernels of its first occurrence: their subjects and their stacks.
     std::vector<std::pair<std::uint32_t, std::uint32_t>> members;
     std::uint64_t longest_pass_ns = 0;  ///< Summed over its occurrences.
   };
 
   /// Feed it every kernel, in order of their starts. Runs from other lines are other runs.
   void add(const KernelKind& kind, std::uint32_t name, std::uint32_t subject, std::uint32_t line,
-           std::uint64_t ns) {
+           std::uint32_t stack, std::uint64_t ns) {
     if (open_.length > 0 && (!kind.elementwise || kind.foreach != open_.foreach)) {
       close();
     }
@@ -37,7 +36,7 @@ class ElementwiseRuns {
       ++open_.length;
       signature_ = (signature_ + name + 1 + (std::uint64_t{line} << 32U)) * 0x9e3779b97f4a7c15U;
       if (open_.members.size() < kMaxSubjects) {
-        open_.members.emplace_back(subject, line);
+        open_.members.emplace_back(subject, stack);
       }
     }
     last_name_ = name;

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "report/distinct_names.h"
+#include "trace/operators.h"
 
 namespace utilyze::analysis {
 namespace {
@@ -13,6 +14,7 @@ struct KnownFrame {
   std::string_view file;      ///< Part of its path.
   std::string_view function;  ///< Without its class. Empty for any.
   Activity activity;
+  CompilationKind kind = CompilationKind::kCompilation;
 };
 
 constexpr auto kKnownFrames = std::to_array<KnownFrame>({
@@ -26,24 +28,31 @@ constexpr auto kKnownFrames = std::to_array<KnownFrame>({
     {"torch/serialization.py", "load", Activity::kLoading},
     {"", "from_pretrained", Activity::kLoading},
     {"torch/_dynamo/convert_frame.py", "_compile", Activity::kCompiling},
-    {"torch/_inductor/compile_fx.py", "_compile_fx_inner", Activity::kCompiling},
-    {"torch/_inductor/select_algorithm.py", "", Activity::kCompiling},
-    {"triton_heuristics.py", "precompile", Activity::kCompiling},
-    {"triton_heuristics.py", "benchmark_all_configs", Activity::kCompiling},
-    {"triton_heuristics.py", "coordinate_descent_tuning", Activity::kCompiling},
-    {"triton/runtime/autotuner.py", "_bench", Activity::kCompiling},
-    {"triton/compiler/compiler.py", "compile", Activity::kCompiling},
+    {"torch/_inductor/compile_fx.py", "_compile_fx_inner", Activity::kCompiling,
+     CompilationKind::kBackward},
+    {"triton_heuristics.py", "precompile", Activity::kCompiling, CompilationKind::kKernel},
+    {"triton_heuristics.py", "benchmark_all_configs", Activity::kCompiling,
+     CompilationKind::kAutotuning},
+    {"triton_heuristics.py", "coordinate_descent_tuning", Activity::kCompiling,
+     CompilationKind::kAutotuning},
+    {"triton/runtime/autotuner.py", "_bench", Activity::kCompiling, CompilationKind::kAutotuning},
+    {"triton/compiler/compiler.py", "compile", Activity::kCompiling, CompilationKind::kKernel},
     {"jax/_src/compiler.py", "", Activity::kCompiling},
-    {"cupy/cuda/compiler.py", "", Activity::kCompiling},
+    {"cupy/cuda/compiler.py", "", Activity::kCompiling, CompilationKind::kKernel},
 });
 
-Activity activity_of(std::string_view file, std::string_view function) {
+std::string_view without_class(std::string_view function) {
+  return function.substr(function.rfind('.') + 1);
+}
+
+KnownFrame known_frame(const SourceLine& at) {
   const auto* const known = std::ranges::find_if(kKnownFrames, [&](const KnownFrame& frame) {
-    return (frame.function.empty() || frame.function == function) &&
-           file.find(frame.file) != std::string_view::npos;
+    return (frame.function.empty() || frame.function == without_class(at.function)) &&
+           at.file.find(frame.file) != std::string_view::npos;
   });
-  return known == kKnownFrames.end() || file.ends_with("lr_scheduler.py") ? Activity::kProgram
-                                                                          : known->activity;
+  return known == kKnownFrames.end() || at.file.ends_with("lr_scheduler.py")
+             ? KnownFrame{"", "", Activity::kProgram}
+             : *known;
 }
 
 bool is_named_like_an_evaluation(std::string_view function) {
@@ -59,11 +68,14 @@ bool is_named_like_an_evaluation(std::string_view function) {
 
 }  // namespace
 
+CompilationKind compilation_kind(const SourceLine& at) { return known_frame(at).kind; }
+
 StackRole StackRole::within(const SourceLine& at, StackId stack) const {
-  const std::string_view function =
-      std::string_view(at.function).substr(at.function.rfind('.') + 1);
-  const Activity named = activity_of(at.file, function);
+  const std::string_view function = without_class(at.function);
+  const Activity named = known_frame(at).activity;
   StackRole role = *this;
+  role.in_generated = in_generated || is_inductors_file(at.file);
+  role.compiler = compiler == 0 && named == Activity::kCompiling ? stack : compiler;
   if (named == Activity::kCompiling ||
       (named != Activity::kProgram && !in_model && activity == Activity::kProgram)) {
     role.activity = named;
@@ -71,11 +83,11 @@ StackRole StackRole::within(const SourceLine& at, StackId stack) const {
     return role;
   }
   // Lightning and L-BFGS run the model from within the optimiser's step.
-  if (activity == Activity::kOptimiser &&
+  if (activity == Activity::kOptimiser && !in_generated &&
       (function.find("closure") != std::string_view::npos || function == "forward")) {
     role.activity = Activity::kProgram;
   }
-  if (role.activity == Activity::kProgram && !in_model) {
+  if (role.activity == Activity::kProgram && !in_model && !in_generated) {
     role.position = stack;
     role.in_model = function == "forward";
     role.in_generate = in_generate || function == "generate";

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "profile/contexts.h"
+#include "profile/device.h"
 
 namespace utilyze::analysis {
 
@@ -29,6 +30,11 @@ struct StackRole {
   bool in_generate = false;    ///< A function of that name is running.
   bool in_evaluation = false;  ///< So is one that is named like an evaluation.
   bool in_decoder = false;     ///< So is a library's search for tokens.
+  bool in_generated = false;   ///< So is TorchInductor's code, whose lines come in any order.
+  StackId compiler = 0;        ///< The outermost frame that compiles or autotunes.
 };
+
+/// What the frame at which compiling begins does. It is neither a recompilation nor a graph break.
+CompilationKind compilation_kind(const SourceLine& at);
 
 }  // namespace utilyze::analysis

@@ -28,6 +28,8 @@ constexpr std::size_t kMaxGraphs = 64;
 /// The recorded times of work are themselves uncertain by this share.
 constexpr double kLeastTracingError = 0.01;
 constexpr double kMinSampledShare = 0.5;
+/// With more of the products' time than this unknown, operators do not give a step's FLOPs.
+constexpr double kMaxUnknownProductsPct = 2;
 /// NVML gives power as a mean over the last second, which at first still holds the start-up.
 constexpr Time kPowerLagNs = 1'000'000'000;
 
@@ -273,6 +275,18 @@ void add_tracing(const Totals& sum, double ns, const LoopContext& context, LoopR
                  whole((context.tracing_error * part + kLeastTracingError) * median)};
 }
 
+void add_flops(const Totals& typical, double ns, const LoopContext& context, LoopRow& row) {
+  if (!context.is_alone || typical.flops <= 0 ||
+      share(typical.unknown_products, typical.products) > kMaxUnknownProductsPct) {
+    return;
+  }
+  row.flops = typical.flops;
+  row.estimated_flops_pct = share(typical.estimated_flops, typical.flops);
+  if (context.rated_flops_per_ns) {
+    row.flops_pct = share(typical.flops, ns * *context.rated_flops_per_ns);
+  }
+}
+
 void add_typical_step(const std::vector<Timed>& steps, const LoopContext& context,
                       LoopSummary& summary) {
   LoopRow& row = summary.row;
@@ -300,13 +314,14 @@ void add_typical_step(const std::vector<Timed>& steps, const LoopContext& contex
     return;
   }
   add_tracing(sum, ns, context, row);
+  add_flops(summary.typical, ns / count, context, row);
   if (!context.counters_are_own) {
     return;
   }
   if (sum.sampled >= kMinSampledShare * ns) {
     row.sm_active_pct = sum.sm_active / sum.sampled;
   }
-  if (context.rated_mhz && sum.tensor_sampled >= kMinSampledShare * ns) {
+  if (!row.flops && context.rated_mhz && sum.tensor_sampled >= kMinSampledShare * ns) {
     row.flops_pct = sum.tensor_mhz / sum.tensor_sampled / *context.rated_mhz;
   }
   if (settled.metered > 0) {

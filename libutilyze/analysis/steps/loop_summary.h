@@ -19,6 +19,8 @@ struct LoopContext {
       steps{};               ///< Selected ones of the main loop.
   bool may_warm_up = true;   ///< The recording may hold the program's first steps.
   double tracing_error = 0;  ///< As TracingCost has it.
+  std::optional<double> rated_flops_per_ns{};
+  bool is_alone = true;  ///< No other process has work on the device.
 };
 
 struct LoopSummary {

@@ -1,6 +1,7 @@
 #include "analysis/steps/recurrence.h"
 
 #include <algorithm>
+#include <array>
 #include <functional>
 
 namespace utilyze::analysis {
@@ -11,26 +12,23 @@ constexpr std::size_t kMaxLongest = 256;
 }  // namespace
 
 void Totals::add(const Totals& other, double factor) {
-  work += factor * other.work;
-  busy += factor * other.busy;
-  kernels += factor * other.kernels;
-  compute += factor * other.compute;
-  idle += factor * other.idle;
-  long_idle += factor * other.long_idle;
-  long_gaps += factor * other.long_gaps;
-  avoidable_short += factor * other.avoidable_short;
-  tracing += factor * other.tracing;
-  tracing_idle += factor * other.tracing_idle;
-  short_gaps += factor * other.short_gaps;
-  compiling += factor * other.compiling;
-  missing += factor * other.missing;
-  paused += factor * other.paused;
-  sampled += factor * other.sampled;
-  sm_active += factor * other.sm_active;
-  tensor_sampled += factor * other.tensor_sampled;
-  tensor_mhz += factor * other.tensor_mhz;
-  metered += factor * other.metered;
-  energy += factor * other.energy;
+  using T = Totals;
+  constexpr std::array kParts{&T::work,           &T::busy,
+                              &T::kernels,        &T::compute,
+                              &T::idle,           &T::long_idle,
+                              &T::long_gaps,      &T::avoidable_short,
+                              &T::tracing,        &T::tracing_idle,
+                              &T::short_gaps,     &T::compiling,
+                              &T::paused,         &T::missing,
+                              &T::sampled,        &T::sm_active,
+                              &T::tensor_sampled, &T::tensor_mhz,
+                              &T::metered,        &T::energy,
+                              &T::flops,          &T::estimated_flops,
+                              &T::products,       &T::unknown_products};
+  static_assert(kParts.size() * sizeof(double) == sizeof(Totals));
+  for (const auto part : kParts) {
+    this->*part += factor * other.*part;
+  }
 }
 
 Interval Recurrence::until(const Moment& end, std::uint64_t number) const {

@@ -11,11 +11,13 @@
 
 #include "analysis/limits/headroom.h"
 #include "analysis/stacks/line_shares.h"
-#include "analysis/steps/rated_clock.h"
 #include "analysis/steps/steady_state.h"
 #include "analysis/stream/times_only.h"
 #include "base/arithmetic.h"
+#include "profile/ratings.h"
 #include "report/demangle.h"
+#include "report/inside.h"
+#include "report/operator_work.h"
 #include "report/short_name.h"
 #include "report/units.h"
 #include "trace/communication.h"
@@ -50,6 +52,7 @@ DeviceAnalysis::DeviceAnalysis(DeviceId id, std::string host, const Device& reco
   row_.uuid = std::exchange(limits_.uuid, {});
   row_.host = std::move(host);
   row_.sm_count = record.sm_count;
+  row_.compute_major = record.compute_major;
 }
 
 std::uint32_t DeviceAnalysis::add_subject(SubjectResult subject, ProcessRow& process) {
@@ -115,11 +118,22 @@ std::uint32_t DeviceAnalysis::frame_of(StackId position) {
   return frame;
 }
 
+SiteFlops DeviceAnalysis::flops_of(const Context& context, const WorkRole& role) {
+  const Operator& call = contexts_.operators[context.call];
+  const OperatorWork work = work_of(call);
+  if (!work.is_product) {
+    return {role.traits.is_product()};
+  }
+  return {true, work.flops && !context.begins_call ? std::optional(0.0) : work.flops,
+          product_families_.try_emplace({context.stack, call.name}, product_families_.size() + 1)
+              .first->second};
+}
+
 std::uint32_t DeviceAnalysis::site_of(std::uint32_t subject, ContextId context, std::uint32_t graph,
                                       std::uint16_t trace) {
   const auto [entry, is_new] = sites_.try_emplace({context, subject, graph}, sites_.size());
   if (is_new) {
-    const auto [stack, ranges] = contexts_[context];
+    const StackId stack = contexts_[context].stack;
     const StackRole& role = registry_.stacks.role(stack);
     const bool compiles = role.activity == Activity::kCompiling;
     stream_.add_site({subject,
@@ -128,7 +142,8 @@ std::uint32_t DeviceAnalysis::site_of(std::uint32_t subject, ContextId context, 
                       role,
                       frame_of(role.position),
                       graph,
-                      registry_.ranges.is_update(ranges)});
+                      registry_.ranges.is_update(contexts_[context].ranges),
+                      flops_of(contexts_[context], subjects_[subject].role)});
     in_contexts_.push_back({context, subject});
     compiling_sites_.push_back(compiles);
   }
@@ -194,6 +209,10 @@ void DeviceAnalysis::add_host_sample(const HostSample& sample, LaunchSite site) 
        .stream = site.trace,
        .kind = sample.waits ? DeviceStream::Kind::kHostWait : DeviceStream::Kind::kHostSample,
        .compiles = registry_.stacks.role(site.stack).activity == Activity::kCompiling});
+  if (const StackId compiler = registry_.stacks.role(site.stack).compiler) {
+    stream_.add(DeviceStream::Kind::kCompiling, sample.start, sample.end,
+                compilers_.try_emplace(stacks_.node(compiler).parent, compiler).first->second);
+  }
   row_.has_waits = row_.has_waits || sample.waits;
 }
 
@@ -274,7 +293,9 @@ std::vector<LoopSummary> DeviceAnalysis::find_loops() const {
                                   (alone || (selection_.pids.empty() && selection_.ranks.empty())),
                               selection_.steps,
                               !lacks_start_,
-                              stream_.ledger.tracing.error()};
+                              stream_.ledger.tracing.error(),
+                              rated_peaks(row_.name).flops_per_ns,
+                              alone};
     std::ranges::move(summarise(finder.loops(context.end), context), std::back_inserter(loops));
   }
   return loops;
@@ -291,25 +312,24 @@ void DeviceAnalysis::add_elementwise_runs() {
     ElementwiseRun row = static_cast<const ElementwiseRun&>(run);
     row.saving_ns = whole(static_cast<double>(run.total_ns) -
                           kFusedOverLongest * static_cast<double>(run.longest_pass_ns));
-    std::map<std::uint32_t, double> ns_by_line;
+    StackSums ns_by_stack;
     double steady_share = 1;
-    for (const auto& [subject, line] : run.members) {
+    for (const auto& [subject, stack] : run.members) {
       const SubjectResult& member = subjects_[subject];
       const double mean_ns = static_cast<double>(member.durations.total()) /
                              static_cast<double>(member.durations.count());
       mix.add(member.counters.sums(mean_ns));
-      ns_by_line[line] += mean_ns;
+      ns_by_stack[stack] += whole(mean_ns);
       steady_share = std::min(steady_share, member.steady_share());
       if (std::string name = label_of(subject);
           std::ranges::find(row.kernels, name) == row.kernels.end()) {
         row.kernels.push_back(std::move(name));
       }
     }
-    const auto longest =
-        std::ranges::max_element(ns_by_line, {}, [](const auto& line) { return line.second; });
-    if (longest->first != 0) {
-      row.at = stacks_.places[longest->first];
+    if (const std::vector<LineShare> lines = largest_lines(stacks_, ns_by_stack); !lines.empty()) {
+      row.at = lines.front().at;
     }
+    row.callee = main_callee(stacks_, ns_by_stack);
     row.saving_ns = whole(steady_share * static_cast<double>(row.saving_ns));
     row.dram_pct = mix.read().memory_sol().value_or(Value{}).pct;
     if (row.dram_pct >= kMinDramPctOfARun && row.saving_ns > 0) {
@@ -414,9 +434,11 @@ void DeviceAnalysis::add_lines(Time startup_end) {
   row_.syncs =
       recurring_syncs(stacks_, ledger.charges(),
                       steady_.steady_from != 0 ? steady_.steady_from : startup_end, slow_lines);
-  if (memory_.peak.bytes > 0 && !lacks_allocations_) {
-    row_.memory = {memory_.peak.bytes, memory_.peak.time,
-                   largest_lines(stacks_, memory_.held_at_peak)};
+  row_.compilations = stream_.compilations.rows(stacks_, registry_.stacks, steady_.steady_from);
+  if (!lacks_allocations_) {
+    held_at_peak_ =
+        memory_.report(stacks_, registry_.stacks.has_pool() || contexts_.operators.all().size() > 1,
+                       loops_.empty() ? nullptr : &loops_.front(), steady_.steady_from, row_);
   }
 }
 
@@ -490,8 +512,7 @@ void DeviceAnalysis::add_to_profile() {
   profile.amd_only = !registry_.any_nvidia;
   registry_.work.add(subjects_, in_contexts_);
   profile.add(startup_.transfers);
-  registry_.work.add(stream_.ledger.charges().idle(), std::move(steady_.startup),
-                     row_.memory ? memory_.held_at_peak : StackSums());
+  registry_.work.add(stream_.ledger.charges().idle(), std::move(steady_.startup), held_at_peak_);
   profile.course.add(course_);
   if (std::optional<NoticeRow> notice = stalls_.finish(profile)) {
     registry_.device_notices.emplace_back(std::move(*notice)).device = id();

@@ -63,6 +63,7 @@ class DeviceAnalysis {
   std::uint32_t frame_of(StackId position);
   std::uint32_t site_of(std::uint32_t subject, ContextId context, std::uint32_t graph,
                         std::uint16_t trace);
+  SiteFlops flops_of(const Context& context, const WorkRole& role);
   std::uint8_t replay_of(std::uint64_t correlation);
   [[nodiscard]] bool includes_startup(const std::vector<LoopSummary>& loops) const;
   void add_times();
@@ -93,12 +94,17 @@ class DeviceAnalysis {
   // By subject and graph too.
   absl::flat_hash_map<std::tuple<ContextId, std::uint32_t, std::uint32_t>, std::uint32_t> sites_;
   std::vector<bool> compiling_sites_;
+  // By the stack and the operator's name, from 1.
+  absl::flat_hash_map<std::pair<StackId, std::string_view>, std::uint32_t> product_families_;
+  // The first of a compiler's lines that was seen stands for all, by the frame that calls it.
+  absl::flat_hash_map<StackId, StackId> compilers_;
   absl::flat_hash_map<StackId, std::uint32_t> frames_{{0, 0}};
   // The latest launches of graphs, by their correlation. A few may run side by side.
   std::array<std::pair<std::uint64_t, std::uint8_t>, 4> replays_{};
   StartupWork startup_{subjects_, in_contexts_};
   Durations launch_calls_;
   DeviceMemory memory_;
+  StackSums held_at_peak_;
   StallLog stalls_{selection_.is_partial()};
   bool in_bursts_ = false;
   bool lacks_start_ = false;

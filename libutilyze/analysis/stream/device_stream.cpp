@@ -71,6 +71,7 @@ void DeviceStream::pass_samples(Time until) {
 Totals DeviceStream::totals_at(Time now) const {
   Totals totals = meter_.until(now);
   ledger.read(totals, now);
+  flops_.read(totals);
   return totals;
 }
 
@@ -124,11 +125,17 @@ inline void DeviceStream::pass_work(const Event& event) {
     }
   }
   ledger.add_work(event.start, event.end, subject, launch.compiles);
+  if (!launch.compiles) {
+    compilations.add_work(event.start);
+    flops_.add(event.is_site ? site.flops : SiteFlops{role.traits.is_product()},
+               static_cast<double>(event.end - event.start));
+  }
   if (role.kind == WorkKind::kTransfer) {
     return;
   }
   if (role.selected && !launch.compiles) {
-    elementwise_runs.add(role.traits, role.name, subject, site.line, event.end - event.start);
+    elementwise_runs.add(role.traits, role.name, subject, site.line, launch.stack,
+                         event.end - event.start);
   }
   if (event.stream != 0) {
     early_starts.add(role.owner << 16U | event.stream, event.start, event.end, subject);
@@ -186,6 +193,9 @@ void DeviceStream::pass_events(Time until) {
         break;
       case Kind::kRange:
         ledger.add_range(event.start, event.end, event.subject);
+        break;
+      case Kind::kCompiling:
+        compilations.add_sample(event.start, event.end, event.subject);
         break;
       case Kind::kHostSample:
       case Kind::kHostWait:

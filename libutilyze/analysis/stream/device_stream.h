@@ -8,8 +8,10 @@
 
 #include "analysis/common/time_order.h"
 #include "analysis/counters/sample_mixer.h"
+#include "analysis/stacks/compilations.h"
 #include "analysis/steps/device_meter.h"
 #include "analysis/steps/elementwise_runs.h"
+#include "analysis/steps/flops_meter.h"
 #include "analysis/steps/loop_finder.h"
 #include "analysis/time/clock_summary.h"
 #include "analysis/time/course_log.h"
@@ -30,6 +32,7 @@ struct Site {
   std::uint32_t frame = 0;  ///< That of the role's position.
   std::uint32_t graph = 0;
   bool in_update = false;  ///< As for MarkedLoops.
+  SiteFlops flops{};
 };
 
 /// This is half the work of a report, so it is done in batches on a second thread, while the caller
@@ -46,6 +49,7 @@ class DeviceStream {
     kRange,
     kHostSample,
     kHostWait,
+    kCompiling,  ///< A host sample once more, with the compiler's stack.
     kTimedLaunch,
     kOwnTracing  ///< The trace is libutilyze's.
   };
@@ -102,6 +106,7 @@ class DeviceStream {
   ClockSummary clocks;
   EarlyStarts early_starts;
   ElementwiseRuns elementwise_runs;
+  CompilationLog compilations;
   std::deque<LoopFinder> loop_finders;  ///< By owner.
 
   /// The device's running totals at `now`, which no work that was passed on starts after.
@@ -138,6 +143,7 @@ class DeviceStream {
   std::uint8_t replay_ = 0;
   Event step_;  // Of kind kStep if the next work begins one.
   DeviceMeter meter_;
+  FlopsMeter flops_;
   std::size_t passed_ = 0;
   std::vector<Extent> interruptions_;  // Those that no work has followed yet.
   TimeQueue<Event> events_;

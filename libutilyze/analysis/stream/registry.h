@@ -27,7 +27,7 @@ struct Registry {
 
   // These give a metric, an NVTX range, a stack or a device the same number in all traces.
   MetricTable metrics;
-  RangeTable ranges{profile.work.contexts.ranges};
+  RangeTable ranges{profile.work.contexts.ranges, profile.work.contexts.operators};
   StackTable stacks{profile.work.contexts.stacks, options.selection.own};
   std::map<std::string, std::weak_ptr<DeviceAnalysis>> devices;  ///< They live in their feeds.
   DeviceNumbers device_numbers;

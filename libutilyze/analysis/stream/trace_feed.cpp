@@ -223,17 +223,25 @@ inline void TraceFeed::add(const Work& work) {
 
 inline ContextId TraceFeed::context_of(const Work& work, const Choice& choice) {
   const Stack& stack = work.stack ? work.stack : choice.launch_stack;
-  if (!stack && choice.range_set == 0) {
+  if (!stack && choice.range_set == 0 && choice.call == 0) {
     return 0;
   }
-  Context context{
-      frames_.resolve(stack, work.shape == nullptr ? std::string_view() : work.shape->name),
-      choice.range_set};
+  Context context =
+      frames_.resolve(stack, work.shape == nullptr ? std::string_view() : work.shape->name);
+  context.ranges = choice.range_set;
+  if (context.call == 0) {
+    context.call = choice.call;
+    context.begins_call = choice.begins_call;
+  } else if (!work.stack && context.begins_call) {
+    // The nodes of a graph have one launch call between them.
+    context.begins_call = std::exchange(last_call_, work.correlation) != work.correlation;
+  }
   const auto [entry, is_new] = contexts_.try_emplace(context);
   if (is_new) {
     if (const std::string_view name = registry_.ranges.xla_operator(context.ranges);
         !name.empty()) {
       context.stack = registry_.stacks.push_operator(context.stack, name);
+      context.call = registry_.profile.work.contexts.operators.number_of({std::string(name)});
     }
     entry->second = registry_.profile.work.contexts.number_of(context);
   }
@@ -372,7 +380,7 @@ void TraceFeed::on_host_sample(const HostSample& record) {
   if (has_selected_owner_ && has_times(record.start, record.end)) {
     for (auto& [id, local] : devices_) {
       local.analysis->add_host_sample(
-          record, {frames_.resolve(record.stack), static_cast<std::uint16_t>(position_)});
+          record, {frames_.resolve(record.stack).stack, static_cast<std::uint16_t>(position_)});
     }
   }
 }
@@ -387,13 +395,13 @@ void TraceFeed::on_timed_launch(const TimedLaunch& record) {
 
 void TraceFeed::on_allocation(const Allocation& record) {
   if (has_selected_owner_ && has_times(record.start, record.start)) {
-    device(record.device).analysis->add_allocation(record, frames_.resolve(record.stack));
+    device(record.device).analysis->add_allocation(record, frames_.resolve(record.stack).stack);
   }
 }
 
 void TraceFeed::on_um_allocation(const UmAllocation& record) {
   const SourceLine* at =
-      registry_.profile.work.contexts.stacks.line_of(frames_.resolve(record.stack));
+      registry_.profile.work.contexts.stacks.line_of(frames_.resolve(record.stack).stack);
   replay_.add_allocation(record, at == nullptr ? std::nullopt : std::optional(*at));
 }
 

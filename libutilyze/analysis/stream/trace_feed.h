@@ -124,7 +124,8 @@ class TraceFeed final : public Visitor, SelectedWork {
   bool selects_stalls_;
   bool holds_back_;                         // Otherwise work goes straight to its device.
   std::unique_ptr<WorkSelector> selector_;  // Null once finished.
-  TraceFrames frames_{registry_.stacks};
+  TraceFrames frames_{registry_.stacks, registry_.profile.work.contexts.operators};
+  std::uint64_t last_call_ = 0;  // The correlation of the latest work that began an operator.
   // The context of a stack within a set of ranges, which may name one of XLA's operators.
   absl::flat_hash_map<Context, ContextId> contexts_;
   std::string host_;

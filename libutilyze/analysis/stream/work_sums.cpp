@@ -19,12 +19,14 @@ Measures measures_of(const SubjectResult& subject, const CounterSums& counters,
             .loading_ns = std::min(work.startup_ns, ns)};
   }
   const SubjectEstimate& sampled = subject.counters.sampled;
-  Measures measures{.kernel_count = work.count,
-                    .kernel_ns = ns,
-                    .recorded_ns = work.total_ns,
-                    .inseparable_ns = sampled.inseparable ? work.total_ns : 0,
-                    .pooled_ns = sampled.pooled ? work.total_ns : 0,
-                    .counter_sums = counters.over(static_cast<double>(work.total_ns))};
+  Measures measures{
+      .kernel_count = work.count,
+      .kernel_ns = ns,
+      .recorded_ns = work.total_ns,
+      .inseparable_ns = sampled.inseparable ? work.total_ns : 0,
+      .pooled_ns = sampled.pooled ? work.total_ns : 0,
+      .startup_ns = whole(share(work.startup_ns, work.total_ns) / 100 * static_cast<double>(ns)),
+      .counter_sums = counters.over(static_cast<double>(work.total_ns))};
   measures.add_limit(subject.assessment.bottleneck, ns);
   measures.savings.add(subject.assessment.savings,
                        share(work.total_ns - work.startup_ns, subject.durations.total()) / 100);
@@ -68,7 +70,8 @@ void WorkSums::add_subject(SubjectResult& subject, std::span<const ContextWork> 
       Measures measures = measures_of(subject, counters, part);
       const StackId stack = work_.contexts[part.context].stack;
       measures.backward_ns = stacks_.is_backward(stack) ? measures.gpu_ns() : 0;
-      profile_.has_stacks = profile_.has_stacks || stack != 0;
+      measures.call_count = work_.contexts[part.context].begins_call ? part.count : 0;
+      profile_.has_stacks = profile_.has_stacks || stacks_.has_source(stack);
       work_.at(kernel, shape, part.context).add(measures);
     }
   };

@@ -25,6 +25,10 @@ struct Totals {
   double tensor_mhz = 0;      ///< Percent times MHz times that time.
   double metered = 0;
   double energy = 0;  ///< Watts times metered time.
+  double flops = 0;
+  double estimated_flops = 0;   ///< The part of calls whose sizes are unknown.
+  double products = 0;          ///< The time of the work that multiplies matrices.
+  double unknown_products = 0;  ///< The part of it that `flops` lacks.
 
   [[nodiscard]] double copies_only() const { return busy - kernels; }
   /// The time in which the host or the GPU was at work on kernels.

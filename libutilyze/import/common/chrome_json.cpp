@@ -13,9 +13,14 @@ namespace {
 
 constexpr std::size_t kMaxFields = 1024;
 constexpr std::size_t kMaxNesting = 512;
-/// Longer lists, such as an operator's input sizes, hold nothing that is read.
+/// Longer lists hold nothing that is read, but for those that are kept as text.
 constexpr std::size_t kMaxListed = 3;
 constexpr std::size_t kMaxLevelsInItem = 3;
+constexpr std::size_t kMaxListBytes = 4096;
+
+bool is_kept_as_text(std::string_view path) {
+  return path == "args/Input Dims" || path == "args/Input type" || path == "args/Concrete Inputs";
+}
 
 /// An item is an element of a top-level array.
 class Walker : public TextSax<Walker> {
@@ -50,7 +55,7 @@ class Walker : public TextSax<Walker> {
       return closed ? Ending::kWhole : Ending::kCutOff;
     }
     levels_.clear();
-    item_depth_ = 0;
+    item_depth_ = list_depth_ = 0;
     path_.clear();
     item_.clear();
     has_restarted_ = true;
@@ -96,7 +101,18 @@ class Walker : public TextSax<Walker> {
     return levels_.size() <= item_depth_ + kMaxLevelsInItem;
   }
 
+  void add_to_list(std::string_view text) {
+    const char* separator = levels_.size() == list_depth_ ? "|" : ",";
+    if (list_.size() < kMaxListBytes) {
+      list_.append(levels_.back().elements++ == 0 ? "" : separator).append(text);
+    }
+  }
+
   bool scalar(std::string_view text) {
+    if (list_depth_ != 0) {
+      add_to_list(text);
+      return true;
+    }
     if (!next_value()) {
       return true;
     }
@@ -115,7 +131,17 @@ class Walker : public TextSax<Walker> {
       problem = "depth " + std::to_string(kMaxNesting) + ": nested too deeply";
       return false;
     }
+    if (list_depth_ != 0) {
+      add_to_list("[");
+      levels_.push_back({path_.size(), is_array});
+      return true;
+    }
     next_value();
+    if (is_array && item_depth_ != 0 && is_kept_as_text(path_)) {
+      list_.clear();
+      list_path_ = path_;
+      list_depth_ = levels_.size() + 1;
+    }
     if (item_depth_ == 0 && is_array && levels_.size() <= 1) {
       item_depth_ = levels_.size() + 1;
       array_ = path_;
@@ -134,6 +160,12 @@ class Walker : public TextSax<Walker> {
   }
 
   bool close() {
+    if (list_depth_ == levels_.size()) {
+      list_depth_ = 0;
+      item_.add(list_path_, list_.size() < kMaxListBytes ? std::string_view(list_) : "");
+    } else if (list_depth_ != 0 && list_.size() < kMaxListBytes) {
+      list_ += ']';
+    }
     levels_.pop_back();
     if (levels_.size() < item_depth_) {
       item_depth_ = 0;
@@ -163,6 +195,9 @@ class Walker : public TextSax<Walker> {
   std::string array_;
   std::string path_;
   Fields item_;
+  std::size_t list_depth_ = 0;  ///< The same for a list that is kept as text.
+  std::string list_path_;
+  std::string list_;
   std::string first_event_key_;
   bool is_bare_array_ = false;
   bool has_events_ = false;  ///< Their list has begun.

@@ -17,7 +17,8 @@
 namespace utilyze::import::chrome {
 
 /// The scalars in one JSON object, as written, by path: "ts", "args/device", "args/grid/0".
-/// Strings and numbers are alike here, as some writers quote their numbers.
+/// Strings and numbers are alike here, as some writers quote their numbers. The lists that describe
+/// an operator's inputs are one text each, with "|" between the inputs: "[141,512]|[]".
 class Fields {
  public:
   /// Empty if it is absent.

@@ -138,10 +138,10 @@ class JoinedReader final : public TraceReader::Impl, public trace::UniformVisito
     renumber(frame.parent);
     const auto [entry, is_new] = part_->frame_ids.try_emplace(frame.id);
     if (is_new) {
-      const std::string content =
-          fmt::format("{} {} {} {} {}:{}{}:{}{}", frame.parent.value_or(0), frame.line,
-                      static_cast<int>(frame.kind), frame.address, frame.file.size(), frame.file,
-                      frame.function.size(), frame.function, frame.build_id);
+      const std::string content = fmt::format(
+          "{} {} {} {} {} {}:{}{}:{}{}:{}{}", frame.parent.value_or(0), frame.line, frame.count,
+          static_cast<int>(frame.kind), frame.address, frame.file.size(), frame.file,
+          frame.function.size(), frame.function, frame.detail.size(), frame.detail, frame.build_id);
       entry->second = frames_by_content_.try_emplace(content, ++frames_).first->second;
     }
     frame.id = entry->second;

@@ -1,9 +1,13 @@
 #include "import/pytorch/events.h"
 
+#include <absl/strings/str_replace.h>
+#include <absl/strings/str_split.h>
+
 #include <array>
 
 #include "base/decimal.h"
 #include "import/common/event_spool.h"
+#include "trace/operators.h"
 
 namespace utilyze::import::pytorch {
 namespace {
@@ -137,6 +141,34 @@ Device limits_of(const Fields& properties) {
     device.max_warps_per_sm = *threads / kWarpSize;
   }
   return device;
+}
+
+std::string inputs_of(const Fields& event) {
+  const auto listed = [&](std::string_view path) -> std::vector<std::string> {
+    return absl::StrSplit(std::string(event.text(path)), '|');
+  };
+  OperatorInputs inputs = inputs_of_sizes("[" + std::string(event.text("args/Input Dims")) + "]");
+  if (inputs.empty()) {
+    return {};
+  }
+  std::vector<std::string> types = listed("args/Input type");
+  std::vector<std::string> values = listed("args/Concrete Inputs");
+  types.resize(inputs.size());
+  values.resize(needs_values(event.text("name")) ? inputs.size() : 0);
+  for (std::size_t place = 0; place < inputs.size(); ++place) {
+    if (const auto* type =
+            std::ranges::find(kElementTypes, types[place], &ElementType::in_profiler);
+        type != kElementTypes.end()) {
+      inputs[place].kind = OperatorInput::Kind::kTensor;
+      inputs[place].type = type;
+    } else if (place < values.size() && !values[place].empty()) {
+      if (auto numbers = numbers_in(absl::StrReplaceAll(
+              values[place], {{"[", ""}, {"]", ""}, {"True", "1"}, {"False", "0"}}))) {
+        inputs[place] = {OperatorInput::Kind::kValues, nullptr, std::move(*numbers)};
+      }
+    }
+  }
+  return text_of(inputs);
 }
 
 }  // namespace utilyze::import::pytorch

@@ -5,6 +5,7 @@
 
 #include <utility>
 
+#include <string>
 #include "import/common/chrome_json.h"
 
 namespace utilyze::import::pytorch {
@@ -25,5 +26,8 @@ std::uint64_t stream_of(const chrome::Fields& event);
 
 /// From an element of "deviceProperties", without its id and name.
 Device limits_of(const chrome::Fields& properties);
+
+/// An operator's inputs as a Frame has them. Empty unless the trace was made with record_shapes.
+std::string inputs_of(const chrome::Fields& event);
 
 }  // namespace utilyze::import::pytorch

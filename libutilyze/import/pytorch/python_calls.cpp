@@ -7,11 +7,13 @@
 
 #include "base/numbers.h"
 #include "import/pytorch/events.h"
+#include "trace/operators.h"
 #include "trace/vocabulary.h"
 
 namespace utilyze::import::pytorch {
 namespace {
 
+constexpr std::string_view kLayerPrefix = "nn.Module: ";
 constexpr std::string_view kBackwardPrefix = "autograd::engine::evaluate_function: ";
 // While nothing is launched, the stack is looked at this often, and no more than so many times.
 constexpr std::uint64_t kSamplePeriodNs = 100'000;
@@ -126,7 +128,12 @@ void PythonCalls::add(const chrome::Fields& event, std::uint64_t thread, Role ro
 }
 
 void PythonCalls::add_call(const chrome::Fields& event, std::uint64_t thread) {
-  if (const std::string_view name = event.text("name"); frame_named(name)) {
+  const std::string_view name = event.text("name");
+  if (const std::size_t end = name.rfind('_'); name.starts_with(kLayerPrefix)) {
+    // Each module of a class has a number: "nn.Module: BertLayer_0".
+    add(event, thread, Role::kLayer, name.substr(0, end),
+        parse_whole<std::uint64_t>(name.substr(end + 1)).value_or(0));
+  } else if (frame_named(name)) {
     has_calls_ = true;
     add(event, thread, Role::kCall, name, 0);
   }
@@ -140,41 +147,71 @@ void PythonCalls::add_operator(const chrome::Fields& event, std::uint64_t thread
   } else if (number && event.number("args/Fwd thread id").value_or(0) == 0) {
     add(event, thread, Role::kForward, "", *number);
   }
+  if (is_operator(name) && !event.text("cat").ends_with("untime") &&
+      event.text("cat") != "cuda_driver") {
+    add(event, thread, Role::kOperator, std::string(name) + " " + inputs_of(event), 0);
+  }
 }
 
 void PythonCalls::add_launch(std::int64_t time, std::uint64_t thread, std::uint64_t correlation) {
   events_.push_back({time, time, thread, correlation, 0, Role::kLaunch});
 }
 
-Stack PythonCalls::stack_of(std::vector<Open>& open, Visitor& out) {
+std::uint32_t PythonCalls::frame_of(Stack parent, std::uint32_t name, Role role, bool begins_call) {
+  const auto [known, is_new] =
+      frame_numbers_.try_emplace({parent, name, begins_call}, frames_.size() + 1);
+  if (!is_new) {
+    return known->second;
+  }
+  const std::string_view text = names_[name];
+  Frame frame;
+  if (role == Role::kBackward) {
+    frame = {.function = text.substr(kBackwardPrefix.size()), .kind = FrameKind::kBackward};
+  } else if (role == Role::kLayer) {
+    frame = {.function = text.substr(kLayerPrefix.size()), .kind = FrameKind::kLayer};
+  } else if (role == Role::kOperator) {
+    frame = {.function = text.substr(0, text.find(' ')),
+             .kind = FrameKind::kOperator,
+             .detail = text.substr(text.find(' ') + 1),
+             .count = begins_call ? 1U : 0U};
+  } else {
+    frame = frame_named(text).value_or(Frame{});
+  }
+  frame.id = known->second;
+  frame.parent = parent;
+  frames_.push_back(frame);
+  return frame.id;
+}
+
+Stack PythonCalls::stack_of(std::vector<Open>& open) {
   auto entry = open.end();
   while (entry != open.begin() && !(entry - 1)->stack) {
     --entry;
   }
   Stack stack = entry == open.begin() ? Stack() : (entry - 1)->stack;
   for (; entry != open.end(); ++entry) {
-    const Stack parent = entry->is_backward ? entry->forward : stack;
-    const auto [known, is_new] = frames_.try_emplace({parent, entry->name}, frames_.size() + 1);
-    if (is_new) {
-      const std::string_view name = names_[entry->name];
-      Frame frame = entry->is_backward ? Frame{.function = name.substr(kBackwardPrefix.size()),
-                                               .kind = FrameKind::kBackward}
-                                       : frame_named(name).value_or(Frame{});
-      frame.id = known->second;
-      frame.parent = parent;
-      out.on_frame(frame);
+    const std::uint32_t frame = frame_of(entry->role == Role::kBackward ? entry->forward : stack,
+                                         entry->name, entry->role, false);
+    if (entry->layer != nullptr) {
+      layers_of_frames_[frame] = entry->layer;
     }
-    stack = entry->stack = known->second;
+    stack = entry->stack = frame;
   }
   return stack;
 }
 
-Stack PythonCalls::backward_call(std::int64_t now, Visitor& out) {
+Stack PythonCalls::launch_stack_of(std::vector<Open>& open, std::vector<Open>& operators) {
+  return operators.empty() ? stack_of(open)
+                           : frame_of(stack_of(open), operators.back().name, Role::kOperator,
+                                      !std::exchange(operators.back().has_launched, true));
+}
+
+Stack PythonCalls::backward_call(std::int64_t now) {
   for (auto& [thread, open] : open_) {
     std::erase_if(open, [now](const Open& call) { return call.end < now; });
     const std::string_view name = open.empty() ? "" : names_[open.back().name];
     if (name.starts_with("torch/autograd/") && name.ends_with("backward")) {
-      return stack_of(open, out);
+      return stack_of(open);
     }
   }
   return {};
@@ -215,44 +252,83 @@ void PythonCalls::sample_silences() {
   sort_events();
 }
 
+void PythonCalls::replay(const Event& event, std::vector<Sample>& samples) {
+  std::vector<Open>& open = open_[event.thread];
+  std::vector<Open>& operators = operators_[event.thread];
+  for (std::vector<Open>* calls : {&open, &operators}) {
+    while (!calls->empty() && calls->back().end <= event.start) {
+      calls->pop_back();
+    }
+  }
+  const std::pair node(event.thread >> 32U, event.number);
+  switch (event.role) {
+    case Role::kCall:
+      open.push_back({event.end, event.name});
+      break;
+    case Role::kLayer: {
+      const auto outer = std::find_if(open.rbegin(), open.rend(),
+                                      [](const Open& call) { return call.layer != nullptr; });
+      const auto number = static_cast<std::uint32_t>(layers_.size() + 1);
+      Instances& layer =
+          layers_
+              .try_emplace({outer == open.rend() ? 0 : outer->layer->number, event.name},
+                           Instances{number})
+              .first->second;
+      layer.seen.insert(event.number);
+      open.push_back({event.end, event.name, {}, {}, event.role, &layer});
+      break;
+    }
+    case Role::kBackward: {
+      const auto made = forward_.find(node);
+      const Stack parent = made != forward_.end() ? made->second : backward_call(event.start);
+      open.push_back({event.end, event.name, {}, parent, event.role});
+      break;
+    }
+    case Role::kOperator:
+      operators.push_back({event.end, event.name});
+      break;
+    case Role::kForward:
+      if (std::ranges::count(open, Role::kBackward, &Open::role) == 0) {
+        forward_[node] = stack_of(open);
+      }
+      break;
+    case Role::kLaunch:
+      if (const auto launch = launch_stacks_.find(event.number); launch != launch_stacks_.end()) {
+        launch->second = launch_stack_of(open, operators);
+      }
+      break;
+    case Role::kWait:
+      samples.push_back({{0, 0, stack_of(open), event.thread, true}, event.start, event.end});
+      break;
+    case Role::kSample:
+      if (const Stack stack = stack_of(open)) {
+        const auto half = static_cast<std::int64_t>(event.number / 2);
+        samples.push_back({{0, 0, stack, event.thread}, event.start - half, event.start + half});
+      }
+      break;
+  }
+}
+
 std::vector<PythonCalls::Sample> PythonCalls::deliver(Visitor& out, bool with_samples) {
   std::erase_if(events_, [&](const Event& event) {
-    return event.role == Role::kWait ? !with_samples : !has_calls_;
+    return (event.role == Role::kWait && !with_samples) ||
+           (event.role == Role::kForward && !has_calls_);
   });
   sort_events();
   if (has_calls_ && with_samples) {
     sample_silences();
   }
   std::vector<Sample> samples;
-  // By the rank, which is the upper half of a thread, and the sequence number. Operators that make
-  // no node have the next node's number, so the last one with a number made that node.
-  std::map<std::pair<std::uint64_t, std::uint64_t>, Stack> forward;
   for (const Event& event : events_) {
-    std::vector<Open>& open = open_[event.thread];
-    while (!open.empty() && open.back().end <= event.start) {
-      open.pop_back();
-    }
-    const std::pair node(event.thread >> 32U, event.number);
-    if (event.role == Role::kCall) {
-      open.push_back({event.end, event.name});
-    } else if (event.role == Role::kBackward) {
-      const auto made = forward.find(node);
-      const Stack parent = made != forward.end() ? made->second : backward_call(event.start, out);
-      open.push_back({event.end, event.name, {}, parent, true});
-    } else if (event.role == Role::kLaunch) {
-      launch_stacks_[event.number] = stack_of(open, out);
-    } else if (event.role == Role::kWait) {
-      samples.push_back({{0, 0, stack_of(open, out), event.thread, true}, event.start, event.end});
-    } else if (event.role == Role::kSample) {
-      const auto half = static_cast<std::int64_t>(event.number / 2);
-      if (const Stack stack = stack_of(open, out)) {
-        samples.push_back({{0, 0, stack, event.thread}, event.start - half, event.start + half});
-      }
-    } else if (std::ranges::none_of(open, &Open::is_backward)) {
-      forward[node] = stack_of(open, out);
-    }
+    replay(event, samples);
   }
-  if (!frames_.empty()) {
+  for (const auto& [frame, layer] : layers_of_frames_) {
+    frames_[frame - 1].count = static_cast<std::uint32_t>(layer->seen.size());
+  }
+  for (const Frame& frame : frames_) {
+    out.on_frame(frame);
+  }
+  if (has_calls_ && !frames_.empty()) {
     out.on_notice(
         {source::kStacks, "first_lines",
          "PyTorch records functions, so each line here is the first line of its function.",

@@ -143,6 +143,7 @@ class TraceListener : public chrome::Listener {
     const std::optional<DeviceId> device = processes_.device_of(event);
     work.stream = pytorch::stream_of(event);
     work.correlation = device ? correlation_of(event) : 0;
+    python_calls_.add_work(work.correlation);
     work.graph = narrow<std::uint32_t>(event.number("args/graph id")).value_or(0);
     const auto [start, end] = pytorch::times_of(event);
     events_.add_work(work, device, start, end);

@@ -60,8 +60,8 @@ class PprofWriter {
 
   void add(const Report& report, const StackLeaf& leaf) {
     std::vector<std::uint64_t> locations{location_id({"", 0, leaf.name})};
-    for (const SourceLine* at : callers_of(report, leaf)) {
-      locations.push_back(location_id(*at));
+    for (const SourceLine& at : callers_of(report, leaf)) {
+      locations.push_back(location_id(at));
     }
     const std::array values{leaf.is_idle ? 0 : leaf.ns, leaf.is_idle ? leaf.ns : 0, leaf.count};
     protozero::pbf_writer message(profile_, profile::kSample);
@@ -154,9 +154,9 @@ Status write_pprof(const Report& report, std::ostream& out) {
 
 void write_folded(const Report& report, std::ostream& out) {
   for (const StackLeaf& leaf : stack_leaves(report)) {
-    const std::vector<const SourceLine*> callers = callers_of(report, leaf);
-    for (const SourceLine* at : callers | std::views::reverse) {
-      out << folded_name(frame_label(report.lines, *at)) << ';';
+    const std::vector<SourceLine> callers = callers_of(report, leaf);
+    for (const SourceLine& at : callers | std::views::reverse) {
+      out << folded_name(frame_label(report.lines, at)) << ';';
     }
     out << folded_name(leaf.name) << ' ' << leaf.ns << '\n';
   }

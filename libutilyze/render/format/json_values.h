@@ -67,7 +67,9 @@ inline Json finding_json(const Finding& finding) {
           {"evidence", finding.evidence},
           {"next_step", finding.next_step},
           {"part_of", finding.part_of},
-          {"lines", list_of(finding.lines, place_json)}};
+          {"lines", list_of(finding.lines, place_json)},
+          {"layer", or_null(finding.layer)},
+          {"callee", or_null(finding.callee)}};
 }
 
 /// ASCII only, so that no name can drive a terminal.

@@ -218,6 +218,19 @@ Section kernels(const Outcome& outcome) {
   return section;
 }
 
+void add_parts(const char* subject, const std::vector<Change>& changes, Document& document) {
+  constexpr std::size_t kMaxRows = 8;
+  Section section{std::string(subject) + "s that changed most", comparison_table(subject)};
+  section.table.columns.erase(section.table.columns.begin() + 1);
+  for (const Change& change : first_of(changes, kMaxRows)) {
+    std::vector<Cell>& row = section.table.rows.emplace_back(row_of(change, {}));
+    row.erase(row.begin() + 1);
+  }
+  if (!changes.empty()) {
+    document.push_back(std::move(section));
+  }
+}
+
 Section limits(const Outcome& outcome) {
   Section section{"Budget",
                   {{{.heading = "Of", .kind = Kind::kName},
@@ -283,7 +296,10 @@ Section inputs_section(const std::vector<const gate::Side*>& sides, const std::s
 Document gate_document(const Outcome& outcome) {
   Document document{summary(outcome)};
   if (outcome.verdict) {
-    document.insert(document.end(), {totals(outcome), kernels(outcome)});
+    document.push_back(totals(outcome));
+    add_parts("Layer", outcome.layers, document);
+    add_parts("Operator", outcome.operators, document);
+    document.push_back(kernels(outcome));
   }
   if (!outcome.limits.empty()) {
     document.push_back(limits(outcome));

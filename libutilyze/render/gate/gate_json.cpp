@@ -44,6 +44,8 @@ Json kernel_json(const gate::KernelChange& change) {
   return object;
 }
 
+Json part_json(const gate::Change& change) { return with_change({{"name", change.id}}, change); }
+
 Json limit_json(const gate::LimitResult& result) {
   return {{"kernel", or_null(result.kernel)},
           {"key", result.key},
@@ -69,6 +71,8 @@ void write_gate_json(const gate::Outcome& outcome, std::ostream& out) {
                                      })},
                   {"counters", counters_json(outcome.counters)},
                   {"kernels", list_of(outcome.kernels, kernel_json)},
+                  {"layers", list_of(outcome.layers, part_json)},
+                  {"operators", list_of(outcome.operators, part_json)},
                   {"limits", list_of(outcome.limits, limit_json)},
                   {"notes", outcome.notes}},
                  out);

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <functional>
 
+#include <map>
 #include "render/report/stack_leaves.h"
 
 namespace utilyze::render {
@@ -38,13 +39,22 @@ std::vector<FlameBox> boxes_of(const Report& report) {
         {frame_label(report.lines, stacks.places[node.place]), node.is_users ? "own" : "library"});
     outer.push_back(node.parent);
   }
+  std::map<std::pair<StackId, std::string>, std::size_t> operators;
   for (const StackLeaf& leaf : stack_leaves(report)) {
+    std::size_t parent = leaf.stack;
+    if (!leaf.operation.empty()) {
+      parent = operators.try_emplace({leaf.stack, leaf.operation}, boxes.size()).first->second;
+    }
+    if (parent == boxes.size()) {
+      boxes.push_back({leaf.operation, "library"});
+      outer.push_back(leaf.stack);
+    }
     const std::uint64_t ns = leaf.ns - leaf.startup_ns;
     FlameBox box{leaf.name, leaf.is_idle ? "idle" : "work", ns, leaf.is_idle ? ns : 0,
                  leaf.use_pct};
     box.use_pct.add(0, static_cast<double>(box.idle_ns));
     boxes.push_back(std::move(box));
-    outer.push_back(leaf.stack);
+    outer.push_back(parent);
   }
   for (std::size_t box = boxes.size() - 1; box > 0; --box) {
     boxes[outer[box]].add(boxes[box]);

@@ -113,10 +113,13 @@ void add_summary(const Report& report, Json& page) {
   page["gpus"] = list_of(working_devices(report), gpu_json);
   page["findings"] = list_of(report.findings, [&](const Finding& finding) {
     Json json = finding_json(finding);
-    json["stake"] = fmt::format("{}{} ({:.0f}%)", finding.source == Source::kBound ? "up to " : "",
-                                page_duration(finding.cost_ns), finding.share_pct);
+    json["stake"] =
+        finding.is_about_memory()
+            ? "memory"
+            : fmt::format("{}{} ({:.0f}%)", finding.source == Source::kBound ? "up to " : "",
+                          page_duration(finding.cost_ns), finding.share_pct);
     if (!finding.lines.empty()) {
-      json["where"] = report.lines.in_words(finding.lines.front());
+      json["where"] = report.lines.in_words(finding);
     }
     return json;
   });

@@ -139,6 +139,7 @@ void add_side_tables(const Report& report, Json& page) {
   }
   add_table("device_functions", "Device functions", list_device_functions(report, 0, Output::kPage),
             page);
+  add_table("compilations", "", list_compilations(report, 0, Output::kPage), page);
   add_table("memory_peaks", "", list_memory_peaks(report, kMaxLoops, Output::kPage), page);
   add_table("whole_job", "", list_whole_job(report, 0, Output::kPage), page);
   const TableInfo& devices = info_of("device");

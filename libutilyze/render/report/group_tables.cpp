@@ -1,4 +1,4 @@
-// The table of any dimension that has no records of its own, and that of who holds device memory.
+// The table of any dimension that has no records of its own.
 #include "render/report/tables.h"
 
 #include <fmt/format.h>
@@ -17,22 +17,10 @@ namespace {
 constexpr double kMinUnknownPct = 2;
 constexpr double kMinPackagePct = 50;
 
-/// The time of all kernels, copies and memsets.
-std::uint64_t gpu_time_of(const Report& report) {
-  std::uint64_t sum = report.kernel_ns;
-  add_to(sum, total_of(report.transfers, &TransferRow::total_ns));
-  return sum;
-}
-
 std::string heading_of(const Dimension& dimension) {
   std::string heading(dimension.name);
   heading.front() = static_cast<char>(std::toupper(heading.front()));
   return heading;
-}
-
-Cell time_cell(std::uint64_t nanoseconds) {
-  return nanoseconds == 0 ? Cell(nanoseconds).with_text("0").with_tone(Tone::kFaint)
-                          : Cell(nanoseconds);
 }
 
 /// The end of a long name says the most.
@@ -46,7 +34,8 @@ std::string short_function(const std::string& name) {
 
 Columns<GroupRow> naming_columns(const Report& report, const Dimension& dimension) {
   using enum Dimension::Naming;
-  const std::string heading = heading_of(dimension);
+  const std::string heading =
+      dimension.name == "callee" ? "Library function" : heading_of(dimension);
   using Row = GroupRow;
   const auto place = [&lines = report.lines](const Row& row) {
     return Cell(row.at.file).with_text(lines.place(row.at));
@@ -64,7 +53,12 @@ Columns<GroupRow> naming_columns(const Report& report, const Dimension& dimensio
   if (dimension.naming == kNameInFile) {
     return {{{.key = "function", .heading = heading, .kind = Kind::kName, .sort_key = "name"},
              function},
-            {{.key = "file", .heading = "File", .kind = Kind::kText, .drop_order = 3}, place}};
+            {{.key = "file",
+              .heading = "File",
+              .kind = Kind::kText,
+              .page_only = dimension.name == "callee",
+              .drop_order = 3},
+             place}};
   }
   if (dimension.naming == kFile) {
     return {{{.key = "file", .heading = heading, .kind = Kind::kName, .sort_key = "name"}, place}};
@@ -107,7 +101,36 @@ std::vector<Span> notes_on_lines(const Report& report) {
   return notes;
 }
 
+/// Whether one line of the user's has most of the time, and a library launches most of that.
+bool has_line_to_open(const Report& report) {
+  const auto lines = report.rows_by("line");
+  const std::uint64_t half_ns = gpu_time_of(report) / 2;
+  return std::ranges::any_of(lines, [&](const GroupRow& row) { return row.gpu_ns() > half_ns; }) &&
+         total_of(report.rows_by("callee"), &GroupRow::gpu_ns) > half_ns;
+}
+
 }  // namespace
+
+std::uint64_t gpu_time_of(const Report& report) {
+  std::uint64_t sum = report.kernel_ns;
+  add_to(sum, total_of(report.transfers, &TransferRow::total_ns));
+  return sum;
+}
+
+Cell time_cell(std::uint64_t nanoseconds) {
+  return nanoseconds == 0 ? Cell(nanoseconds).with_text("0").with_tone(Tone::kFaint)
+                          : Cell(nanoseconds);
+}
+
+Columns<Counters> main_counter_columns(const Report& report) {
+  Columns<Counters> counters = counter_columns(report);
+  for (Column<Counters>& column : counters) {
+    const std::string& key = column.info.key;
+    column.info.page_only =
+        key != metric::kSmActive && key != metric::kTensorActive && key != metric::kDramActive;
+  }
+  return counters;
+}
 
 Columns<GroupRow> group_columns(const Report& report, const Dimension& dimension) {
   using Row = GroupRow;
@@ -148,6 +171,7 @@ Columns<GroupRow> group_columns(const Report& report, const Dimension& dimension
          .heading = "Kernels",
          .kind = Kind::kCount,
          .sort_key = "count",
+         .page_only = dimension.name == "callee",
          .drop_order = 4},
         &Row::kernel_count},
        {{.key = "peak_bytes",
@@ -157,13 +181,8 @@ Columns<GroupRow> group_columns(const Report& report, const Dimension& dimension
          .description = "What it had allocated when the GPU's memory was at its peak",
          .page_only = true},
         [has_memory](const Row& row) { return has_memory ? Cell(row.peak_bytes) : Cell(); }}});
-  Columns<Counters> counters = counter_columns(report);
-  for (Column<Counters>& column : counters) {
-    const std::string& key = column.info.key;
-    column.info.page_only =
-        key != metric::kSmActive && key != metric::kTensorActive && key != metric::kDramActive;
-  }
-  append_columns(columns, counters, [](const Row& row) { return &row.counters; });
+  append_columns(columns, main_counter_columns(report),
+                 [](const Row& row) { return &row.counters; });
   columns.push_back({{.key = "limit",
                       .heading = "Limit",
                       .kind = Kind::kTag,
@@ -187,41 +206,11 @@ TableInfo table_of(const Dimension& dimension) {
     }
     return listing;
   };
+  if (dimension.name == "callee") {
+    return {dimension.name, "Library functions", list, has_line_to_open};
+  }
   return {dimension.name, heading_of(dimension) + "s", list,
           is_of_lines ? +[](const Report& report) { return report.has_stacks; } : nullptr};
-}
-
-Listing list_memory_peaks(const Report& report, std::size_t top, Output output) {
-  struct Holder {
-    const DeviceRow* device;
-    const LineShare* line;  // Null for the whole.
-  };
-  const bool has_room = report.devices.size() == 1 || output == Output::kPage;
-  std::vector<Holder> rows;
-  for (const DeviceRow& device : first_of(report.devices, top)) {
-    if (!device.memory) {
-      continue;
-    }
-    rows.push_back({&device, nullptr});
-    for (const LineShare& line : device.memory->holders) {
-      if (has_room && share(line.amount, device.memory->bytes) >= 1) {
-        rows.push_back({&device, &line});
-      }
-    }
-  }
-  const Columns<Holder> columns{
-      {{.heading = "Device memory at its peak", .kind = Kind::kName},
-       [&](const Holder& row) {
-         return row.line == nullptr ? fmt::format("GPU {}", row.device->id)
-                                    : "· " + report.lines.in_words(row.line->at);
-       }},
-      {{.heading = "Allocated", .kind = Kind::kBytes}, [](const Holder& row) {
-         return row.line == nullptr ? row.device->memory->bytes : row.line->amount;
-       }}};
-  return {tabulate(columns, rows, output),
-          {{"A caching allocator's pool, such as PyTorch's, counts as allocated by the lines that "
-            "made it grow.",
-            Tone::kFaint}}};
 }
 
 }  // namespace utilyze::render

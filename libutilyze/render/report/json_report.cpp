@@ -30,20 +30,6 @@ Json scaled_json(
   return object;
 }
 
-void add_counters(const Report& report, const Counters& counters, Json& object) {
-  for (const std::string& key : report.metrics) {
-    (metric::is_named(key) ? object : object["metrics"])[key] = value_json(counters[key]);
-  }
-  for (const MetricInfo& info : metric::kNamed) {
-    object[std::string(info.key)] = value_json(counters[info.key]);
-  }
-  object["compute_sol"] = value_json(counters.compute_sol());
-  object["memory_sol"] = value_json(counters.memory_sol());
-  for (const auto& [name, mean] : counters.means) {
-    object["metric_means"][name] = mean;
-  }
-}
-
 void add_summary(const Report& report, const LaunchSummary& summary, Json& object) {
   const Timing& timing = summary.timing;
   object.update({{"count", timing.count},
@@ -65,15 +51,6 @@ void add_summary(const Report& report, const LaunchSummary& summary, Json& objec
                  {"inseparable", summary.inseparable},
                  {"pooled", summary.pooled}});
   add_counters(report, summary.counters, object);
-}
-
-/// `key` names the amount.
-Json shares_json(const std::vector<LineShare>& lines, const char* key) {
-  return list_of(lines, [key](const LineShare& line) {
-    Json object = place_json(line.at);
-    object[key] = line.amount;
-    return object;
-  });
 }
 
 Json size_json(Dim3 size) { return size == Dim3{} ? Json() : Json{size.x, size.y, size.z}; }
@@ -206,9 +183,7 @@ Json device_json(const Report& report, const DeviceRow& device) {
   object["launch_call_ns"] = rounded_or_null(device.launch_call_ns.value());
   object["ceiling"] = or_null(device.ceiling, ceiling_json);
   object["clocks"] = or_null(device.clocks, clocks_json);
-  object["memory"] = device.memory ? Json{{"peak_bytes", device.memory->bytes},
-                                          {"lines", shares_json(device.memory->holders, "bytes")}}
-                                   : Json();
+  add_memory_and_compilations(device, object);
   return object;
 }
 
@@ -294,6 +269,13 @@ Json graph_json(const std::pair<const std::uint32_t, GraphPasses>& entry) {
           {"p95_ns", entry.second.lengths.quantile(0.95)}};
 }
 
+Json flops_source_json(const LoopRow& loop) {
+  if (loop.flops) {
+    return "operators";
+  }
+  return loop.flops_pct ? Json("counters") : Json();
+}
+
 Json loop_json(const Report& report, const LoopRow& loop, bool list_steps) {
   const auto step_json = [origin = report.first_work](const Step& step) {
     return Json{
@@ -301,32 +283,36 @@ Json loop_json(const Report& report, const LoopRow& loop, bool list_steps) {
         {"duration_ns", step.ns},        {"kernel_count", step.kernel_count},
         {"time", split_json(step.time)}, {"state", name_of(step.state)}};
   };
-  Json object{{"device", loop.device},
-              {"kind", name_of(loop.kind)},
-              {"source", name_of(loop.source)},
-              {"marker", or_null(loop.marker)},
-              {"starts_at", or_null(loop.at, place_json)},
-              {"main", loop.is_main},
-              {"count", loop.count},
-              {"warm_up_count", loop.warm_up_count},
-              {"timed_count", loop.timed_count},
-              {"work_pct", rounded(loop.work_pct)},
-              {"median_ns", loop.median_ns},
-              {"p95_ns", loop.p95_ns},
-              {"max_ns", loop.max_ns},
-              {"untraced_ns", or_null(loop.untraced_ns())},
-              {"untraced_error_ns", loop.tracing ? Json(loop.tracing->error_ns) : Json()},
-              {"spread_ns", loop.spread_ns},
-              {"gpu_ns", loop.gpu_ns},
-              {"kernel_count", loop.kernel_count},
-              {"time", split_json(loop.time)},
-              {"all_work", loop.has_all_work},
-              {"sm_active_pct", rounded_or_null(loop.sm_active_pct)},
-              {"flops_pct", rounded_or_null(loop.flops_pct)},
-              {"energy_j", or_null(loop.energy_j)},
-              {"prefill_ns", or_null(loop.prefill_ns)},
-              {"graphs", list_of(loop.graphs, graph_json)},
-              {"slow_steps", loop.slow.numbers}};
+  Json object{
+      {"device", loop.device},
+      {"kind", name_of(loop.kind)},
+      {"source", name_of(loop.source)},
+      {"marker", or_null(loop.marker)},
+      {"starts_at", or_null(loop.at, place_json)},
+      {"main", loop.is_main},
+      {"count", loop.count},
+      {"warm_up_count", loop.warm_up_count},
+      {"timed_count", loop.timed_count},
+      {"work_pct", rounded(loop.work_pct)},
+      {"median_ns", loop.median_ns},
+      {"p95_ns", loop.p95_ns},
+      {"max_ns", loop.max_ns},
+      {"untraced_ns", or_null(loop.untraced_ns())},
+      {"untraced_error_ns", loop.tracing ? Json(loop.tracing->error_ns) : Json()},
+      {"spread_ns", loop.spread_ns},
+      {"gpu_ns", loop.gpu_ns},
+      {"kernel_count", loop.kernel_count},
+      {"time", split_json(loop.time)},
+      {"all_work", loop.has_all_work},
+      {"sm_active_pct", rounded_or_null(loop.sm_active_pct)},
+      {"flops_pct", rounded_or_null(loop.flops_pct)},
+      {"flops", or_null(loop.flops, whole)},
+      {"flops_source", flops_source_json(loop)},
+      {"estimated_flops_pct", loop.flops ? Json(rounded(loop.estimated_flops_pct)) : Json()},
+      {"energy_j", or_null(loop.energy_j)},
+      {"prefill_ns", or_null(loop.prefill_ns)},
+      {"graphs", list_of(loop.graphs, graph_json)},
+      {"slow_steps", loop.slow.numbers}};
   const DeviceRow* device = report.device(loop.device);
   object["scaled"] =
       scaled_json(report, device == nullptr ? 1 : device->scale(), {{"count", loop.count}});
@@ -378,6 +364,10 @@ Json main_figures(Json row) {
                                                           "idle_ns",
                                                           "busy_pct",
                                                           "stall_samples",
+                                                          "path",
+                                                          "class",
+                                                          "sizes",
+                                                          "flops_pct",
                                                           "limit",
                                                           metric::kSmActive,
                                                           metric::kTensorActive,
@@ -401,6 +391,28 @@ Json common_json(const Report& report) {
 }
 
 }  // namespace
+
+void add_counters(const Report& report, const Counters& counters, Json& object) {
+  for (const std::string& key : report.metrics) {
+    (metric::is_named(key) ? object : object["metrics"])[key] = value_json(counters[key]);
+  }
+  for (const MetricInfo& info : metric::kNamed) {
+    object[std::string(info.key)] = value_json(counters[info.key]);
+  }
+  object["compute_sol"] = value_json(counters.compute_sol());
+  object["memory_sol"] = value_json(counters.memory_sol());
+  for (const auto& [name, mean] : counters.means) {
+    object["metric_means"][name] = mean;
+  }
+}
+
+Json shares_json(const std::vector<LineShare>& lines, const char* key) {
+  return list_of(lines, [key](const LineShare& line) {
+    Json object = place_json(line.at);
+    object[key] = line.amount;
+    return object;
+  });
+}
 
 void write_json(const Report& report, const View& view, std::ostream& out) {
   Json document = common_json(report);
@@ -429,8 +441,13 @@ void write_json(const Report& report, const View& view, std::ostream& out) {
   add_figures("kernels", report.kernels, kernel_json);
   add_figures("device_functions", report.device_functions, function_json);
   add_figures("ranges", report.ranges, range_json);
-  const bool has_memory = std::ranges::any_of(
-      report.devices, [](const DeviceRow& device) { return device.memory.has_value(); });
+  add_figures("operators", report.operators, operator_json);
+  const bool has_memory = std::ranges::any_of(report.devices, [](const DeviceRow& device) {
+    return device.tensors || (device.memory && !device.memory->is_pool);
+  });
+  add_figures("layers", report.layers, [&](const Report& its, const LayerRow& row) {
+    return layer_json(its, row, has_memory);
+  });
   for (const Dimension& dimension : dimensions()) {
     if (dimension.naming != Dimension::Naming::kRecord) {
       add_figures(std::string(dimension.name) + "s", report.rows_by(dimension.name),

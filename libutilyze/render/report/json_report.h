@@ -16,4 +16,13 @@ void write_memory_json(const Report& report, bool with_history, std::ostream& ou
 Json recording_json(const Report& report);
 Json course_json(const Report& report);
 
+void add_counters(const Report& report, const Counters& counters, Json& object);
+/// `key` names the amount.
+Json shares_json(const std::vector<LineShare>& lines, const char* key);
+
+// model_json.cpp
+Json operator_json(const Report& report, const OperatorRow& row);
+Json layer_json(const Report& report, const LayerRow& row, bool has_memory);
+void add_memory_and_compilations(const DeviceRow& device, Json& object);
+
 }  // namespace utilyze::render

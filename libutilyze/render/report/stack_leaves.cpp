@@ -11,10 +11,10 @@ constexpr const char* kTransfersLeaf = "[copies and memsets]";
 constexpr const char* kIdleLeaf = "[GPU idle]";
 
 void leaf_key(const Breakdown& work, const Entry& entry, GroupKeys& keys) {
-  const StackId stack = work.contexts[entry.context].stack;
-  keys.push_back(entry.kernel == Entry::kNone
-                     ? GroupKey{.number = stack}
-                     : GroupKey{"kernel", stack, work.kernels[entry.kernel].short_name});
+  const Context& context = work.contexts[entry.context];
+  keys.push_back(
+      {work.contexts.operators[context.call].name, context.stack,
+       entry.kernel == Entry::kNone ? std::string_view() : work.kernels[entry.kernel].short_name});
 }
 
 Mean use_of(const Measures& measures) {
@@ -35,11 +35,17 @@ std::vector<StackLeaf> stack_leaves(const Report& report) {
       .name = kIdleLeaf, .ns = total_of(report.devices, &DeviceRow::idle_ns), .is_idle = true};
   std::vector<StackLeaf> leaves;
   for (const auto& [key, work] : group_by(report.work, {.name = "leaf", .add_keys = leaf_key})) {
-    if (!key.file.empty()) {
-      leaves.push_back(
-          {key.number, std::string(key.name), work.kernel_ns, work.kernel_count, use_of(work)});
-    }
-    leaves.push_back({key.number, kTransfersLeaf, work.transfer_ns, work.transfer_count});
+    const std::string operation(key.file);
+    leaves.push_back({key.number, std::string(key.name), work.kernel_ns, work.kernel_count,
+                      use_of(work), false, 0, operation});
+    leaves.push_back({key.number,
+                      kTransfersLeaf,
+                      work.transfer_ns,
+                      work.transfer_count,
+                      {},
+                      false,
+                      0,
+                      operation});
     if (key.number != 0) {
       other_idle.ns -= std::min(work.idle_ns, other_idle.ns);
       leaves.push_back(
@@ -51,13 +57,13 @@ std::vector<StackLeaf> stack_leaves(const Report& report) {
   return leaves;
 }
 
-std::vector<const SourceLine*> callers_of(const Report& report, const StackLeaf& leaf) {
+std::vector<SourceLine> callers_of(const Report& report, const StackLeaf& leaf) {
   constexpr std::size_t kMaxCallers = 1024;
   const Stacks& stacks = report.work.contexts.stacks;
-  std::vector<const SourceLine*> callers;
+  std::vector<SourceLine> callers(leaf.operation.empty() ? 0 : 1, {.function = leaf.operation});
   for (StackId frame = leaf.stack; frame != 0 && callers.size() < kMaxCallers;
        frame = stacks.node(frame).parent) {
-    callers.push_back(&stacks.frame(frame));
+    callers.push_back(stacks.frame(frame));
   }
   return callers;
 }

@@ -18,13 +18,14 @@ struct StackLeaf {
   Mean use_pct{};
   bool is_idle = false;
   std::uint64_t startup_ns = 0;  ///< Of idle time.
+  std::string operation{};       ///< The operator that lies between the stack and the leaf, if any.
 };
 
 /// What has no stack is listed too, so the leaves add up to the report's times.
 std::vector<StackLeaf> stack_leaves(const Report& report);
 
 /// From the inside out.
-std::vector<const SourceLine*> callers_of(const Report& report, const StackLeaf& leaf);
+std::vector<SourceLine> callers_of(const Report& report, const StackLeaf& leaf);
 
 /// "forward (model.py:41)".
 std::string frame_label(const Lines& lines, const SourceLine& at);

@@ -69,7 +69,7 @@ Columns<LoopRow> loop_columns(const Report& report) {
        &Row::sm_active_pct},
       {{.heading = nvidia_heading(report, "FLOPs"),
         .kind = Kind::kPercent,
-        .description = "Tensor-core work as a share of the rated peak"},
+        .description = "The products' work, as a share of the rated peak for 16-bit numbers"},
        &Row::flops_pct},
       {{.heading = nvidia_heading(report, "Energy"),
         .kind = Kind::kNumber,
@@ -211,8 +211,19 @@ Listing list_loops(const Report& report, std::size_t top, Output output) {
     }
   }
   listing.notes.push_back({how_it_was_timed(report, main), Tone::kFaint});
-  if (std::ranges::any_of(report.loops,
-                          [](const LoopRow& loop) { return loop.flops_pct.has_value(); })) {
+  if (main.flops) {
+    listing.notes.push_back(
+        {fmt::format("By its operators' sizes, a typical {} has {}{}. Unlike MFU, that counts "
+                     "padding and recomputation.",
+                     spaced(name_of(main.kind)), flops_in_words(*main.flops),
+                     main.estimated_flops_pct < 2
+                         ? ""
+                         : fmt::format("; {:.0f}% of them are estimated from the time of calls "
+                                       "whose sizes were not read",
+                                       main.estimated_flops_pct)),
+         Tone::kFaint});
+  } else if (std::ranges::any_of(report.loops,
+                                 [](const LoopRow& loop) { return loop.flops_pct.has_value(); })) {
     listing.notes.push_back(
         {"FLOPs is tensor-core work against the rated peak; unlike MFU, it counts padding and "
          "recomputation, and leaves out FP32.",

@@ -118,6 +118,13 @@ Listing list_processes(const Report& report, const View& view, Output output) {
   return list_rows("process", columns, rows, view, output);
 }
 
+/// A compiled model is one layer within a wrapper, which makes no table.
+bool has_inner_layers(const Report& report) {
+  const std::uint64_t least_ns = gpu_time_of(report) / 100;
+  return std::ranges::count_if(report.layers,
+                               [&](const LayerRow& row) { return row.self_ns > least_ns; }) > 1;
+}
+
 std::vector<TableInfo> all_tables() {
   std::vector tables{
       TableInfo{.id = "device",
@@ -126,6 +133,12 @@ std::vector<TableInfo> all_tables() {
                 .csv_order = "id,name,host,kernel_count,span_ns,busy_ns,idle_ns,copies_only_ns,"
                              "communication_only_ns,sms_empty_ns,sms_at_work_ns,sms_source,"
                              "sm_active,warps_active,tensor_active,dram_active,issue_active"},
+      TableInfo{
+          .id = "layer", .title = "Layers", .list = list_layers, .is_side_table = has_inner_layers},
+      TableInfo{.id = "operator",
+                .title = "Operators",
+                .list = list_operators,
+                .is_side_table = [](const Report& report) { return !report.operators.empty(); }},
       TableInfo{.id = "kernel",
                 .list = list_kernels,
                 .csv_order = "name,short_name,count,total_ns,min_ns,median_ns,max_ns,sm_active,"

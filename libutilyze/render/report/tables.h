@@ -27,6 +27,7 @@ struct View {
   std::string sort{};             ///< One of sort_keys(), or empty for each table's own order.
   bool by_name = false;           ///< The kernels were chosen by name, so a few are shown in full.
   bool is_brief = false;          ///< JSON has only the first `top` rows of each table.
+  bool is_side = false;  ///< The table is only one of several in text, and so is kept short.
 };
 
 /// A table, and the paragraphs that follow it in text. If it has no rows, they stand for it.
@@ -76,11 +77,24 @@ void write_csv(const Report& report, const View& view, std::ostream& out);
 std::vector<std::string> table_names();
 
 // group_tables.cpp
+/// The time of all kernels, copies and memsets.
+std::uint64_t gpu_time_of(const Report& report);
+/// 0 is faint.
+Cell time_cell(std::uint64_t nanoseconds);
+/// Text has only three of them.
+Columns<Counters> main_counter_columns(const Report& report);
 /// The columns refer to the report.
 Columns<GroupRow> group_columns(const Report& report, const Dimension& dimension);
 /// `dimension` must outlive the result.
 TableInfo table_of(const Dimension& dimension);
 
+// model_tables.cpp
+Listing list_layers(const Report& report, const View& view, Output output);
+Listing list_operators(const Report& report, const View& view, Output output);
+/// Of the GPU that waited the longest for them.
+Listing list_compilations(const Report& report, std::size_t top, Output output);
+
+// memory_table.cpp
 /// For the first `top` devices, or all for 0.
 Listing list_memory_peaks(const Report& report, std::size_t top, Output output);
 

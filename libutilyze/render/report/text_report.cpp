@@ -190,6 +190,7 @@ void write_text(const Report& report, const View& view, TextStyle style, std::os
   TextWriter writer(out, style);
   View side_view = view;
   side_view.top = std::min(view.top, kMaxSideTableRows);
+  side_view.is_side = true;
 
   write_processes(report, writer);
   for (const std::string& note : recording_notes(report)) {
@@ -225,6 +226,7 @@ void write_text(const Report& report, const View& view, TextStyle style, std::os
       write_own_metrics(report, view.top, writer);
     }
   }
+  write_if_any(list_compilations(report, side_view.top, Output::kText), writer);
   write_if_any({tabulate(transfer_columns(), report.transfers, Output::kText)}, writer);
   write_if_any(list_memory_peaks(report, side_view.top, Output::kText), writer);
   write_if_any(

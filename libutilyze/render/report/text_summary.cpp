@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <span>
 
+#include <ranges>
 #include "base/arithmetic.h"
 #include "render/report/columns.h"
 #include "report/units.h"
@@ -107,21 +108,22 @@ void write_first_fixes(const Report& report, TextWriter& out) {
       {{.heading = "Fix first"}, &Finding::id},
       {{.heading = "At stake", .kind = Kind::kDuration},
        [](const Finding& finding) {
-         return Cell(finding.cost_ns)
-             .with_text(unless_counted(finding, (finding.source == Source::kBound ? "≤" : "") +
-                                                    duration(finding.cost_ns)));
+         return finding.is_about_memory()
+                    ? Cell()
+                    : Cell(finding.cost_ns)
+                          .with_text(unless_counted(finding,
+                                                    (finding.source == Source::kBound ? "≤" : "") +
+                                                        duration(finding.cost_ns)));
        }},
       {{.heading = "%", .kind = Kind::kTag},
        [](const Finding& finding) {
-         return unless_counted(finding, fmt::format("{:.0f}", finding.share_pct));
+         return finding.is_about_memory()
+                    ? ""
+                    : unless_counted(finding, fmt::format("{:.0f}", finding.share_pct));
        }},
       {{.heading = "Where", .kind = Kind::kName}, [&](const Finding& finding) {
-         if (!has_line(finding)) {
-           return Cell();
-         }
-         const SourceLine& first = finding.lines.front();
-         std::string where = report.lines.in_words(first);
-         for (const SourceLine& other : std::span(finding.lines).subspan(1)) {
+         std::string where = report.lines.in_words(finding);
+         for (const SourceLine& other : finding.lines | std::views::drop(1)) {
            where += "; " + report.lines.place(other);
          }
          return Cell(where);
@@ -145,9 +147,10 @@ void write_findings(const Report& report, TextWriter& out) {
   out.paragraph(report.findings.empty() ? "No findings" : "Findings, by time at stake",
                 Tone::kHeading);
   for (const Finding& finding : report.findings) {
-    out.item(fmt::format("{}, {}{} ({:.0f}%): {}", finding.id,
-                         finding.source == Source::kBound ? "up to " : "",
-                         duration(finding.cost_ns), finding.share_pct, finding.message),
+    const std::string stake =
+        fmt::format(", {}{} ({:.0f}%)", finding.source == Source::kBound ? "up to " : "",
+                    duration(finding.cost_ns), finding.share_pct);
+    out.item(finding.id + (finding.is_about_memory() ? "" : stake) + ": " + finding.message,
              Tone::kHeading);
     for (const std::string& line : finding.evidence) {
       out.item(line, Tone::kPlain, 1);

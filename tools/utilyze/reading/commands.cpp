@@ -220,7 +220,19 @@ Status convert(const Options& options) {
   };
   const auto write_block = [&](Result<import::Block> block) {
     UTILYZE_TRY(block.status());
-    return write_trace([&](Visitor& out) { import::copy_block(*block, out); });
+    return write_trace([&](Visitor& out) {
+      import::RecordHandler with_cells([&]<class Record>(Record record) {
+        std::string name;
+        if constexpr (std::is_same_v<Record, Frame>) {
+          if (const auto cell = options.cells.find(std::string(record.file));
+              cell != options.cells.end()) {
+            record.file = name = std::string(kCellPrefix) + std::to_string(cell->second) + ">";
+          }
+        }
+        trace::deliver(out, record);
+      });
+      import::copy_block(*block, with_cells);
+    });
   };
   if (options.bookmark) {
     rules.inputs = options.inputs;

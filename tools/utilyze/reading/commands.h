@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include <map>
 #include "common/format.h"
 #include "common/messages.h"
 #include "import/runs/runs.h"
@@ -33,6 +34,8 @@ struct Options {
   bool fold = false;
   std::optional<std::string> block;
   std::optional<std::string> bookmark;
+  std::map<std::string, std::uint32_t>
+      cells;  ///< The numbers of a notebook's cells, by their files.
   render::ExportFormat export_format{};
 
   std::string base;

@@ -1,4 +1,4 @@
-#include "analysis/steps/rated_clock.h"
+#include "profile/ratings.h"
 
 #include <gtest/gtest.h>
 
@@ -7,7 +7,7 @@
 namespace utilyze::analysis {
 namespace {
 
-TEST(RatedClock, EachOfTheDriversNamesFindsItsOwnRow) {
+TEST(Ratings, EachOfTheDriversNamesFindsItsOwnRow) {
   const std::map<std::string_view, double> expected{
       {"NVIDIA A10", 1695},         {"NVIDIA A10G", 1709}, {"NVIDIA A100-SXM4-80GB", 1411},
       {"NVIDIA L4", 2037},          {"NVIDIA L40", 2490},  {"NVIDIA H20", 1853},
@@ -19,7 +19,7 @@ TEST(RatedClock, EachOfTheDriversNamesFindsItsOwnRow) {
   }
 }
 
-TEST(RatedClock, ASimilarNameHasNone) {
+TEST(Ratings, ASimilarNameHasNone) {
   for (const char* name : {"NVIDIA L20", "NVIDIA L40G", "NVIDIA A16", "NVIDIA RTX A4000",
                            "NVIDIA RTX A1000", "NVIDIA T400", "NVIDIA GB10", "NVIDIA H800 NVL"}) {
     EXPECT_EQ(rated_tensor_mhz(name), std::nullopt) << name;

@@ -1,0 +1,75 @@
+#include "findings/program.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "report/inside.h"
+#include "report/kernel_kind.h"
+
+namespace utilyze {
+namespace {
+
+constexpr double kMinGeneratedPct = 15;
+
+bool has_unknown_size(std::string_view operation) {
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"aten::nonzero", "aten::masked_select", "aten::_unique", "aten::unique", "aten::bincount"});
+  return std::ranges::any_of(kNames,
+                             [&](std::string_view name) { return operation.starts_with(name); }) &&
+         !operation.ends_with("static");
+}
+
+}  // namespace
+
+bool is_compiled(const Report& report) {
+  const auto steady = [](const KernelRow& row) {
+    return row.timing.count - std::min(row.startup_count, row.timing.count);
+  };
+  const std::uint64_t generated = total_of(report.kernels, [&](const KernelRow& row) {
+    return row.mangled_name.starts_with("triton_") && kind_of(row.mangled_name).generated
+               ? steady(row)
+               : 0;
+  });
+  return share(generated, total_of(report.kernels, steady)) >= kMinGeneratedPct;
+}
+
+std::optional<DataWait> main_data_wait(const Report& report) {
+  const Contexts& contexts = report.work.contexts;
+  std::vector<bool> selects;
+  for (const KernelRecord& kernel : report.work.kernels) {
+    selects.push_back(kind_of(kernel.mangled_name).selects);
+  }
+  // By the line, whether it is for a size, and the operator.
+  std::map<std::tuple<std::uint32_t, bool, std::string_view>, StackSums> waits;
+  for (const auto& [kernel, shape, context, measures] : report.work.entries) {
+    const StackId stack = contexts[context].stack;
+    const Stacks::Node& node = contexts.stacks.node(stack);
+    const std::string& operation = contexts.operators[contexts[context].call].name;
+    const bool is_for_size =
+        operation.empty() ? kernel != Entry::kNone && selects[kernel] : has_unknown_size(operation);
+    // A loss is read outside the model, and so can be outside its graph.
+    if (is_for_size || (operation == "aten::_local_scalar_dense" && node.layer != 0)) {
+      const std::uint64_t count = operation.empty() ? measures.kernel_count : measures.call_count;
+      add_to(waits[{node.line, is_for_size, operation}][stack],
+             whole(share(measures.steady_gpu_ns(), measures.gpu_ns()) / 100 *
+                   static_cast<double>(count)));
+    }
+  }
+  std::optional<DataWait> most;
+  const std::uint64_t steps = report.loops.empty() ? 0 : report.loops.front().count;
+  for (const auto& [key, sums] : waits) {
+    const auto [line, is_for_size, operation] = key;
+    const std::uint64_t count = total_of(sums, &StackSums::value_type::second);
+    if (count > (most ? most->where.amount : std::max<std::uint64_t>(steps / 2, 2))) {
+      const Stacks& stacks = contexts.stacks;
+      most = {{stacks.places[line], count, main_callee(stacks, sums),
+               layer_label(stacks.layers, main_layer(stacks, sums))},
+              std::string(operation),
+              is_for_size};
+    }
+  }
+  return most;
+}
+
+}  // namespace utilyze

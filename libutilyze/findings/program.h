@@ -1,0 +1,24 @@
+// What a recording shows of the program, which decides the advice that can apply to it.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "report/report.h"
+
+namespace utilyze {
+
+/// Whether torch.compile has made a good part of its steady launches.
+bool is_compiled(const Report& report);
+
+/// A line at which the host needs a result from the GPU before it can launch more.
+struct DataWait {
+  LineShare where{};         ///< Its amount is the number of waits after start-up.
+  std::string operation{};   ///< The operator, if it is known.
+  bool is_for_size = false;  ///< The result is the size of a tensor, as with torch.nonzero.
+};
+
+/// The most frequent one that comes in most steps. A CUDA graph cannot hold it.
+std::optional<DataWait> main_data_wait(const Report& report);
+
+}  // namespace utilyze
