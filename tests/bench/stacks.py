@@ -1,30 +1,23 @@
 """What stacks add to a launch, and to the trace. Needs a GPU and PyTorch.
 
-Separate runs of host-bound work differ by far more than that. So there is one process for each
-state, their launching threads share one core, and they take turns. Each figure is the median of the
-differences, round by round. A second process in the reference state is the control.
+Each figure is the median of the differences, round by round. A second process in the reference
+state is the control.
 """
 
 import argparse
 import contextlib
 import os
 import statistics
-import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from harness import injected, program, report
+from turns import Players, Turn, pin, take_turns
 
 LAUNCHES = 10_000
-Turn = Callable[[], float]
-
-
-def pin(thread: int) -> None:
-    os.sched_setaffinity(thread, {max(os.sched_getaffinity(0))})
 
 
 def serve_turns(depth: int, profiler: bool | None) -> None:
@@ -57,57 +50,9 @@ def serve_turns(depth: int, profiler: bool | None) -> None:
         os.write(1, f"{1e6 * elapsed / LAUNCHES}\n".encode())
 
 
-class Players(contextlib.ExitStack):
-    """Processes that each do a turn for a byte on their input, and print its time a launch."""
-
-    def native(self, variables: dict[str, str]) -> Turn:
-        command = [program("launch_cost"), "turns", str(2 * LAUNCHES)]
-        child = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=os.environ | variables
-        )
-        self.enter_context(child)
-        turn = self.turn_of(child.stdin, child.stdout)
-        pin(child.pid)
-        return turn
-
-    def python(self, variables: dict[str, str], depth: int, profiler: bool | None = None) -> Turn:
-        """A fork, so that PyTorch is imported only once."""
-        import ctypes
-
-        import torch  # noqa: F401
-
-        (requests, ask), (answers, answer) = os.pipe(), os.pipe()
-        child = os.fork()
-        if child == 0:
-            os.dup2(requests, 0)
-            os.dup2(answer, 1)
-            os.closerange(3, 1000)
-            os.environ.update(variables)
-            serve_turns(depth, profiler)
-            ctypes.PyDLL(None).exit(0)
-        os.close(requests)
-        os.close(answer)
-        self.callback(os.waitpid, child, 0)
-        pipes = [self.enter_context(os.fdopen(*end)) for end in ((answers, "rb"), (ask, "wb"))]
-        return self.turn_of(pipes[1], pipes[0])
-
-    @staticmethod
-    def turn_of(requests: Any, answers: Any) -> Turn:
-        def turn() -> float:
-            requests.write(b".")
-            requests.flush()
-            return float(answers.readline())
-
-        turn()
-        return turn
-
-
 def compare(title: str, turns: dict[str, Turn], rounds: int) -> None:
     """The first state is the reference."""
-    times: dict[str, list[float]] = {name: [] for name in turns}
-    for number in range(rounds):
-        for name in list(turns)[:: 1 if number % 2 else -1]:
-            times[name].append(turns[name]())
+    times = take_turns(turns, rounds)
     reference = next(iter(times.values()))
     print(f"{title}: {statistics.median(reference):.2f} us a launch with {next(iter(times))}")
     for name, own in list(times.items())[1:]:
@@ -127,20 +72,27 @@ def main() -> None:
 
         with Players() as players:
             states = {"stacks off": "off", "control": "off", "default": "auto", "native": "on"}
-            turns = {name: players.native(state(name, mode)) for name, mode in states.items()}
+            command = [program("launch_cost"), "turns", str(2 * LAUNCHES)]
+            turns = {
+                name: players.native(command, state(name, mode)) for name, mode in states.items()
+            }
             compare("C++", turns, options.rounds)
         with Players() as players:
             turns = {
-                "stacks off": players.python(state("python off", "off"), 1),
-                "control": players.python(state("python control", "off"), 1),
-                "12 frames": players.python(state("python", "auto"), 2),
-                "60 frames": players.python(state("deep", "auto"), 50),
+                "stacks off": players.python(
+                    state("python off", "off"), partial(serve_turns, 1, None)
+                ),
+                "control": players.python(
+                    state("python control", "off"), partial(serve_turns, 1, None)
+                ),
+                "12 frames": players.python(state("python", "auto"), partial(serve_turns, 2, None)),
+                "60 frames": players.python(state("deep", "auto"), partial(serve_turns, 50, None)),
             }
             compare("PyTorch", turns, options.rounds)
         with Players() as players:
             turns = {
-                "torch.profiler": players.python({}, 2, False),
-                "with_stack": players.python({}, 2, True),
+                "torch.profiler": players.python({}, partial(serve_turns, 2, False)),
+                "with_stack": players.python({}, partial(serve_turns, 2, True)),
             }
             compare("PyTorch", turns, options.profiler_rounds)
         for name in ("stacks off", "native", "python off", "python"):

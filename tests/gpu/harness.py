@@ -7,13 +7,14 @@ import importlib
 import json
 import os
 import re
+import runpy
 import select
 import shutil
 import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -100,6 +101,25 @@ def run_torch(
     """As running a script of workloads/, but in a fork, so that PyTorch is imported only once."""
     import_torch()
     workload = importlib.import_module(f"workloads.{script}")
+    return _run_forked(lambda: workload.main(list(arguments)), variables)
+
+
+def run_program(
+    name: str, arguments: Sequence[str] = (), variables: Mapping[str, str] | None = None
+) -> Outcome:
+    """The same for a script of programs/. What the caller has imported need not be again."""
+
+    def run_as_main() -> None:
+        sys.path.insert(0, str(HERE / "programs"))
+        sys.argv = [name, *arguments]
+        runpy.run_path(str(HERE / f"programs/{name}.py"), run_name="__main__")
+        sys.stdout.flush()
+
+    import_torch()
+    return _run_forked(run_as_main, variables)
+
+
+def _run_forked(action: Callable[[], object], variables: Mapping[str, str] | None) -> Outcome:
     sys.stdout.flush()
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
         child = os.fork()
@@ -108,7 +128,7 @@ def run_torch(
             os.dup2(err.fileno(), 2)
             os.environ.update(variables or {})
             signal.alarm(TIMEOUT_S)
-            _leave_after(lambda: workload.main(list(arguments)))
+            _leave_after(action)
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         out.seek(0)
         err.seek(0)
