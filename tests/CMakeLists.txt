@@ -47,6 +47,7 @@ if(UTILYZE_TOOLS)
   target_compile_definitions(tools_test PRIVATE UTILYZE_REPORT="$<TARGET_FILE:utilyze::report>")
   add_dependencies(tools_test utilyze-report)
   foreach(topic analysis/accuracy analysis/causes analysis/findings analysis/lines analysis/ranges
+                analysis/model_faults analysis/operators
                 analysis/selection analysis/stack_steps analysis/startup analysis/steps gate/closed
                 gate/gate gate/lines gate/steps import/blocks import/chrome import/databases
                 import/evidence import/formats import/rocprof import/runs import/with_stack
@@ -83,7 +84,7 @@ if(UTILYZE_CAPTURE)
             capture/burst_plan_test.cpp capture/on_demand_test.cpp capture/stalls_test.cpp
             capture/cupti_releases_test.cpp capture/decode_budget_test.cpp capture/files_test.cpp
             capture/sample_checks_test.cpp capture/controller_test.cpp
-            capture/takeover_test.cpp
+            capture/takeover_test.cpp capture/watch_budget_test.cpp
             capture/tracing_test.cpp capture/unified_memory_test.cpp capture/window_test.cpp
     LIBRARIES injection_support utilyze_capture)
 

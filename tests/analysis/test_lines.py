@@ -255,7 +255,7 @@ class Memory(ToolTest):
             result = self.json(trace)
             self.assertEqual(result["devices"][0]["memory"]["peak_bytes"], sum(peak.values()))
             self.assertEqual(by_line(result, "peak_bytes"), peak)
-        self.assertIn("caching allocator", self.run_tool(trace).stdout)
+        self.assertRegex(self.run_tool(trace).stdout, r"at its peak.*\nGPU 0.*\n· f, a.py:")
 
     def test_a_managed_allocation_is_named_by_its_line(self):
         trace = StackTrace().kernel()

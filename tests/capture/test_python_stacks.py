@@ -26,7 +26,7 @@ marked = partial(interpreters.marked, PROGRAM)
 
 class PythonStacks(InterpreterTest):
     def record(self, *arguments, python=INTERPRETERS[-1], **variables):
-        self.record_command(python, PROGRAM, *arguments, **variables)
+        self.record_command(python, PROGRAM, *arguments, **{"UTILYZE_OPERATORS": "off"} | variables)
 
     def test_every_stack_is_the_one_that_python_gives(self):
         for python in INTERPRETERS:
@@ -92,6 +92,11 @@ class PythonStacks(InterpreterTest):
                 self.record("autograd", added_members)
                 self.assertEqual(self.backward_lines(), [(marked("backward"), None)] * 4)
                 self.assertEqual(self.notices, ["unknown_pytorch"])
+
+    def test_a_pytorch_without_the_callback_gets_a_notice_and_keeps_its_lines(self):
+        self.record("autograd", UTILYZE_OPERATORS="auto")
+        self.assertEqual(self.backward_lines()[0], (marked("second"), "MulBackward0"))
+        self.assertEqual(self.notices, ["unknown_operators"])
 
     def test_off_records_no_file_name(self):
         self.record("stalls", UTILYZE_STACKS="off")

@@ -31,7 +31,7 @@ class WithStack(ToolTest):
             event("python_function", "torch/nn/modules/linear.py(124): forward", 20, 30),
             event("python_function", "<built-in function linear>", 21, 20),
             event("cpu_op", "aten::to", 5, 1, **number),
-            event("cpu_op", "aten::mm", 22, 10, **number),
+            event("cpu_op", "aten::mm", 22, 10, **number, **{"Input Dims": [[3, 4], [4, 5]]}),
             *launch(25, 10),
             event("python_function", "torch/autograd/graph.py(7): _engine_run_backward", 200, 500),
             event("cpu_op", BACKWARD + "MmBackward0", 210, 50, 2, **number, **{"Fwd thread id": 1}),
@@ -48,6 +48,11 @@ class WithStack(ToolTest):
             }
             self.assertEqual(
                 rows, {("model.py", 20): (30_000, 20_000), ("train (old).py", 3): (3000, 3000)}
+            )
+            (product,) = (row for row in result["operators"] if row["name"] == "aten::mm")
+            self.assertEqual((product["sizes"], product["flops"]), ([[3, 4], [4, 5]], 120))
+            self.assertEqual(
+                [(row["path"], row["gpu_ns"]) for row in result["layers"]], [("Net", 30_000)]
             )
             self.assertIn("first_lines", [row["code"] for row in result["notices"]])
         self.assertEqual(

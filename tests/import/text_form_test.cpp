@@ -37,12 +37,10 @@ TEST_F(TextForm, EveryFieldOfEveryRecordSurvivesTheBinaryForm) {
 // The golden file of each released format version must open, whole, for ever.
 TEST_F(TextForm, FormatVersion1StillOpens) {
   EXPECT_EQ(dump(SOURCE_DIR "/tests/data/format_1.bin"), read_file(kEveryRecord));
-  EXPECT_EQ(dump(SOURCE_DIR "/tests/data/format_1_calls_and_clocks.bin"),
-            read_file(SOURCE_DIR "/tests/data/format_1_calls_and_clocks.jsonl"));
-  EXPECT_EQ(dump(SOURCE_DIR "/tests/data/format_1_run_id.bin"),
-            read_file(SOURCE_DIR "/tests/data/format_1_run_id.jsonl"));
-  EXPECT_EQ(dump(SOURCE_DIR "/tests/data/format_1_timed_launches.bin"),
-            read_file(SOURCE_DIR "/tests/data/format_1_timed_launches.jsonl"));
+  for (const char* topic : {"calls_and_clocks", "run_id", "timed_launches", "operators"}) {
+    const std::string stem = std::string(SOURCE_DIR "/tests/data/format_1_") + topic;
+    EXPECT_EQ(dump(stem + ".bin"), read_file(stem + ".jsonl"));
+  }
 }
 
 TEST_F(TextForm, ContentDecidesHoweverTheFileWasSaved) {

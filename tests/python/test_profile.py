@@ -79,6 +79,21 @@ def test_cuda_may_start_inside_the_block(run):
     """)
 
 
+def test_a_jupyter_kernels_cells_get_their_numbers(run):
+    run(
+        """
+        from types import SimpleNamespace as Object
+        file = "/tmp/ipykernel_7/1234.py"
+        shell = Object(compile=Object(_filename_map={file: 3}))
+        sys.modules["IPython"] = Object(get_ipython=lambda: shell)
+        with utilyze.profile() as p:
+            exec(compile("start()\\nlaunch('work', 3)", file, "exec"))
+        lines = p.report.text(by="function") + p.report.html()
+        assert "Cell 3" in lines and "1234.py" not in lines, lines
+        """
+    )
+
+
 def test_a_block_within_a_block_is_refused(run):
     run("""
         start()

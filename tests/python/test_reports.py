@@ -30,6 +30,16 @@ def test_fields_are_attributes_and_unknown_is_none():
         _ = kernel.cuont
 
 
+def test_a_table_prints_as_a_table():
+    table = utilyze.load(Trace().kernel(HOSTILE).kernel("add").save("a.jsonl")).kernels
+    headings, *rows, note = repr(table).splitlines()
+    assert headings.split()[:2] == ["short_name", "count"]
+    assert (len(rows), note.split()[:2]) == (2, ["2", "rows"])
+    assert "\x1b" not in repr(table)
+    assert table._repr_html_().count("<tr>") == 3
+    assert "<b>" not in table._repr_html_()
+
+
 def test_options_become_flags():
     report = utilyze.load(saved("a"), warm_up=10, device=[0], from_="0s", range=None)
     assert report.kernels[0].count == 40

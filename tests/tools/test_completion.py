@@ -35,7 +35,7 @@ class Completion(ToolTest):
             "utilyze run -- utilyze-r": "utilyze-report",
             "utilyze-report d": "diff dump",
             "utilyze-report trace.bin --format h": "html",
-            "utilyze-report trace.bin --by = l": "line",
+            "utilyze-report trace.bin --by = l": "line layer",
             "utilyze-report export trace.bin --to p": "perfetto pprof",
             "utilyze-report diff --force --th": "--threshold",
         }.items():

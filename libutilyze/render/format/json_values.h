@@ -13,6 +13,13 @@ namespace utilyze::render {
 
 using Json = nlohmann::ordered_json;
 
+/// An ordered object copies all its values whenever it outgrows its room.
+inline Json with_room(Json object) {
+  constexpr std::size_t kKeys = 40;
+  object.get_ref<Json::object_t&>().reserve(kKeys);
+  return object;
+}
+
 template <class T>
 Json or_null(const std::optional<T>& value) {
   return value ? Json(*value) : Json();

@@ -415,11 +415,13 @@ Json shares_json(const std::vector<LineShare>& lines, const char* key) {
 }
 
 void write_json(const Report& report, const View& view, std::ostream& out) {
-  Json document = common_json(report);
+  Json document = with_room(common_json(report));
   Json left_out = Json::object();
   const auto add_table = [&](const std::string& key, const auto& rows, const auto& to_json,
                              std::size_t least = 0) {
-    const std::size_t top = view.is_brief && view.top > 0 ? std::max(view.top, least) : rows.size();
+    // The findings name the callees that matter.
+    const std::size_t first = key == "callees" ? 0 : std::max(view.top, least);
+    const std::size_t top = view.is_brief && view.top > 0 ? first : rows.size();
     document[key] = list_of(rows | std::views::take(top), to_json);
     if (top < rows.size()) {
       left_out[key] = rows.size() - top;

@@ -62,13 +62,14 @@ Json operator_json(const Report& report, const OperatorRow& row) {
     sizes.push_back(kind == OperatorInput::Kind::kTensor ? Json(numbers) : Json::array());
     types.push_back(type == nullptr ? Json() : Json(type->name));
   }
-  Json object{{"name", row.call.name},
-              {"sizes", sizes},
-              {"dtypes", types},
-              {"count", row.call_count},
-              {"bytes", or_null(row.bytes, whole)},
-              {"bytes_pct", rounded_or_null(row.bytes_pct)},
-              {"lines", shares_json(row.lines, "gpu_ns")}};
+  Json object = with_room(Json::object());
+  object["name"] = row.call.name;
+  object["sizes"] = std::move(sizes);
+  object["dtypes"] = std::move(types);
+  object["count"] = row.call_count;
+  object["bytes"] = or_null(row.bytes, whole);
+  object["bytes_pct"] = rounded_or_null(row.bytes_pct);
+  object["lines"] = shares_json(row.lines, "gpu_ns");
   add_model_figures(report, row, object);
   return object;
 }
