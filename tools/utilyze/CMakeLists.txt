@@ -43,9 +43,7 @@ if(TARGET utilyze_live)
                         nlohmann_json::nlohmann_json)
   add_dependencies(utilyze-cli utilyze)
 endif()
-utilyze_optimise_lightly(utilyze-cli "^(main|live_options|reading)")
-# These run once, or once a second, and optimising their libraries' templates triples the build time.
-set_source_files_properties(top/json_output.cpp metrics/metrics.cpp PROPERTIES COMPILE_OPTIONS -O0)
+utilyze_optimise_lightly(utilyze-cli "^(main|live_options|reading|top/json_output|metrics/)")
 
 # The second name is a symbolic link, except in a wheel.
 if(SKBUILD)
