@@ -176,7 +176,8 @@ std::uint64_t gpus_at_work(const Report& report) {
 double share_of_span(const Report& report, std::uint64_t cost_ns) {
   const std::uint64_t span = total_of(report.devices, [](const DeviceRow& device) {
     return device.stalled ? device.busy_ns - device.time.startup.busy_ns()
-                          : device.steady_span_ns() + device.doubtful_startup_ns();
+                          : device.steady_span_ns() + device.doubtful_startup_ns() +
+                                total_of(device.compilations, &Compilation::late_startup_ns);
   });
   // Pages can move when no work runs, so a cost can exceed the span.
   return share(cost_ns, std::max(span / gpus_at_work(report), cost_ns));

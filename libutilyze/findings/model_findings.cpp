@@ -19,6 +19,8 @@ namespace {
 // The shares of their time that the fixes save. docs/findings.md has the measurements.
 constexpr double kSavedOfAttentionsProducts = 0.25;
 constexpr double kSavedOfUnaligned = 0.75;
+/// A size with less of the unaligned time is only one of many.
+constexpr double kMinShareOfSize = 0.35;
 
 std::string attention_advice(const EagerAttention& found) {
   const SourceLine& at = found.first;
@@ -27,7 +29,7 @@ std::string attention_advice(const EagerAttention& found) {
   }
   const char* fallback =
       "has no fused kernel for these inputs. Use BF16 or FP16, a head size that is a multiple of "
-      "8, and do not select its math backend.";
+      "8 and a contiguous mask, and do not select its math backend.";
   if (at.function.find("sdpa") != std::string::npos) {
     return fmt::format("scaled_dot_product_attention {}", fallback);
   }
@@ -42,9 +44,10 @@ std::string attention_advice(const EagerAttention& found) {
                                     : call;
 }
 
-/// The size that is no multiple of 8 in the unaligned products with the most time. 0 if unknown.
+/// The size that is no multiple of 8 in most of the unaligned products' time. 0 if there is none.
 std::uint64_t main_odd_size(const Report& report) {
   std::map<std::uint64_t, double> by_size;
+  double with_sizes = 0;
   const Contexts& contexts = report.work.contexts;
   for (const Entry& entry : report.work.entries) {
     if (entry.measures.savings.alignment <= 0) {
@@ -58,13 +61,14 @@ std::uint64_t main_odd_size(const Report& report) {
       weights[matrix.numbers.back()] = 1;
       weights.try_emplace(matrix.numbers[matrix.numbers.size() - 2], 0.4);
     }
+    with_sizes += weights.empty() ? 0 : entry.measures.savings.alignment;
     for (const auto& [size, weight] : weights) {
       by_size[size] += size % 8 == 0 ? 0 : weight * entry.measures.savings.alignment;
     }
   }
   const auto most =
       std::ranges::max_element(by_size, {}, [](const auto& one) { return one.second; });
-  return most == by_size.end() || most->second <= 0 ? 0 : most->first;
+  return most == by_size.end() || most->second <= kMinShareOfSize * with_sizes ? 0 : most->first;
 }
 
 }  // namespace
@@ -119,7 +123,7 @@ Finding unaligned_matmul(const Suspects& suspects) {
   const std::uint64_t unit = odd >= 1024 ? 64 : 8;
   return suspects.finding(
       {.message = "Matrix products have a size that is no multiple of 8, so they run slow kernels.",
-       .next_step = odd == 0 ? "Pad that size to a multiple of 8, or of 64 if it is large. It is "
+       .next_step = odd == 0 ? "Pad such sizes to a multiple of 8, or of 64 if it is large. It is "
                                "often a vocabulary, a hidden size or a sequence's length."
                              : fmt::format("Pad that size: {} → {}.", grouped(odd),
                                            grouped((odd + unit - 1) / unit * unit))},

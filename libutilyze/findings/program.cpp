@@ -61,7 +61,10 @@ std::optional<DataWait> main_data_wait(const Report& report) {
   for (const auto& [key, sums] : waits) {
     const auto [line, is_for_size, operation] = key;
     const std::uint64_t count = total_of(sums, &StackSums::value_type::second);
-    if (count > (most ? most->where.amount : std::max<std::uint64_t>(steps / 2, 2))) {
+    // Where there are both, the waits for values usually follow from those for sizes.
+    if (count > std::max<std::uint64_t>(steps / 2, 2) &&
+        (!most ||
+         std::pair(is_for_size, count) > std::pair(most->is_for_size, most->where.amount))) {
       const Stacks& stacks = contexts.stacks;
       most = {{stacks.places[line], count, main_callee(stacks, sums),
                layer_label(stacks.layers, main_layer(stacks, sums))},

@@ -100,7 +100,7 @@ void add_compilations(std::vector<Compilation>& sums, const std::vector<Compilat
       sums, more, [](const Compilation& row) { return std::tie(row.kind, row.at); },
       [](Compilation& sum, const Compilation& row) {
         add_members(sum, row, &Compilation::count, &Compilation::total_ns, &Compilation::late_count,
-                    &Compilation::late_ns);
+                    &Compilation::late_ns, &Compilation::late_startup_ns);
       });
   keep_largest(sums, &Compilation::total_ns, kMaxRows);
 }

@@ -142,6 +142,8 @@ struct Compilation {
   // The part that is no longer start-up's.
   std::uint64_t late_count = 0;
   std::uint64_t late_ns = 0;
+  /// Of that, the recompiling that came before the first steady step.
+  std::uint64_t late_startup_ns = 0;
 };
 
 /// Adds to the rows of the same kind and line, and keeps the longest.

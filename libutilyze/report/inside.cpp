@@ -28,7 +28,8 @@ std::uint32_t main_layer(const Stacks& stacks, const StackSums& sums) {
 }
 
 std::string layer_label(const Layers& layers, std::uint32_t layer) {
-  if (const Layer& own = layers[layer]; own.name.empty() && own.parent != 0) {
+  if (const Layer& own = layers[layer];
+      own.parent != 0 && (own.name.empty() || layers.path(layer) == "*")) {
     return layers[own.parent].class_name + "." + own.class_name;
   }
   return layer_label(layers.path(layer), layers[layer].class_name);

@@ -42,6 +42,7 @@ struct LayerSums {
   double load = 0;
   std::uint64_t sized_ns = 0;
   std::uint64_t unsized_ns = 0;
+  std::uint64_t trials_ns = 0;  ///< Start-up's work without an operator, such as a compiler's.
   std::vector<std::uint32_t> inner{};
 };
 
@@ -57,6 +58,8 @@ std::vector<LayerSums> sums_by_layer(const Breakdown& work) {
   for (const auto& [kernel, shape, context, measures] : work.entries) {
     LayerSums& sum = sums[stacks.node(work.contexts[context].stack).layer];
     add_to(sum.self_ns, measures.gpu_ns());
+    add_to(sum.trials_ns,
+           work.contexts[context].call == 0 ? measures.gpu_ns() - measures.steady_gpu_ns() : 0);
     if (const OperatorWork& call = calls[work.contexts[context].call];
         call.is_product && call.flops) {
       sum.flops += *call.flops * static_cast<double>(measures.call_count);
@@ -70,7 +73,8 @@ std::vector<LayerSums> sums_by_layer(const Breakdown& work) {
     LayerSums& outer = sums[stacks.layers[layer].parent];
     outer.flops += sums[layer].flops;
     outer.load += sums[layer].load;
-    add_members(outer, sums[layer], &LayerSums::sized_ns, &LayerSums::unsized_ns);
+    add_members(outer, sums[layer], &LayerSums::sized_ns, &LayerSums::unsized_ns,
+                &LayerSums::trials_ns);
     outer.inner.push_back(layer);
   }
   return sums;
@@ -141,8 +145,8 @@ std::vector<LayerRow> layer_rows(const Profile& profile) {
       rows.push_back({all, layers.path(layer), layers[layer].class_name, depth - 1,
                       instances > 0 ? std::optional(instances) : std::nullopt, sum.self_ns,
                       is_known ? std::optional(sum.flops) : std::nullopt,
-                      pct_of_peak(is_known ? std::optional(sum.load) : std::nullopt, all.gpu_ns(),
-                                  peaks.flops_per_ns),
+                      pct_of_peak(is_known ? std::optional(sum.load) : std::nullopt,
+                                  all.gpu_ns() - sum.trials_ns, peaks.flops_per_ns),
                       all.counter_sums.read(profile.metrics)});
     }
     std::ranges::sort(sum.inner, {}, [&](std::uint32_t inner) {

@@ -131,7 +131,7 @@ inline auto fields(MemoryGrowth& s) {
 inline auto fields(MemoryPeak& s) { return std::tie(s.bytes, s.time, s.holders); }
 inline auto fields(MemoryFailure& s) { return std::tie(s.asked, s.ends_work, s.tensors); }
 inline auto fields(Compilation& s) {
-  return std::tie(s.kind, s.at, s.count, s.total_ns, s.late_count, s.late_ns);
+  return std::tie(s.kind, s.at, s.count, s.total_ns, s.late_count, s.late_ns, s.late_startup_ns);
 }
 inline auto fields(DeviceRow& s) {
   return std::tie(s.id, s.name, s.uuid, s.host, s.span_ns, s.busy_ns, s.paused_ns, s.kernel_count,

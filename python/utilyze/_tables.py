@@ -77,7 +77,7 @@ class Table(list[Row]):
         columns = list(dict.fromkeys([key for key in MAIN_COLUMNS if key in keys] + others))
         columns = [key for key in columns if key != "name" or "short_name" not in keys]
         columns = columns[:PRINTED_COLUMNS]
-        rows = [[_printed_cell(key, record[key]) for key in columns] for record in records]
+        rows = [[_printed_cell(key, record) for key in columns] for record in records]
         return [columns, *rows], f"{len(self)} rows of {len(keys)} columns; to_pandas() has all"
 
     def __repr__(self) -> str:
@@ -119,15 +119,19 @@ class Table(list[Row]):
         pyarrow.parquet.write_table(self.to_arrow(), path)
 
 
-def _printed_cell(key: str, value: Any) -> str:
+def _printed_cell(key: str, record: dict[str, Any]) -> str:
+    value = record[key]
     if value is None:
         return "-"
+    if record.get(f"{key}_source") == "bound":
+        return f"≤{value}"
     if key == "file":
         cell = re.match(r"<ipython-input-(\d+)", value)
         value = f"Cell {cell[1]}" if cell else os.path.basename(value)
     text = f"{value:,}" if isinstance(value, int) and key.endswith("_ns") else str(value)
     text = text if text.isprintable() else ascii(text)
-    return text if len(text) <= PRINTED_LETTERS else text[: PRINTED_LETTERS - 1] + "…"
+    half = PRINTED_LETTERS // 2
+    return text if len(text) <= PRINTED_LETTERS else f"{text[:half]}…{text[1 - half :]}"
 
 
 def _is_table(value: Any) -> bool:

@@ -97,6 +97,13 @@ class ModelFaults(ToolTest):
         (fused,) = (row for row in result["operators"] if row["name"] == "inductor::silu+mul")
         self.assertEqual(fused["lines"][0]["line"], 19)
 
+    def test_selected_steps_have_only_their_own_faults(self):
+        for name in ("compiled", "leak_tensors"):
+            found = {
+                row["id"] for row in self.json(MODELS / f"{name}.bin", "--steps", "3-9")["findings"]
+            }
+            self.assertFalse(found & {"compiling", "out_of_memory", "memory_growth"})
+
     def test_a_leak_has_a_line_only_if_tensors_were_recorded(self):
         for name, lines in {"leak": [], "leak_tensors": [16]}.items():
             result = self.json(MODELS / f"{name}.bin")

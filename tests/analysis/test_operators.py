@@ -85,6 +85,23 @@ class Operators(ToolTest):
         self.assertAlmostEqual(loop["flops"] / PRODUCT_FLOPS, 4, delta=0.001)
         self.assertAlmostEqual(loop["estimated_flops_pct"], 75, delta=0.1)
 
+    def test_a_calls_first_launch_decides_whether_it_has_sizes(self):
+        def step(trace, _):
+            for first, second in ((PRODUCT, PRODUCT), ("", PRODUCT), (PRODUCT, "")):
+                trace.call("convert", MS, operator("aten::mm", first))
+                trace.call("gemm", 3 * MS, operator("aten::mm", second, begins=False))
+
+        (loop,) = self.json(ModelTrace().train(step))["steps"]
+        self.assertAlmostEqual(loop["flops"] / PRODUCT_FLOPS, 3, delta=0.001)
+
+    def test_a_short_tree_has_the_largest_layers_and_none_has_over_all_the_time(self):
+        text = self.run_tool(MODELS / "lora.bin", "--by", "layer", "--top", "4").stdout
+        self.assertRegex(
+            text, r"\n· model.layers.\* .*\n· · self_attn .*\n· lm_head .*\nand \d+ more"
+        )
+        text = self.run_tool(MODELS / "compiled.bin", "--by", "layer").stdout
+        self.assertRegex(text, r"\nOptimizedModule .*s +9\d\.\d ")
+
     def test_bad_sizes_are_unknown(self):
         for inputs in ("f32[", "f32[-1,2] f32[2,2]", "f32[1e99]", HOSTILE, "f32[" + "9" * 30 + "]"):
             (row,) = self.json(ModelTrace().call("k", MS, operator("aten::mm", inputs)))[

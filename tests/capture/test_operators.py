@@ -89,7 +89,10 @@ class Operators(InterpreterTest):
 
     def test_operators_can_be_turned_off(self):
         for report in self.reports("layers", BUILDS[-1:], UTILYZE_OPERATORS="off"):
-            self.assertEqual((report["operators"], len(report["layers"])), ([], 5))
+            self.assertEqual(report["operators"], [])
+            for layer in report["layers"]:
+                self.assertTrue(layer["path"].endswith(layer["class"]), layer["path"])
+            self.assertEqual(len(report["layers"]), 4)
 
     def test_a_generated_kernel_gets_its_operators_and_line(self):
         for report in self.reports("generated", BUILDS[-1:]):

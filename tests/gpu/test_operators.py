@@ -70,7 +70,7 @@ class Operators(unittest.TestCase):
         return fixed
 
     def test_times_and_flops_agree_with_pytorchs_own_tools(self):
-        for name in ("bert", "gpt2", "resnet", "vit", "seq2seq"):
+        for name in ("bert", "gpt2", "resnet", "densenet", "vit", "seq2seq"):
             theirs = run_program("five_models", [name, "peers"]).json()
             flops = self.record("five_models", name)["steps"][0]["flops"] or 0
             ours = collections.Counter()
@@ -111,6 +111,11 @@ class Operators(unittest.TestCase):
                 self.assertAlmostEqual(block["backward_ns"] / block["gpu_ns"], 0.65, delta=0.1)
         names = [row["name"] for row in report(self.trace)["operators"] if row["count"] >= 100]
         self.assertLessEqual({"aten::mm", "inductor::tanh"}, set(names))
+
+    def test_unusual_operators_give_the_same_results(self):
+        result = self.record("odd_operators", memory="tensors")
+        self.assertEqual(self.answer, run_program("odd_operators").json())
+        self.assertFalse({"unknown_operators", "no_tensors"} & set(harness.codes(result)))
 
     def test_bursts_and_requests_have_operators(self):
         for settings in ({"start": "request"}, {"overhead": "5%"}):

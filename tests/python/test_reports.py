@@ -36,6 +36,7 @@ def test_a_table_prints_as_a_table():
     assert headings.split()[:2] == ["short_name", "count"]
     assert (len(rows), note.split()[:2]) == (2, ["2", "rows"])
     assert "\x1b" not in repr(table)
+    assert "≤100" in rows[0]
     assert table._repr_html_().count("<tr>") == 3
     assert "<b>" not in table._repr_html_()
 

@@ -84,7 +84,7 @@ void CompilationLog::add_sample(Time start, Time end, StackId compiler) {
 }
 
 std::vector<Compilation> CompilationLog::rows(const Stacks& stacks, const StackTable& table,
-                                              Time steady_from) const {
+                                              Time steady_from, Extent selected) const {
   const std::map<StackId, SourceLine> breaks = graph_breaks_in(stacks);
   std::set<SourceLine> unseen_breaks;
   for (const auto& [caller, at] : breaks) {
@@ -117,8 +117,11 @@ std::vector<Compilation> CompilationLog::rows(const Stacks& stacks, const StackT
     if (end > late_from) {
       row.late_count = 1;
       row.late_ns = row.total_ns;
+      row.late_startup_ns = end <= steady_from ? row.total_ns : 0;
     }
-    all.push_back(std::move(row));
+    if (end > selected.start && start < selected.end) {
+      all.push_back(std::move(row));
+    }
   }
   for (const SourceLine& at : unseen_breaks) {
     all.push_back({CompilationKind::kGraphBreak, at, 1});

@@ -23,7 +23,7 @@ class CompilationLog {
 
   /// `steady_from` is 0 if there are no steady steps.
   [[nodiscard]] std::vector<Compilation> rows(const Stacks& stacks, const StackTable& table,
-                                              Time steady_from) const;
+                                              Time steady_from, Extent selected) const;
 
  private:
   struct Episode {

@@ -124,7 +124,7 @@ SiteFlops DeviceAnalysis::flops_of(const Context& context, const WorkRole& role)
   if (!work.is_product) {
     return {role.traits.is_product()};
   }
-  return {true, work.flops && !context.begins_call ? std::optional(0.0) : work.flops,
+  return {true, work.flops, context.begins_call,
           product_families_.try_emplace({context.stack, call.name}, product_families_.size() + 1)
               .first->second};
 }
@@ -434,11 +434,18 @@ void DeviceAnalysis::add_lines(Time startup_end) {
   row_.syncs =
       recurring_syncs(stacks_, ledger.charges(),
                       steady_.steady_from != 0 ? steady_.steady_from : startup_end, slow_lines);
-  row_.compilations = stream_.compilations.rows(stacks_, registry_.stacks, steady_.steady_from);
+  const bool is_cut = selection_.steps || selection_.cuts_by_time();
+  const Extent selected = is_cut ? row_.work_times.recorded : Extent{0, kEndOfTime};
+  row_.compilations =
+      stream_.compilations.rows(stacks_, registry_.stacks, steady_.steady_from, selected);
   if (!lacks_allocations_) {
     held_at_peak_ =
         memory_.report(stacks_, registry_.stacks.has_pool() || contexts_.operators.all().size() > 1,
                        loops_.empty() ? nullptr : &loops_.front(), steady_.steady_from, row_);
+  }
+  // A selection's end is not the program's.
+  if (is_cut) {
+    row_.failure.reset();
   }
 }
 

@@ -68,10 +68,11 @@ StackId OperatorSites::learn(StackId stack, OperatorCall& call, std::uint64_t si
   }
   site.names_vary = site.names_vary || site.name != name;
   Sized& sized = sized_[key];
-  if (sized.site == nullptr || sized.call != whole) {
-    site.sizes_vary = site.sizes_vary || (sized.site != nullptr && sized.call >> 1U != both >> 1U);
+  if (sized.call != whole) {
+    site.sizes_vary = site.sizes_vary || (sized.stack != 0 && sized.call >> 1U != both >> 1U);
+    site.without_sizes = push(stack, call, false);
     const StackId newest = frames_.newest();
-    sized = {&site, whole, push(stack, call, sizes_left_ > 0)};
+    sized = {whole, push(stack, call, sizes_left_ > 0), site.without_sizes};
     sizes_left_ -= sized.stack > newest && sizes_left_ > 0 ? 1 : 0;
   }
   call.has_launched = true;
@@ -79,12 +80,15 @@ StackId OperatorSites::learn(StackId stack, OperatorCall& call, std::uint64_t si
 }
 
 StackId OperatorSites::recall(StackId stack, std::uint64_t site_key, std::uint64_t key) {
-  if (const auto sized = sized_.find(key);
-      sized != sized_.end() && !sized->second.site->sizes_vary) {
-    return sized->second.stack;
-  }
-  if (const auto site = sites_.find(site_key); site != sites_.end()) {
-    return site->second.name == 0 || site->second.names_vary ? stack : site->second.without_sizes;
+  const Sized* sized = sized_.find(key);
+  if (const Site* site = sites_.find(site_key)) {
+    if (sized != nullptr && !site->sizes_vary) {
+      return sized->stack;
+    }
+    if (site->name == 0 || site->names_vary) {
+      return stack;
+    }
+    return sized != nullptr ? sized->without_sizes : site->without_sizes;
   }
   budget_.add_new_site(launches_);
   if (calls.is_watching()) {
@@ -101,11 +105,10 @@ StackId OperatorSites::with_operator(StackId stack, const Shape& shape, History&
     return stack;
   }
   const std::uint64_t site_key = mixed(stack, reinterpret_cast<std::uintptr_t>(shape.name.data()));
-  std::shift_right(history.begin(), history.end(), 1);
-  history[0] =
+  history =
+      (history << 4U) +
       mixed(site_key, (std::uint64_t{shape.grid.x} << 32U) + (std::uint64_t{shape.grid.y} << 16U) +
                           shape.grid.z + shape.block.x * 0x9e3779b97f4a7c15U);
-  const std::uint64_t key = history[0] + 3 * history[1] + 5 * history[2] + 7 * history[3];
   OperatorCall* call = calls.innermost();
   const std::scoped_lock lock(mutex_);
   if (sites_.size() >= kMaxSites || sized_.size() >= kMaxSites) {
@@ -114,7 +117,8 @@ StackId OperatorSites::with_operator(StackId stack, const Shape& shape, History&
       sites_.clear();
     }
   }
-  stack = call != nullptr ? learn(stack, *call, site_key, key) : recall(stack, site_key, key);
+  stack =
+      call != nullptr ? learn(stack, *call, site_key, history) : recall(stack, site_key, history);
   if (++launches_ % kLaunchesPerDecision == 0) {
     decide();
   }

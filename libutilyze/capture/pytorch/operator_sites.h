@@ -5,13 +5,12 @@
 // launches before it have the same grids as then, and such grids have always meant the same sizes.
 #pragma once
 
-#include <array>
 #include <atomic>
 #include <cstdint>
 #include <mutex>
-#include <unordered_map>
 
 #include "capture/core/frame_table.h"
+#include "capture/core/hashed_table.h"
 #include "capture/pytorch/operator_calls.h"
 #include "capture/pytorch/watch_budget.h"
 #include "nvidia/trace_clock.h"
@@ -21,8 +20,8 @@ namespace utilyze::capture {
 /// Thread-safe.
 class OperatorSites {
  public:
-  /// One thread's latest launches, as hashes of their sites and grids.
-  using History = std::array<std::uint64_t, 4>;
+  /// A hash of the sites and grids of one thread's latest 16 launches.
+  using History = std::uint64_t;
 
   /// At most `max_sizes` frames with sizes are made.
   OperatorSites(FrameTable& frames, const nvidia::TraceClock& clock, std::size_t max_sizes)
@@ -48,16 +47,16 @@ class OperatorSites {
 
  private:
   struct Site {
-    std::uint64_t name = 0;  // A hash. 0 if no operator launches here.
-    StackId without_sizes = 0;
+    std::uint64_t name = 0;     // A hash. 0 if no operator launches here.
+    StackId without_sizes = 0;  // As its last watched launch was: a call's first, or a later one.
     bool names_vary = false;
     bool sizes_vary = false;
   };
 
   struct Sized {
-    const Site* site = nullptr;
     std::uint64_t call = 0;  // A hash of the name and the inputs.
     StackId stack = 0;
+    StackId without_sizes = 0;
   };
 
   StackId learn(StackId stack, OperatorCall& call, std::uint64_t site_key, std::uint64_t key);
@@ -71,8 +70,8 @@ class OperatorSites {
   std::atomic<bool> is_recording_ = false;
   std::atomic<std::uint64_t> waited_ns_ = 0;
   std::mutex mutex_;  // The frame table's and PyTorch's for its callbacks are taken within it.
-  std::unordered_map<std::uint64_t, Site> sites_;
-  std::unordered_map<std::uint64_t, Sized> sized_;
+  HashedTable<Site> sites_;
+  HashedTable<Sized> sized_;
   WatchBudget budget_;
   std::uint64_t launches_ = 0;
   int captures_ = 0;

@@ -28,7 +28,7 @@ struct LaunchingThread {
   StackCache cache;
   NativeStacks native;
   std::uint64_t noted_nodes = 0;
-  OperatorSites::History history{};
+  OperatorSites::History history = 0;
   StackId work_stack = 0;       ///< Of the launch that it is in, or 0.
   bool replayed_graph = false;  ///< Since it last waited.
 

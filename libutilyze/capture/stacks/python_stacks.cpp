@@ -69,7 +69,7 @@ PythonStacks::Sampled PythonStacks::intern(const std::vector<Position>& position
     }
     result.runs_autograd = calls_autograd_engine(known->first);
     const ModuleTree::Layer* layer = nullptr;
-    if (ModuleTree::calls_module(known->first)) {
+    if (reads_layers_ && ModuleTree::calls_module(known->first)) {
       module_call_ = position.code;
       layer = modules_.layer_of(*reader_, position.frame);
     }
@@ -102,8 +102,8 @@ StackId PythonStacks::own_stack(std::uintptr_t state, StackId base, StackCache& 
     return base;
   }
   const std::uint64_t hash = reader_->own_hash(top, base, module_call_);
-  if (const auto found = cache.find(hash); found != cache.end()) {
-    return found->second;
+  if (const StackId* found = cache.find(hash)) {
+    return *found;
   }
   if (cache.size() >= kMaxCachedStacks) {
     cache.clear();

@@ -5,10 +5,10 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "capture/core/frame_table.h"
+#include "capture/core/hashed_table.h"
 #include "capture/pytorch/generated_code.h"
 #include "capture/pytorch/module_tree.h"
 #include "inspect/python_reader.h"
@@ -16,7 +16,7 @@
 namespace utilyze::capture {
 
 /// One thread's stacks so far, by their hashes.
-using StackCache = std::unordered_map<std::uint64_t, StackId>;
+using StackCache = HashedTable<StackId>;
 
 /// Thread-safe, but find_interpreter() must not be called by two threads at once.
 ///
@@ -41,6 +41,8 @@ class PythonStacks {
 
   /// Does nothing once an interpreter has been found.
   void find_interpreter();
+  /// To be called before the first stack is taken.
+  void leave_out_layers() { reads_layers_ = false; }
 
   [[nodiscard]] bool is_absent() const { return trust_ == Trust::kNone; }
   [[nodiscard]] bool is_readable() const;
@@ -68,6 +70,7 @@ class PythonStacks {
   FrameTable& frames_;
   ModuleTree modules_;
   GeneratedCode generated_;
+  bool reads_layers_ = true;
   std::atomic<std::uintptr_t> module_call_ = 0;  // The code object that calls a module.
   std::atomic<Trust> trust_ = Trust::kNone;
   std::string problem_;  // It holds once the trust is kRefused.

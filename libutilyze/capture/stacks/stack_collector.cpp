@@ -43,7 +43,11 @@ StackCollector::StackCollector(const Shared& shared, WorkStacks& work)
       allocator_([this](const nvidia::MemoryCall& call) { note_memory(tensors_, call); },
                  settings_.tensors),
       sampler_(finder_, clock_, window_,
-               [this](const HostSample& sample) { queued_.add(sample); }) {}
+               [this](const HostSample& sample) { queued_.add(sample); }) {
+  if (!settings_.operators) {
+    finder_.python.leave_out_layers();
+  }
+}
 
 Status StackCollector::start() {
   finder_.python.find_interpreter();

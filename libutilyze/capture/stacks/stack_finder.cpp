@@ -35,16 +35,15 @@ StackId StackFinder::backward_frame(LaunchingThread& thread) {
   const Autograd::Node node = running.value_or(Autograd::Node{});
   const StackId parent = node.forward != 0 ? node.forward : backward_call(thread);
   const std::uint64_t key = mixed(1, reinterpret_cast<std::uintptr_t>(node.type));
-  const auto [cached, is_new] = thread.cache.try_emplace(mixed(key, parent));
-  if (is_new) {
-    const FrameTable::Known* known = frames_.location(key, [&] {
-      return std::optional(
-          Location{.kind = FrameKind::kBackward,
-                   .function = node.type == nullptr ? "" : Autograd::operator_name(*node.type)});
-    });
-    cached->second = known == nullptr ? 0 : frames_.push(parent, *known);
+  if (const StackId* cached = thread.cache.find(mixed(key, parent))) {
+    return *cached;
   }
-  return cached->second;
+  const FrameTable::Known* known = frames_.location(key, [&] {
+    return std::optional(
+        Location{.kind = FrameKind::kBackward,
+                 .function = node.type == nullptr ? "" : Autograd::operator_name(*node.type)});
+  });
+  return thread.cache[mixed(key, parent)] = known == nullptr ? 0 : frames_.push(parent, *known);
 }
 
 StackId StackFinder::own_stack(LaunchingThread& thread) {

@@ -39,7 +39,8 @@ Columns<Row> time_columns(const Report& report, const std::vector<Row>& rows) {
         .description = "Of its kernels, copies and memsets, in the backward pass too"},
        [](const Row& row) { return time_cell(row.gpu_ns()); }},
       {{.heading = "%", .kind = Kind::kNumber},
-       [all = model_time_of(report)](const Row& row) { return share(row.gpu_ns(), all); }},
+       [all = std::is_same_v<Row, OperatorRow> ? model_time_of(report) : gpu_time_of(report)](
+           const Row& row) { return share(row.gpu_ns(), all); }},
       {{.key = "backward_ns",
         .heading = std::ranges::any_of(rows, &Row::backward_ns) ? "Backward" : "",
         .kind = Kind::kDuration,
@@ -114,6 +115,7 @@ Columns<LayerRow> layer_columns(const Report& report) {
          .description = "How long the GPU waited for it, after start-up"},
         [](const Row& row) { return time_cell(row.steady_idle_ns()); }},
        {{.key = "idle_ns", .kind = Kind::kDuration}, &Row::idle_ns},
+       {{.key = "startup_idle_ns", .kind = Kind::kDuration}, &Row::startup_idle_ns},
        {{.key = "peak_bytes",
          .heading = has_memory ? "Memory" : "",
          .kind = Kind::kBytes,
@@ -124,21 +126,23 @@ Columns<LayerRow> layer_columns(const Report& report) {
   return columns;
 }
 
-/// Leaves out small layers and mere wrappers.
-std::vector<LayerRow> main_layers(const Report& report) {
+/// The `top` largest layers that have `min_pct` of the time, without mere wrappers, still as a
+/// tree.
+std::vector<LayerRow> main_layers(const Report& report, std::size_t top, double min_pct) {
   const std::vector<LayerRow>& all = report.layers;
-  std::vector<LayerRow> rows;
+  const std::uint64_t all_ns = gpu_time_of(report);
+  std::vector<std::size_t> kept;
   for (std::size_t at = 0; at < all.size(); ++at) {
     const bool wraps = at + 1 < all.size() && all[at + 1].depth > all[at].depth &&
                        share(all[at + 1].gpu_ns(), all[at].gpu_ns()) >= kWrapperPct;
-    if (!wraps && share(all[at].gpu_ns(), gpu_time_of(report)) >= kMinLayerPct) {
-      rows.push_back(all[at]);
+    if (!wraps && share(all[at].gpu_ns(), all_ns) >= min_pct) {
+      kept.push_back(at);
     }
   }
-  while (rows.size() > kMaxSideLayers) {
-    rows.erase(std::prev(
-        std::ranges::min_element(rows.rbegin(), rows.rend(), {}, &LayerRow::gpu_ns).base()));
-  }
+  keep_largest(kept, [&](std::size_t at) { return all[at].gpu_ns(); }, top);
+  std::ranges::sort(kept);
+  std::vector<LayerRow> rows;
+  std::ranges::transform(kept, std::back_inserter(rows), [&](std::size_t at) { return all[at]; });
   return rows;
 }
 
@@ -267,15 +271,20 @@ Listing list_by_name(const Report& report, const View& view, Output output) {
   };
   sort_by("total", columns, rows);
   sort_by(view.sort, columns, rows);
-  return list_first(columns, rows, view.top, output, "--by operator lists them, with their sizes");
+  return list_first(columns, rows, view.top, output, "--by operator lists them all");
 }
 
 }  // namespace
 
 Listing list_layers(const Report& report, const View& view, Output output) {
   const Columns<LayerRow> columns = layer_columns(report);
-  std::vector<LayerRow> rows = view.is_side ? main_layers(report) : report.layers;
   const bool is_tree = view.is_side || view.sort.empty();
+  std::vector<LayerRow> rows = report.layers;
+  if (view.is_side) {
+    rows = main_layers(report, kMaxSideLayers, kMinLayerPct);
+  } else if (is_tree && output == Output::kText && view.top > 0 && view.top < rows.size()) {
+    rows = main_layers(report, view.top, 0);
+  }
   sort_by(is_tree ? "" : view.sort, columns, rows);
   View listed = view;
   listed.top = view.is_side ? 0 : view.top;

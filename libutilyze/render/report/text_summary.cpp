@@ -123,8 +123,11 @@ void write_first_fixes(const Report& report, TextWriter& out) {
        }},
       {{.heading = "Where", .kind = Kind::kName}, [&](const Finding& finding) {
          std::string where = report.lines.in_words(finding);
+         // Shortening would cut out the layer, which is in the middle.
+         constexpr std::size_t kRoom = 60;
          for (const SourceLine& other : finding.lines | std::views::drop(1)) {
-           where += "; " + report.lines.place(other);
+           const std::string more = "; " + report.lines.place(other);
+           where += where.size() + more.size() <= kRoom ? more : "";
          }
          return Cell(where);
        }}};

@@ -41,6 +41,7 @@ MODELS = {
     "bert": bert,
     "gpt2": gpt2,
     "resnet": lambda: image_model("resnet50"),
+    "densenet": lambda: image_model("densenet121"),
     "vit": lambda: image_model("vit_base_patch16_224"),
     "seq2seq": sequence_model,
 }
