@@ -13,6 +13,7 @@ namespace utilyze {
 /// By the number of the kernel.
 inline std::vector<KernelKind> kinds_in(const Breakdown& work) {
   std::vector<KernelKind> kinds;
+  kinds.reserve(work.kernels.size());
   for (const KernelRecord& kernel : work.kernels) {
     kinds.push_back(kind_of(kernel.mangled_name));
   }

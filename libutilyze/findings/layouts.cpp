@@ -100,13 +100,13 @@ Finding layout_conversion(const Suspects& suspects) {
       .message = "Convolutions get NCHW tensors, and convert them to NHWC and back at each call.",
       .cost_ns = whole(suspects.saving),
       .lines = suspects.lines};
-  for (const auto& [trait, words] :
+  for (const auto& part :
        {std::pair(&KernelKind::converts_layout, "the conversions have {:.0f}% of the GPU's time"),
         {&KernelKind::normalises_nchw, "batch norms have {:.0f}%, and are slower in NCHW too"},
         {&KernelKind::convolves_nchw,
          "depthwise convolutions have {:.0f}%, and are slower in NCHW too"}}) {
     const double pct = pct_of_kernels(
-        work, kinds, [&](const KernelKind& kind, const Entry&) { return kind.*trait; });
+        work, kinds, [&](const KernelKind& kind, const Entry&) { return kind.*part.first; });
     if (finding.evidence.empty()) {
       finding.next_step = fmt::format(
           "Use channels_last: call .to(memory_format=torch.channels_last{}) on the model and on "
@@ -114,7 +114,7 @@ Finding layout_conversion(const Suspects& suspects) {
           volumes_pct > pct / 2 ? "_3d" : "");
     }
     if (pct >= 1 || finding.evidence.empty()) {
-      finding.evidence.push_back(fmt::format(fmt::runtime(words), pct));
+      finding.evidence.push_back(fmt::format(fmt::runtime(part.second), pct));
     }
   }
   add_inside(suspects.report, suspects.by_stack, finding);

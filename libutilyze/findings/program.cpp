@@ -4,6 +4,7 @@
 #include <array>
 #include <map>
 
+#include "findings/blame.h"
 #include "report/inside.h"
 #include "report/kernel_kind.h"
 
@@ -36,18 +37,15 @@ bool is_compiled(const Report& report) {
 
 std::optional<DataWait> main_data_wait(const Report& report) {
   const Contexts& contexts = report.work.contexts;
-  std::vector<bool> selects;
-  for (const KernelRecord& kernel : report.work.kernels) {
-    selects.push_back(kind_of(kernel.mangled_name).selects);
-  }
+  const std::vector<KernelKind> kinds = kinds_in(report.work);
   // By the line, whether it is for a size, and the operator.
   std::map<std::tuple<std::uint32_t, bool, std::string_view>, StackSums> waits;
   for (const auto& [kernel, shape, context, measures] : report.work.entries) {
     const StackId stack = contexts[context].stack;
     const Stacks::Node& node = contexts.stacks.node(stack);
     const std::string& operation = contexts.operators[contexts[context].call].name;
-    const bool is_for_size =
-        operation.empty() ? kernel != Entry::kNone && selects[kernel] : has_unknown_size(operation);
+    const bool is_for_size = operation.empty() ? kernel != Entry::kNone && kinds[kernel].selects
+                                               : has_unknown_size(operation);
     // A loss is read outside the model, and so can be outside its graph.
     if (is_for_size || (operation == "aten::_local_scalar_dense" && node.layer != 0)) {
       const std::uint64_t count = operation.empty() ? measures.kernel_count : measures.call_count;

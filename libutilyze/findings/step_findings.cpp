@@ -11,6 +11,7 @@
 #include "findings/program.h"
 #include "findings/rules.h"
 #include "report/units.h"
+#include "trace/vocabulary.h"
 
 namespace utilyze {
 namespace {

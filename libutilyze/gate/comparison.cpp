@@ -303,7 +303,7 @@ KernelChange Comparison::kernel(const std::string& name) const {
   change.next_count = middle(next_, count);
   const auto share_on = [&](Runs side, double all_ns) {
     const double own_ns = middle(side, plain);
-    return share(own_ns, all_ns + (any.only_starts_up ? own_ns : 0));
+    return share(own_ns, all_ns + own_ns * static_cast<double>(any.only_starts_up));
   };
   change.share_pct = std::max(share_on(base_, base_ns_), share_on(next_, next_ns_));
   const double threshold = threshold_of(name);

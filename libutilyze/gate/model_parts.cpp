@@ -9,6 +9,7 @@
 
 #include "gate/comparison.h"
 #include "gate/explanation.h"
+#include "report/units.h"
 
 namespace utilyze::gate {
 namespace {
@@ -53,6 +54,13 @@ std::vector<Change> Comparison::changes_of(Parts Run::* parts) const {
 void Comparison::add_model_parts(Outcome& outcome) const {
   outcome.layers = changes_of(&Run::layers);
   outcome.operators = changes_of(&Run::operators);
+  if (const std::uint64_t growth = next_.front().memory_growth_bytes; growth > 0) {
+    outcome.notes.push_back(
+        fmt::format("On the new side, GPU memory grows by {} a step.", bytes(growth)));
+  }
+  if (next_.front().ran_out_of_memory) {
+    outcome.notes.emplace_back("The new side ran out of GPU memory.");
+  }
   const std::optional<Verdict> verdict = outcome.totals.front().verdict;
   if (verdict != Verdict::kSlower && verdict != Verdict::kFaster) {
     return;

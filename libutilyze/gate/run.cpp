@@ -243,6 +243,11 @@ void add_parts(const Report& report, Run& run) {
   for (const OperatorRow& row : report.operators) {
     run.operators[row.call.name].share += share(row.steady_gpu_ns(), all_ns) / 100;
   }
+  for (const DeviceRow& device : report.devices) {
+    run.memory_growth_bytes =
+        std::max(run.memory_growth_bytes, device.growth ? device.growth->step_bytes : 0);
+    run.ran_out_of_memory = run.ran_out_of_memory || (device.failure && device.failure->ends_work);
+  }
 }
 
 }  // namespace

@@ -125,6 +125,9 @@ struct Run {
   bool has_lines = false;
   Parts layers;
   Parts operators;
+  // A baseline has neither.
+  std::uint64_t memory_growth_bytes = 0;  ///< In a step.
+  bool ran_out_of_memory = false;
   std::optional<StepFigures> steps;
   std::optional<StepFigures> inner_steps;  ///< The tokens or iterations within those.
   std::vector<StepFigures> other_loops;    ///< Of the same GPU.

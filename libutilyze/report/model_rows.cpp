@@ -51,6 +51,7 @@ std::vector<LayerSums> sums_by_layer(const Breakdown& work) {
   std::vector<OperatorWork> calls;
   std::ranges::transform(work.contexts.operators.all(), std::back_inserter(calls), work_of);
   std::vector<bool> multiplies;
+  multiplies.reserve(work.kernels.size());
   for (const KernelRecord& kernel : work.kernels) {
     multiplies.push_back(kind_of(kernel.mangled_name).is_product());
   }

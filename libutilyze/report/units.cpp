@@ -102,7 +102,8 @@ std::string sizes_of(Dim3 size) {
 
 std::string flops_in_words(double flops) {
   std::string_view prefixes = " kMGTPE";
-  for (; flops >= 999.5 && prefixes.size() > 1; flops /= 1000) {
+  while (flops >= 999.5 && prefixes.size() > 1) {
+    flops /= 1000;
     prefixes.remove_prefix(1);
   }
   return fmt::format("{:.3g} {}FLOPs", flops, prefixes.substr(0, prefixes.front() == ' ' ? 0 : 1));

@@ -113,6 +113,10 @@ class ModelFaults(ToolTest):
             self.assertEqual((device["memory"]["pool"], device["memory"]["lines"]), (True, []))
             self.assertEqual(device["tensors"] is None, not lines)
 
+    def test_diff_mentions_a_leak(self):
+        done = self.run_tool("diff", allocating(lambda _: 64), allocating(lambda _: 8 * MIB))
+        self.assertIn("On the new side, GPU memory grows by 8", done.stdout)
+
     def test_growth_must_be_steady(self):
         growth = self.json(allocating(lambda _: 8 * MIB))["devices"][0]["memory_growth"]
         self.assertEqual((growth["step_bytes"], growth["lines"][0]["line"]), (8 * MIB, 6))

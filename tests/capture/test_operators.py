@@ -79,7 +79,7 @@ class Operators(InterpreterTest):
         for report in self.reports("long_run", BUILDS[-1:]):
             rows = [(row["name"], row["sizes"], row["count"]) for row in report["operators"]]
             self.assertEqual(sum(count for name, _, count in rows if "scale" in name), 20_000)
-            self.assertGreater(dict((str(s), c) for _, s, c in rows)["[[7], []]"], 19_990)
+            self.assertGreater(sum(count for _, sizes, count in rows if sizes == [[7], []]), 19_990)
             varying = {
                 sizes and sizes[0][0]: count for name, sizes, count in rows if "conv" in name
             }

@@ -67,6 +67,18 @@ StackId entry_of(const Stacks& stacks, StackId stack) {
   return entry;
 }
 
+// The lines within generated code are those of each kernel, which would be too many.
+SourceLine line_of(const Stacks& stacks, const StackTable& table, StackId compiler) {
+  const StackId outer = table.role(compiler).in_generated ? entry_of(stacks, compiler) : compiler;
+  return stacks.places[stacks.node(outer).line];
+}
+
+void note_lateness(Compilation& row, bool is_late, bool is_before_steady) {
+  row.late_count = is_late ? 1 : 0;
+  row.late_ns = is_late ? row.total_ns : 0;
+  row.late_startup_ns = is_before_steady ? row.late_ns : 0;
+}
+
 }  // namespace
 
 void CompilationLog::add_sample(Time start, Time end, StackId compiler) {
@@ -94,14 +106,9 @@ std::vector<Compilation> CompilationLog::rows(const Stacks& stacks, const StackT
   std::map<StackId, int> times_compiled;
   Time late_from = steady_from == 0 ? kEndOfTime : steady_from;
   for (const auto& [start, end, ns, compiler] : episodes_) {
-    Compilation row{compilation_kind(stacks.frame(compiler)), {}, 1, ns};
-    // The lines within generated code are those of each kernel, which would be too many.
-    const StackId outer = table.role(compiler).in_generated ? entry_of(stacks, compiler) : compiler;
-    row.at = stacks.places[stacks.node(outer).line];
-    if (row.kind == CompilationKind::kCompilation) {
-      if (row.total_ns < kMinCompilationNs) {
-        continue;
-      }
+    Compilation row{compilation_kind(stacks.frame(compiler)), line_of(stacks, table, compiler), 1,
+                    ns};
+    if (row.kind == CompilationKind::kCompilation && ns >= kMinCompilationNs) {
       const StackId caller = caller_of(stacks, compiler);
       const int times = ++times_compiled[caller];
       if (const auto found = breaks.find(caller); found != breaks.end()) {
@@ -113,12 +120,10 @@ std::vector<Compilation> CompilationLog::rows(const Stacks& stacks, const StackT
       late_from = times > kUsualCompilations && is_dynamos ? std::min(late_from, start) : late_from;
       row.kind =
           times > 1 && (is_dynamos || end > late_from) ? CompilationKind::kRecompilation : row.kind;
+    } else if (row.kind == CompilationKind::kCompilation) {
+      continue;
     }
-    if (end > late_from) {
-      row.late_count = 1;
-      row.late_ns = row.total_ns;
-      row.late_startup_ns = end <= steady_from ? row.total_ns : 0;
-    }
+    note_lateness(row, end > late_from, end <= steady_from);
     if (end > selected.start && start < selected.end) {
       all.push_back(std::move(row));
     }

@@ -58,7 +58,7 @@ StackId OperatorSites::push(StackId stack, const OperatorCall& call, bool with_s
 
 StackId OperatorSites::learn(StackId stack, OperatorCall& call, std::uint64_t site_key,
                              std::uint64_t key) {
-  const std::uint64_t name = std::hash<std::string_view>()(call.name()) | 1U;
+  const auto name = static_cast<std::uint32_t>(std::hash<std::string_view>()(call.name())) | 1U;
   const std::uint64_t both = mixed(name, call.inputs_hash()) << 1U;
   const std::uint64_t whole = both | (call.has_launched ? 1U : 0U);
   Site& site = sites_[site_key];
@@ -72,7 +72,8 @@ StackId OperatorSites::learn(StackId stack, OperatorCall& call, std::uint64_t si
     site.sizes_vary = site.sizes_vary || (sized.stack != 0 && sized.call >> 1U != both >> 1U);
     site.without_sizes = push(stack, call, false);
     const StackId newest = frames_.newest();
-    sized = {whole, push(stack, call, sizes_left_ > 0), site.without_sizes};
+    sized = {whole, push(stack, call, sizes_left_ > 0), site.without_sizes, name,
+             sized.names_vary || (sized.name != 0 && sized.name != name)};
     sizes_left_ -= sized.stack > newest && sizes_left_ > 0 ? 1 : 0;
   }
   call.has_launched = true;
@@ -82,13 +83,10 @@ StackId OperatorSites::learn(StackId stack, OperatorCall& call, std::uint64_t si
 StackId OperatorSites::recall(StackId stack, std::uint64_t site_key, std::uint64_t key) {
   const Sized* sized = sized_.find(key);
   if (const Site* site = sites_.find(site_key)) {
-    if (sized != nullptr && !site->sizes_vary) {
-      return sized->stack;
+    if (sized != nullptr && !sized->names_vary) {
+      return site->sizes_vary ? sized->without_sizes : sized->stack;
     }
-    if (site->name == 0 || site->names_vary) {
-      return stack;
-    }
-    return sized != nullptr ? sized->without_sizes : site->without_sizes;
+    return site->name == 0 || site->names_vary ? stack : site->without_sizes;
   }
   budget_.add_new_site(launches_);
   if (calls.is_watching()) {

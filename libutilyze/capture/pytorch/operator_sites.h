@@ -47,7 +47,7 @@ class OperatorSites {
 
  private:
   struct Site {
-    std::uint64_t name = 0;     // A hash. 0 if no operator launches here.
+    std::uint32_t name = 0;     // A hash. 0 if no operator launches here.
     StackId without_sizes = 0;  // As its last watched launch was: a call's first, or a later one.
     bool names_vary = false;
     bool sizes_vary = false;
@@ -57,6 +57,8 @@ class OperatorSites {
     std::uint64_t call = 0;  // A hash of the name and the inputs.
     StackId stack = 0;
     StackId without_sizes = 0;
+    std::uint32_t name = 0;
+    bool names_vary = false;
   };
 
   StackId learn(StackId stack, OperatorCall& call, std::uint64_t site_key, std::uint64_t key);

@@ -266,8 +266,8 @@ void PythonCalls::replay(const Event& event, std::vector<Sample>& samples) {
       open.push_back({event.end, event.name});
       break;
     case Role::kLayer: {
-      const auto outer = std::find_if(open.rbegin(), open.rend(),
-                                      [](const Open& call) { return call.layer != nullptr; });
+      const auto outer = std::ranges::find_if(
+          open.rbegin(), open.rend(), [](const Open& call) { return call.layer != nullptr; });
       const auto number = static_cast<std::uint32_t>(layers_.size() + 1);
       Instances& layer =
           layers_

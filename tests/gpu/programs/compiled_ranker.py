@@ -1,4 +1,4 @@
-"""A compiled model with a graph break, and a number that changes in training. Its fix is: tensor."""
+"""A compiled model with a graph break, and a number that changes each epoch. Its fix is: tensor."""
 
 import sys
 

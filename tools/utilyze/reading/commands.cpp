@@ -221,8 +221,8 @@ Status convert(const Options& options) {
   const auto write_block = [&](Result<import::Block> block) {
     UTILYZE_TRY(block.status());
     return write_trace([&](Visitor& out) {
+      std::string name;
       import::RecordHandler with_cells([&]<class Record>(Record record) {
-        std::string name;
         if constexpr (std::is_same_v<Record, Frame>) {
           if (const auto cell = options.cells.find(std::string(record.file));
               cell != options.cells.end()) {
