@@ -364,8 +364,6 @@ Json main_figures(Json row) {
                                                           "idle_ns",
                                                           "busy_pct",
                                                           "stall_samples",
-                                                          "path",
-                                                          "class",
                                                           "sizes",
                                                           "flops_pct",
                                                           "limit",
@@ -419,8 +417,8 @@ void write_json(const Report& report, const View& view, std::ostream& out) {
   Json left_out = Json::object();
   const auto add_table = [&](const std::string& key, const auto& rows, const auto& to_json,
                              std::size_t least = 0) {
-    // The findings name the callees that matter.
-    const std::size_t first = key == "callees" ? 0 : std::max(view.top, least);
+    // The findings name the layers and callees that matter. A tree's first rows are wrappers.
+    const std::size_t first = key == "layers" || key == "callees" ? 0 : std::max(view.top, least);
     const std::size_t top = view.is_brief && view.top > 0 ? first : rows.size();
     document[key] = list_of(rows | std::views::take(top), to_json);
     if (top < rows.size()) {
