@@ -2,23 +2,11 @@
 #pragma once
 
 #include <functional>
-#include <vector>
 
-#include "report/kernel_kind.h"
 #include "report/report.h"
 #include "report/units.h"
 
 namespace utilyze {
-
-/// By the number of the kernel.
-inline std::vector<KernelKind> kinds_in(const Breakdown& work) {
-  std::vector<KernelKind> kinds;
-  kinds.reserve(work.kernels.size());
-  for (const KernelRecord& kernel : work.kernels) {
-    kinds.push_back(kind_of(kernel.mangled_name));
-  }
-  return kinds;
-}
 
 /// The fix removes or replaces the kernel, so it is under no other finding.
 inline void blame(Entry& entry, double PotentialSavings::* cause, double share_saved) {

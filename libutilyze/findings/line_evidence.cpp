@@ -39,17 +39,14 @@ std::string where_launched(const Report& report, const KernelRow& kernel) {
   }
   const LineShare& first = kernel.lines.front();
   const double part = share(first.amount, kernel.charged.total_ns);
-  Finding inside;
-  add_inside(report,
-             sums_by_stack(report,
-                           [&](const Entry& entry) {
-                             const bool is_its = entry.kernel != Entry::kNone &&
-                                                 report.work.kernels[entry.kernel].mangled_name ==
-                                                     kernel.mangled_name;
-                             return is_its ? static_cast<double>(entry.measures.kernel_ns) : 0;
-                           }),
-             inside);
-  const std::string& name = inside.layer.empty() ? inside.callee : inside.layer;
+  const StackSums sums = sums_by_stack(report, [&](const Entry& entry) {
+    const bool is_its = entry.kernel != Entry::kNone &&
+                        report.work.kernels[entry.kernel].mangled_name == kernel.mangled_name;
+    return is_its ? static_cast<double>(entry.measures.kernel_ns) : 0;
+  });
+  const Stacks& stacks = report.work.contexts.stacks;
+  const std::string layer = layer_label(stacks.layers, main_layer(stacks, sums));
+  const std::string name = layer.empty() ? main_callee(stacks, sums) : layer;
   return fmt::format(", {}{}at {}", part >= 90 ? "" : fmt::format("{:.0f}% ", part),
                      name.empty() || part < 90 ? "" : "in " + name + " ",
                      report.lines.place(first.at));

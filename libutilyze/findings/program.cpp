@@ -4,7 +4,6 @@
 #include <array>
 #include <map>
 
-#include "findings/blame.h"
 #include "report/inside.h"
 #include "report/kernel_kind.h"
 

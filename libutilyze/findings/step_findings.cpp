@@ -10,6 +10,7 @@
 #include "findings/line_evidence.h"
 #include "findings/program.h"
 #include "findings/rules.h"
+#include "report/inside.h"
 #include "report/units.h"
 #include "trace/vocabulary.h"
 
@@ -110,14 +111,12 @@ std::optional<Finding> slow_steps(const Report& report) {
 
 std::optional<Finding> unfused(const Report& report) {
   // A fused attention kernel replaces those between its products.
-  Finding attention;
-  add_inside(
-      report,
-      sums_by_stack(report, [](const Entry& entry) { return entry.measures.savings.attention; }),
-      attention);
+  const std::string attention = main_callee(
+      report.work.contexts.stacks,
+      sums_by_stack(report, [](const Entry& entry) { return entry.measures.savings.attention; }));
   const auto is_attention = [&](const ElementwiseRun& run) {
     if (!run.callee.empty()) {
-      return run.callee == attention.callee;
+      return run.callee == attention;
     }
     const auto row = std::ranges::find(report.rows_by("line"), run.at, &GroupRow::at);
     return row != report.rows_by("line").end() &&

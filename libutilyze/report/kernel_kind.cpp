@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <initializer_list>
 #include <string>
+#include "profile/profile.h"
 
 namespace utilyze {
 namespace {
@@ -77,6 +78,15 @@ KernelKind kind_of(std::string_view name) {
                                            "gammabeta", "singletile"});
   kind.selects = has({"deviceselectsweep"});
   return kind;
+}
+
+std::vector<KernelKind> kinds_in(const Breakdown& work) {
+  std::vector<KernelKind> kinds;
+  kinds.reserve(work.kernels.size());
+  for (const KernelRecord& kernel : work.kernels) {
+    kinds.push_back(kind_of(kernel.mangled_name));
+  }
+  return kinds;
 }
 
 }  // namespace utilyze

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string_view>
+#include <vector>
 
 namespace utilyze {
 
@@ -43,5 +44,10 @@ struct KernelKind {
 
 /// `name` is as recorded or demangled.
 KernelKind kind_of(std::string_view name);
+
+class Breakdown;
+
+/// By the number of the kernel.
+std::vector<KernelKind> kinds_in(const Breakdown& work);
 
 }  // namespace utilyze

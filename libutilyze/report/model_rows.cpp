@@ -50,11 +50,7 @@ std::vector<LayerSums> sums_by_layer(const Breakdown& work) {
   const Stacks& stacks = work.contexts.stacks;
   std::vector<OperatorWork> calls;
   std::ranges::transform(work.contexts.operators.all(), std::back_inserter(calls), work_of);
-  std::vector<bool> multiplies;
-  multiplies.reserve(work.kernels.size());
-  for (const KernelRecord& kernel : work.kernels) {
-    multiplies.push_back(kind_of(kernel.mangled_name).is_product());
-  }
+  const std::vector<KernelKind> kinds = kinds_in(work);
   std::vector<LayerSums> sums(stacks.layers.size());
   for (const auto& [kernel, shape, context, measures] : work.entries) {
     LayerSums& sum = sums[stacks.node(work.contexts[context].stack).layer];
@@ -66,7 +62,7 @@ std::vector<LayerSums> sums_by_layer(const Breakdown& work) {
       sum.flops += *call.flops * static_cast<double>(measures.call_count);
       sum.load += *call.flops * static_cast<double>(measures.call_count) * call.load;
       add_to(sum.sized_ns, measures.gpu_ns());
-    } else if (call.is_product || (kernel != Entry::kNone && multiplies[kernel])) {
+    } else if (call.is_product || (kernel != Entry::kNone && kinds[kernel].is_product())) {
       add_to(sum.unsized_ns, measures.gpu_ns());
     }
   }

@@ -81,6 +81,17 @@ std::vector<std::string> table_names();
 std::uint64_t gpu_time_of(const Report& report);
 /// 0 is faint.
 Cell time_cell(std::uint64_t nanoseconds);
+
+/// For rows that have Measures.
+template <class Row>
+Column<Row> idle_column() {
+  return {{.heading = "Idle",
+           .kind = Kind::kDuration,
+           .sort_key = "idle",
+           .description = "How long the GPU waited for it, after start-up"},
+          [](const Row& row) { return time_cell(row.steady_idle_ns()); }};
+}
+
 /// Text has only three of them.
 Columns<Counters> main_counter_columns(const Report& report);
 /// The columns refer to the report.
