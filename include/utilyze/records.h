@@ -211,6 +211,46 @@ struct TimedLaunch {
       0;  ///< The part spent in libutilyze. The rest is the driver's and CUPTI's.
 };
 
+enum class CollectiveOperation : std::uint8_t {
+  kUnknown,
+  kAllReduce,
+  kAllGather,
+  kReduceScatter,
+  kBroadcast,
+  kReduce,
+  kAllToAll,
+  kSend,
+  kReceive,
+};
+
+/// One rank's part in a collective, or in a message between two ranks.
+struct CollectiveCall {
+  std::string_view group{};  ///< The same on all of the group's ranks. Empty if it is unknown.
+  std::optional<std::uint32_t> group_size{};
+  std::optional<std::uint32_t> group_rank{};  ///< The caller's, within the group.
+  CollectiveOperation operation = CollectiveOperation::kUnknown;
+  /// From 0, and the same on all ranks. A group counts its all-to-alls, the messages from each rank
+  /// to each other, and all the rest. Empty for a graph's node.
+  std::optional<std::uint64_t> sequence{};
+  std::optional<std::uint64_t> bytes{};  ///< Of the larger of its input and its output.
+  std::optional<std::uint32_t> peer{};   ///< Of a send or a receive, as a rank within the group.
+};
+
+/// Says what the Kernel with this device, stream and start does. One kernel may have several.
+struct Collective : CollectiveCall {
+  DeviceId device = 0;
+  std::uint64_t stream = 0;
+  Time start = 0;
+};
+
+/// One of the last calls of a process that has stopped calling collectives. Those with the latest
+/// `start` replace all earlier ones. One without a group says that the process has gone on.
+struct LastCall : CollectiveCall {
+  Time start = 0;  ///< When the library looked.
+  Time since = 0;  ///< When the process last called any collective.
+  Stack stack{};   ///< Where its main thread was.
+};
+
 /// Device memory was allocated, or that allocation was released.
 struct Allocation {
   DeviceId device = 0;
@@ -429,6 +469,8 @@ class Visitor {
   virtual void on_usage(const Usage& /*record*/) {}
   virtual void on_segment(const Segment& /*record*/) {}
   virtual void on_timed_launch(const TimedLaunch& /*record*/) {}
+  virtual void on_collective(const Collective& /*record*/) {}
+  virtual void on_last_call(const LastCall& /*record*/) {}
 };
 
 }  // namespace utilyze

@@ -31,6 +31,10 @@ add_library(utilyze_capture STATIC
   exact/measured_device.cpp
   exact/measurement_join.cpp
   launches/call_log.cpp
+  nccl/collective_collector.cpp
+  nccl/groups.cpp
+  nccl/plugin_slot.cpp
+  nccl/standstill.cpp
   on_demand.cpp
   pytorch/autograd.cpp
   pytorch/caching_allocator.cpp
@@ -66,7 +70,7 @@ target_link_libraries(utilyze_capture PUBLIC utilyze_inspect utilyze_nvidia util
 
 # The injected library exports only its entry points and needs only glibc. It stays loaded after a
 # dlclose, because its threads and its exit handler still need its code.
-add_library(utilyze MODULE entry_points.cpp)
+add_library(utilyze MODULE entry_points.cpp nccl/plugin.cpp)
 target_link_libraries(utilyze PRIVATE utilyze_capture)
 target_link_options(utilyze PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map"
                                     "LINKER:-z,nodelete" "LINKER:--gc-sections")

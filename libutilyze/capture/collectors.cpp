@@ -7,11 +7,12 @@
 namespace utilyze::capture {
 
 Collectors::Collectors(nvidia::Api loaded, const Settings& settings, Recorder& recorder,
-                       const Window& window, std::function<void()> on_tick)
+                       const Window& window, FrameTable& frames, std::function<void()> on_tick)
     : api(std::move(loaded)),
       clock(api),
       subscriber(api),
       launch_hooks(subscriber),
+      work_stacks(frames),
       burst(clock.now()),
       launch_watch(settings.communication),
       detacher(api, clock, subscriber),
@@ -23,8 +24,9 @@ Collectors::Collectors(nvidia::Api loaded, const Settings& settings, Recorder& r
       sampled(shared, contexts),
       stalls(shared, [this](DeviceId device) { return sampled.are_counters_free(device); }),
       clocks(shared),
+      collectives(shared),
       activity(shared, lent_buffers, takeover, kinds.can_stop_kernels(),
-               settings.counters == CounterMode::kExact ? &join : nullptr, work_stacks,
+               settings.counters == CounterMode::kExact ? &join : nullptr, work_stacks, collectives,
                settings.is_on_demand() ? &burst : nullptr, std::move(on_tick)),
       calls(shared),
       stacks(shared, work_stacks),
@@ -50,6 +52,7 @@ Collectors::Collectors(nvidia::Api loaded, const Settings& settings, Recorder& r
   // After the counters, so that the last flush includes the kernels that they waited for.
   add(activity);
   add(calls);
+  add(collectives);
   add(stacks, settings.stacks != StackMode::kOff);
   add(pacer, settings.counters != CounterMode::kOff);
 
@@ -58,6 +61,7 @@ Collectors::Collectors(nvidia::Api loaded, const Settings& settings, Recorder& r
   launch_hooks.add(launch_watch);
   launch_hooks.add(stacks);
   launch_hooks.add(calls);
+  launch_hooks.add(collectives);
   launch_hooks.add(stalls);
   launch_hooks.add(exact);
 }

@@ -22,6 +22,7 @@
 #include "nvidia/callbacks.h"
 #include "nvidia/trace_clock.h"
 #include "settings/settings.h"
+#include "capture/nccl/collective_collector.h"
 
 namespace utilyze::capture {
 
@@ -29,7 +30,7 @@ namespace utilyze::capture {
 struct Collectors {
   /// `on_tick` is called on the thread that decodes activity buffers.
   Collectors(nvidia::Api loaded, const Settings& settings, Recorder& recorder, const Window& window,
-             std::function<void()> on_tick);
+             FrameTable& frames, std::function<void()> on_tick);
 
   /// On demand: watches for what would make detaching unsafe. Fails if another tool is tracing.
   Status prepare_burst();
@@ -56,6 +57,7 @@ struct Collectors {
   SampleCollector sampled;
   StallCollector stalls;
   ClockCollector clocks;
+  CollectiveCollector collectives;
   ActivityCollector activity;
   CallLog calls;
   StackCollector stacks;

@@ -1,16 +1,19 @@
-// All that libutilyze.so exports. CUDA, NVTX or a block begins the session, whichever calls first.
+// What libutilyze.so exports, besides nccl/plugin.cpp. CUDA, NVTX or a block begins the session,
+// whichever calls first.
 #include <utilyze/utilyze.h>
 
 #include <atomic>
-#include <cerrno>
 #include <mutex>
 
 #include "base/log.h"
 #include "capture/core/exit_order.h"
 #include "capture/session.h"
+#include "capture/core/guarded.h"
+#include "nvidia/nvtx_payloads.h"
 
 namespace {
 
+using utilyze::capture::guarded;
 using utilyze::capture::Session;
 
 std::atomic<Session*> g_session = nullptr;
@@ -72,17 +75,6 @@ class EarlyRequests {
   std::vector<Request> kept_;
   bool replayed_ = false;
 };
-
-/// Keeps errno and exceptions from the host.
-template <class Action>
-void guarded(const Action& action) noexcept {
-  const int saved_errno = errno;
-  try {
-    action();
-  } catch (...) {  // NOLINT(bugprone-empty-catch): out of memory; the host must go on.
-  }
-  errno = saved_errno;
-}
 
 void finish_at_exit() noexcept {
   guarded([] {
@@ -148,6 +140,11 @@ extern "C" int InitializeInjectionNvtx(void* get_export_table) {
 
 extern "C" int InitializeInjectionNvtx2(void* get_export_table) {
   return attach_nvtx(get_export_table, true);
+}
+
+extern "C" int InitializeInjectionNvtxExtension(const void* module) {
+  utilyze::nvidia::attach_payload_ranges(module);
+  return 1;
 }
 
 // NOLINTEND(readability-identifier-naming)

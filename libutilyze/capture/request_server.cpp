@@ -103,11 +103,13 @@ void RequestServer::record(Channel& channel, Clock::duration length) {
   const auto recording = std::make_shared<Recording>();
   const auto run = [this, recording, length](const Signal& stop) {
     recorder_.begin_copy([recording](const auto& chunk) { return recording->offer(chunk); });
+    standstill_.look();  // Attaching to a process that is stuck may not return.
     recording->held = controller_.hold(Holder::kRequest);
     if (recording->held.ok()) {
       stop.wait(length);
       controller_.release(Holder::kRequest);
     }
+    standstill_.look();
     recorder_.end_copy();
     recording->is_done = true;
   };

@@ -5,6 +5,7 @@
 #include "capture/controller.h"
 #include "capture/core/recorder.h"
 #include "settings/process_info.h"
+#include "capture/nccl/standstill.h"
 
 namespace utilyze::capture {
 
@@ -12,8 +13,8 @@ namespace utilyze::capture {
 /// whether the host has closed its socket.
 class RequestServer {
  public:
-  RequestServer(const ProcessInfo& process, Recorder& recorder, Controller& controller)
-      : process_(process), recorder_(recorder), controller_(controller) {}
+  RequestServer(const ProcessInfo& process, Recorder& recorder, Controller& controller, Standstill& standstill)
+      : process_(process), recorder_(recorder), controller_(controller), standstill_(standstill) {}
 
   Status start();
 
@@ -29,6 +30,7 @@ class RequestServer {
   const ProcessInfo& process_;
   Recorder& recorder_;
   Controller& controller_;
+  Standstill& standstill_;
   Worker listener_;
   Worker recording_;
   std::atomic<bool> is_serving_ = false;

@@ -10,6 +10,7 @@
 #include "capture/core/helper_process.h"
 #include "nvidia/library_search.h"
 #include "trace/vocabulary.h"
+#include "capture/nccl/plugin_slot.h"
 
 namespace utilyze::capture {
 namespace {
@@ -24,7 +25,12 @@ Session::Session(Settings settings, ProcessInfo process)
     : settings_(std::move(settings)),
       process_(std::move(process)),
       tracer_(settings_, recorder_,
-              {[this] { watch_disk(); },
+              {[this] {
+                 watch_disk();
+                 if (!settings_.is_on_demand()) {
+                   standstill_.tick();
+                 }
+               },
                [this](bool on) {
                  // Between bursts such calls go unseen, so a stop would last for good.
                  if (!settings_.is_on_demand()) {
@@ -38,7 +44,7 @@ Session::Session(Settings settings, ProcessInfo process)
                 return disk_.load()->bytes();
               }),
       blocks_(recorder_, tracer_, controller_, disk_),
-      requests_(process_, recorder_, controller_) {}
+      requests_(process_, recorder_, controller_, standstill_) {}
 
 Session* Session::begin(const char* scratch_file) {
   const Environment environment = current_environment();
@@ -101,6 +107,13 @@ void Session::note_settings() {
 
 void Session::start() {
   note_settings();
+  if (!offer_nccl_plugin()) {
+    recorder_.notice({source::kCollectives, "other_plugin",
+                      "NCCL has another profiler plugin, or none by choice, so collectives have no "
+                      "group or size, and a hang cannot be explained.",
+                      "Set NCCL_PROFILER_PLUGIN to the path of libutilyze.so."},
+                     true);
+  }
   Process record = process_.record();
   Status started;
   if (!settings_.is_on_demand() && tracer_.load()) {
@@ -200,6 +213,7 @@ void Session::finish() {
   const bool done = run_bounded("utilyze-finish", kMaxFinish, [this] {
     end_bursts();
     tracer_.finish();
+    standstill_.finish();
     if (is_active() && !settings_.start_on_request && !controller_.has_recorded()) {
       recorder_.notice(
           {source::kRecording, "never_started",

@@ -64,6 +64,7 @@ class Session {
   std::atomic<DiskWriter*> disk_ = nullptr;  // Null while standing by.
   Recorder recorder_;
   Tracer tracer_;
+  Standstill standstill_{recorder_, settings_.stacks == StackMode::kOff ? nullptr : &tracer_.frames};
   Controller controller_;
   BurstScheduler bursts_;
   Blocks blocks_;

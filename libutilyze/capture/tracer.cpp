@@ -10,6 +10,7 @@
 #include "nvidia/activity.h"
 #include "nvidia/device.h"
 #include "trace/vocabulary.h"
+#include "nvidia/nvtx_payloads.h"
 
 namespace utilyze::capture {
 
@@ -40,7 +41,7 @@ bool Tracer::load() {
   }
   log(LogLevel::kDebug,
       "using " + api->cupti_path + ", API version " + std::to_string(api->version));
-  collectors_ = new Collectors(std::move(*api), settings_, recorder_, window, [this] {
+  collectors_ = new Collectors(std::move(*api), settings_, recorder_, window, frames, [this] {
     tell_collectors(&Collector::tick);
     hooks_.tick();
   });
@@ -179,6 +180,9 @@ bool Tracer::attach_nvtx(void* get_export_table, bool version2, bool cuda_starte
   const Status attached = (version2 ? api.nvtx_initialize2 : api.nvtx_initialize)(get_export_table);
   if (attached.ok()) {
     collectors()->calls.enable();
+    if (version2) {
+      nvidia::note_range_functions(get_export_table);
+    }
   } else {
     recorder_.failure(source::kNvtx, "NVTX ranges are not recorded", attached);
   }

@@ -64,6 +64,7 @@ class Tracer final : public nvidia::CallbackListener {
   void cupti_state(CUptiResult result, std::string_view message, bool fatal) override;
 
   Window window;
+  FrameTable frames;
 
  private:
   /// Does nothing while the collectors rest.

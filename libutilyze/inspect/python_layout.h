@@ -21,6 +21,9 @@ struct PythonLayout {
   // In _PyRuntime, and in an interpreter. From 3.13 on, _PyRuntime itself says where they are.
   std::size_t main_interpreter = 0;
   std::size_t newest_thread = 0;
+  /// In an interpreter, the flag that is set during a collection. From 3.13 on, the place in
+  /// _PyRuntime that has its offset within the collector's state.
+  std::size_t collecting = 0;
 
   // In the thread state. In some releases it points to a C frame, which points to the frame.
   std::size_t top_frame = 0;

@@ -185,16 +185,30 @@ std::vector<PythonReader::Position> PythonReader::own_positions(std::uintptr_t t
 }
 
 // The runtime's offsets for debuggers name its list of interpreters. The main one is the next word.
-std::uintptr_t PythonReader::newest_thread() const {
+std::uintptr_t PythonReader::main_interpreter(SafeMemory& memory) const {
   constexpr std::size_t kOffsetOfInterpreters = 40;
+  return memory.load<std::uintptr_t>(
+      runtime_ + (layout_.minor < 13 ? layout_.main_interpreter
+                                     : memory.load<std::size_t>(runtime_ + kOffsetOfInterpreters) +
+                                           sizeof(std::uintptr_t)));
+}
+
+std::uintptr_t PythonReader::newest_thread() const {
   constexpr std::size_t kOffsetOfThreads = 72;
   SafeMemory memory(pid_);
-  const auto word = [&](std::uintptr_t address) { return memory.load<std::uintptr_t>(address); };
-  if (layout_.minor < 13) {
-    return word(word(runtime_ + layout_.main_interpreter) + layout_.newest_thread);
-  }
-  const std::uintptr_t main = word(runtime_ + word(runtime_ + kOffsetOfInterpreters) + sizeof main);
-  return word(main + word(runtime_ + kOffsetOfThreads));
+  return memory.load<std::uintptr_t>(main_interpreter(memory) +
+                                     (layout_.minor < 13
+                                          ? layout_.newest_thread
+                                          : memory.load<std::size_t>(runtime_ + kOffsetOfThreads)));
+}
+
+std::uintptr_t PythonReader::collecting_flag() const {
+  const std::size_t offset_of_collector = layout_.minor == 13 ? 80 : 88;
+  SafeMemory memory(pid_);
+  return main_interpreter(memory) +
+         (layout_.minor < 13 ? layout_.collecting
+                             : memory.load<std::size_t>(runtime_ + offset_of_collector) +
+                                   memory.load<std::size_t>(runtime_ + layout_.collecting));
 }
 
 // In every release, a thread's state begins with the links to its neighbours.

@@ -44,6 +44,8 @@ class PythonReader {
   /// Empty if the frames fail the checks.
   [[nodiscard]] std::optional<std::vector<Position>> positions(std::uintptr_t state) const;
   [[nodiscard]] std::optional<PythonFrame> describe(const Position& position) const;
+  /// The address of an int that is 1 while the garbage collector runs, and holds up all threads.
+  [[nodiscard]] std::uintptr_t collecting_flag() const;
   [[nodiscard]] PythonObjects objects() const { return {pid_, layout_}; }
 
   // The rest is only for a reader from open_own().
@@ -76,6 +78,7 @@ class PythonReader {
   void walk(Memory& memory, std::uintptr_t frame, const Action& action) const;
   template <class Memory>
   std::uint64_t identity(Memory& memory, std::uintptr_t code) const;
+  [[nodiscard]] std::uintptr_t main_interpreter(SafeMemory& memory) const;
   [[nodiscard]] std::uintptr_t newest_thread() const;
   [[nodiscard]] bool is_plausible(SafeMemory& memory, const Position& position) const;
 

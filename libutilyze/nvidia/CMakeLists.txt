@@ -7,6 +7,7 @@ add_library(utilyze_nvidia STATIC
   diagnosis.cpp
   library_search.cpp
   memory_calls.cpp
+  nvtx_payloads.cpp
   python_packages.cpp
   counters/metric_choice.cpp
   counters/metric_set.cpp

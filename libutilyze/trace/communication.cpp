@@ -80,4 +80,31 @@ bool may_wait_for_other_gpus(std::string_view name, std::string_view user_patter
   return is_communication(name, user_patterns) || fits_any("nccl,rccl,nvshmem", name);
 }
 
+CollectiveOperation operation_in(std::string_view name) {
+  using enum CollectiveOperation;
+  constexpr auto kWords = std::to_array<std::pair<std::string_view, CollectiveOperation>>({
+      {"reducescatter", kReduceScatter},
+      {"allreduce", kAllReduce},
+      {"crossdevicereduce", kAllReduce},
+      {"quickreduce", kAllReduce},
+      {"allgather", kAllGather},
+      {"alltoall", kAllToAll},
+      {"broadcast", kBroadcast},
+      {"send", kSend},
+      {"recv", kReceive},
+      {"reduce", kReduce},
+  });
+  std::array<char, 128> letters{};
+  std::size_t size = 0;
+  for (const char letter : name.substr(0, letters.size())) {
+    if (letter != '_') {
+      letters.at(size++) = static_cast<char>(letter | ' ');  // In lower case, whatever the locale.
+    }
+  }
+  const auto* const word = std::ranges::find_if(kWords, [&](const auto& entry) {
+    return std::string_view(letters.data(), size).find(entry.first) != std::string_view::npos;
+  });
+  return word == kWords.end() ? kUnknown : word->second;
+}
+
 }  // namespace utilyze

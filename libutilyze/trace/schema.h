@@ -276,13 +276,35 @@ inline constexpr auto kSchema<TimedLaunch> =
     describe(30, "timed_launch", &Visitor::on_timed_launch, kStart<TimedLaunch>, kEnd<TimedLaunch>,
              optional(3, "own_ns", &TimedLaunch::own_ns));
 
+template <class Record, class... Fields>
+constexpr auto describe_call(std::uint16_t chunk_type, std::string_view name,
+                             void (Visitor::*deliver)(const Record&), Fields... fields) {
+  using Call = CollectiveCall;
+  return describe(chunk_type, name, deliver, fields..., optional(5, "group", &Call::group),
+                  optional(6, "group_size", &Call::group_size),
+                  optional(7, "group_rank", &Call::group_rank),
+                  optional(8, "operation", &Call::operation),
+                  optional(9, "sequence", &Call::sequence), optional(10, "bytes", &Call::bytes),
+                  optional(11, "peer", &Call::peer));
+}
+
+template <>
+inline constexpr auto kSchema<Collective> =
+    describe_call(31, "collective", &Visitor::on_collective, kDevice<Collective>,
+                  kStream<Collective>, kStart<Collective>);
+
+template <>
+inline constexpr auto kSchema<LastCall> =
+    describe_call(32, "last_call", &Visitor::on_last_call, kStart<LastCall>,
+                  optional(3, "since", &LastCall::since), kStack<LastCall>);
+
 /// Instantiates `Target` with every record type that a Visitor receives.
 template <template <class...> class Target>
 using WithAllRecords =
     Target<Process, Device, Kernel, Copy, Memset, Sample, Measurement, Range, Mark, Pause, UmFault,
            UmMigration, UmRemoteMap, UmThrashing, UmThrottle, UmAllocation, UmFree, Loss, Notice,
            LaunchCall, ClockReading, Frame, HostSample, Allocation, Stall, Burst, Usage, Segment,
-           TimedLaunch>;
+           TimedLaunch, Collective, LastCall>;
 
 /// Calls `action` with a default record of each type, until it returns true.
 template <class Action>
@@ -340,6 +362,8 @@ class UniformVisitor : public Visitor {
   void on_usage(const Usage& record) final { handler().handle(record); }
   void on_segment(const Segment& record) final { handler().handle(record); }
   void on_timed_launch(const TimedLaunch& record) final { handler().handle(record); }
+  void on_collective(const Collective& record) final { handler().handle(record); }
+  void on_last_call(const LastCall& record) final { handler().handle(record); }
 
  private:
   friend Handler;

@@ -20,6 +20,7 @@ inline constexpr std::string_view kUnifiedMemory = "unified_memory";
 inline constexpr std::string_view kNvtx = "nvtx";
 inline constexpr std::string_view kClocks = "clocks";
 inline constexpr std::string_view kStacks = "stacks";
+inline constexpr std::string_view kCollectives = "collectives";
 inline constexpr std::string_view kSelection = "selection";
 inline constexpr std::string_view kSettings = "settings";
 inline constexpr std::string_view kRecording = "recording";
@@ -41,6 +42,9 @@ inline constexpr std::string_view kBlockDomain = "utilyze.block";
 /// The domain of a further mark of that name, if some of the block's work is missing.
 inline constexpr std::string_view kPartialBlockDomain = "utilyze.block.partial";
 
+/// The function of the frame that a host sample ends with while Python collects garbage.
+inline constexpr std::string_view kGarbageCollection = "(garbage collection)";
+
 // Each list is in the order of its enumeration, whose numbers are what a trace stores.
 constexpr auto enum_names(CopyKind /*tag*/) {
   return std::to_array<std::string_view>({"unknown", "host_to_device", "device_to_host",
@@ -56,6 +60,10 @@ constexpr auto enum_names(FrameKind /*tag*/) {
 }
 constexpr auto enum_names(BurstCause /*tag*/) {
   return std::to_array<std::string_view>({"unknown", "schedule", "change", "request"});
+}
+constexpr auto enum_names(CollectiveOperation /*tag*/) {
+  return std::to_array<std::string_view>({"unknown", "all_reduce", "all_gather", "reduce_scatter",
+                                          "broadcast", "reduce", "all_to_all", "send", "receive"});
 }
 constexpr auto enum_names(Access /*tag*/) {
   return std::to_array<std::string_view>({"unknown", "read", "write", "atomic", "prefetch"});

@@ -165,7 +165,8 @@ TEST_F(Stacks, AManagedAllocationGetsTheStackOfItsCall) {
 }
 
 TEST(WorkStacks, CorrelationsMayWrapAroundAndComeOutOfOrder) {
-  capture::WorkStacks stacks;
+  capture::FrameTable frames;
+  capture::WorkStacks stacks(frames);
   const std::vector<std::uint32_t> calls{0xfffffffe, 1, 0xffffffff, 0};
   for (capture::StackId stack = 0; const std::uint32_t correlation : calls) {
     stacks.add_call(correlation, ++stack);

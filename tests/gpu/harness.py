@@ -128,7 +128,7 @@ def _run_forked(action: Callable[[], object], variables: Mapping[str, str] | Non
             os.dup2(err.fileno(), 2)
             os.environ.update(variables or {})
             signal.alarm(TIMEOUT_S)
-            _leave_after(action)
+            leave_after(action)
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         out.seek(0)
         err.seek(0)
@@ -161,7 +161,7 @@ class Player:
                 os.execvp(
                     wrapper[0], [*wrapper, sys.executable, str(workload.__file__), *arguments]
                 )
-            _leave_after(lambda: workload.main(list(arguments)))
+            leave_after(lambda: workload.main(list(arguments)))
         os.close(requests)
         os.close(answer)
         self._ask, self._answers = os.fdopen(ask, "w", buffering=1), os.fdopen(answers)
@@ -199,7 +199,7 @@ class Player:
         return os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
 
 
-def _leave_after(action: Any) -> None:
+def leave_after(action: Any) -> None:
     """Ends a forked child through C's exit(), without unwinding into its parent's Python code."""
     import ctypes
     import traceback

@@ -37,6 +37,7 @@ class ActivityCollector::Translator : public nvidia::ActivityVisitor {
       : owner_(owner), to_trace_time_(to_trace_time), out_(out) {}
 
   Stack stack_of(std::uint32_t correlation, std::uint64_t graph_node) override {
+    graph_node_ = graph_node;
     return owner_.stacks_.find(correlation, graph_node);
   }
   void on_kernel(const Kernel& record) override {
@@ -50,6 +51,9 @@ class ActivityCollector::Translator : public nvidia::ActivityVisitor {
     }
     kernel.shape = owner_.shapes_.intern(*record.shape);
     pass_work(kernel);
+    for (std::string name; const GroupCall& call : owner_.collectives_.take(kernel, graph_node_)) {
+      out_.on_collective({call.named(name), kernel.device, kernel.stream, kernel.start});
+    }
     if (owner_.join_ != nullptr) {
       owner_.join_->add(kernel, out_);
     }
@@ -101,11 +105,12 @@ class ActivityCollector::Translator : public nvidia::ActivityVisitor {
   ActivityCollector& owner_;
   const nvidia::TimeMap& to_trace_time_;
   Visitor& out_;
+  std::uint64_t graph_node_ = 0;  // Of the record that is about to come.
 };
 
 ActivityCollector::ActivityCollector(const Shared& shared, LentBuffers& lent,
                                      TakeoverWatch& takeover, bool can_stop_kernels,
-                                     MeasurementJoin* join, WorkStacks& stacks, BurstWork* burst,
+                                     MeasurementJoin* join, WorkStacks& stacks, CollectiveCollector& collectives, BurstWork* burst,
                                      std::function<void()> on_tick)
     : RecordSource(shared),
       lent_(lent),
@@ -113,6 +118,7 @@ ActivityCollector::ActivityCollector(const Shared& shared, LentBuffers& lent,
       can_stop_kernels_(can_stop_kernels),
       join_(join),
       stacks_(stacks),
+      collectives_(collectives),
       burst_(burst),
       on_tick_(std::move(on_tick)),
       pid_(getpid()),

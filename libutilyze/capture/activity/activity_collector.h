@@ -16,6 +16,7 @@
 #include "capture/stacks/work_stacks.h"
 #include "nvidia/activity_records.h"
 #include "trace/shape_table.h"
+#include "capture/nccl/collective_collector.h"
 
 namespace utilyze::capture {
 
@@ -25,7 +26,7 @@ class ActivityCollector final : public RecordSource {
   /// `join` is null unless launches are being measured, and `burst` unless on demand. `on_tick`
   /// runs on the decoding thread, about 40 times a second.
   ActivityCollector(const Shared& shared, LentBuffers& lent, TakeoverWatch& takeover,
-                    bool can_stop_kernels, MeasurementJoin* join, WorkStacks& stacks,
+                    bool can_stop_kernels, MeasurementJoin* join, WorkStacks& stacks, CollectiveCollector& collectives,
                     BurstWork* burst, std::function<void()> on_tick);
 
   Status start() override;
@@ -72,6 +73,7 @@ class ActivityCollector final : public RecordSource {
   bool can_stop_kernels_;
   MeasurementJoin* join_;
   WorkStacks& stacks_;
+  CollectiveCollector& collectives_;
   BurstWork* burst_;
   std::function<void()> on_tick_;
   pid_t pid_;

@@ -30,13 +30,12 @@ constexpr std::size_t kGoBetweenStack = 256U << 10U;
 
 /// Taken as the library loads: it may have been named by a relative path, and the host may move.
 // NOLINTNEXTLINE(cert-err58-cpp,bugprone-throwing-static-initialization): errors go to a code.
-const std::filesystem::path* const kOwnFolder = [] {
+const std::filesystem::path* const kOwnPath = [] {
   Dl_info info{};
   std::error_code unknown;
   dladdr(reinterpret_cast<void*>(&adopts_orphans), &info);
   return new std::filesystem::path(
-      std::filesystem::canonical(info.dli_fname == nullptr ? "" : info.dli_fname, unknown)
-          .parent_path());
+      std::filesystem::canonical(info.dli_fname == nullptr ? "" : info.dli_fname, unknown));
 }();
 
 struct Spawn {
@@ -117,9 +116,11 @@ bool adopts_orphans() {
   return getpid() == 1 || is_subreaper != 0;
 }
 
+const std::filesystem::path& own_path() { return *kOwnPath; }
+
 std::string find_helper(const std::string& name) {
   for (const char* folder : {".", "../bin", "../../bin"}) {
-    const std::filesystem::path path = (*kOwnFolder / folder / name).lexically_normal();
+    const std::filesystem::path path = (kOwnPath->parent_path() / folder / name).lexically_normal();
     if (path.is_absolute() && access(path.c_str(), X_OK) == 0) {
       return path;
     }

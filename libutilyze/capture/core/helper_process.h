@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "settings/settings.h"
+#include <filesystem>
 
 namespace utilyze::capture {
 
@@ -25,6 +26,9 @@ Status start_helper(const HelperCommand& command);
 
 /// Whether orphans become this process's children, as they do for a container's first process.
 bool adopts_orphans();
+
+/// That of this library.
+const std::filesystem::path& own_path();
 
 /// The absolute path of a program that is installed with the library, or an empty string.
 std::string find_helper(const std::string& name);

@@ -23,6 +23,9 @@ Status LaunchHooks::enable(const nvidia::LaunchListener& hook, Extras extras) {
   if (extras.stream_capture) {
     UTILYZE_TRY(subscriber_.watch_stream_capture());
   }
+  if (extras.graphs) {
+    UTILYZE_TRY(subscriber_.watch_graphs());
+  }
   if (extras.host) {
     UTILYZE_TRY(subscriber_.watch_host());
   }

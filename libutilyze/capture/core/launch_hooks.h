@@ -18,6 +18,7 @@ class LaunchHooks final : public nvidia::LaunchListener {
     bool transfers = false;
     bool stream_capture = false;
     bool host = false;  ///< Waits, memory and the building of graphs.
+    bool graphs = false;
   };
 
   explicit LaunchHooks(const nvidia::Subscriber& subscriber) : subscriber_(subscriber) {}

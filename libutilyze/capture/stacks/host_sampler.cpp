@@ -42,6 +42,7 @@ void HostSampler::sample(const LaunchingThread& thread, const Threads& all, Time
           as_stack(finder_.python.sample(other->python_state, own.stack).stack).value_or(own.stack);
     }
   }
+  stack = stack ? as_stack(finder_.python.with_collection(*stack)) : stack;
   if (!samples.empty() && samples.back().stack == stack && samples.back().end == last_look_) {
     samples.back().end = now;
   } else if (stack) {

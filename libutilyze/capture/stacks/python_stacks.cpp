@@ -6,6 +6,7 @@
 
 #include <utility>
 #include "nvidia/library_search.h"
+#include "trace/vocabulary.h"
 
 namespace utilyze::capture {
 namespace {
@@ -115,6 +116,17 @@ PythonStacks::Sampled PythonStacks::sample(std::uintptr_t state, StackId base) {
   const auto positions =
       state != 0 && trust_ == Trust::kChecked ? reader_->positions(state) : std::nullopt;
   return positions ? intern(*positions, base) : Sampled{};
+}
+
+StackId PythonStacks::with_collection(StackId stack) {
+  if (collecting_flag_ == 0) {
+    collecting_flag_ = reader_->collecting_flag();
+  }
+  const FrameTable::Known* frame =
+      inspect::SafeMemory().load<int>(collecting_flag_) == 1
+          ? frames_.location({FrameKind::kLibrary, "gc", 0, std::string(kGarbageCollection)})
+          : nullptr;
+  return frame == nullptr ? stack : frames_.push(stack, *frame);
 }
 
 }  // namespace utilyze::capture

@@ -61,6 +61,8 @@ class PythonStacks {
 
   /// Of a thread that may be running. A walk that meets frames in flux gives no stack.
   Sampled sample(std::uintptr_t state, StackId base = 0);
+  /// Adds a frame to a stack that was just sampled, if Python is collecting garbage.
+  StackId with_collection(StackId stack);
 
  private:
   enum class Trust : std::uint8_t { kNone, kUnchecked, kChecked, kRefused };
@@ -72,6 +74,7 @@ class PythonStacks {
   GeneratedCode generated_;
   bool reads_layers_ = true;
   std::atomic<std::uintptr_t> module_call_ = 0;  // The code object that calls a module.
+  std::atomic<std::uintptr_t> collecting_flag_ = 0;
   std::atomic<Trust> trust_ = Trust::kNone;
   std::string problem_;  // It holds once the trust is kRefused.
   std::optional<inspect::PythonReader> reader_;

@@ -14,6 +14,8 @@ namespace utilyze::capture {
 
 class WorkStacks {
  public:
+  explicit WorkStacks(FrameTable& table) : frames(table) {}
+
   // For the application's threads.
   void add_call(std::uint32_t correlation, StackId stack);
   /// A node that has a stack keeps it.
@@ -28,7 +30,7 @@ class WorkStacks {
   /// CUPTI numbers calls afresh after it was detached.
   void forget_calls() { calls_.clear(); }
 
-  FrameTable frames;
+  FrameTable& frames;
 
  private:
   /// 8 MB, and two seconds of launching at the fastest rate. Records take half a second to come.
