@@ -26,6 +26,14 @@ add_library(utilyze_analysis STATIC
   overview/ownership.cpp
   overview/second_pass.cpp
   overview/timeline.cpp
+  ranks/alignment.cpp
+  ranks/hangs.cpp
+  ranks/lane_walk.cpp
+  ranks/late_finder.cpp
+  ranks/matching.cpp
+  ranks/rank_log.cpp
+  ranks/spool.cpp
+  ranks/wait_sums.cpp
   selection/range_table.cpp
   selection/range_tracker.cpp
   selection/work_selector.cpp

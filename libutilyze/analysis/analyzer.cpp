@@ -87,9 +87,9 @@ void Analyzer::advance(Time horizon) { advance_together(feeds_, horizon); }
 
 Profile Analyzer::finish() {
   advance(kEndOfTime);
-  for (const auto& feed : feeds_) {
-    feed->finish();
-  }
+  std::ranges::for_each(feeds_, &TraceFeed::finish_devices);
+  registry_->ranks.finish(registry_->profile);
+  std::ranges::for_each(feeds_, &TraceFeed::finish);
   return finish_profile(*registry_);
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/wildcard.h"
 #include "import/common/amd.h"
+#include <set>
 
 namespace utilyze::analysis {
 namespace {
@@ -68,6 +69,19 @@ void apply_selection(Profile& profile, const Selection& selection) {
   });
 }
 
+/// torchrun starts CUDA to count the GPUs, and has no rank or, under srun, that of its node.
+void leave_out_launchers(std::vector<ProcessRow>& processes) {
+  std::set<std::optional<std::uint32_t>> working;
+  for (const ProcessRow& process : processes) {
+    if (process.rank && !process.gpus.empty()) {
+      working.insert({process.rank, std::nullopt});
+    }
+  }
+  std::erase_if(processes, [&](const ProcessRow& process) {
+    return process.gpus.empty() && !process.is_incomplete && working.contains(process.rank);
+  });
+}
+
 void finish_unified_memory(UnifiedMemory& memory, bool could_be_recorded) {
   std::ranges::stable_sort(memory.allocations, std::greater(), [](const AllocationRow& row) {
     return std::pair(row.migrated_bytes, row.faults);
@@ -117,15 +131,19 @@ Profile finish_profile(Registry& registry) {
   for (ProcessRow& process : profile.processes) {
     process.has_pid = process.pid != 0 || !profile.amd_only;
   }
+  profile.ranks.hangs = registry.hangs.hangs(profile.work.contexts.stacks);
+  leave_out_launchers(profile.processes);
   profile.find_missing_ranks(registry.world_size);
   std::ranges::sort(profile.devices, {}, &DeviceRow::id);
   std::ranges::stable_sort(profile.loops, {}, &LoopRow::device);
   finish_unified_memory(profile.unified_memory, registry.memory_recorded);
 
   add_own_notices(registry, profile.notices);
-  // One process's copies show that they were traced in those that made none.
+  // One process's copies show that they were traced in those that made none. The library
+  // does not know whether a program is going to use NCCL.
   std::erase_if(profile.notices, [&](const NoticeRow& row) {
-    return row.code == kCopiesNotRecorded && !profile.transfers.empty();
+    return (row.code == kCopiesNotRecorded && !profile.transfers.empty()) ||
+           (row.source == source::kCollectives && profile.ranks.collectives.empty());
   });
   profile.copies_recorded =
       std::ranges::count(profile.notices, kCopiesNotRecorded, &NoticeRow::code) == 0;

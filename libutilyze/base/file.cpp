@@ -9,6 +9,7 @@
 #include <system_error>
 
 #include "base/error_codes.h"
+#include <cstdlib>
 
 namespace utilyze {
 
@@ -33,6 +34,11 @@ File::~File() {
   if (descriptor_ >= 0) {
     ::close(descriptor_);
   }
+}
+
+std::string temporary_name() {
+  const char* folder = std::getenv("TMPDIR");
+  return std::string(folder != nullptr && *folder != '\0' ? folder : "/tmp") + "/utilyze-XXXXXX";
 }
 
 mode_t permissions_like(const std::string& path) {

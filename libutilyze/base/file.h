@@ -22,6 +22,9 @@ std::string with_tag(const std::string& path, const std::string& tag);
 /// Renames a file to the first free name that has a number as its tag.
 Status move_aside(const std::string& path);
 
+/// A pattern for mkstemp() in TMPDIR, or else in /tmp.
+std::string temporary_name();
+
 /// The permissions with which a new file beside `path` is open to no more users than `path` is.
 mode_t permissions_like(const std::string& path);
 

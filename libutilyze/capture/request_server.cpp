@@ -86,7 +86,7 @@ Status RequestServer::start() {
 void RequestServer::serve(Channel& channel) {
   const Status greeted =
       channel.send({request::kHello, process_.host, process_.program, process_.job,
-                    process_.rank ? std::to_string(*process_.rank) : ""});
+                    process_.rank ? std::to_string(*process_.rank) : "", process_.array_element});
   const Result<Message> asked = greeted.ok() ? channel.receive(10 * kStepTimeout) : greeted;
   if (!asked.ok() || asked->size() < 2 || asked->front() != request::kRecord) {
     return;

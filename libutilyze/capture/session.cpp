@@ -47,6 +47,9 @@ Session::Session(Settings settings, ProcessInfo process)
       requests_(process_, recorder_, controller_, standstill_) {}
 
 Session* Session::begin(const char* scratch_file) {
+  if (is_torchrun()) {
+    return nullptr;
+  }
   const Environment environment = current_environment();
   helper_environment();
   Settings settings = parse_settings(environment);

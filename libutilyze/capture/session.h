@@ -20,7 +20,7 @@ namespace utilyze::capture {
 class Session {
  public:
   /// Logs the reason and returns null if there is no file to write to. If CUPTI is unavailable
-  /// there is still a session, whose trace holds the reason.
+  /// there is still a session, whose trace holds the reason. torchrun itself gets none.
   ///
   /// With a `scratch_file`, the application has loaded the library itself, perhaps long after CUDA
   /// started. That file then takes the trace, and only blocks are recorded.

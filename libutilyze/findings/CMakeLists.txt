@@ -11,6 +11,9 @@ add_library(utilyze_findings STATIC
   program.cpp
   step_findings.cpp
   straggler.cpp
+  uneven_totals.cpp
+  pipeline.cpp
+  hang.cpp
   suspects.cpp
   traffic_findings.cpp)
 target_link_libraries(utilyze_findings PUBLIC utilyze_report PRIVATE fmt::fmt-header-only)

@@ -123,6 +123,8 @@ std::vector<FindingRule> all_rules() {
                  {"nothing shows that the GPUs share a job", has_peers}},
        .evaluate = straggler,
        .cost_is_for_one_gpu = true},
+      {.id = "pipeline_bubble", .needs = {}, .evaluate = pipeline_bubble, .cost_is_for_one_gpu = true},
+      {"hang", {}, hang, 0},
       {"tensor_cores_unused",
        {{kNotApplicable, nvidia.is_met}},
        blaming(&Savings::tensor_cores, tensor_cores_unused)},
@@ -218,7 +220,7 @@ Report with_findings(Profile profile) {
         finding.part_of.empty() ? "" : " This is part of the idle time in other findings.";
   }
   std::ranges::stable_sort(report.findings, std::greater(), [](const Finding& finding) {
-    return std::pair(finding.is_about_memory(), finding.cost_ns);
+    return std::pair(finding.has_no_cost(), finding.cost_ns);
   });
   report.findings.insert(report.findings.end(), last.begin(), last.end());
   return report;

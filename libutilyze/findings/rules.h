@@ -84,9 +84,13 @@ std::optional<Finding> um_thrashing(const Report& report);
 /// Whether pages moved back and forth so often that it is worth saying whatever it cost.
 bool bounces_often(const Report& report);
 
-// straggler.cpp
-/// The cost is what each of the other GPUs loses.
+// straggler.cpp, pipeline.cpp and hang.cpp. Their costs are those of one GPU.
 std::optional<Finding> straggler(const Report& report);
+std::optional<Finding> pipeline_bubble(const Report& report);
+std::optional<Finding> hang(const Report& report);
+
+// uneven_totals.cpp
+std::optional<Finding> straggler_by_totals(const Report& report);
 /// Whether several GPUs or processes are known to work on one job.
 bool has_peers(const Report& report);
 

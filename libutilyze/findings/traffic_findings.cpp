@@ -38,12 +38,40 @@ std::vector<TransferRow> steady_transfers(const Report& report) {
   return rows;
 }
 
-/// What all the other GPUs lose to a straggler that is reported.
-std::uint64_t waiting_for_straggler_ns(const Report& report) {
-  const std::optional<Finding> found = straggler(report);
+/// Without matched collectives, that is what the others lose to a straggler that is reported.
+std::uint64_t steady_waiting_ns(const Report& report) {
+  if (report.ranks.are_matched()) {
+    return total_of(report.devices, [](const DeviceRow& device) {
+      return device.time.waiting_ns ? *device.time.waiting_ns - device.time.startup.waiting_ns : 0;
+    });
+  }
+  const std::optional<Finding> found = straggler_by_totals(report);
   return found && share_of_span(report, found->cost_ns) >= kMinSharePct
              ? found->cost_ns * (gpus_at_work(report) - 1)
              : 0;
+}
+
+std::string in_words(const Report& report, const CollectiveRow& row) {
+  const std::optional<double> speed = row.bus_gb_per_s();
+  return fmt::format(
+      "{}{}: {} with {} of transfer{}{}", row.operation_name(),
+      row.size_bits ? " of " + bytes(row.bytes / std::max<std::uint64_t>(row.count, 1)) : "",
+      counted(row.for_a_rank(&CollectiveRow::matched_count), "call"), duration(row.for_a_rank(&CollectiveRow::transfer_ns)),
+      speed ? fmt::format(", at {:.3g} GB/s", *speed) : "",
+      row.lines.empty() ? "" : ", at " + report.lines.place(row.lines.front().at));
+}
+
+void add_transfers(const Report& report, Finding& finding) {
+  std::vector<CollectiveRow> rows = report.ranks.collectives;
+  keep_largest(rows, &CollectiveRow::transfer_ns, kMaxEvidence);
+  for (const CollectiveRow& row : rows) {
+    if (row.transfer_ns > rows.front().transfer_ns / 10) {
+      finding.evidence.push_back(in_words(report, row));
+    }
+    if (finding.lines.empty() && !row.lines.empty()) {
+      finding.lines = {row.lines.front().at};
+    }
+  }
 }
 
 }  // namespace
@@ -108,7 +136,7 @@ std::optional<Finding> transfer_bound(const Report& report) {
 }
 
 std::optional<Finding> exposed_communication(const Report& report) {
-  const std::uint64_t waiting_ns = waiting_for_straggler_ns(report);
+  const std::uint64_t waiting_ns = steady_waiting_ns(report);
   const std::uint64_t exposed = time_of(report, &TimeSplit::communication_only_ns);
   const std::uint64_t steady =
       steady_time_of(report, &TimeSplit::communication_only_ns, &Startup::communication_only_ns);
@@ -118,10 +146,17 @@ std::optional<Finding> exposed_communication(const Report& report) {
       .evidence = {fmt::format(
           "{:.0f}% of the communication time is not overlapped{}",
           share(exposed, time_of(report, &TimeSplit::communication_ns)),
-          waiting_ns > 0 ? "; waiting for the straggler is counted there" : "")},
+          waiting_ns > 0 ? "; waiting for the straggler is counted there" : "; that may include waiting for other ranks")},
       .next_step =
           "Start collectives earlier and on their own stream (bucket sizes, prefetching), "
           "send fewer bytes, or accumulate gradients over more steps."};
+  if (report.ranks.are_matched()) {
+    finding.message = "Collectives transfer data with no computation beside them.";
+    finding.evidence = {fmt::format("this leaves out {} of waiting for other ranks", duration(waiting_ns / gpus_at_work(report)))};
+    finding.evidence.resize(share(waiting_ns, steady) >= 1 ? 1 : 0);
+    add_transfers(report, finding);
+    return finding;
+  }
   for (const KernelRow& kernel : report.kernels) {
     if (kernel.bottleneck == Bottleneck::kCommunication &&
         kernel.startup_count < kernel.timing.count && finding.evidence.size() < kMaxEvidence) {

@@ -11,6 +11,7 @@
 #include "live/recent_work.h"
 #include "nvidia/nvml/limits.h"
 #include "trace/vocabulary.h"
+#include "settings/launchers.h"
 
 namespace utilyze::live {
 namespace {
@@ -148,7 +149,7 @@ GpuWatch::GpuWatch(const nvml::Gpu& gpu, const WatchOptions& options, ProcessTab
 
 bool GpuWatch::selects(const Identity& identity) const {
   return (!options_.mine || identity.uid == getuid()) &&
-         (options_.job.empty() || identity.owner.job == options_.job);
+         (options_.job.empty() || is_in_job(options_.job, identity.owner.job, identity.array_element));
 }
 
 void GpuWatch::read_plain(GpuRow& row) {

@@ -199,6 +199,7 @@ Identity identify(std::uint32_t pid) {
   identity.owner.user = user_name(*uid);
   const ProcessInfo launch = describe_process(environment_of(pid));
   identity.owner.job = launch.job.empty() ? slurm_job_of(pid) : launch.job;
+  identity.array_element = launch.array_element;
   identity.owner.rank = launch.rank ? std::to_string(*launch.rank) : "";
   identity.program = first_line(read_of(pid, "comm"));
   identity.command = read_of(pid, "cmdline").substr(0, kMaxCommand);

@@ -104,6 +104,7 @@ struct Identity {
   std::string program;  ///< Without its folder or arguments.
   std::string command;
   std::string reason;  ///< Why none of the above is known, if so.
+  std::string array_element{};
 };
 
 struct GpuProcess {

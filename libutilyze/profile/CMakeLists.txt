@@ -8,6 +8,7 @@ add_library(utilyze_profile STATIC
   dimensions.cpp
   histogram.cpp
   profile.cpp
+  ranks.cpp
   ratings.cpp
   source_line.cpp
   stalls.cpp

@@ -52,7 +52,10 @@ void add_split(TimeSplit& sum, TimeSplit more) {
   }
   add_members(sum, more, &TimeSplit::copies_only_ns, &TimeSplit::communication_only_ns,
               &TimeSplit::kernels_ns, &TimeSplit::communication_ns, &TimeSplit::startup_idle_ns);
-  add_members(sum.startup, more.startup, &Startup::idle_ns, &Startup::compiling_idle_ns,
+  if (more.waiting_ns) {
+    add_known(sum.waiting_ns = sum.waiting_ns.value_or(0), more.waiting_ns);
+  }
+  add_members(sum.startup, more.startup, &Startup::waiting_ns, &Startup::idle_ns, &Startup::compiling_idle_ns,
               &Startup::copies_only_ns, &Startup::communication_only_ns, &Startup::kernels_ns,
               &Startup::sms_at_work_ns);
   sum.startup.counter_sums.add(more.startup.counter_sums);
@@ -159,6 +162,12 @@ void DeviceRow::fit_startup() {
       std::min(time.communication_only_ns, busy_ns - startup.kernels_ns));
   fit(startup.copies_only_ns,
       std::min(time.copies_only_ns, busy_ns - startup.kernels_ns - startup.communication_only_ns));
+  if (time.waiting_ns) {
+    fit(*time.waiting_ns, time.communication_only_ns);
+    fit(startup.waiting_ns, std::min(*time.waiting_ns, startup.communication_only_ns));
+    fit(*time.waiting_ns,
+        startup.waiting_ns + time.communication_only_ns - startup.communication_only_ns);
+  }
   const std::uint64_t at_work = std::min(time.sms_at_work_ns.value_or(0), time.kernels_ns);
   fit(startup.sms_at_work_ns, std::min(startup.kernels_ns, at_work));
   startup.sms_at_work_ns = std::max(
@@ -176,6 +185,9 @@ DeviceRow DeviceRow::after_startup() const {
   row.time.kernels_ns -= startup.kernels_ns;
   if (row.time.sms_at_work_ns) {
     *row.time.sms_at_work_ns -= startup.sms_at_work_ns;
+  }
+  if (row.time.waiting_ns) {
+    *row.time.waiting_ns -= startup.waiting_ns;
   }
   row.time.startup = {};
   return row;

@@ -24,6 +24,7 @@ struct Startup {
       0;  ///< Of that: what stacks or kernels show to be a compiler's.
   std::uint64_t copies_only_ns = 0;
   std::uint64_t communication_only_ns = 0;
+  std::uint64_t waiting_ns = 0;
   std::uint64_t kernels_ns = 0;
   std::uint64_t sms_at_work_ns = 0;
   CounterSums counter_sums{};  ///< Of its kernels and copies.
@@ -44,6 +45,8 @@ struct TimeSplit {
   Startup startup{};
   /// Start-up's idle time by first launches alone, which is all that older baselines have.
   std::uint64_t startup_idle_ns = 0;
+  /// Of communication_only_ns: what is waiting for other ranks. Empty if none could be matched.
+  std::optional<std::uint64_t> waiting_ns{};
 };
 
 /// The idle time that is neither start-up's nor the profiler's.

@@ -27,8 +27,8 @@ struct Finding {
   std::string callee{};
 
   /// Such a finding has no cost in time, and comes first.
-  [[nodiscard]] bool is_about_memory() const {
-    return id == "memory_growth" || id == "out_of_memory";
+  [[nodiscard]] bool has_no_cost() const {
+    return id == "hang" || id == "memory_growth" || id == "out_of_memory";
   }
 
   /// The words stay those of the one that costs more.

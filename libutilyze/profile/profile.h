@@ -18,6 +18,7 @@
 #include "profile/stalls.h"
 #include "profile/steps.h"
 #include "profile/unified_memory.h"
+#include "profile/ranks.h"
 
 namespace utilyze {
 
@@ -31,6 +32,15 @@ struct ProcessTime {
   std::uint64_t exposed_communication_ns = 0;
   std::uint64_t kernel_count = 0;
   Time start = 0;
+  // These three are known only if some of its collectives were found on other ranks too.
+  bool is_matched = false;
+  std::uint64_t wait_ns = 0;
+  std::uint64_t exposed_wait_ns = 0;  ///< Of that, and of the busy time: while nothing else ran.
+  std::uint64_t late_ns = 0;          ///< What the others waited for it, as a mean over them.
+
+  [[nodiscard]] std::uint64_t working_ns() const {
+    return busy_ns - std::min(exposed_wait_ns, busy_ns);
+  }
 };
 
 struct ProcessRow {
@@ -44,6 +54,8 @@ struct ProcessRow {
   bool has_pid = true;              ///< rocprofv3's tables may not give it.
   Bursts bursts{};
   bool is_incomplete = false;  ///< Its trace is.
+  /// How far its clock is ahead of the first rank's, if that is on another host.
+  std::int64_t clock_offset_ns = 0;
 
   [[nodiscard]] std::optional<std::uint32_t> known_pid() const {
     return has_pid ? std::optional(pid) : std::nullopt;
@@ -102,6 +114,7 @@ struct Profile {
   std::vector<DeviceRow> devices;  ///< By id.
   std::vector<LoopRow> loops;      ///< By device; the main one first.
   Breakdown work;
+  Ranks ranks;
   StallsByName stalls;
   std::vector<TransferRow> transfers;  ///< The most time first.
   UnifiedMemory unified_memory;

@@ -60,6 +60,8 @@ struct StepSplit {
   std::uint64_t communication_only_ns = 0;
   std::uint64_t kernels_ns = 0;
   std::uint64_t missing_ns = 0;  ///< Work was launched for it, but is not in the recording.
+  /// Of communication_only_ns: what is waiting for other ranks. The report fills it in for a loop.
+  std::optional<std::uint64_t> waiting_ns{};
 
   [[nodiscard]] std::uint64_t busy_ns() const {
     return copies_only_ns + communication_only_ns + kernels_ns;
@@ -104,6 +106,7 @@ struct TracingTime {
 
 struct LoopRow {
   DeviceId device = 0;
+  std::optional<std::uint32_t> rank{};  ///< Of its process.
   LoopKind kind = LoopKind::kStep;
   StepSource source = StepSource::kKernels;
   std::string marker{};  ///< The kernel with which each step starts, if kernels are the source.

@@ -2,7 +2,7 @@ find_path(UTILYZE_PROTOZERO_INCLUDE_DIR protozero/pbf_builder.hpp REQUIRED)
 
 # The page's scripts become one module, in this order, and so share their top-level names.
 set(html "${CMAKE_CURRENT_SOURCE_DIR}/html")
-set(scripts dom tooltip format tables chart timeline_tracks timeline ownership summary steps course flame
+set(scripts dom tooltip format tables chart timeline_tracks timeline ownership summary steps ranks course flame
             roofline kernels details main)
 list(TRANSFORM scripts REPLACE ".+" "${html}/page/\\0.js")
 add_custom_command(OUTPUT assets.cpp
@@ -50,6 +50,8 @@ add_library(utilyze_render STATIC
   report/model_json.cpp
   report/model_tables.cpp
   report/range_columns.cpp
+  report/rank_json.cpp
+  report/rank_tables.cpp
   report/recording_json.cpp
   report/recording_tables.cpp
   report/stack_leaves.cpp

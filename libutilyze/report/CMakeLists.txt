@@ -8,6 +8,7 @@ add_library(utilyze_report STATIC
   lines.cpp
   model_rows.cpp
   operator_work.cpp
+  rank_words.cpp
   report.cpp
   roofline.cpp
   selection.cpp

@@ -150,6 +150,22 @@ void add_notes_on_samples(Profile& profile, const DeviceRow& device) {
        "Record that part alone, or name the counters that you need in UTILYZE_METRICS.");
 }
 
+/// A step's transfers take about the same time in each, so what it has beyond them is waiting.
+void add_waiting(const Profile& profile, LoopRow& loop) {
+  const DeviceRow* device = profile.device(loop.device);
+  if (device == nullptr || !device->time.waiting_ns || !loop.has_all_work) {
+    return;
+  }
+  const TimeSplit& time = device->time;
+  const std::uint64_t transfer_ns = time.communication_only_ns - time.startup.communication_only_ns -
+                                    (*time.waiting_ns - time.startup.waiting_ns);
+  const double for_each_kernel_ns = share(transfer_ns, time.kernels_ns - time.startup.kernels_ns) / 100;
+  const std::uint64_t own_ns = loop.time.kernels_ns > 0
+          ? whole(for_each_kernel_ns * static_cast<double>(loop.time.kernels_ns))
+          : whole(share(transfer_ns, device->steady_span_ns()) / 100 * static_cast<double>(loop.time.span_ns()));
+  loop.time.waiting_ns = loop.time.communication_only_ns - std::min(own_ns, loop.time.communication_only_ns);
+}
+
 /// A job loads its data before it works and may linger afterwards, which only NVML can tell.
 std::uint64_t job_ns_of(const DeviceRow& device, const Recording& recording) {
   std::uint64_t from_first_to_last = device.span_ns;
@@ -203,6 +219,9 @@ void draw_conclusions(Profile& profile) {
     add_steady_counters(profile, device);
     complete_ceiling(device);
     add_notes_on_samples(profile, device);
+  }
+  for (LoopRow& loop : profile.loops) {
+    add_waiting(profile, loop);
   }
   add_coverage(profile);
 }

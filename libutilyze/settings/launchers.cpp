@@ -6,6 +6,8 @@
 
 #include "base/numbers.h"
 #include "base/run_stamp.h"
+#include <fcntl.h>
+#include "base/file.h"
 
 namespace utilyze {
 namespace {
@@ -27,12 +29,33 @@ std::string slurm_launch(const Environment& environment) {
   return step.empty() ? "" : value_of(environment, "SLURM_JOB_ID") + "." + step;
 }
 
+/// `srun --pty bash` starts a shell for each task, of which only the first has a terminal and lasts.
+/// What is typed there has the variables of task 0.
+bool is_in_srun_shell(const Environment& environment) {
+  if (!environment.contains("SLURM_PTY_PORT") || number_of(environment, "SLURM_PROCID") != 0U) {
+    return false;
+  }
+  const std::optional<std::uint32_t> pid = number_of(environment, "SLURM_TASK_PID");
+  const std::vector<std::string> task = command_of(std::to_string(pid.value_or(0)));
+  const auto is_option = [](const std::string& word) { return word.starts_with('-'); };
+  return task.empty() || (task.front().ends_with("sh") && std::all_of(task.begin() + 1, task.end(), is_option));
+}
+
 /// A batch script has SLURM_PROCID=0 and the job's SLURM_NTASKS too, but is in no step of srun.
 bool srun_started_process(const Environment& environment) {
   const std::optional<std::uint32_t> step = number_of(environment, "SLURM_STEP_ID");
   const bool in_step =
       step ? *step < kFirstSpecialStep : environment.contains("SLURM_STEP_NUM_TASKS");
-  return in_step || number_of(environment, "SLURM_PROCID") != 0U;
+  return (in_step || number_of(environment, "SLURM_PROCID") != 0U) && !is_in_srun_shell(environment);
+}
+
+// srun sets the variables of PMI and PMIx too. An mpirun in its shell sets them anew.
+bool pmi_started_process(const Environment& environment) {
+  return environment.contains("MPI_LOCALRANKID") || !is_in_srun_shell(environment);
+}
+
+bool pmix_started_process(const Environment& environment) {
+  return !value_of(environment, "PMIX_NAMESPACE").starts_with("slurm.") || !is_in_srun_shell(environment);
 }
 
 std::string torchrun_launch(const Environment& environment) {
@@ -50,7 +73,7 @@ std::string slurm_run_id(const Environment& environment, std::uint32_t world_siz
   const std::optional<std::uint32_t> step = number_of(environment, "SLURM_STEP_ID");
   const std::uint32_t tasks = number_of(environment, "SLURM_STEP_NUM_TASKS").value_or(0);
   const bool is_launch =
-      step && *step < kFirstSpecialStep && tasks > 1 && !environment.contains("SLURM_PTY_PORT") &&
+      step && *step < kFirstSpecialStep && tasks > 1 && !is_in_srun_shell(environment) &&
       (tasks == world_size || tasks == number_of(environment, "GROUP_WORLD_SIZE"));
   const std::uint32_t requeues = number_of(environment, "SLURM_RESTART_COUNT").value_or(0);
   return is_launch ? "slurm:" + slurm_launch(environment) + ":" + std::to_string(requeues) : "";
@@ -90,15 +113,16 @@ struct Launcher {
 constexpr std::array kLaunchers{
     Launcher{"RANK", "WORLD_SIZE", torchrun_launch, torchrun_run_id},
     Launcher{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", pmix_launch, pmix_run_id},
-    Launcher{"PMI_RANK", "PMI_SIZE", slurm_launch, slurm_run_id},
+    Launcher{"PMI_RANK", "PMI_SIZE", slurm_launch, slurm_run_id, "", pmi_started_process},
     Launcher{"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", slurm_launch, slurm_run_id, "SLURM_NTASKS",
              srun_started_process},
-    Launcher{"PMIX_RANK", "", pmix_launch, pmix_run_id}};
+    Launcher{"PMIX_RANK", "", pmix_launch, pmix_run_id, "", pmix_started_process}};
 
 }  // namespace
 
 void describe_launch(const Environment& environment, ProcessInfo& process) {
   process.job = job_in(environment);
+  process.array_element = array_element_in(environment);
   // `utilyze run` puts its id into the output's name, so the id reaches every process that does.
   const std::string output = value_of(environment, "UTILYZE_OUTPUT");
   process.run_id = stamp_in(std::string_view(output).substr(output.rfind('/') + 1));
@@ -123,6 +147,27 @@ std::string job_in(const Environment& environment) {
     }
   }
   return {};
+}
+
+std::string array_element_in(const Environment& environment) {
+  const std::optional<std::uint32_t> array = number_of(environment, "SLURM_ARRAY_JOB_ID");
+  const std::optional<std::uint32_t> index = number_of(environment, "SLURM_ARRAY_TASK_ID");
+  return array && index ? std::to_string(*array) + "_" + std::to_string(*index) : "";
+}
+
+bool is_in_job(const std::string& name, const std::string& job, const std::string& array_element) {
+  return name == job || name == array_element || array_element.starts_with(name + "_");
+}
+
+std::vector<std::string> command_of(const std::string& pid) {
+  constexpr std::size_t kMaxBytes = 8192;
+  const Result<File> file = File::open("/proc/" + pid + "/cmdline", O_RDONLY);
+  const std::string text = file.ok() ? file->read_at(0, kMaxBytes) : "";
+  std::vector<std::string> words;
+  for (std::size_t at = 0; at < text.size(); at += words.back().size() + 1) {
+    words.push_back(text.substr(at, text.find('\0', at) - at));
+  }
+  return words;
 }
 
 std::optional<RankOfMany> rank_of_many(const Environment& environment) {

@@ -6,6 +6,7 @@
 
 #include "settings/process_info.h"
 #include "settings/settings.h"
+#include <vector>
 
 namespace utilyze {
 
@@ -16,6 +17,15 @@ void describe_launch(const Environment& environment, ProcessInfo& process);
 
 /// The id of the batch job, or an empty string.
 std::string job_in(const Environment& environment);
+
+/// "20_3" in that element of a job array, and otherwise an empty string.
+std::string array_element_in(const Environment& environment);
+
+/// Whether a process is in the job that a user names as squeue does: "23", "20_3" or all of "20".
+bool is_in_job(const std::string& name, const std::string& job, const std::string& array_element);
+
+/// The first words of a process's command line. `pid` may be "self".
+std::vector<std::string> command_of(const std::string& pid);
 
 struct RankOfMany {
   bool first = false;

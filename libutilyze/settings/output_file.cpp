@@ -99,6 +99,7 @@ Result<OutputFile> open_special(const std::string& path) {
 }  // namespace
 
 std::string expand_placeholders(std::string_view pattern, const ProcessInfo& process) {
+  const std::string& element = process.array_element;
   std::string path;
   while (!pattern.empty()) {
     const std::string_view code = pattern.substr(0, 2);
@@ -109,8 +110,12 @@ std::string expand_placeholders(std::string_view pattern, const ProcessInfo& pro
       path += without_slashes(process.host);
     } else if (code == "%r") {
       path += std::to_string(process.rank.value_or(0));
-    } else if (code == "%j") {
+    } else if (code == "%j" || (code == "%A" && element.empty())) {
       path += process.job.empty() ? "none" : without_slashes(process.job);
+    } else if (code == "%A") {
+      path += element.substr(0, element.find('_'));
+    } else if (code == "%a") {
+      path += element.empty() ? "0" : element.substr(element.find('_') + 1);
     } else {
       path += pattern.front();
       used = code == "%%" ? 2 : 1;

@@ -19,4 +19,12 @@ ProcessInfo describe_process(const Environment& environment) {
   return info;
 }
 
+bool is_torchrun() {
+  const std::vector<std::string> words = command_of("self");
+  return words.size() > 2 &&
+         (words[1].ends_with("/torchrun") || words[1] == "torchrun" ||
+          (words[1] == "-m" &&
+           (words[2] == "torch.distributed.run" || words[2] == "torch.distributed.launch")));
+}
+
 }  // namespace utilyze

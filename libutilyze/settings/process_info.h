@@ -17,6 +17,7 @@ struct ProcessInfo {
   std::string job{};
   std::string program{};
   std::string run_id{};
+  std::string array_element{};  ///< "20_3", in a job array of Slurm.
 
   friend auto operator<=>(const ProcessInfo&, const ProcessInfo&) = default;
 
@@ -27,5 +28,8 @@ struct ProcessInfo {
 
 /// Reads only the variables that docs/recording.md lists.
 ProcessInfo describe_process(const Environment& environment);
+
+/// Whether this process is torchrun itself, which starts CUDA only to count the GPUs.
+bool is_torchrun();
 
 }  // namespace utilyze

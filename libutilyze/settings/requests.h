@@ -9,7 +9,8 @@ namespace utilyze::request {
 /// Each process listens on a name that begins so.
 inline constexpr std::string_view kSocketPrefix = "utilyze-requests/";
 
-/// The process greets with its host, its program, its job and its rank.
+/// The process greets with its host, its program, its job, its rank, and its element of a job
+/// array.
 inline constexpr const char* kHello = "hello";
 /// The request, with its length in nanoseconds.
 inline constexpr const char* kRecord = "record";

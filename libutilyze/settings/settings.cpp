@@ -287,6 +287,9 @@ Environment current_environment() {
 
 Settings parse_settings(const Environment& environment) {
   Settings settings;
+  if (environment.contains("SLURM_ARRAY_TASK_ID")) {
+    settings.output = "trace.%A_%a.bin";  // An array's elements run side by side in one folder.
+  }
   for (const auto& [name, value] : environment) {
     const Variable* variable =
         name.starts_with("UTILYZE_") && !value.empty() ? nearest_variable(name) : nullptr;

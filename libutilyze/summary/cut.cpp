@@ -178,6 +178,7 @@ void cut_to_size(Profile& profile) {
     keep_largest(
         profile.notices, [](const NoticeRow& notice) { return !notice.device; }, kStoredOthers);
   }
+  profile.ranks.collectives.resize(std::min(profile.ranks.collectives.size(), kStoredKernels));
   UnifiedMemory& memory = profile.unified_memory;
   std::set<const AllocationRow*> holders;
   for (const Bounce& bounce : memory.bounces) {

@@ -21,6 +21,12 @@ bool may_wait_for_other_gpus(std::string_view name, std::string_view user_patter
 /// both send and receive counts as a send.
 CollectiveOperation operation_in(std::string_view name);
 
+/// NCCL's ranges last for one call. In some traces those of its set-up lack their ends, and would
+/// hold all later work.
+constexpr bool is_left_open(const Range& range) {
+  return range.unfinished && (range.domain == "NCCL" || range.name.starts_with("nccl"));
+}
+
 constexpr bool is_message(CollectiveOperation operation) {
   return operation == CollectiveOperation::kSend || operation == CollectiveOperation::kReceive;
 }

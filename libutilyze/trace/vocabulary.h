@@ -43,7 +43,7 @@ inline constexpr std::string_view kBlockDomain = "utilyze.block";
 inline constexpr std::string_view kPartialBlockDomain = "utilyze.block.partial";
 
 /// The function of the frame that a host sample ends with while Python collects garbage.
-inline constexpr std::string_view kGarbageCollection = "(garbage collection)";
+inline constexpr std::string_view kCollectionFrame = "(garbage collection)";
 
 // Each list is in the order of its enumeration, whose numbers are what a trace stores.
 constexpr auto enum_names(CopyKind /*tag*/) {

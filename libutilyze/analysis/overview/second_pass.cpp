@@ -20,8 +20,8 @@ void SecondPass::read(const AnalysedTraces& traces) {
     for (const std::size_t index : group) {
       traces.readers[index]->rewind();
     }
-    read_side_by_side(traces.readers, group, [this](Time horizon, std::size_t index) {
-      const bool goes_on = advance(horizon);
+    read_side_by_side(traces.readers, group, [&](Time horizon, std::size_t index) {
+      const bool goes_on = advance(traces.on_common_clock(index, horizon));
       trace_ = index;
       return goes_on ? this : nullptr;
     });
@@ -38,9 +38,9 @@ DeviceId SecondPass::in_report(DeviceId local) {
 
 Time origin_of(const AnalysedTraces& traces) {
   FirstTimes first;
-  for (TraceReader* reader : traces.readers) {
-    const FirstTimes own = first_times_of(*reader);
-    first = {std::min(first.work, own.work), std::min(first.other, own.other)};
+  for (std::size_t trace = 0; trace < traces.readers.size(); ++trace) {
+    const FirstTimes own = first_times_of(*traces.readers[trace]);
+    first = {std::min(first.work, traces.on_common_clock(trace, own.work)), std::min(first.other, own.other)};
   }
   const Time origin = first.work != kEndOfTime ? first.work : first.other;
   return origin != kEndOfTime ? origin : 1;

@@ -18,6 +18,15 @@ struct AnalysedTraces {
   std::vector<TraceReader*> readers;
   std::vector<std::map<DeviceId, DeviceId>> device_ids;  ///< As in the report.
   std::vector<std::string> paths{};
+  // Only the timeline uses these two, and they may be empty.
+  std::vector<std::optional<std::uint32_t>> ranks{};
+  std::vector<std::int64_t> clock_offsets{};
+
+  /// A trace's time on the first rank's clock.
+  [[nodiscard]] Time on_common_clock(std::size_t trace, Time time) const {
+    const bool is_shifted = trace < clock_offsets.size() && time != 0 && time != kEndOfTime;
+    return is_shifted ? time - static_cast<Time>(clock_offsets[trace]) : time;
+  }
 };
 
 /// Both ends are part of it.

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "trace/vocabulary.h"
+#include "trace/communication.h"
 
 namespace utilyze::analysis {
 namespace {
@@ -30,15 +31,19 @@ struct Waiting : Item {
 
 class TimelinePass : public SecondPass {
  public:
-  TimelinePass(TimelineOverview& out, const std::set<DeviceId>& devices, Period period)
-      : out_(out), devices_(devices), period_(period) {}
+  TimelinePass(TimelineOverview& out, const AnalysedTraces& traces, const std::set<DeviceId>& devices, Period period)
+      : out_(out), traces_(traces), devices_(devices), period_(period) {}
 
   void on_kernel(const Kernel& record) override {
-    Label& label = kernel_labels_[record.shape];
+    auto& [label, of_rank] = kernel_labels_[record.shape];
     if (!label) {
       label = common_label(Activity::kKernel, std::string(record.shape->name));
+      of_rank = is_communication(record.shape->name) ? common_label(Activity::kCommunicating, "in a collective")
+                                                     : common_label(Activity::kComputing, "computing");
     }
-    add_work(record, label);
+    if (add_work(record, label) && trace() < traces_.ranks.size() && traces_.ranks[trace()]) {
+      add({RowKind::kRank, trace()}, record.start, record.end, of_rank);
+    }
   }
   void on_copy(const Copy& record) override {
     add_work(record,
@@ -60,6 +65,9 @@ class TimelinePass : public SecondPass {
   }
 
   void on_range(const Range& record) override {
+    if (is_left_open(record)) {
+      return;
+    }
     add_on_host(
         thread_row(record.thread), record.start, record.end, Activity::kRange,
         valid_utf8(record.name, kMaxRangeNameBytes) + (record.unfinished ? " (unfinished)" : ""));
@@ -88,7 +96,7 @@ class TimelinePass : public SecondPass {
                                  double scale) {
       if (value && has_times(record.start, record.start)) {
         add_value(in_report(record.device), key, SeriesKind::kReading,
-                  {record.start, record.start, 1, *value * scale});
+                  {common(record.start), common(record.start), 1, *value * scale});
       }
     };
     add_reading("sm_mhz", record.sm_mhz, 1);
@@ -99,7 +107,7 @@ class TimelinePass : public SecondPass {
     if (has_times(record.start, record.start) && !record.tensor && !record.failed) {
       const auto bytes = static_cast<double>(record.bytes);
       memory_changes_.push(
-          {record.start, in_report(record.device), record.released ? -bytes : bytes});
+          {common(record.start), in_report(record.device), record.released ? -bytes : bytes});
     }
   }
 
@@ -147,6 +155,8 @@ class TimelinePass : public SecondPass {
     level.since = std::max(level.since, until);
   }
 
+  [[nodiscard]] Time common(Time time) const { return traces_.on_common_clock(trace(), time); }
+
   [[nodiscard]] bool in_period(Time start, Time end) const {
     return start <= period_.end && end >= period_.start;
   }
@@ -164,13 +174,12 @@ class TimelinePass : public SecondPass {
   }
 
   template <class Work>
-  void add_work(const Work& record, const Label& label) {
+  bool add_work(const Work& record, const Label& label) {
     const DeviceId device = in_report(record.device);
-    if (devices_.contains(device) &&
-        add({RowKind::kStream, device, std::pair(trace(), record.stream)}, record.start, record.end,
-            label)) {
-      out_.last_work = std::max(out_.last_work, record.end);
-    }
+    const bool is_drawn = devices_.contains(device) &&
+        add({RowKind::kStream, device, std::pair(trace(), record.stream)}, record.start, record.end, label);
+    out_.last_work = std::max(out_.last_work, is_drawn ? common(record.end) : 0);
+    return is_drawn;
   }
 
   void add_on_host(const RowKey& key, Time start, Time end, Activity activity, std::string text) {
@@ -182,6 +191,8 @@ class TimelinePass : public SecondPass {
   }
 
   bool add(RowKey key, Time start, Time end, const Label& label) {
+    start = common(start);
+    end = common(end);
     if (!has_times(start, end) || !in_period(start, end)) {
       return false;
     }
@@ -197,9 +208,17 @@ class TimelinePass : public SecondPass {
   }
 
   /// In the first lane that is free, which for nested ranges is their depth. If none is, the last
-  /// lane merges it with what is there.
+  /// lane merges it with what is there. A rank has one lane for computing and one for collectives.
   void place(Row& row, EventBlock block) {
     std::vector<std::size_t>& lanes = row.second;
+    if (row.first.kind == RowKind::kRank) {
+      while (lanes.size() < 2) {
+        lanes.push_back(out_.blocks.add_track());
+      }
+      const std::size_t lane = lanes[block.label->activity == Activity::kComputing ? 0 : 1];
+      out_.blocks.add(lane, std::move(block));
+      return;
+    }
     const auto free = std::ranges::find_if(
         lanes, [&](std::size_t lane) { return out_.blocks[lane].back().end <= block.start; });
     const bool taken = free == lanes.end();
@@ -227,7 +246,7 @@ class TimelinePass : public SecondPass {
     const auto weight = static_cast<double>(record.end - record.start);
     for (const MetricValue& metric : record.metrics) {
       add_value(in_report(record.device), metric.key, kind,
-                {record.start, record.end, weight, metric.value});
+                {common(record.start), common(record.end), weight, metric.value});
     }
   }
 
@@ -250,6 +269,7 @@ class TimelinePass : public SecondPass {
   }
 
   TimelineOverview& out_;
+  const AnalysedTraces& traces_;
   const std::set<DeviceId>& devices_;
   Period period_;
   TimeQueue<Waiting<EventBlock, Row*>> blocks_;
@@ -258,7 +278,7 @@ class TimelinePass : public SecondPass {
   std::map<DeviceId, MemoryLevel> memory_levels_;
   std::map<std::pair<RowKind, std::size_t>, std::size_t> rows_wanted_;
   std::map<std::pair<Activity, std::string>, Label> labels_;
-  std::unordered_map<const Shape*, Label> kernel_labels_;
+  std::unordered_map<const Shape*, std::pair<Label, Label>> kernel_labels_;  // Also for its rank.
 };
 
 }  // namespace
@@ -283,7 +303,7 @@ void CounterBin::absorb(const CounterBin& later) {
 TimelineOverview timeline_overview(const AnalysedTraces& traces, const std::set<DeviceId>& devices,
                                    Period period, const TimelineLimits& limits) {
   TimelineOverview overview{Tracks<EventBlock>(limits.blocks), Tracks<CounterBin>(limits.bins)};
-  TimelinePass(overview, devices, period).read(traces);
+  TimelinePass(overview, traces, devices, period).read(traces);
   return overview;
 }
 

@@ -10,11 +10,11 @@
 
 namespace utilyze::analysis {
 
-enum class Activity : std::uint8_t { kKernel, kTransfer, kMigration, kRange, kMark, kPause };
+enum class Activity : std::uint8_t { kKernel, kTransfer, kMigration, kRange, kMark, kPause, kComputing, kCommunicating };
 
 constexpr auto enum_names(Activity /*tag*/) {
   return std::to_array<std::string_view>(
-      {"kernel", "transfer", "migration", "range", "mark", "pause"});
+      {"kernel", "transfer", "migration", "range", "mark", "pause", "computing", "communicating"});
 }
 
 struct EventLabel {
@@ -45,10 +45,10 @@ struct CounterBin {
   void absorb(const CounterBin& later);
 };
 
-enum class RowKind : std::uint8_t { kStream, kMigrations, kThread, kPauses };
+enum class RowKind : std::uint8_t { kStream, kMigrations, kThread, kPauses, kRank };
 
 constexpr auto enum_names(RowKind /*tag*/) {
-  return std::to_array<std::string_view>({"stream", "migrations", "thread", "pauses"});
+  return std::to_array<std::string_view>({"stream", "migrations", "thread", "pauses", "rank"});
 }
 
 struct RowKey {

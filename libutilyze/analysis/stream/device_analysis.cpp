@@ -38,6 +38,11 @@ constexpr double kMinBusyPct = 1;
 constexpr std::uint64_t kMaxStepsBeforeTheFirst = 2;
 constexpr std::uint64_t kMinTimedLaunches = 20;
 constexpr std::size_t kMaxDevicesWithSteps = 16;
+constexpr std::size_t kStacksOfARank = 256;
+
+std::uint16_t stream_number(std::uint64_t stream) {
+  return static_cast<std::uint16_t>(stream == 0 ? 0 : 1 + stream % 0xffff);
+}
 
 }  // namespace
 
@@ -45,7 +50,7 @@ DeviceAnalysis::DeviceAnalysis(DeviceId id, std::string host, const Device& reco
                                Registry& registry)
     : registry_(registry),
       limits_(record),
-      stream_(selection_, registry.options.keep_all_steps, rated_tensor_mhz(record.name)),
+      stream_(selection_, registry.options.keep_all_steps, rated_tensor_mhz(record.name), registry.ranks.spool),
       counters_(registry.metrics, stream_.mixer, selection_) {
   row_.id = id;
   row_.name = std::exchange(limits_.name, is_geforce(record) ? kGeForce : "");
@@ -71,7 +76,7 @@ std::uint32_t DeviceAnalysis::add_subject(SubjectResult subject, ProcessRow& pro
   return static_cast<std::uint32_t>(subjects_.size() - 1);
 }
 
-std::uint32_t DeviceAnalysis::add_shape(const Shape& shape, ProcessRow& process, bool selected) {
+std::uint32_t DeviceAnalysis::add_shape(const Shape& shape, ProcessRow& process, bool selected, std::uint16_t trace) {
   const auto [entry, is_new] = names_.try_emplace(shape.name);
   if (is_new) {
     const std::string& patterns = selection_.communication;
@@ -80,12 +85,15 @@ std::uint32_t DeviceAnalysis::add_shape(const Shape& shape, ProcessRow& process,
         (!patterns.empty() && is_communication(demangle(std::string(shape.name)), patterns));
     entry->second = {.kind = communicates ? WorkKind::kCommunication : WorkKind::kCompute,
                      .name = static_cast<std::uint32_t>(names_.size() - 1),
-                     .traits = kind_of(shape.name)};
+                     .traits = kind_of(shape.name),
+ .operation = communicates ? operation_in(shape.name) : CollectiveOperation::kUnknown};
   }
   WorkRole role = entry->second;
   role.selected = selected;
+  role.trace = trace;
   for (const Dim3 size : {shape.grid, shape.block}) {
     role.size = ((role.size * 65'599 + size.x) * 65'599 + size.y) * 65'599 + size.z;
+    role.threads *= static_cast<float>(std::clamp(1.0 * size.x * size.y * size.z, 1.0, 1e12));
   }
   role.is_tiny =
       shape.grid != Dim3{} && 1.0 * shape.grid.x * shape.grid.y * shape.grid.z <= kMaxTinyBlocks;
@@ -93,14 +101,15 @@ std::uint32_t DeviceAnalysis::add_shape(const Shape& shape, ProcessRow& process,
                      process);
 }
 
-std::uint32_t DeviceAnalysis::add_transfer(CopyKind kind, ProcessRow& process, bool selected) {
+std::uint32_t DeviceAnalysis::add_transfer(CopyKind kind, ProcessRow& process, bool selected, std::uint16_t trace) {
   // Copies to and from the host run on copy engines; the others may run on the SMs.
   const bool on_sms = kind == CopyKind::kUnknown || kind == CopyKind::kDeviceToDevice ||
                       kind == CopyKind::kPeerToPeer;
   return add_subject({.copy_kind = kind,
                       .role = {.kind = WorkKind::kTransfer,
                                .selected = selected,
-                               .uploads = kind == CopyKind::kHostToDevice},
+                               .uploads = kind == CopyKind::kHostToDevice,
+ .trace = trace},
                       .counters = {on_sms ? Geometry{} : Geometry{0, 0, 0, false}}},
                      process);
 }
@@ -129,16 +138,22 @@ SiteFlops DeviceAnalysis::flops_of(const Context& context, const WorkRole& role)
               .first->second};
 }
 
-std::uint32_t DeviceAnalysis::site_of(std::uint32_t subject, ContextId context, std::uint32_t graph,
-                                      std::uint16_t trace) {
+void DeviceAnalysis::note_line(StackId stack) {
+  if (noted_stacks_.insert(stack).second) {
+    stream_.add_line(stack, stacks_.frame(stack).function == kCollectionFrame ? kCollecting : stacks_.node(stack).line);
+  }
+}
+
+std::uint32_t DeviceAnalysis::site_of(std::uint32_t subject, ContextId context, std::uint32_t graph) {
   const auto [entry, is_new] = sites_.try_emplace({context, subject, graph}, sites_.size());
   if (is_new) {
     const StackId stack = contexts_[context].stack;
     const StackRole& role = registry_.stacks.role(stack);
     const bool compiles = role.activity == Activity::kCompiling;
+    note_line(stack);
     stream_.add_site({subject,
                       stacks_.node(stack).line,
-                      {stack, trace, compiles},
+                      {stack, subjects_[subject].role.trace, compiles},
                       role,
                       frame_of(role.position),
                       graph,
@@ -162,18 +177,17 @@ std::uint8_t DeviceAnalysis::replay_of(std::uint64_t correlation) {
 }
 
 void DeviceAnalysis::add_work(std::uint32_t subject, const Work& work, const Choice& choice,
-                              ContextId context, std::uint16_t trace) {
+                              ContextId context) {
   SubjectResult& result = subjects_[subject];
   const bool selected = result.role.selected;
   const bool is_site = context != 0 || work.graph != 0;
-  const std::uint32_t number = is_site ? site_of(subject, context, work.graph, trace) : subject;
-  const auto stream = static_cast<std::uint16_t>(work.stream == 0 ? 0 : 1 + work.stream % 0xffff);
+  const std::uint32_t number = is_site ? site_of(subject, context, work.graph) : subject;
   if (choice.starts_step) {
     stream_.add(DeviceStream::Kind::kStep, work.start, work.start + choice.starts_step->ns,
                 choice.starts_step->name);
   }
   stream_.add(
-      {work.start, work.end, number, stream, DeviceStream::Kind::kWork,
+      {work.start, work.end, number, stream_number(work.stream), DeviceStream::Kind::kWork,
        selected && choice.continues, choice.in_step, is_site, false,
        static_cast<std::uint8_t>((work.graph != 0 ? replay_of(work.correlation) : 0U) & 15U)});
   if (!selected) {
@@ -190,6 +204,12 @@ void DeviceAnalysis::add_work(std::uint32_t subject, const Work& work, const Cho
                result.role.traits.tunes || (is_site && compiling_sites_[number]));
 }
 
+void DeviceAnalysis::add_collective(const Collective& record, std::uint16_t trace) {
+  KernelCall call{record.start, stream_number(record.stream), trace, registry_.ranks.group_number(record.group), record};
+  call.call.group = {};
+  stream_.add_call(call);
+}
+
 void DeviceAnalysis::add_sample(const Sample& sample) {
   if (std::optional<SampleValues> values = counters_.add_sample(sample)) {
     stream_.add_sample(std::move(*values));
@@ -202,6 +222,7 @@ void DeviceAnalysis::add_measurement(std::uint32_t subject, const Measurement& m
 }
 
 void DeviceAnalysis::add_host_sample(const HostSample& sample, LaunchSite site) {
+  note_line(site.stack);
   stream_.add(
       {.start = sample.start,
        .end = sample.end,
@@ -278,14 +299,12 @@ std::string DeviceAnalysis::label_of(std::uint32_t subject) const {
 }
 
 // Exact measurement stalls the program, so the lengths of its steps would not be its own.
-std::vector<LoopSummary> DeviceAnalysis::find_loops() const {
+std::vector<LoopSummary> DeviceAnalysis::find_loops() {
   std::vector<LoopSummary> loops;
   const Time end = stream_.ledger.work_until();
   const bool alone = stream_.loop_finders.size() == 1;
-  for (const LoopFinder& finder : stream_.loop_finders) {
-    if (row_.stalled) {
-      break;
-    }
+  for (std::uint32_t owner = 0; owner < stream_.loop_finders.size() && !row_.stalled; ++owner) {
+    const LoopFinder& finder = stream_.loop_finders[owner];
     const LoopContext context{finder.moment(end, stream_.totals_at(end)),
                               rated_tensor_mhz(row_.name),
                               alone && !counters_.has_foreign_activity(),
@@ -296,7 +315,11 @@ std::vector<LoopSummary> DeviceAnalysis::find_loops() const {
                               stream_.ledger.tracing.error(),
                               rated_peaks(row_.name).flops_per_ns,
                               alone};
-    std::ranges::move(summarise(finder.loops(context.end), context), std::back_inserter(loops));
+    for (LoopSummary& loop : summarise(finder.loops(context.end), context)) {
+      loop.row.rank = owners_[owner]->rank;
+      loop_owners_.emplace_back(owner, loop.steady_from);
+      loops.push_back(std::move(loop));
+    }
   }
   return loops;
 }
@@ -409,6 +432,7 @@ void DeviceAnalysis::add_times() {
     loops_.push_back(std::move(loop.row));
   }
   add_lines(startup_end);
+  startup_end_ = startup_end;
 
   for (std::size_t owner = 0; owner < owners_.size(); ++owner) {
     const ProcessTime process = stream_.ledger.time_of(owner, row_);
@@ -509,6 +533,35 @@ void DeviceAnalysis::add_assessments() {
   }
 }
 
+void DeviceAnalysis::add_ranks() {
+  for (std::uint32_t owner = 0; owner < stream_.rank_logs.size(); ++owner) {
+    RankLog& log = stream_.rank_logs[owner];
+    if (!log.communicates()) {
+      continue;
+    }
+    Member member{owners_[owner], id(), Tape<StepStart>(registry_.ranks.spool), log.shares_gpu, log.is_stage()};
+    member.steady_from = steady_.steady_from != 0 || row_.time.startup_idle_ns == 0 ? steady_.steady_from : startup_end_;
+    if (const auto main = std::ranges::find(loop_owners_, owner, &std::pair<std::uint32_t, Time>::first); main != loop_owners_.end()) {
+      member.steady_from = steady_.steady_from != 0 ? std::max(main->second, steady_.steady_from) : member.steady_from;
+      member.add_steps(loops_[main - loop_owners_.begin()]);
+    }
+    member.steps.close();
+    StackSums compute;
+    for (const ContextWork& work : in_contexts_) {
+      if (const WorkRole& role = subjects_[work.subject].role; role.owner == owner && role.kind == WorkKind::kCompute) {
+        compute[contexts_[work.context].stack] += work.total_ns - std::min(work.startup_ns, work.total_ns);
+      }
+    }
+    std::vector<std::pair<StackId, std::uint64_t>> largest(compute.begin(), compute.end());
+    keep_largest(largest, [](const auto& one) { return std::pair(one.second, one.first); }, kStacksOfARank);
+    member.compute.insert(largest.begin(), largest.end());
+    const GapLog& hidden = log.hidden_gaps();
+    registry_.work.add(hidden.summary([](Time) { return true; }, true).by_stack,
+                       hidden.summary([&](Time end) { return end <= steady_.steady_from; }, false).by_stack, {});
+    registry_.ranks.add(std::move(member), log.take_tracks());
+  }
+}
+
 void DeviceAnalysis::add_to_profile() {
   Profile& profile = registry_.profile;
   if (is_amd_gpu(row_.name)) {
@@ -547,6 +600,7 @@ void DeviceAnalysis::finish() {
   add_counters();
   add_assessments();
   add_elementwise_runs();
+  add_ranks();
   add_to_profile();
 }
 

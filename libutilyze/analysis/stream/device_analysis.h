@@ -15,6 +15,7 @@
 #include "analysis/stream/registry.h"
 #include "analysis/stream/stall_log.h"
 #include "analysis/stream/startup_work.h"
+#include <absl/container/flat_hash_set.h>
 
 namespace utilyze::analysis {
 
@@ -26,13 +27,13 @@ class DeviceAnalysis {
 
   // These return a subject for add_work and add_measurement. Work that is not selected serves only
   // to solve the samples. `shape` and `process` must last until finish().
-  std::uint32_t add_shape(const Shape& shape, ProcessRow& process, bool selected);
+  std::uint32_t add_shape(const Shape& shape, ProcessRow& process, bool selected, std::uint16_t trace);
   /// A memset is of kind kUnknown.
-  std::uint32_t add_transfer(CopyKind kind, ProcessRow& process, bool selected);
+  std::uint32_t add_transfer(CopyKind kind, ProcessRow& process, bool selected, std::uint16_t trace);
 
   // All times are valid, and none lies before a horizon that was already given.
-  void add_work(std::uint32_t subject, const Work& work, const Choice& choice, ContextId context,
-                std::uint16_t trace);
+  void add_work(std::uint32_t subject, const Work& work, const Choice& choice, ContextId context);
+  void add_collective(const Collective& record, std::uint16_t trace);
   void add_sample(const Sample& sample);
   void add_measurement(std::uint32_t subject, const Measurement& measurement);
   void add_host_sample(const HostSample& sample, LaunchSite site);
@@ -59,10 +60,10 @@ class DeviceAnalysis {
  private:
   std::uint32_t add_subject(SubjectResult subject, ProcessRow& process);
   [[nodiscard]] std::string label_of(std::uint32_t subject) const;
-  [[nodiscard]] std::vector<LoopSummary> find_loops() const;
+  std::vector<LoopSummary> find_loops();
   std::uint32_t frame_of(StackId position);
-  std::uint32_t site_of(std::uint32_t subject, ContextId context, std::uint32_t graph,
-                        std::uint16_t trace);
+  std::uint32_t site_of(std::uint32_t subject, ContextId context, std::uint32_t graph);
+  void note_line(StackId stack);
   SiteFlops flops_of(const Context& context, const WorkRole& role);
   std::uint8_t replay_of(std::uint64_t correlation);
   [[nodiscard]] bool includes_startup(const std::vector<LoopSummary>& loops) const;
@@ -72,6 +73,7 @@ class DeviceAnalysis {
   void add_elementwise_runs();
   void add_counters();
   void add_assessments();
+  void add_ranks();
   void add_to_profile();
 
   Registry& registry_;
@@ -83,6 +85,8 @@ class DeviceAnalysis {
   SteadyGaps steady_;
   std::optional<Totals> before_steady_;
   std::vector<LoopRow> loops_;
+  std::vector<std::pair<std::uint32_t, Time>> loop_owners_;  // With their first steady steps.
+  Time startup_end_ = 0;
   Course course_;
   DeviceStream stream_;
   std::vector<SubjectResult> subjects_;
@@ -94,6 +98,7 @@ class DeviceAnalysis {
   // By subject and graph too.
   absl::flat_hash_map<std::tuple<ContextId, std::uint32_t, std::uint32_t>, std::uint32_t> sites_;
   std::vector<bool> compiling_sites_;
+  absl::flat_hash_set<StackId> noted_stacks_{0};
   // By the stack and the operator's name, from 1.
   absl::flat_hash_map<std::pair<StackId, std::string_view>, std::uint32_t> product_families_;
   // The first of a compiler's lines that was seen stands for all, by the frame that calls it.

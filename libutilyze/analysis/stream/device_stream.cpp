@@ -29,6 +29,7 @@ void DeviceStream::finish() {
   pass_batch(filling_, std::numeric_limits<Time>::max());
   mixer.finish();
   ledger.finish();
+  std::ranges::for_each(ranks_, &RankLog::finish);
   course_log.note(ledger.work_until(), totals_at(ledger.work_until()));
 }
 
@@ -36,6 +37,7 @@ void DeviceStream::pass_batch(Batch& batch, Time horizon) {
   for (const auto& [subject, role] : std::exchange(batch.subjects, {})) {
     while (role.owner >= loop_finders.size()) {
       loop_finders.emplace_back(frames_, keep_all_steps_);
+      rank_logs.emplace_back(spool_, lines_);
     }
     if (role.kind != WorkKind::kTransfer) {
       loop_finders[role.owner].add_shape(role, static_cast<std::uint32_t>(roles_.size()));
@@ -48,6 +50,9 @@ void DeviceStream::pass_batch(Batch& batch, Time horizon) {
   batch.sites.clear();
   frames_.insert(frames_.end(), batch.frames.begin(), batch.frames.end());
   batch.frames.clear();
+  lines_.insert(batch.lines.begin(), batch.lines.end());
+  batch.lines.clear();
+  calls_.take_in(batch.calls);
   events_.take_in(batch.events);
   samples_.take_in(batch.samples);
   readings_.take_in(batch.readings);
@@ -57,6 +62,7 @@ void DeviceStream::pass_batch(Batch& batch, Time horizon) {
     meter_.add(reading);
   });
   pass_samples(horizon);
+  calls_.take_before(horizon, [](const KernelCall& /*without its kernel*/) {});
 }
 
 void DeviceStream::pass_samples(Time until) {
@@ -87,6 +93,36 @@ void DeviceStream::pass_interruptions(Time next_work) {
     std::ranges::for_each(loop_finders, &LoopFinder::interrupt);
     return true;
   });
+}
+
+void DeviceStream::pass_to_rank(const Event& event, const WorkRole& role, LaunchSite site) {
+  RankLog& log = rank_logs[role.owner];
+  if (!log.communicates()) {
+    ranks_.push_back(&log);
+    ranks_.front()->shares_gpu = log.shares_gpu = ranks_.size() > 1;
+  }
+  std::span<const KernelCall> calls;
+  if (role.kind == WorkKind::kCommunication) {
+    calls_.take_before(event.start + 1, [&](const KernelCall& call) { current_calls_.push_back(call); });
+    std::erase_if(current_calls_, [&](const KernelCall& call) { return call.start != event.start; });
+    calls = std::ranges::stable_partition(current_calls_, [&](const KernelCall& call) {
+      return call.stream != event.stream || call.trace != role.trace;
+    });
+  }
+  site.trace = role.trace;
+  log.add_work({role, event.start, event.end, event.replay != 0 ? std::uint16_t{0} : std::max<std::uint16_t>(event.stream, 1), site, ledger.idle_ns()}, calls);
+  current_calls_.resize(current_calls_.size() - calls.size());
+}
+
+void DeviceStream::pass_to_ranks(const Event& event) {
+  for (RankLog* log : ranks_) {
+    if (event.kind == Kind::kHostSample) {
+      log->add_sample({event.start, event.end, {event.subject, event.stream, event.compiles}});
+    } else if (event.kind == Kind::kPause || event.kind == Kind::kInterruption ||
+               event.kind == Kind::kMissingWork) {
+      log->add_pause(event.start, event.end);
+    }
+  }
 }
 
 inline void DeviceStream::pass_work(const Event& event) {
@@ -125,6 +161,9 @@ inline void DeviceStream::pass_work(const Event& event) {
     }
   }
   ledger.add_work(event.start, event.end, subject, launch.compiles);
+  if (role.kind == WorkKind::kCommunication || (!ranks_.empty() && rank_logs[role.owner].communicates())) {
+    pass_to_rank(event, role, launch);
+  }
   if (!launch.compiles) {
     compilations.add_work(event.start);
     flops_.add(event.is_site ? site.flops : SiteFlops{role.traits.is_product()},
@@ -159,6 +198,9 @@ void DeviceStream::pass_events(Time until) {
   events_.take_before(until, [this](const Event& event) {
     if (mixer.cells().size() > kCellsInCache && ++passed_ % kPrefetched == 0) {
       prefetch_work();
+    }
+    if (event.kind != Kind::kWork) {
+      pass_to_ranks(event);
     }
     switch (event.kind) {
       case Kind::kWork:

@@ -20,6 +20,7 @@
 #include "base/job_queue.h"
 #include "profile/recording.h"
 #include "report/selection.h"
+#include "analysis/ranks/rank_log.h"
 
 namespace utilyze::analysis {
 
@@ -69,9 +70,10 @@ class DeviceStream {
     std::uint8_t replay : 4 = 0;  // Equal for the nodes of one launch of a graph. 0 for other work.
   };
 
-  DeviceStream(const Selection& selection, bool keep_all_steps, std::optional<double> rated_mhz)
+  DeviceStream(const Selection& selection, bool keep_all_steps, std::optional<double> rated_mhz, Spool& spool)
       : ledger(!selection.range.empty()),
         course_log(rated_mhz),
+        spool_(spool),
         selects_steps_(selection.steps.has_value()),
         keep_all_steps_(keep_all_steps || selects_steps_) {}
 
@@ -86,6 +88,8 @@ class DeviceStream {
   // So are sites, and frames from 1.
   void add_site(const Site& site) { filling_.sites.push_back(site); }
   void add_frame(const PositionFrame& frame) { filling_.frames.push_back(frame); }
+  /// Before a stack's first work or sample.
+  void add_line(StackId stack, std::uint32_t line) { filling_.lines.emplace_back(stack, line); }
 
   // In any order, but not before a horizon that was already given.
   void add(const Event& event) { filling_.events.push_back(event); }
@@ -93,6 +97,7 @@ class DeviceStream {
     add({start, end, subject, 0, kind});
   }
   void add_sample(SampleValues sample) { filling_.samples.push_back(std::move(sample)); }
+  void add_call(const KernelCall& call) { filling_.calls.push_back(call); }
   void add_reading(const ClockReading& reading) { filling_.readings.push_back(reading); }
 
   /// Nothing that starts before `horizon` is still to come.
@@ -108,6 +113,7 @@ class DeviceStream {
   ElementwiseRuns elementwise_runs;
   CompilationLog compilations;
   std::deque<LoopFinder> loop_finders;  ///< By owner.
+  std::deque<RankLog> rank_logs;  ///< So are these.
 
   /// The device's running totals at `now`, which no work that was passed on starts after.
   [[nodiscard]] Totals totals_at(Time now) const;
@@ -120,6 +126,8 @@ class DeviceStream {
     std::vector<Event> events;
     std::vector<SampleValues> samples;
     std::vector<ClockReading> readings;
+    std::vector<KernelCall> calls;
+    std::vector<std::pair<StackId, std::uint32_t>> lines;
   };
 
   void pass_batch(Batch& batch, Time horizon);
@@ -127,8 +135,11 @@ class DeviceStream {
   void pass_events(Time until);
   void prefetch_work() const;
   void pass_work(const Event& event);
+  void pass_to_rank(const Event& event, const WorkRole& role, LaunchSite site);
+  void pass_to_ranks(const Event& event);
   void pass_interruptions(Time next_work);
 
+  Spool& spool_;
   bool selects_steps_;  // If so, steps are found among all work, so that they keep their numbers.
   bool keep_all_steps_;
 
@@ -149,6 +160,10 @@ class DeviceStream {
   TimeQueue<Event> events_;
   TimeQueue<SampleValues> samples_;
   TimeQueue<ClockReading> readings_;
+  TimeQueue<KernelCall> calls_;
+  std::vector<KernelCall> current_calls_;  // Of the latest kernels, which may have the same start.
+  StackLines lines_;
+  std::vector<RankLog*> ranks_;  // Those that communicate.
   JobQueue jobs_;  // Last, as its destructor waits for them.
 };
 

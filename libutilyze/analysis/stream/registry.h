@@ -11,6 +11,8 @@
 #include "analysis/selection/range_table.h"
 #include "analysis/stream/options.h"
 #include "analysis/stream/work_sums.h"
+#include "analysis/ranks/hangs.h"
+#include "analysis/ranks/matching.h"
 
 namespace utilyze::analysis {
 
@@ -29,6 +31,8 @@ struct Registry {
   MetricTable metrics;
   RangeTable ranges{profile.work.contexts.ranges, profile.work.contexts.operators};
   StackTable stacks{profile.work.contexts.stacks, options.selection.own};
+  Matching ranks;
+  HangFinder hangs;
   std::map<std::string, std::weak_ptr<DeviceAnalysis>> devices;  ///< They live in their feeds.
   DeviceNumbers device_numbers;
 

@@ -5,6 +5,7 @@
 #include "base/arithmetic.h"
 #include "trace/losses.h"
 #include "trace/vocabulary.h"
+#include "trace/communication.h"
 
 namespace utilyze::analysis {
 namespace {
@@ -101,6 +102,7 @@ void TraceFeed::finish_devices() {
     return;
   }
   unified_memory_ = replay_.finish();
+  registry_.hangs.add(std::exchange(last_calls_, {}), processes_[first_owner_.process]);
   registry_.warm_up_dropped_kernels |= selector_->dropped_pct() >= kNoteworthyPct;
   for (auto& [id, local] : devices_) {
     local.analysis->finish();
@@ -111,7 +113,6 @@ void TraceFeed::finish_devices() {
 }
 
 void TraceFeed::finish() {
-  finish_devices();
   Profile& profile = registry_.profile;
   if (!complete_) {
     profile.complete = false;
@@ -193,8 +194,8 @@ std::uint32_t TraceFeed::subject_of(LocalDevice& local, const SubjectKey& key) {
   if (is_new) {
     entry->second =
         key.shape == nullptr
-            ? local.analysis->add_transfer(key.kind, processes_[key.process], key.selected)
-            : local.analysis->add_shape(*key.shape, processes_[key.process], key.selected);
+            ? local.analysis->add_transfer(key.kind, processes_[key.process], key.selected, static_cast<std::uint16_t>(position_))
+            : local.analysis->add_shape(*key.shape, processes_[key.process], key.selected, static_cast<std::uint16_t>(position_));
   }
   if (id < kMaxCachedShapes) {
     latest.resize(std::max<std::size_t>(latest.size(), id + 1));
@@ -257,8 +258,7 @@ void TraceFeed::accept(const Work& work, const Choice& choice) {
   const bool selected = choice.selected && owner.selected;
   LocalDevice& local = device(work.device);
   local.analysis->add_work(subject_of(local, {work.shape, owner.process, work.kind, selected}),
-                           work, choice, context_of(work, choice),
-                           static_cast<std::uint16_t>(position_));
+                           work, choice, context_of(work, choice));
   if (selects_stalls_ && work.shape != nullptr && owner.selected) {
     local.analysis->stalls().add_launch(work.shape->name, work.start, work.end, selected);
   }
@@ -352,7 +352,7 @@ void TraceFeed::on_measurement(const Measurement& record) {
 }
 
 void TraceFeed::on_range(const Range& record) {
-  if (has_selected_owner_ && has_times(record.start, record.end)) {
+  if (has_selected_owner_ && !is_left_open(record) && has_times(record.start, record.end)) {
     if (const std::optional<std::uint32_t> name =
             selector_->ranges.add(record, facts_.has_launches);
         name && record.end - record.start >= kMinRangeNs &&
@@ -391,6 +391,16 @@ void TraceFeed::on_timed_launch(const TimedLaunch& record) {
       local.analysis->add_timed_launch(record);
     }
   }
+}
+
+void TraceFeed::on_collective(const Collective& record) {
+  if (const LocalDevice& local = device(record.device); local.selected && has_times(record.start, record.start)) {
+    local.analysis->add_collective(record, static_cast<std::uint16_t>(position_));
+  }
+}
+
+void TraceFeed::on_last_call(const LastCall& record) {
+  last_calls_.add(record, frames_.resolve(record.stack).stack);
 }
 
 void TraceFeed::on_allocation(const Allocation& record) {

@@ -52,6 +52,8 @@ class TraceFeed final : public Visitor, SelectedWork {
   void on_frame(const Frame& record) override { frames_.add(record); }
   void on_host_sample(const HostSample& record) override;
   void on_timed_launch(const TimedLaunch& record) override;
+  void on_collective(const Collective& record) override;
+  void on_last_call(const LastCall& record) override;
   void on_allocation(const Allocation& record) override;
   void on_um_allocation(const UmAllocation& record) override;
   void on_um_free(const UmFree& record) override;
@@ -114,6 +116,7 @@ class TraceFeed final : public Visitor, SelectedWork {
   std::deque<ProcessRow> processes_{ProcessRow{}};
   std::vector<NoticeRow> notices_;
   Bursts bursts_;
+  LastCalls last_calls_;
   MemoryReplay replay_{options_.watched_address};
   UnifiedMemory unified_memory_;
   bool is_own_ = false;  // libutilyze recorded it.

@@ -8,8 +8,6 @@
 namespace utilyze::analysis {
 namespace {
 
-/// No launch takes this long, so the host was doing something else.
-constexpr std::uint64_t kLongGapNs = 200'000;
 /// Start-up is over within the first quarter of the launches.
 constexpr std::uint64_t kStartupFraction = 4;
 
@@ -200,7 +198,7 @@ void TimeLedger::read(Totals& totals, Time now) const {
   totals.busy = so_far(device_.any);
   totals.kernels = so_far(device_.kernels);
   totals.compute = so_far(device_.compute);
-  totals.idle = static_cast<double>(gaps_.long_ns + gaps_.short_ns + gaps_.tracing_ns);
+  totals.idle = static_cast<double>(idle_ns());
   totals.long_idle = static_cast<double>(gaps_.long_ns);
   totals.long_gaps = static_cast<double>(gaps_.long_count);
   totals.avoidable_short = static_cast<double>(gaps_.avoidable_short_ns);
@@ -235,7 +233,7 @@ Gaps TimeLedger::steady_gaps(std::size_t last) const {
 Time TimeLedger::report(DeviceRow& device, bool has_startup) const {
   const std::size_t last = has_startup ? last_of_startup() : 0;
   device.busy_ns = busy_ns();
-  device.idle_ns = gaps_.long_ns + gaps_.short_ns + gaps_.tracing_ns;
+  device.idle_ns = idle_ns();
   device.span_ns = device.busy_ns + device.idle_ns;
   device.paused_ns = paused_ns_ + missing_ns_;
   device.gaps = steady_gaps(last);

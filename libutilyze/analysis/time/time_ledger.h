@@ -14,6 +14,9 @@
 
 namespace utilyze::analysis {
 
+/// No launch takes this long, so the host was doing something else.
+inline constexpr std::uint64_t kLongGapNs = 200'000;
+
 enum class WorkKind : std::uint8_t { kCompute, kCommunication, kTransfer };
 
 struct WorkRole {
@@ -25,6 +28,9 @@ struct WorkRole {
   std::uint32_t size = 0;  ///< Equal for shapes with the same grid and block.
   bool is_tiny = false;    ///< Its grid is that of a few tokens' tensors.
   bool uploads = false;    ///< It copies from the host.
+  float threads = 1;       ///< Of one launch, if its geometry is known.
+  CollectiveOperation operation = CollectiveOperation::kUnknown;  ///< As far as its name tells.
+  std::uint16_t trace = 0;                                        ///< As in a LaunchSite.
 };
 
 enum class InGraph : std::uint8_t { kNo, kFirstNode, kLaterNode };
@@ -56,6 +62,9 @@ class TimeLedger {
   void finish() { charges_.finish(); }
 
   [[nodiscard]] std::uint64_t busy_ns() const { return device_.any.total; }
+  [[nodiscard]] std::uint64_t idle_ns() const {
+    return gaps_.long_ns + gaps_.short_ns + gaps_.tracing_ns;
+  }
   /// Fills in the members of `totals` that the work before `now` gives. Call it just before
   /// add_work().
   void read(Totals& totals, Time now) const;

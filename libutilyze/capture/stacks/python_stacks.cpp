@@ -124,7 +124,7 @@ StackId PythonStacks::with_collection(StackId stack) {
   }
   const FrameTable::Known* frame =
       inspect::SafeMemory().load<int>(collecting_flag_) == 1
-          ? frames_.location({FrameKind::kLibrary, "gc", 0, std::string(kGarbageCollection)})
+          ? frames_.location({FrameKind::kLibrary, "gc", 0, std::string(kCollectionFrame)})
           : nullptr;
   return frame == nullptr ? stack : frames_.push(stack, *frame);
 }

@@ -77,9 +77,8 @@ Result<Database> Database::open(const File& file) {
 }
 
 Result<Database> Database::open(InputStream& in) {
-  const char* variable = std::getenv("TMPDIR");
-  const std::string folder = variable != nullptr && *variable != '\0' ? variable : "/tmp";
-  std::string path = folder + "/utilyze-XXXXXX";
+  std::string path = temporary_name();
+  const std::string folder = path.substr(0, path.rfind('/'));
   const File file(mkstemp(path.data()));
   if (file.descriptor() < 0) {
     return errno_status("cannot be unpacked into " + folder + " (TMPDIR)");

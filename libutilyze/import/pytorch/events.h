@@ -17,6 +17,9 @@ Category category_of(const chrome::Fields& event);
 Shape shape_of(const chrome::Fields& event);
 Copy copy_of(const chrome::Fields& event);
 
+/// What PyTorch says of a communication kernel, from 2.2 on.
+std::optional<Collective> collective_of(const chrome::Fields& event);
+
 /// The start and the end, in nanoseconds on the profiler's clock.
 std::pair<std::optional<std::int64_t>, std::optional<std::int64_t>> times_of(
     const chrome::Fields& event);

@@ -147,6 +147,12 @@ class TraceListener : public chrome::Listener {
     work.graph = narrow<std::uint32_t>(event.number("args/graph id")).value_or(0);
     const auto [start, end] = pytorch::times_of(event);
     events_.add_work(work, device, start, end);
+    if (std::optional<Collective> collective = pytorch::collective_of(event);
+        collective && device && start > 0 && end >= start) {
+      collective->device = *device;
+      collective->stream = work.stream;
+      events_.add(*collective, start, end);
+    }
   }
 
   EventSpool events_;

@@ -21,8 +21,7 @@ std::string scratch_pattern(const std::string& output) {
     // SQLite may take a name that begins with "file:" for a URI.
     return (output.starts_with('/') ? "" : "./") + output + ".XXXXXX";
   }
-  const char* folder = std::getenv("TMPDIR");
-  return std::string(folder != nullptr && *folder != '\0' ? folder : "/tmp") + "/utilyze-XXXXXX";
+  return temporary_name();
 }
 
 /// SQLite takes only a name, under which another user may have put something else by then.

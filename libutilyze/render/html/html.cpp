@@ -10,6 +10,7 @@
 #include "render/html/markup.h"
 #include "render/html/page_data.h"
 #include "render/memory/memory_document.h"
+#include "render/format/table.h"
 
 namespace utilyze::render {
 namespace {
@@ -34,8 +35,28 @@ ChartFrame frame_of(const analysis::AnalysedTraces& traces, const Selection& sel
   };
   frame.period = {selection.from_ns ? at(*selection.from_ns) : 0,
                   at(selection.until_ns.value_or(analysis::kEndOfTime))};
-  std::ranges::transform(traces.paths, std::back_inserter(frame.traces), file_name);
+  for (std::size_t trace = 0; trace < traces.paths.size(); ++trace) {
+    const std::optional<std::uint32_t> rank = trace < traces.ranks.size() ? traces.ranks[trace] : std::nullopt;
+    frame.traces.push_back(rank ? "Rank " + std::to_string(*rank) : file_name(traces.paths[trace]));
+  }
   return frame;
+}
+
+/// A selection's times are on each trace's own clock, so those are then left as they are.
+void add_ranks(const Report& report, bool shifts_clocks, analysis::AnalysedTraces& traces) {
+  std::multimap<std::string_view, const ProcessRow*> by_path;
+  std::map<std::string_view, std::int64_t> by_host;
+  for (const ProcessRow& process : report.processes) {
+    if (process.rank && !process.gpus.empty()) {
+      by_path.emplace(process.path, &process);
+      by_host.try_emplace(process.host, shifts_clocks ? process.clock_offset_ns : 0);
+    }
+  }
+  for (const std::string& path : by_path.size() > 1 ? traces.paths : std::vector<std::string>()) {
+    const ProcessRow* process = by_path.count(path) == 1 ? by_path.find(path)->second : nullptr;
+    traces.ranks.push_back(process == nullptr ? std::nullopt : process->rank);
+    traces.clock_offsets.push_back(process == nullptr ? 0 : by_host.at(process->host));
+  }
 }
 
 std::string title_of(const Report& report, const std::vector<import::Input>& inputs) {
@@ -47,6 +68,12 @@ std::string title_of(const Report& report, const std::vector<import::Input>& inp
 
 std::set<DeviceId> devices_to_draw(const Report& report) {
   std::set<DeviceId> devices;
+  for (const LateRank& late : first_of(report.ranks.lateness.ranks, kMaxTimelineDevices / 4)) {
+    const auto process = std::ranges::find(report.processes, late.rank, &ProcessRow::rank);
+    if (process != report.processes.end() && !process->gpus.empty()) {
+      devices.insert(process->gpus.front().device);
+    }
+  }
   for (const DeviceRow& device : report.devices) {
     const Processor gpu = Processor::gpu(device.id);
     const auto involves_it = [&](const auto& row) { return row.from == gpu || row.to == gpu; };
@@ -74,7 +101,8 @@ void write_memory_chart(const Report& report, const analysis::AnalysedTraces& tr
 
 void write_html_report(const Report& report, std::vector<import::Input>& inputs,
                        const Selection& selection, std::optional<Time> origin, std::ostream& out) {
-  const analysis::AnalysedTraces traces = traces_of(report, inputs);
+  analysis::AnalysedTraces traces = traces_of(report, inputs);
+  add_ranks(report, !selection.cuts_by_time(), traces);
   const Time first_work = analysis::origin_of(traces);
   ChartFrame frame = frame_of(traces, selection, origin.value_or(first_work));
   begin_page(title_of(report, inputs), incomplete_warning(report), out);
@@ -84,7 +112,7 @@ void write_html_report(const Report& report, std::vector<import::Input>& inputs,
   // Pages may move before the first work, but the timeline begins with it.
   frame.period.start = std::max(frame.period.start, first_work);
   for (import::Input& input : inputs) {
-    analysis::narrow_to_work(input.reader, frame.period.start, frame.period.end);
+    analysis::narrow_to_work(input.reader, selection.cuts_by_time() ? frame.period.start : 0, frame.period.end);
   }
   write_data(
       "timeline", "text/plain",

@@ -137,6 +137,7 @@ std::string report_data(const Report& report, Time origin, std::size_t max_bytes
             {"losses", list_of(report.losses, in_words)},
             {"notices", list_of(report.notices, in_words)},
             {"step_charts", step_charts(report, origin)},
+            {"late_map", late_map(report)},
             {"flame", flame_data(report)},
             {"left_out", Json::object()}};
   if (report.amd_only) {

@@ -1,4 +1,4 @@
-// The chart of step times, as data for the page's script.
+// The chart of step times and the map of late ranks, as data for the page's script.
 #include "render/html/page_data.h"
 
 #include <algorithm>
@@ -6,6 +6,7 @@
 
 #include "render/format/table.h"
 #include "report/units.h"
+#include "report/rank_words.h"
 
 namespace utilyze::render {
 namespace {
@@ -18,7 +19,9 @@ constexpr std::size_t kMaxBars = 300;
 Json step_charts(const Report& report, Time origin) {
   Json charts = Json::array();
   for (const LoopRow& loop : first_of(report.loops, kMaxCharts)) {
-    if (loop.steps.empty()) {
+    // The ranks of one job have the same steps.
+    const LoopRow& first = report.loops.front();
+    if (loop.steps.empty() || (loop.rank != first.rank && report.ranks.are_matched())) {
       continue;
     }
     const std::size_t per_bar = (loop.steps.size() + kMaxBars - 1) / kMaxBars;
@@ -39,6 +42,30 @@ Json step_charts(const Report& report, Time origin) {
          {"bars", std::move(bars)}});
   }
   return charts;
+}
+
+Json late_map(const Report& report) {
+  const Lateness& lateness = report.ranks.lateness;
+  const LateMap& map = lateness.map;
+  const auto cell_json = [&](const LateCell& cell) {
+    const auto step = std::ranges::lower_bound(lateness.steps, cell.step, {}, &LateStep::step);
+    Json why;
+    if (step != lateness.steps.end() && step->step == cell.step && step->rank == cell.rank) {
+      why = std::string(cause_in_words(step->cause)) +
+            (step->lines.empty() ? "" : ": " + report.lines.place(step->lines.front().at));
+    }
+    return Json{cell.row, cell.column, cell.rank, cell.step, cell.ns, why};
+  };
+  if (map.cells.empty()) {
+    return {};
+  }
+  return {{"noun", report.ranks.are_gpus ? "GPU" : "Rank"},
+          {"first_ranks", map.first_ranks},
+          {"last_rank", map.last_rank},
+          {"steps_per_column", map.steps_per_column},
+          {"step_count", map.step_count},
+          {"step_ns", whole(lateness.step_ns.value().value_or(0))},
+          {"cells", list_of(map.cells, cell_json)}};
 }
 
 }  // namespace utilyze::render

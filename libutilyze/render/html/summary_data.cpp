@@ -46,7 +46,8 @@ Json parts_json(const DeviceRow& device) {
     add("kernels", is_amd_gpu(device.name) ? "Kernels" : "Kernels, with unknown use of the SMs",
         time.kernels_ns);
   }
-  add("communication", "Communication only", time.communication_only_ns);
+  add("communication", "Communication only", time.communication_only_ns - time.waiting_ns.value_or(0));
+  add("waiting", "Waiting for other ranks", time.waiting_ns.value_or(0));
   add("copies", "Copies only", time.copies_only_ns);
   add("idle", time.startup.idle_ns > 0 ? "Idle after start-up" : "Idle",
       device.idle_ns - time.startup.idle_ns);
@@ -114,8 +115,8 @@ void add_summary(const Report& report, Json& page) {
   page["findings"] = list_of(report.findings, [&](const Finding& finding) {
     Json json = finding_json(finding);
     json["stake"] =
-        finding.is_about_memory()
-            ? "memory"
+        finding.has_no_cost()
+            ? std::string(finding.id == "hang" ? "stuck" : "memory")
             : fmt::format("{}{} ({:.0f}%)", finding.source == Source::kBound ? "up to " : "",
                           page_duration(finding.cost_ns), finding.share_pct);
     if (!finding.lines.empty()) {

@@ -71,7 +71,7 @@ Columns<RangeRow> range_columns(const Report& report);
 // device_columns.cpp
 Columns<DeviceRow> device_columns(const Report& report);
 Columns<DeviceRow> time_split_columns(const Report& report);
-Columns<ProcessOnGpu> process_columns();
+Columns<ProcessOnGpu> process_columns(const Report& report);
 Columns<TransferRow> transfer_columns();
 
 /// Those of the first `top`, or of all for 0, that had any work.

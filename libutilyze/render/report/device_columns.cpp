@@ -85,6 +85,11 @@ Cell part_of_span(const DeviceRow& device, std::uint64_t nanoseconds, std::strin
   return Cell(nanoseconds).with_text(marked_percent(mark, pct) + "%").with_order(pct);
 }
 
+/// Without one, a column is only in CSV.
+std::string waiting_heading(const Report& report, const char* heading) {
+  return std::ranges::any_of(report.ranks.collectives, &CollectiveRow::matched_count) ? heading : "";
+}
+
 bool sms_are_bounded(const TimeSplit& time) {
   return time.source.main() == Source::kBound && time.kernels_ns > 0;
 }
@@ -155,9 +160,16 @@ Columns<DeviceRow> time_split_columns(const Report& report) {
       {{.key = "communication_only_ns", .heading = "Comm. only", .kind = Kind::kDuration},
        [](const Row& row) {
          const std::uint64_t alone_ns = row.time.communication_only_ns;
-         return row.time.communication_ns > 0 ? part_of_span(row, alone_ns)
-                                              : Cell(alone_ns).with_text("n/a");
+         if (row.time.communication_ns == 0) {
+           return Cell(alone_ns).with_text("n/a");
+         }
+         // People's columns add up, but the key keeps its meaning.
+         Cell cell = part_of_span(row, alone_ns - row.time.waiting_ns.value_or(0));
+         cell.value = alone_ns;
+         return cell;
        }},
+      {{.key = "waiting_ns", .heading = waiting_heading(report, "Waiting"), .kind = Kind::kDuration, .description = "In collectives, for other ranks"},
+       [](const Row& row) { return row.time.waiting_ns ? part_of_span(row, *row.time.waiting_ns) : Cell(); }},
       {{.heading = report.amd_only ? "Computing" : "", .kind = Kind::kDuration},
        [](const Row& row) { return part_of_span(row, row.time.kernels_ns); }},
       {{.key = "sms_empty_ns",
@@ -215,8 +227,11 @@ Columns<DeviceRow> device_columns(const Report& report) {
   return columns;
 }
 
-Columns<ProcessOnGpu> process_columns() {
+Columns<ProcessOnGpu> process_columns(const Report& report) {
   using Work = ProcessTime;
+  const auto if_matched = [](std::uint64_t Work::* part) {
+    return [part](const Work& time) { return time.is_matched ? Cell(time.*part) : Cell(); };
+  };
   const Columns<ProcessRow> identity{
       {{.key = "pid", .heading = "Process", .kind = Kind::kName},
        [](const ProcessRow& row) { return Cell(row.known_pid()).with_text(label_of(row)); }},
@@ -230,9 +245,9 @@ Columns<ProcessOnGpu> process_columns() {
       {{.key = "device", .heading = "GPU", .kind = Kind::kTag}, &Work::device},
       {{.key = "kernel_count", .heading = "Kernels", .kind = Kind::kCount}, &Work::kernel_count},
       {{.key = "span_ns", .heading = "Span", .kind = Kind::kDuration}, &Work::span_ns},
-      {{.key = "busy_ns", .kind = Kind::kDuration}, &Work::busy_ns},
-      {{.heading = "Busy", .kind = Kind::kPercent},
-       [](const Work& time) { return share(time.busy_ns, time.span_ns); }},
+      {{.key = "busy_ns", .kind = Kind::kDuration}, &Work::working_ns},
+      {{.heading = "Busy", .kind = Kind::kPercent, .description = "Anything ran, other than a collective that waits for other ranks"},
+       [](const Work& time) { return share(time.working_ns(), time.span_ns); }},
       {{.key = "compute_ns", .heading = "Compute", .kind = Kind::kDuration}, &Work::compute_ns},
       {{.key = "communication_ns", .heading = "Comm.", .kind = Kind::kDuration},
        [](const Work& time) {
@@ -249,6 +264,8 @@ Columns<ProcessOnGpu> process_columns() {
                     ? Cell(100 - share(time.exposed_communication_ns, time.communication_ns))
                     : Cell().with_text("n/a");
        }},
+      {{.key = "collective_wait_ns", .heading = waiting_heading(report, "Waited"), .kind = Kind::kDuration, .description = "How long it waited for other ranks"}, if_matched(&Work::wait_ns)},
+      {{.key = "late_ns", .heading = waiting_heading(report, "Late"), .kind = Kind::kDuration, .description = "How long the others waited for it"}, if_matched(&Work::late_ns)},
   };
   Columns<ProcessOnGpu> columns;
   append_columns(columns, identity, [](const ProcessOnGpu& row) { return row.process; });

@@ -123,6 +123,7 @@ Json time_json(const DeviceRow& device) {
           {"sms_at_work_ns", or_null(at_work)},
           {"source", at_work ? Json(name_of(time.source.main())) : Json()},
           {"communication_ns", time.communication_ns},
+          {"waiting_ns", or_null(time.waiting_ns)},
           {"startup_idle_ns", time.startup_idle_ns},
           {"idle_before_steady_ns", time.startup.idle_ns},
           {"tracing_idle_ns", device.gaps.tracing_ns},
@@ -224,6 +225,9 @@ Json group_json(const Report& report, const Dimension& dimension, const GroupRow
 }
 
 Json process_json(const ProcessRow& row) {
+  const auto if_matched = [&](std::uint64_t ProcessTime::* part) {
+    return std::ranges::any_of(row.gpus, &ProcessTime::is_matched) ? Json(total_of(row.gpus, part)) : Json();
+  };
   return {{"path", row.path},
           {"pid", or_null(row.known_pid())},
           {"host", or_null(row.host)},
@@ -233,10 +237,11 @@ Json process_json(const ProcessRow& row) {
           {"devices", list_of(row.gpus, [](const ProcessTime& time) { return time.device; })},
           {"kernel_count", total_of(row.gpus, &ProcessTime::kernel_count)},
           {"span_ns", total_of(row.gpus, &ProcessTime::span_ns)},
-          {"busy_ns", total_of(row.gpus, &ProcessTime::busy_ns)},
+          {"busy_ns", total_of(row.gpus, &ProcessTime::working_ns)},
           {"compute_ns", total_of(row.gpus, &ProcessTime::compute_ns)},
           {"communication_ns", total_of(row.gpus, &ProcessTime::communication_ns)},
-          {"exposed_communication_ns", total_of(row.gpus, &ProcessTime::exposed_communication_ns)}};
+          {"exposed_communication_ns", total_of(row.gpus, &ProcessTime::exposed_communication_ns)},
+ {"collective_wait_ns", if_matched(&ProcessTime::wait_ns)}, {"late_ns", if_matched(&ProcessTime::late_ns)}};
 }
 
 Json transfer_json(const Report& report, const TransferRow& row) {
@@ -285,6 +290,7 @@ Json loop_json(const Report& report, const LoopRow& loop, bool list_steps) {
   };
   Json object{
       {"device", loop.device},
+      {"rank", or_null(loop.rank)},
       {"kind", name_of(loop.kind)},
       {"source", name_of(loop.source)},
       {"marker", or_null(loop.marker)},
@@ -303,6 +309,7 @@ Json loop_json(const Report& report, const LoopRow& loop, bool list_steps) {
       {"gpu_ns", loop.gpu_ns},
       {"kernel_count", loop.kernel_count},
       {"time", split_json(loop.time)},
+      {"waiting_ns", or_null(loop.time.waiting_ns)},
       {"all_work", loop.has_all_work},
       {"sm_active_pct", rounded_or_null(loop.sm_active_pct)},
       {"flops_pct", rounded_or_null(loop.flops_pct)},
@@ -363,8 +370,7 @@ Json main_figures(Json row) {
                                                           "busy_ns",
                                                           "idle_ns",
                                                           "busy_pct",
-                                                          "stall_samples",
-                                                          "sizes",
+                                                          "stall_samples", "sizes", "operation", "rank", "ranks", "compute_ns", "transfer_ns", "wait_ns", "bus_gb_per_s",
                                                           "flops_pct",
                                                           "limit",
                                                           metric::kSmActive,
@@ -456,6 +462,10 @@ void write_json(const Report& report, const View& view, std::ostream& out) {
                   });
     }
   }
+  add_figures("collectives", report.ranks.collectives, collective_json);
+  add_figures("stages", report.ranks.stages, stage_json);
+  document["lateness"] = lateness_json(report.ranks.lateness, view.is_brief ? view.top : 0, view.by == "step");
+  add_table("hangs", report.ranks.hangs, hang_json);
   add_figures("transfers", report.transfers, transfer_json);
   document["unified_memory"] = memory_totals_json(report.unified_memory);
   document["findings"] = list_of(report.findings, finding_json);

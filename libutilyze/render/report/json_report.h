@@ -20,6 +20,13 @@ void add_counters(const Report& report, const Counters& counters, Json& object);
 /// `key` names the amount.
 Json shares_json(const std::vector<LineShare>& lines, const char* key);
 
+// rank_json.cpp
+Json collective_json(const Report& report, const CollectiveRow& row);
+/// With the first `top` late ranks, or all for 0.
+Json lateness_json(const Lateness& lateness, std::size_t top, bool list_steps);
+Json stage_json(const Report& report, const Stage& stage);
+Json hang_json(const Hang& hang);
+
 // model_json.cpp
 Json operator_json(const Report& report, const OperatorRow& row);
 Json layer_json(const Report& report, const LayerRow& row, bool has_memory);

@@ -11,6 +11,7 @@
 #include "render/report/recording_tables.h"
 #include "report/units.h"
 #include "trace/vocabulary.h"
+#include "report/rank_words.h"
 
 namespace utilyze::render {
 namespace {
@@ -20,6 +21,14 @@ constexpr double kMostWorkPct = 80;
 /// The step without the profiler is given if it is shorter by more than this.
 constexpr double kMinTracingPct = 3;
 constexpr std::size_t kMaxGraphs = 8;
+
+/// Ranks agree if their steps differ by less than this.
+constexpr double kSameStepPct = 5;
+
+/// One loop, or the mean of those of ranks that agree.
+struct JobLoop : LoopRow {
+  std::vector<std::uint32_t> ranks{};
+};
 
 struct StepOfLoop {
   const LoopRow* loop = nullptr;
@@ -38,14 +47,63 @@ Cell energy_cell(const LoopRow& loop) {
                                                 : fmt::format("{:.3g}J", joules));
 }
 
-Columns<LoopRow> loop_columns(const Report& report) {
-  using Row = LoopRow;
-  const bool several_gpus = report.devices.size() > 1;
+void join(JobLoop& sum, const LoopRow& more) {
+  const Weights weights{sum.ranks.size(), 1};
+  const auto average = [&](std::uint64_t& mean, std::uint64_t value) {
+    mean = whole(weights.mean(static_cast<double>(mean), static_cast<double>(value)));
+  };
+  for (const auto part : {&StepSplit::idle_ns, &StepSplit::copies_only_ns, &StepSplit::communication_only_ns, &StepSplit::kernels_ns, &StepSplit::missing_ns}) {
+    average(sum.time.*part, more.time.*part);
+  }
+  if (sum.time.waiting_ns) {
+    average(*sum.time.waiting_ns, more.time.waiting_ns.value_or(0));
+  }
+  for (const auto part : {&LoopRow::sm_active_pct, &LoopRow::flops_pct, &LoopRow::flops, &LoopRow::energy_j}) {
+    sum.*part = weights.mean(sum.*part, more.*part);
+  }
+  for (const auto part : {&LoopRow::p95_ns, &LoopRow::max_ns, &LoopRow::count}) {
+    sum.*part = std::max(sum.*part, more.*part);
+  }
+}
+
+std::vector<JobLoop> loops_of_the_job(const Report& report) {
+  std::vector<JobLoop> rows;
+  for (const LoopRow& loop : report.loops) {
+    const auto same = std::ranges::find_if(rows, [&](const JobLoop& row) {
+      return loop.rank && row.rank && row.rank != loop.rank && row.kind == loop.kind && row.is_main == loop.is_main &&
+             std::abs(share(loop.median_ns, row.median_ns) - 100) < kSameStepPct;
+    });
+    JobLoop& row = same != rows.end() ? *same : rows.emplace_back(JobLoop{loop});
+    if (!row.ranks.empty()) {
+      join(row, loop);
+    }
+    if (loop.rank) {
+      row.ranks.insert(std::ranges::upper_bound(row.ranks, *loop.rank), *loop.rank);
+    }
+  }
+  return rows;
+}
+
+/// Empty if the report has one GPU, and one rank on it.
+std::string whose(const Report& report, const JobLoop& loop) {
+  if (!loop.ranks.empty() && report.processes.size() > 1 && !report.ranks.are_gpus) {
+    return "R" + ranks_in_words(report, loop.ranks).substr(1);
+  }
+  return report.devices.size() > 1 ? fmt::format("GPU {}", loop.device) : "";
+}
+
+std::uint64_t waiting_of(const StepSplit& time) {
+  return std::min(time.waiting_ns.value_or(0), time.communication_only_ns);
+}
+
+Columns<JobLoop> loop_columns(const Report& report) {
+  using Row = JobLoop;
   return {
       {{.heading = "Steady state", .kind = Kind::kName},
-       [several_gpus](const Row& row) {
+       [&report](const Row& row) {
          const std::string kind = spaced(name_of(row.kind));
-         return several_gpus ? fmt::format("GPU {} {}", row.device, kind) : kind;
+         const std::string owner = whose(report, row);
+ return owner.empty() ? kind : owner + " " + kind;
        }},
       {{.heading = "Median",
         .kind = Kind::kDuration,
@@ -63,8 +121,8 @@ Columns<LoopRow> loop_columns(const Report& report) {
        }},
       {{.heading = "Busy",
         .kind = Kind::kPercent,
-        .description = "The share of a typical step in which anything ran"},
-       [](const Row& row) { return share(row.time.busy_ns(), row.time.span_ns()); }},
+        .description = "The share of a typical step in which anything ran, other than a collective that waits"},
+       [](const Row& row) { return share(row.time.busy_ns() - waiting_of(row.time), row.time.span_ns()); }},
       {{.heading = nvidia_heading(report, "SM active"), .kind = Kind::kPercent},
        &Row::sm_active_pct},
       {{.heading = nvidia_heading(report, "FLOPs"),
@@ -93,13 +151,13 @@ Columns<StepOfLoop> step_columns(const Report& report) {
        }},
       {{.key = "duration_ns", .heading = "Time", .kind = Kind::kDuration, .sort_key = "total"},
        &Step::ns},
-      {{.key = "kernel_count", .heading = "Kernels", .kind = Kind::kCount, .sort_key = "count"},
+      {{.key = "kernel_count", .heading = "Kernels", .kind = Kind::kCount, .sort_key = "count", .drop_order = 1},
        &Step::kernel_count},
       {{.key = "kernels_ns", .heading = "Computing", .kind = Kind::kDuration},
        part(&StepSplit::kernels_ns)},
       {{.key = "communication_only_ns", .heading = "Comm. only", .kind = Kind::kDuration},
        part(&StepSplit::communication_only_ns)},
-      {{.key = "copies_only_ns", .heading = "Copies only", .kind = Kind::kDuration},
+      {{.key = "copies_only_ns", .heading = "Copies only", .kind = Kind::kDuration, .drop_order = 2},
        part(&StepSplit::copies_only_ns)},
       {{.key = "idle_ns", .heading = "Idle", .kind = Kind::kDuration}, part(&StepSplit::idle_ns)},
       {{.key = "state", .heading = "State", .kind = Kind::kTag},
@@ -108,6 +166,12 @@ Columns<StepOfLoop> step_columns(const Report& report) {
        }},
   };
   append_columns(columns, figures, [](const StepOfLoop& row) { return row.step; });
+  if (const std::vector<LateStep>& late = report.ranks.lateness.steps; !late.empty()) {
+    append_columns(columns, late_step_columns(report), [&late](const StepOfLoop& row) {
+      const auto found = std::ranges::lower_bound(late, row.step->number, {}, &LateStep::step);
+      return found != late.end() && found->step == row.step->number ? &*found : nullptr;
+    });
+  }
   return columns;
 }
 
@@ -127,7 +191,8 @@ std::string typical_step(const LoopRow& loop) {
   const StepSplit& time = loop.time;
   std::vector<std::string> parts;
   for (const auto& [ns, words] : {std::pair(time.kernels_ns, "computing"),
-                                  {time.communication_only_ns, "only communicating"},
+                                  {time.communication_only_ns - waiting_of(time), "only communicating"},
+ {waiting_of(time), "waiting for other ranks"},
                                   {time.copies_only_ns, "only copying"},
                                   {time.idle_ns, "idle"},
                                   {time.missing_ns, "not recorded"}}) {
@@ -187,14 +252,16 @@ std::string how_it_was_timed(const Report& report, const LoopRow& loop) {
 }  // namespace
 
 Listing list_loops(const Report& report, std::size_t top, Output output) {
+  const std::vector<JobLoop> loops = loops_of_the_job(report);
   Listing listing =
-      list_first(loop_columns(report), report.loops, top, output, "--format json has them all");
+      list_first(loop_columns(report), loops, top, output, "--format json has them all");
   if (report.loops.empty()) {
     listing.notes.push_back(no_loop(report));
     return listing;
   }
-  const LoopRow& main = report.loops.front();
-  const std::string where = report.devices.size() > 1 ? fmt::format("GPU {}: ", main.device) : "";
+  const JobLoop& main = loops.front();
+  const std::string owner = whose(report, main);
+  const std::string where = owner.empty() ? "" : owner + ": ";
   listing.notes.push_back({where + typical_step(main)});
   if (main.tracing && share(main.tracing->ns, main.median_ns) > kMinTracingPct) {
     listing.notes.push_back(

@@ -1,5 +1,5 @@
-// The tables that --by chooses among: one for each dimension, and those of devices, processes and
-// steps.
+// The tables that --by chooses among: one for each dimension, and those of devices, collectives,
+// processes and steps.
 #pragma once
 
 #include <cstddef>
@@ -104,6 +104,10 @@ Listing list_layers(const Report& report, const View& view, Output output);
 Listing list_operators(const Report& report, const View& view, Output output);
 /// Of the GPU that waited the longest for them.
 Listing list_compilations(const Report& report, std::size_t top, Output output);
+
+// rank_tables.cpp
+Listing list_collectives(const Report& report, const View& view, Output output);
+Columns<LateStep> late_step_columns(const Report& report);
 
 // memory_table.cpp
 /// For the first `top` devices, or all for 0.

@@ -16,6 +16,7 @@
 #include "render/report/text_summary.h"
 #include "report/units.h"
 #include "trace/unit_counters.h"
+#include "report/rank_words.h"
 
 namespace utilyze::render {
 namespace {
@@ -23,19 +24,6 @@ namespace {
 constexpr std::size_t kListedProcesses = 4;
 constexpr std::size_t kMaxSideTableRows = 8;
 constexpr std::size_t kMaxKernelsInFull = 4;
-
-/// "1, 4-7".
-std::string as_intervals(const std::vector<std::uint32_t>& ascending) {
-  std::vector<std::string> runs;
-  for (std::size_t first = 0, last = 0; first < ascending.size(); first = ++last) {
-    while (last + 1 < ascending.size() && ascending[last + 1] == ascending[last] + 1) {
-      ++last;
-    }
-    runs.push_back(first == last ? std::to_string(ascending[first])
-                                 : fmt::format("{}-{}", ascending[first], ascending[last]));
-  }
-  return fmt::to_string(fmt::join(runs, ", "));
-}
 
 void write_processes(const Report& report, TextWriter& out) {
   if (report.processes.size() > kListedProcesses) {

@@ -108,7 +108,7 @@ void write_first_fixes(const Report& report, TextWriter& out) {
       {{.heading = "Fix first"}, &Finding::id},
       {{.heading = "At stake", .kind = Kind::kDuration},
        [](const Finding& finding) {
-         return finding.is_about_memory()
+         return finding.has_no_cost()
                     ? Cell()
                     : Cell(finding.cost_ns)
                           .with_text(unless_counted(finding,
@@ -117,7 +117,7 @@ void write_first_fixes(const Report& report, TextWriter& out) {
        }},
       {{.heading = "%", .kind = Kind::kTag},
        [](const Finding& finding) {
-         return finding.is_about_memory()
+         return finding.has_no_cost()
                     ? ""
                     : unless_counted(finding, fmt::format("{:.0f}", finding.share_pct));
        }},
@@ -153,7 +153,7 @@ void write_findings(const Report& report, TextWriter& out) {
     const std::string stake =
         fmt::format(", {}{} ({:.0f}%)", finding.source == Source::kBound ? "up to " : "",
                     duration(finding.cost_ns), finding.share_pct);
-    out.item(finding.id + (finding.is_about_memory() ? "" : stake) + ": " + finding.message,
+    out.item(finding.id + (finding.has_no_cost() ? "" : stake) + ": " + finding.message,
              Tone::kHeading);
     for (const std::string& line : finding.evidence) {
       out.item(line, Tone::kPlain, 1);

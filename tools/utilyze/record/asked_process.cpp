@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "live/proc.h"
 #include "settings/requests.h"
+#include "settings/launchers.h"
 
 namespace utilyze::live {
 namespace {
@@ -72,7 +73,7 @@ void give_tags(std::vector<AskedProcess>& processes) {
 }  // namespace
 
 std::vector<AskedProcess> find_processes(const std::vector<std::uint32_t>& pids,
-                                         const std::string& job,
+                                         const std::string& job, bool is_current_job,
                                          std::vector<std::string>& complaints) {
   std::vector<AskedProcess> found;
   for (const std::string& name : listening_sockets()) {
@@ -83,6 +84,10 @@ std::vector<AskedProcess> find_processes(const std::vector<std::uint32_t>& pids,
     }
   }
   const Clock::time_point deadline = Clock::now() + kStepTimeout;
+  // The last element of an array has the array's id as its own.
+  const auto is_wanted = [&](const std::string& its_job, const std::string& element) {
+    return job.empty() || is_in_job(job, its_job, is_current_job ? "" : element);
+  };
   std::vector<AskedProcess> wanted;
   for (AskedProcess& process : found) {
     const Result<Message> hello = process.channel.receive(deadline - Clock::now());
@@ -92,11 +97,12 @@ std::vector<AskedProcess> find_processes(const std::vector<std::uint32_t>& pids,
                       .host = fields[1],
                       .rank = parse_whole<std::uint32_t>(fields[4]),
                       .job = fields[3],
-                      .program = fields[2]};
-      if (job.empty() || job == process.info.job) {
+                      .program = fields[2],
+ .array_element = fields.size() > kHelloFields ? fields[kHelloFields] : ""};
+      if (is_wanted(process.info.job, process.info.array_element)) {
         wanted.push_back(std::move(process));
       }
-    } else if (hello.ok() && (job.empty() || identify(process.info.pid).owner.job == job)) {
+    } else if (const Identity its = identify(process.info.pid); hello.ok() && is_wanted(its.owner.job, its.array_element)) {
       complaints.push_back(
           fmt::format("{} does not answer: it is stopped, or is being recorded already",
                       process.info.pid != 0 ? process.label() : "a process in another container"));

@@ -44,7 +44,7 @@ struct AskedProcess {
 /// Those on this machine that this user may ask, and that have one of `pids` or descend from one,
 /// and belong to `job`. Either may be empty. `complaints` gets those that do not answer.
 std::vector<AskedProcess> find_processes(const std::vector<std::uint32_t>& pids,
-                                         const std::string& job,
+                                         const std::string& job, bool is_current_job,
                                          std::vector<std::string>& complaints);
 
 }  // namespace utilyze::live

@@ -15,6 +15,9 @@
 #include "utilyze/record/thread_report.h"
 #include "utilyze/record/trace_paths.h"
 #include "utilyze/signals.h"
+#include "common/terminal.h"
+#include "render/report/text_summary.h"
+#include <unistd.h>
 
 namespace utilyze::live {
 namespace {
@@ -74,9 +77,13 @@ void report_on(const std::vector<AskedProcess>& processes, const std::vector<std
     }
   }
   const bool is_json = options.report.format == Format::kJson;
+  const bool hangs = !report.ranks.hangs.empty();
   if (is_json || idle.size() < processes.size()) {
     commands::write_report(report, run, options.report, std::cout);
   } else {
+    render::TextWriter writer(std::cout, text_style_for(STDOUT_FILENO));
+    report.unchecked.clear();
+    render::write_findings(report, writer);
     for (const NoticeRow& notice : report.notices) {
       if (notice.source == "activity") {
         complain(notice.message + " " + notice.fix);
@@ -85,10 +92,10 @@ void report_on(const std::vector<AskedProcess>& processes, const std::vector<std
   }
   if (!idle.empty()) {
     (is_json ? std::cerr : std::cout) << fmt::format(
-        "{}No GPU work was recorded of {}. Work that was launched earlier, such as "
-        "a collective that\nstill waits, cannot be seen. The threads are here:\n{}",
-        idle.size() < processes.size() ? "\n" : "",
+        "{}No GPU work was recorded of {}. {}The threads are here:\n{}",
+        hangs || idle.size() < processes.size() ? "\n" : "",
         idle.size() == 1 ? idle.front()->label() : fmt::format("{} processes", idle.size()),
+        hangs ? "" : "Work that was launched earlier cannot be seen, and no rank\nhere is known to have missed a collective. ",
         describe_threads(idle, options.report.selection.own));
   }
 }
@@ -128,7 +135,7 @@ int record(const RecordOptions& options) {
   const std::string job =
       options.job.empty() && options.pids.empty() ? job_in(environment) : options.job;
   std::vector<std::string> complaints;
-  std::vector<AskedProcess> processes = find_processes(options.pids, job, complaints);
+  std::vector<AskedProcess> processes = find_processes(options.pids, job, options.job.empty(), complaints);
   std::ranges::for_each(complaints, complain);
   if (processes.empty()) {
     if (complaints.empty()) {

@@ -25,6 +25,7 @@ std::string as_name_part(const std::string& text) {
 ProcessInfo for_file_names(ProcessInfo info) {
   info.host = info.host.empty() ? "unknown" : as_name_part(info.host);
   info.job = as_name_part(info.job);
+  info.array_element = as_name_part(info.array_element);
   return info;
 }
 

@@ -6,6 +6,7 @@ function reportSections(page, timelineData, memory) {
     banners(page),
     stepsSection(page, timeline?.showPeriod),
     el('div.first', timeSection(page), findingsSection(page)),
+    lateSection(page),
     courseSection(page),
     flameSection(page),
     timeline?.node,

@@ -17,10 +17,19 @@ function labelColour(activity, text, kernel) {
     }
     return `hsl(${rangeHues.get(family)} 24% 47%)`;
   }
-  return {migration: '#c9569d', pause: '#a33f3f', mark: '#d9772b'}[activity] ?? '#77808c';
+  return {
+    migration: '#c9569d',
+    pause: '#a33f3f',
+    mark: '#d9772b',
+    computing: '#3b7dd8',
+    communicating: '#a35bc0',
+  }[activity] ?? '#77808c';
 }
 
 function rowTitle(row, data) {
+  if (row.kind === 'rank') {
+    return data.traces[row.owner];
+  }
   if (row.kind === 'migrations' || row.kind === 'pauses') {
     return row.kind === 'pauses' ? 'Not recorded' : 'Migrations';
   }
@@ -31,8 +40,8 @@ function rowTitle(row, data) {
     return other.kind === row.kind && other.owner === row.owner && other.trace != null &&
         other.trace !== row.trace;
   });
-  return `${row.kind === 'stream' ? 'Stream' : 'Thread'} ${row.number}` +
-      (shared ? ' · ' + data.traces[row.trace] : '');
+  const title = `${row.kind === 'stream' ? 'Stream' : 'Thread'} ${row.number}`;
+  return shared ? `${title} · ${data.traces[row.trace]}` : title;
 }
 
 /** A panel of strips that can be folded away: one GPU's, or one trace's on the host. */
@@ -157,7 +166,12 @@ function timelineSection(data, page) {
       rows.filter(row => row.owner === owner)
           .map(row => new EventStrip(rowTitle(row, data), row, labels));
 
-  const hostRows = data.rows.filter(row => !isOnGpu(row));
+  const rankStrips = data.rows.filter(row => row.kind === 'rank')
+                         .map(row => new EventStrip(rowTitle(row, data), row, labels))
+                         .sort((a, b) => a.title.localeCompare(b.title, 'en', {numeric: true}));
+  const ranks =
+      rankStrips.length > 0 ? [new TimelineGroup(chart, 'Ranks', rankStrips, [], true)] : [];
+  const hostRows = data.rows.filter(row => !isOnGpu(row) && row.kind !== 'rank');
   const hosts = owners(hostRows).map((trace, position) => {
     const strips = stripsOf(hostRows, trace);
     const rangesTitle = page.amd_only ? 'Ranges' : 'NVTX ranges';
@@ -171,7 +185,9 @@ function timelineSection(data, page) {
     const counters = data.series.filter(series => series.device === id)
                          .map(series => new CounterStrip(series))
                          .sort((a, b) => a.order - b.order);
-    const title = deviceName(page.gpus.find(gpu => gpu.id === id) ?? {id});
+    const traces = new Set(gpuRows.filter(row => row.owner === id).map(row => row.trace));
+    const title = deviceName(page.gpus.find(gpu => gpu.id === id) ?? {id}) +
+        (ranks.length > 0 && traces.size === 1 ? ' · ' + data.traces[[...traces][0]] : '');
     return new TimelineGroup(chart, title, stripsOf(gpuRows, id), counters, position < 2);
   });
 
@@ -199,7 +215,7 @@ function timelineSection(data, page) {
   const leftOut = page.gpus.filter(({id}) => !shown.includes(id)).length;
   const node = section(
       'timeline', 'Timeline', chosen,
-      el('div.chart', chart.axis, [...gpus, ...hosts].map(group => group.node)),
+      el('div.chart', chart.axis, [...ranks, ...gpus, ...hosts].map(group => group.node)),
       el('p.note', timelineNotes(data, page, leftOut)));
   addToolbar(node, chart.toolbar);
   const showPeriod = (start, end) => {

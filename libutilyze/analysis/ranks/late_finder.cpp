@@ -1,0 +1,288 @@
+#include "analysis/ranks/late_finder.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "analysis/stacks/line_shares.h"
+#include "trace/vocabulary.h"
+
+namespace utilyze::analysis {
+namespace {
+
+/// Equal ranks differ by less than this share of the time.
+constexpr double kNoise = 0.03;
+constexpr double kMinLateNs = 50'000;
+/// Ranks on one GPU take turns of about 2 ms, and a collective takes a few of them.
+constexpr double kSharedNoiseNs = 5e6;
+/// A second rank begins an episode of its own if it is late by this share of what the first is.
+constexpr double kSecondRank = 0.25;
+/// Products keep their grid as they grow, so more work shows only in part in the threads.
+constexpr double kThreadsOfMoreWork = 0.25;
+constexpr std::uint64_t kMaxVerdicts = 4096;
+constexpr std::size_t kMapRows = 64;
+constexpr std::uint64_t kMapColumns = 160;
+/// If a rank's steady kernels explain less of its lateness, it has its extra work only at times.
+constexpr double kMinExplained = 0.5;
+
+struct KnownFrame {
+  std::string_view file;
+  std::string_view function;
+  LateCause cause;
+};
+
+constexpr auto kHostFrames = std::to_array<KnownFrame>({
+    {"", kCollectionFrame, LateCause::kGarbageCollection},
+    {"torch/serialization.py", "save", LateCause::kCheckpoint},
+    {"torch/distributed/checkpoint/", "save", LateCause::kCheckpoint},
+    {"safetensors/", "save_file", LateCause::kCheckpoint},
+    {"", "save_pretrained", LateCause::kCheckpoint},
+    {"", "save_checkpoint", LateCause::kCheckpoint},
+    {"torch/utils/data/", "", LateCause::kLoader},
+});
+
+/// The place of the least of the values, and how far it is below the mean of the others.
+template <class Rows, class ValueOf>
+std::pair<std::size_t, double> least_of(const Rows& rows, const ValueOf& value_of) {
+  const auto least = std::ranges::min_element(rows, {}, value_of);
+  const auto count = static_cast<double>(rows.size());
+  return {least - rows.begin(),
+          (total_of(rows, value_of) - count * std::invoke(value_of, *least)) / (count - 1)};
+}
+
+}  // namespace
+
+void LateFinder::Sums::add(const Sums& more, double factor) {
+  for (const auto part : {&Sums::exposed_ns, &Sums::compute_ns, &Sums::host_ns, &Sums::threads}) {
+    this->*part += factor * more.*part;
+  }
+}
+
+LateFinder::LateFinder(std::span<const Member> members, const Stacks& stacks,
+                       std::uint64_t step_count)
+    : members_(members),
+      stacks_(stacks),
+      steps_per_verdict_(1 + step_count / kMaxVerdicts),
+      map_{.steps_per_column = std::max<std::uint64_t>((step_count + kMapColumns - 1) / kMapColumns, 1),
+           .step_count = step_count},
+      rows_(members.size()) {
+  std::vector<std::uint32_t> order(members.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](std::uint32_t member) { return members[member].rank; });
+  const std::size_t per_row = (members.size() + kMapRows - 1) / kMapRows;
+  for (std::size_t place = 0; place < order.size(); ++place) {
+    map_.last_rank = members[order[place]].rank;
+    rows_[order[place]] = static_cast<std::uint32_t>(place / per_row);
+    if (place % per_row == 0) {
+      map_.first_ranks.push_back(map_.last_rank);
+    }
+  }
+}
+
+void LateFinder::add(std::span<const Present> ranks, std::uint64_t step) {
+  bool goes_on = step == step_ && std::ranges::equal(ranks, present_, {}, &Present::member);
+  if (goes_on) {
+    const auto [so_far, lead_ns] = least_of(sums_, &Sums::exposed_ns);
+    const auto [now, late_ns] = least_of(
+        ranks, [](const Present& one) { return static_cast<double>(one.arrival.exposed_ns); });
+    const double noise_ns = shares_gpu_ ? kSharedNoiseNs : kMinLateNs;
+    const double least_ns = std::max(noise_ns, kNoise * (episode_ns_ + ranks[0].arrival.window.ns));
+    goes_on = now == so_far || lead_ns < least_ns || late_ns < std::max(least_ns, kSecondRank * lead_ns);
+  }
+  if (!goes_on) {
+    end_episode();
+    step_ = step;
+    shares_gpu_ = false;
+    for (const Present& one : ranks) {
+      present_.push_back(one.member);
+      shares_gpu_ = shares_gpu_ || members_[one.member].shares_gpu;
+    }
+    sums_.resize(ranks.size());
+  }
+  episode_ns_ += ranks.front().arrival.window.ns;
+  for (auto sums = sums_.begin(); const auto& [member, arrival] : ranks) {
+    const Window& window = arrival.window;
+    sums->add({static_cast<double>(arrival.exposed_ns), window.compute_ns, window.host_ns,
+               window.threads},
+              1);
+    for (const HostShare& part : window.host) {
+      if (part.ns > 0) {
+        sums->host.add(part);
+      }
+    }
+    ++sums;
+  }
+}
+
+LateCause LateFinder::cause_of(StackId stack) const {
+  for (; stack != 0; stack = stacks_.node(stack).parent) {
+    const SourceLine& at = stacks_.frame(stack);
+    for (const KnownFrame& known : kHostFrames) {
+      if (at.function.ends_with(known.function) && at.file.find(known.file) != std::string::npos) {
+        return known.cause;
+      }
+    }
+  }
+  return LateCause::kHost;
+}
+
+void LateFinder::blame(std::size_t late, LateCause cause, StackId stack, double ns) {
+  Blame& sum = lane_blames_[{present_[late], cause}];
+  sum.ns += ns;
+  sum.stacks[stack] += whole(ns);
+  Verdict& verdict = lane_verdicts_[step_ / steps_per_verdict_];
+  verdict.ns += ns;
+  // Spread evenly, extra work still takes each rank its part.
+  const auto ranks = static_cast<double>(present_.size());
+  verdict.saving_ns += cause == LateCause::kMoreWork ? ns * (ranks - 1) / ranks : ns;
+  if (whole(ns) > verdict.worst.ns) {
+    verdict.worst = {{present_[late], cause, whole(ns)}, step_};
+    verdict.stack = stack;
+  }
+}
+
+// The lines count by what they have beyond the same line on other ranks.
+void LateFinder::blame_host(std::size_t late, double ns) {
+  HostShares excess = sums_[late].host;
+  for (HostShare& line : excess) {
+    const double of_all = total_of(sums_, [&](const Sums& sums) {
+      const auto* same = std::ranges::find(sums.host, line.line, &HostShare::line);
+      return same == sums.host.end() ? 0.0 : same->ns;
+    });
+    line.ns -= static_cast<float>(std::min<double>(
+        (of_all - line.ns) / static_cast<double>(sums_.size() - 1), line.ns));
+  }
+  const double known_ns = total_of(excess, &HostShare::ns);
+  const double scale = known_ns > ns / 2 ? ns / known_ns : 1;
+  for (const HostShare& line : excess) {
+    if (line.ns > 0) {
+      blame(late, cause_of(line.stack), line.stack, scale * line.ns);
+    }
+  }
+  if (known_ns <= ns / 2) {
+    blame(late, LateCause::kHost, 0, ns - known_ns);
+  }
+}
+
+void LateFinder::draw(const Sums& all, double floor_ns) {
+  const auto count = static_cast<double>(sums_.size());
+  for (std::size_t place = 0; step_ != 0 && place < sums_.size(); ++place) {
+    const Sums& own = sums_[place];
+    const double late_ns =
+        std::min(all.exposed_ns - count * own.exposed_ns,
+                 count * (own.compute_ns + own.host_ns) - all.compute_ns - all.host_ns) /
+        (count - 1);
+    if (late_ns >= floor_ns) {
+      const LateCell cell{rows_[present_[place]],
+                          static_cast<std::uint32_t>((step_ - 1) / map_.steps_per_column),
+                          members_[present_[place]].rank, step_, whole(late_ns)};
+      LateCell& kept = cells_[{cell.row, cell.column}];
+      kept = cell.ns > kept.ns ? cell : kept;
+    }
+  }
+}
+
+void LateFinder::end_episode() {
+  if (!sums_.empty()) {
+    const auto [late, lead_ns] = least_of(sums_, &Sums::exposed_ns);
+    Sums all;
+    for (const Sums& sums : sums_) {
+      all.add(sums, 1);
+    }
+    const Sums& own = sums_[late];
+    const auto others = static_cast<double>(sums_.size() - 1);
+    Sums excess;
+    excess.add(own, 1 + 1 / others);
+    excess.add(all, -1 / others);
+    const bool has_more_work =
+        share(excess.threads, own.threads) >
+        std::max(kThreadsOfMoreWork * share(excess.compute_ns, own.compute_ns), 1.0);
+    const double compute_ns = has_more_work || !shares_gpu_ ? excess.compute_ns : 0;
+    const double late_ns = std::min(lead_ns, compute_ns + excess.host_ns);
+    const double floor_ns = std::max(shares_gpu_ ? kSharedNoiseNs : kMinLateNs, kNoise * episode_ns_);
+    if (late_ns >= floor_ns) {
+      const double host_ns = std::clamp(excess.host_ns / (compute_ns + excess.host_ns), 0.0, 1.0) * late_ns;
+      if (host_ns > 0) {
+        blame_host(late, host_ns);
+      }
+      if (host_ns < late_ns) {
+        blame(late, has_more_work ? LateCause::kMoreWork : LateCause::kSlowerKernels, 0,
+              late_ns - host_ns);
+      }
+      draw(all, floor_ns);
+    }
+  }
+  lane_ns_ += std::exchange(episode_ns_, 0);
+  present_.clear();
+  sums_.clear();
+}
+
+void LateFinder::end_lane() {
+  end_episode();
+  compared_ns_ = std::max(compared_ns_, std::exchange(lane_ns_, 0));
+  for (const auto& [number, verdict] : std::exchange(lane_verdicts_, {})) {
+    Verdict& kept = verdicts_[number];
+    kept = verdict.ns > kept.ns ? verdict : kept;
+  }
+  for (auto& [key, blame] : std::exchange(lane_blames_, {})) {
+    if (Blame& kept = blames_[key]; blame.ns > kept.ns) {
+      kept = std::move(blame);
+    }
+  }
+}
+
+Lateness LateFinder::finish() {
+  Lateness lateness{.compared_ns = whole(compared_ns_), .map = std::move(map_)};
+  for (const auto& [number, verdict] : verdicts_) {
+    add_to(lateness.ns, whole(verdict.ns));
+    add_to(lateness.saving_ns, whole(verdict.saving_ns));
+    if (verdict.worst.step != 0) {
+      LateStep& step = lateness.steps.emplace_back(verdict.worst);
+      step.rank = members_[step.rank].rank;
+      step.lines = largest_lines(stacks_, {{verdict.stack, step.ns}});
+    }
+  }
+  const StackSums of_all = compute_of(members_);
+  for (const auto& [key, blame] : blames_) {
+    const auto [member, cause] = key;
+    LateRank row{members_[member].rank, cause, whole(blame.ns), largest_lines(stacks_, blame.stacks)};
+    if (cause == LateCause::kMoreWork) {
+      row.lines = excess_compute(stacks_, members_[member], of_all, members_.size());
+      if (static_cast<double>(total_of(row.lines, &LineShare::amount)) < kMinExplained * blame.ns) {
+        row.lines.clear();
+      }
+    }
+    lateness.ranks.push_back(std::move(row));
+  }
+  std::ranges::stable_sort(lateness.ranks, std::greater(), &LateRank::ns);
+  for (const auto& [place, cell] : cells_) {
+    lateness.map.cells.push_back(cell);
+  }
+  std::ranges::sort(lateness.map.cells, {},
+                    [](const LateCell& cell) { return std::pair(cell.row, cell.column); });
+  for (const Member& member : members_) {
+    lateness.step_ns.add(member.step_ns.value().value_or(0),
+                         member.step_ns.weight / static_cast<double>(members_.size()));
+  }
+  return lateness;
+}
+
+StackSums compute_of(std::span<const Member> members) {
+  StackSums sums;
+  for (const Member& member : members) {
+    for (const auto& [stack, ns] : member.compute) {
+      add_to(sums[stack], ns);
+    }
+  }
+  return sums;
+}
+
+std::vector<LineShare> excess_compute(const Stacks& stacks, const Member& member,
+                                      const StackSums& of_all, std::size_t count) {
+  StackSums excess;
+  for (const auto& [stack, ns] : member.compute) {
+    excess[stack] = ns - std::min((of_all.at(stack) - ns) / std::max<std::size_t>(count - 1, 1), ns);
+  }
+  return largest_lines(stacks, excess);
+}
+
+}  // namespace utilyze::analysis
