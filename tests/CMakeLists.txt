@@ -47,7 +47,7 @@ if(UTILYZE_TOOLS)
   target_compile_definitions(tools_test PRIVATE UTILYZE_REPORT="$<TARGET_FILE:utilyze::report>")
   add_dependencies(tools_test utilyze-report)
   foreach(topic analysis/accuracy analysis/causes analysis/findings analysis/lines analysis/ranges
-                analysis/model_faults analysis/operators
+                analysis/model_faults analysis/operators analysis/ranks
                 analysis/selection analysis/stack_steps analysis/startup analysis/steps gate/closed
                 gate/gate gate/lines gate/steps import/blocks import/chrome import/databases
                 import/evidence import/formats import/rocprof import/runs import/with_stack
@@ -84,9 +84,12 @@ if(UTILYZE_CAPTURE)
             capture/burst_plan_test.cpp capture/on_demand_test.cpp capture/stalls_test.cpp
             capture/cupti_releases_test.cpp capture/decode_budget_test.cpp capture/files_test.cpp
             capture/sample_checks_test.cpp capture/controller_test.cpp
-            capture/takeover_test.cpp capture/watch_budget_test.cpp
+            capture/collectives_test.cpp capture/takeover_test.cpp capture/watch_budget_test.cpp
             capture/tracing_test.cpp capture/unified_memory_test.cpp capture/window_test.cpp
     LIBRARIES injection_support utilyze_capture)
+
+  add_executable(collective_cost bench/collective_cost.cpp)
+  target_link_libraries(collective_cost PRIVATE injection_support GTest::gtest_main)
 
   if(UTILYZE_TOOLS)
     target_sources(tools_test PRIVATE tools/end_to_end_test.cpp)
@@ -148,7 +151,7 @@ if(UTILYZE_HAVE_NVCC AND UTILYZE_CAPTURE)
   utilyze_add_cuda_program(training_steps gpu/training_steps.cu)
   utilyze_add_cuda_program(launch_cost bench/launch_cost.cu)
 
-  foreach(topic always_on blocks causes hardware lines operators sampler steps)
+  foreach(topic always_on blocks causes hardware lines operators ranks sampler steps)
     add_test(NAME Gpu.${topic} COMMAND python3 "${CMAKE_CURRENT_SOURCE_DIR}/gpu/test_${topic}.py")
     set_tests_properties(Gpu.${topic} PROPERTIES LABELS gpu SKIP_RETURN_CODE 77 RUN_SERIAL ON TIMEOUT 1200
       ENVIRONMENT "UTILYZE_BUILD=${PROJECT_BINARY_DIR};UTILYZE_CUPTI=${UTILYZE_REAL_CUPTI}")

@@ -16,6 +16,8 @@ constexpr std::chrono::milliseconds kRequestPoll{10};
 constexpr std::chrono::hours kMaxRequest{24};
 /// Attaching can hang in a process that is stuck inside the driver.
 constexpr std::chrono::seconds kMaxBeyondRequest{30};
+/// It does hang while a collective waits, and then the answer has been sent already.
+constexpr std::chrono::seconds kMaxBeyondStandstill{7};
 
 Result<Listener> listen_for_requests() {
   return Listener::open(std::string(request::kSocketPrefix) + random_name());
@@ -122,9 +124,10 @@ void RequestServer::record(Channel& channel, Clock::duration length) {
     return;
   }
   const Clock::time_point end = Clock::now() + length;
+  const auto patience = [] { return Standstill::holds() ? kMaxBeyondStandstill : kMaxBeyondRequest; };
   bool has_looked_again = false;
   for (bool is_last = false; !is_last;) {
-    is_last = recording->is_done || is_finishing_ || Clock::now() > end + kMaxBeyondRequest;
+    is_last = recording->is_done || is_finishing_ || Clock::now() > end + patience();
     const std::string bytes = recording->take();
     const bool looks =
         !is_finishing_ && Clock::now() >= end && !std::exchange(has_looked_again, true);

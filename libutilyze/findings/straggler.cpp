@@ -116,6 +116,14 @@ void add_cause(const Report& report, const Cause& cause, double pct, Finding& fi
   }
 }
 
+/// Ranks cannot be compared at the edges of a burst, so that time is taken to be like the rest.
+std::uint64_t cost_of(const Report& report) {
+  const Lateness& lateness = report.ranks.lateness;
+  const std::uint64_t span_ns = total_of(report.devices, &DeviceRow::steady_span_ns) / gpus_at_work(report);
+  const double scale = report.recording.bursts > 1 ? share(span_ns, lateness.compared_ns) / 100 : 1;
+  return whole(std::max(scale, 1.0) * static_cast<double>(lateness.saving_ns));
+}
+
 void add_where_others_wait(const Report& report, Finding& finding) {
   const CollectiveRow& row = *std::ranges::max_element(report.ranks.collectives, {}, &CollectiveRow::wait_ns);
   const std::size_t absent = row.group_size.value_or(0) - std::min<std::size_t>(row.members.size(), row.group_size.value_or(0));
@@ -151,7 +159,7 @@ std::optional<Finding> straggler(const Report& report) {
                      ? fmt::format("The others wait for {}, which is late {}.", label_of(report, latest), by_how_much)
                      : fmt::format("The others wait for one {} at a time, not always the same, which is late {}.",
                                    report.ranks.are_gpus ? "GPU" : "rank", by_how_much),
-      .cost_ns = lateness.saving_ns,
+      .cost_ns = cost_of(report),
       .next_step = advice_for(causes.front(), is_one_rank)};
   for (const Cause& cause : causes) {
     if (const double pct = share(cause.ns, all_ns); pct >= kMinCausePct) {
@@ -165,7 +173,7 @@ std::optional<Finding> straggler(const Report& report) {
         lateness.saving_ns < lateness.ns / 10 * 9 ? "with the work spread evenly" : "without the lateness",
         duration(whole(step_ns - lateness.in_a_step(lateness.saving_ns))), duration(whole(step_ns))));
   }
-  if (!lateness.steps.empty()) {
+  if (!lateness.steps.empty() && !is_one_rank) {
     finding.next_step += " --by step says who was late in each step.";
   }
   return finding;

@@ -25,6 +25,7 @@ class Report(Row):
     layers: Table
     lines: Table
     operators: Table
+    collectives: Table
     steps: Table
 
     def __init__(

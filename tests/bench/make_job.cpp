@@ -1,11 +1,12 @@
 // Writes the traces of a made-up training job, for tests/bench/scale.py.
 //
-// Usage: make_job DIRECTORY RANKS LAUNCHES [SIZES [KERNELS [DEPTH]]]. Each step has 800 launches of
+// Usage: make_job DIRECTORY RANKS LAUNCHES [SIZES [KERNELS [DEPTH [EVERY]]]]. Each step has 800 launches of
 // 200 kernels and an all-reduce, with five counters sampled each millisecond. The last rank is a
 // fifth slower. Each step takes one of SIZES sizes, and each kernel has a shape for every size.
 //
 // With KERNELS, there are that many, and each launch takes a kernel and a size at random. With
-// DEPTH, each kernel has a line of its own, below which lie that many frames of a library.
+// DEPTH, each kernel has a line of its own, below which lie that many frames of a library. With
+// EVERY, the kernels are in order again, and one in so many is an all-reduce that has a record.
 #include <array>
 #include <fstream>
 #include <iostream>
@@ -27,6 +28,7 @@ struct Job {
   std::uint32_t sizes = 1;
   std::uint32_t kernels = 200;
   std::uint32_t depth = 0;
+  std::uint32_t every = 0;
   bool is_shuffled = false;
 };
 
@@ -59,7 +61,8 @@ class Rank {
     return Time{5000 + kernel * 7919 % 60'000} * (sizes_ + 2 * size_) / sizes_;
   }
 
-  void launch(std::uint32_t kernel, Time length) {
+  /// Gives its start.
+  Time launch(std::uint32_t kernel, Time length) {
     const Time start = now_ + 1000 + random_() % 500;
     now_ = start + length + random_() % (length / 32);
     Kernel record{0, 7, start, now_, shapes_[kernel * sizes_ + size_], ++calls_};
@@ -79,6 +82,7 @@ class Rank {
       }
       from = until;
     }
+    return start;
   }
 
  private:
@@ -136,7 +140,10 @@ bool write_rank(const std::string& path, std::uint32_t rank, const Job& job) {
     if (job.is_shuffled) {
       gpu.choose_size();
     }
-    if (launch % kStep == 0) {
+    if (job.every > 0 && launch % job.every == 0) {
+      const Time start = gpu.launch(job.kernels, slow ? 50'000 : 50'000 + 7000 * job.every);
+      out.on_collective({{"world", ranks, rank, CollectiveOperation::kAllReduce, launch / job.every, 1U << 22U}, 0, 7, start});
+    } else if (launch % kStep == 0) {
       gpu.launch(job.kernels, slow || ranks == 1 ? 500'000 : 6'000'000);
       gpu.choose_size();
     } else {
@@ -154,14 +161,14 @@ bool write_rank(const std::string& path, std::uint32_t rank, const Job& job) {
 }  // namespace utilyze
 
 int main(int argc, char** argv) try {
-  if (argc < 4 || argc > 7) {
+  if (argc < 4 || argc > 8) {
     throw std::invalid_argument(
-        "usage: make_job DIRECTORY RANKS LAUNCHES [SIZES [KERNELS [DEPTH]]]");
+        "usage: make_job DIRECTORY RANKS LAUNCHES [SIZES [KERNELS [DEPTH [EVERY]]]]");
   }
   using utilyze::Job;
-  Job job{.is_shuffled = argc > 5};
+  Job job{.is_shuffled = argc > 5 && argc < 8};
   constexpr std::array kArguments{&Job::ranks, &Job::launches, &Job::sizes, &Job::kernels,
-                                  &Job::depth};
+                                  &Job::depth, &Job::every};
   for (int index = 2; index < argc; ++index) {
     job.*kArguments.at(index - 2) = static_cast<std::uint32_t>(std::stoul(argv[index]));
   }

@@ -12,11 +12,14 @@ from pathlib import Path
 
 from harness import program
 
-# The arguments of make_job: ranks, launches, sizes, kernels in random order, and library frames.
+# The arguments of make_job: ranks, launches, sizes, kernels in random order, library frames,
+# and the launches for each collective.
 JOBS = {
     "10 million launches of 200 kernels": (1, 10_000_000),
     "100 million launches of 200 kernels": (1, 100_000_000),
     "1,024 ranks of 100,000 launches": (1024, 100_000),
+    "1,024 ranks of 20,000 launches": (1024, 20_000),
+    "The same, 1,000 of them matched collectives": (1024, 20_000, 1, 200, 0, 20),
     "2 million launches of 50,000 shapes": (1, 2_000_000, 250),
     "20,000 kernels, each with a line": (1, 200_000, 1, 20_000, 1),
     "10,000 library frames deep": (1, 200_000, 1, 1, 10_000),

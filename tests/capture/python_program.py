@@ -85,6 +85,20 @@ def stalls():
         gpu.fake_synchronize()  # synchronize
 
 
+def garbage():
+    class Slow:
+        def __del__(self):
+            time.sleep(0.05)
+
+    gpu.fake_launch(b"before", 10)
+    cycle = Slow()
+    cycle.itself = cycle
+    del cycle
+    load()
+    gc.collect()
+    gpu.fake_launch(b"after", 10)
+
+
 def _engine_run_backward(*nodes):
     gpu.fake_run_backward(torch.fake_run_node, (ctypes.c_int * len(nodes))(*nodes), len(nodes))
 

@@ -57,6 +57,19 @@ class PythonStacks(InterpreterTest):
                 self.assertEqual(findings["host_sync"]["lines"][0]["line"], marked("synchronize"))
                 self.assertGreater(findings["host_sync"]["cost_ns"], 100 * MS)
 
+    def test_only_samples_within_a_collection_say_so(self):
+        for python in INTERPRETERS:
+            with self.subTest(python.parts[-3]):
+                self.record("garbage", python=python)
+                functions = {number: row["function"] for number, row in self.frames.items()}
+                within = [
+                    functions[row["parent"]].split(".")[-1]
+                    for row in self.frames.values()
+                    if row["function"] == "(garbage collection)"
+                ]
+                self.assertIn("__del__", within)
+                self.assertNotIn("load", within)
+
     def test_daemon_threads_may_launch_while_the_interpreter_ends(self):
         for python in INTERPRETERS:
             with self.subTest(python.parts[-3]):

@@ -311,6 +311,14 @@ std::uint64_t add_graph_node(std::uint64_t original) {
   return node;
 }
 
+std::uint64_t capture_launch(CUcontext context, const char* name) {
+  const auto params = geometry_of<cuLaunchKernel_params>({});
+  std::uint64_t node = 0;
+  driver_call(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, context, &params, name,
+              [&](std::uint32_t /*correlation*/) { node = add_graph_node(); });
+  return node;
+}
+
 std::uint32_t call_driver(CUpti_driver_api_trace_cbid function, CUcontext context,
                           const void* params) {
   std::uint32_t correlation = 0;

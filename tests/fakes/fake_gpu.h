@@ -153,6 +153,8 @@ void launch(CUcontext context, const Kernel& kernel = {}, int times = 1);
 void launch_graph(CUcontext context, const std::vector<Kernel>& nodes);
 /// Returns the node's id. `original` is that of the node which it is a copy of, or 0.
 std::uint64_t add_graph_node(std::uint64_t original = 0);
+/// A launch into a graph that is being captured. Returns the node's id.
+std::uint64_t capture_launch(CUcontext context, const char* name);
 /// With no effect but its callbacks. Returns its correlation.
 std::uint32_t call_driver(CUpti_driver_api_trace_cbid function, CUcontext context = nullptr,
                           const void* params = nullptr);

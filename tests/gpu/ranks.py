@@ -51,10 +51,14 @@ class Job:
                 raise RuntimeError(f"no '{words}' in: {self.text()[-1500:]}")
             time.sleep(0.1)
 
-    def kill(self) -> None:
+    def signal(self, number: int) -> None:
         for pid in self.pids:
-            os.kill(pid, signal.SIGKILL)
+            os.kill(pid, number)
+
+    def kill(self) -> None:
+        self.signal(signal.SIGKILL)
         self.finish()
+        self._output.close()
 
     def finish(self) -> harness.Outcome:
         statuses = [os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) for pid in self.pids]

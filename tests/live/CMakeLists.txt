@@ -20,6 +20,7 @@ set_target_properties(sampler_log no_locks PROPERTIES
                       LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/node")
 
 add_executable(fake_job fake_job.cpp)
+target_include_directories(fake_job PRIVATE "${PROJECT_SOURCE_DIR}/libutilyze")
 target_link_libraries(fake_job PRIVATE fake_gpu ${CMAKE_DL_LIBS})
 add_executable(scripted_job scripted_job.cpp)
 target_link_libraries(scripted_job PRIVATE utilyze_trace ${CMAKE_DL_LIBS})
@@ -29,8 +30,8 @@ foreach(target fake_node_nvml fake_node_driver sampler_log fake_job scripted_job
   target_compile_options(${target} PRIVATE -O0)
 endforeach()
 
-foreach(part bursts doctor keep on_demand other_users ranks run sampler screen serve sources steps
-             tail top)
+foreach(part bursts doctor keep on_demand other_users ranks run sampler screen serve slurm sources
+             steps tail top)
   add_test(NAME Live.${part} COMMAND python3 -B "${CMAKE_CURRENT_SOURCE_DIR}/test_${part}.py")
   set_tests_properties(Live.${part} PROPERTIES LABELS live TIMEOUT 600
                        ENVIRONMENT "UTILYZE_BUILD=${PROJECT_BINARY_DIR}")

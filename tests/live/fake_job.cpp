@@ -3,7 +3,8 @@
 //
 // Usage: fake_job DEVICE ROUNDS [anything]. With 0 rounds it prints "ready" and runs until its
 // standard input ends. DEVICE can be "rank", for the local rank. FAKE_FAILURE names a function
-// of CUPTI that is to fail, and FAKE_MIG makes the devices MIG instances.
+// of CUPTI that is to fail, and FAKE_MIG makes the devices MIG instances. FAKE_ALL_REDUCES
+// makes it rank RANK of WORLD_SIZE, which calls so many and then waits for its input to end.
 #include <dlfcn.h>
 #include <poll.h>
 #include <sys/prctl.h>
@@ -13,7 +14,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "fakes/fake_gpu.h"
+#include "fakes/fake_nccl.h"
 
 namespace {
 
@@ -33,6 +34,13 @@ void* load(const char* path) {
 bool input_has_ended() {
   pollfd input{STDIN_FILENO, POLLIN, 0};
   return poll(&input, 1, 0) > 0;
+}
+
+void call_all_reduces(CUcontext context, int count) {
+  static fake::Communicator world(5, 0xabc, std::stoi(variable("WORLD_SIZE", "1")), std::stoi(variable("RANK", "0")));
+  for (int call = 0; call < count; ++call) {
+    world.call(context, "AllReduce", 256);
+  }
 }
 
 }  // namespace
@@ -60,8 +68,15 @@ int main(int argc, char** argv) {
   if (const char* uid = std::getenv("FAKE_UID"); uid != nullptr && setuid(std::stoi(uid)) != 0) {
     fake::violation("cannot change the user");
   }
+  const int all_reduces = std::stoi(variable("FAKE_ALL_REDUCES", "0"));
+  if (all_reduces > 0) {
+    call_all_reduces(context, all_reduces);
+  }
   if (rounds == 0 && (std::puts("ready") < 0 || std::fflush(stdout) != 0)) {
     return 1;
+  }
+  if (all_reduces > 0) {
+    return std::getchar() == EOF ? 0 : 1;
   }
   const fake::Kernel heavy{variable("FAKE_KERNEL", "_Z5heavyv"), milliseconds(12), fake::kSms, 90,
                            60};

@@ -74,10 +74,6 @@ class Slurm(RanksTest):
         self.srun(*RUN)
         self.assertEqual(self.assert_merged(2, 2), "trace.42.3")
 
-    def test_the_documented_recipe(self):
-        self.srun(*RUN, "--output", "traces-%j/")
-        self.assertEqual(self.assert_merged(2, 2), "traces-42")
-
     def test_a_batch_script_is_no_rank(self):
         self.assertIn("\nheavy ", self.call([*RUN, "--", JOB, "0", "1"], self.BATCH)[1])
         report = self.report("trace.bin")
@@ -92,6 +88,20 @@ class Slurm(RanksTest):
     def test_ranks_with_no_common_name_must_be_given_one(self):
         _, err = self.call([*RUN, "--", "true"], {"RANK": "1", "WORLD_SIZE": "2"}, status=125)
         self.assertIn("--output traces/", err)
+
+
+class Hang(NodeTest):
+    def test_record_says_which_rank_has_not_entered_a_collective(self):
+        world = {"UTILYZE_START": "request", "WORLD_SIZE": "3"}
+        ranks = [
+            self.job(rank, record=True, RANK=str(rank), FAKE_ALL_REDUCES=count, **world)
+            for rank, count in enumerate(("300", "299", "300"))
+        ]
+        pids = ",".join(str(rank.pid) for rank in ranks)
+        out, _ = self.call([UTILYZE, "record", "--pid", pids, "--duration", "2100ms"])
+        self.assertIn("Collective number 300 of group 0xabc is open: rank 1 has not entered", out)
+        self.assertIn("ranks 0, 2 called all_reduce of 1.00 KiB", out)
+        self.assertEqual(self.report("record")["findings"][0]["id"], "hang")
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import json
 
 import views
 from browser import CHROMIUM
+from jobs import Job
 from page import GPU, MAP, MS, PageTest, embedded
 from views import kernel, migration, nvtx, sample
 
@@ -29,6 +30,19 @@ class Html(PageTest):
             self.each("body", "getComputedStyle(node).backgroundColor"), ["rgb(15, 18, 23)"]
         )
         self.assertEqual(self.each("html", "node.scrollWidth"), [420])
+
+    def test_each_rank_has_a_lane_on_one_axis_and_a_row_in_the_map(self) -> None:
+        job = Job(3)
+        job.train(lambda step, rank: step % 3 == rank and job.host(rank, 5 * MS, 15))
+        self.open(*(trace.save(self.folder / f"{r}.jsonl") for r, trace in enumerate(job.traces())))
+        self.assertEqual(self.each("#late .late-map span"), ["Rank 0", "Rank 1", "Rank 2"])
+        rows = self.each("#late .late-map i", "[node.style.gridColumnStart, node.style.gridRowStart]")
+        self.assertGreater(len(rows), 15)
+        self.assertTrue(all((int(column) - 2) % 3 == int(row) - 1 for column, row in rows))
+        timeline = embedded(self.page, "timeline")
+        lanes = [row["lanes"][1] for row in timeline["rows"] if row["kind"] == "rank"]
+        self.assertEqual(timeline["traces"], ["Rank 0", "Rank 1", "Rank 2"])
+        self.assertEqual(len({sum(lane["gap"]) + sum(lane["length"]) for lane in lanes}), 1)
 
     def test_the_page_forbids_requests_and_other_scripts(self) -> None:
         self.open(self.trace(kernel("k", 1, 2)))

@@ -109,12 +109,14 @@ struct Member {
   std::optional<std::uint32_t> group_rank{};  ///< In its largest group.
   std::uint32_t rank = 0;
 
+  /// A loop with little of the work says nothing of the job's pace.
   void add_steps(const LoopRow& loop) {
+    constexpr double kMinWorkPct = 50;
     for (const Step& step : loop.steps) {
       steps.push({step.start, step.number});
       const bool is_timed = step.state != StepState::kWarmUp && step.state != StepState::kPaused &&
                             step.state != StepState::kLast;
-      step_ns.add(static_cast<double>(step.ns), is_timed ? 1 : 0);
+      step_ns.add(static_cast<double>(step.ns), is_timed && loop.work_pct >= kMinWorkPct ? 1 : 0);
     }
   }
 };

@@ -211,17 +211,18 @@ void LateFinder::end_episode() {
       draw(all, floor_ns);
     }
   }
-  lane_ns_ += std::exchange(episode_ns_, 0);
+  lane_verdicts_[step_ / steps_per_verdict_].compared_ns += std::exchange(episode_ns_, 0);
   present_.clear();
   sums_.clear();
 }
 
 void LateFinder::end_lane() {
   end_episode();
-  compared_ns_ = std::max(compared_ns_, std::exchange(lane_ns_, 0));
   for (const auto& [number, verdict] : std::exchange(lane_verdicts_, {})) {
     Verdict& kept = verdicts_[number];
+    const double compared_ns = std::max(kept.compared_ns, verdict.compared_ns);
     kept = verdict.ns > kept.ns ? verdict : kept;
+    kept.compared_ns = compared_ns;
   }
   for (auto& [key, blame] : std::exchange(lane_blames_, {})) {
     if (Blame& kept = blames_[key]; blame.ns > kept.ns) {
@@ -231,8 +232,9 @@ void LateFinder::end_lane() {
 }
 
 Lateness LateFinder::finish() {
-  Lateness lateness{.compared_ns = whole(compared_ns_), .map = std::move(map_)};
+  Lateness lateness{.map = std::move(map_)};
   for (const auto& [number, verdict] : verdicts_) {
+    add_to(lateness.compared_ns, whole(verdict.compared_ns));
     add_to(lateness.ns, whole(verdict.ns));
     add_to(lateness.saving_ns, whole(verdict.saving_ns));
     if (verdict.worst.step != 0) {

@@ -49,6 +49,7 @@ class LateFinder {
   struct Verdict {
     double ns = 0;
     double saving_ns = 0;
+    double compared_ns = 0;
     LateStep worst{};  // Its rank is a member.
     StackId stack = 0;
   };
@@ -73,13 +74,11 @@ class LateFinder {
   // The lane at hand.
   std::map<std::uint64_t, Verdict> lane_verdicts_;
   Blames lane_blames_;
-  double lane_ns_ = 0;
 
   // Groups wait side by side, and often for the same rank. So each step and each rank has the
   // figures of the one lane in which they are the largest.
   std::map<std::uint64_t, Verdict> verdicts_;
   Blames blames_;
-  double compared_ns_ = 0;
   LateMap map_;
   std::vector<std::uint32_t> rows_;  // By member.
   absl::flat_hash_map<std::pair<std::uint32_t, std::uint32_t>, LateCell> cells_;

@@ -56,16 +56,19 @@ void RankLog::advance(Time to) {
   }
 }
 
-// On a shared GPU, a gap may be another rank's turn, unless the host was seen to launch nothing.
+// On a shared GPU, a gap may be another rank's turn. It is the host's if that was seen to launch
+// nothing, or if it lies between copies to the host, which take no turns.
 void RankLog::add_gap(const RankWork& work) {
+  const bool is_certain = !shares_gpu || (work.role.downloads && downloaded_);
   const std::uint64_t ns = work.start - until_;
   const std::uint64_t hidden_ns = ns - std::min(work.device_idle_ns - device_idle_ns_, ns);
   GapLog::Gap hidden{work.start};
   for (const Charge& charge : charges_.add_gap(until_, work.start, ns, work.site, work.stream == 0)) {
-    if (charge.is_sampled || !shares_gpu) {
-      host_[charge.stack] += charge.ns;
+    if (!charge.is_sampled && !is_certain) {
+      continue;
     }
-    if (charge.is_sampled && shares_gpu) {
+    host_[charge.stack] += charge.ns;
+    if (shares_gpu) {
       totals_.host_ns += static_cast<double>(charge.ns);
       hidden.charges.push_back({charge.stack, whole(share(hidden_ns, ns) / 100 * static_cast<double>(charge.ns))});
       hidden.ns += hidden.charges.back().ns;
@@ -81,9 +84,11 @@ void RankLog::add_work(const RankWork& work, std::span<const KernelCall> calls) 
     now_ = until_ = work.start;
   }
   advance(work.start);
-  if (work.start >= until_ + kLongGapNs && !has_pause(until_, work.start)) {
+  const bool saves = work.role.downloads && downloaded_;
+  if (work.start >= until_ + (saves ? 1 : kLongGapNs) && !has_pause(until_, work.start)) {
     add_gap(work);
   }
+  downloaded_ = work.role.downloads;
   device_idle_ns_ = work.device_idle_ns;
   const std::uint64_t alone_ns = work.end - std::clamp(until_, work.start, work.end);
   until_ = std::max(until_, work.end);
@@ -92,8 +97,9 @@ void RankLog::add_work(const RankWork& work, std::span<const KernelCall> calls) 
     totals_.threads += work.role.threads;
   } else if (work.role.kind == WorkKind::kCommunication) {
     open(work, calls);
-  } else if (alone_ns >= kLongGapNs) {
+  } else if (alone_ns >= kLongGapNs || saves) {
     host_[work.site.stack] += alone_ns;
+    totals_.host_ns += shares_gpu && saves ? static_cast<double>(alone_ns) : 0;
   }
 }
 

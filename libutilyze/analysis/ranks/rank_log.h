@@ -89,6 +89,7 @@ class RankLog {
   Time until_ = 0;
   Time compute_until_ = 0;
   std::uint64_t device_idle_ns_ = 0;
+  bool downloaded_ = false;  // The latest work was a copy to the host.
   std::vector<Extent> pauses_;
   IdleCharges charges_;
   GapLog hidden_gaps_;

@@ -109,6 +109,7 @@ std::uint32_t DeviceAnalysis::add_transfer(CopyKind kind, ProcessRow& process, b
                       .role = {.kind = WorkKind::kTransfer,
                                .selected = selected,
                                .uploads = kind == CopyKind::kHostToDevice,
+ .downloads = kind == CopyKind::kDeviceToHost,
  .trace = trace},
                       .counters = {on_sms ? Geometry{} : Geometry{0, 0, 0, false}}},
                      process);

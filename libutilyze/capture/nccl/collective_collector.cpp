@@ -78,7 +78,8 @@ void CollectiveCollector::watch() {
 
 Status CollectiveCollector::start() {
   g_collectives = this;
-  if (Groups::instance().latest() != 0) {
+  // A burst watches launches anyway.
+  if (settings_.is_on_demand() || Groups::instance().latest() != 0) {
     watch();
   }
   return {};
@@ -92,7 +93,6 @@ void CollectiveCollector::rest() {
   by_launch_.clear();
 }
 
-// A burst may be ending on another thread, and the next one looks for groups as it starts.
 void CollectiveCollector::group_added() {
   if (CollectiveCollector* self = g_collectives;
       self != nullptr && !self->is_watching_ && !self->settings_.is_on_demand()) {

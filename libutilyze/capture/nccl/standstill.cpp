@@ -56,11 +56,16 @@ void Standstill::tick() {
   }
 }
 
+bool Standstill::holds() {
+  const Time since = Groups::instance().latest();
+  return since != 0 && wall_ns() > since + kStandstillNs;
+}
+
 void Standstill::look() {
   const Time since = Groups::instance().latest();
   const std::scoped_lock lock(mutex_);
   take_back();
-  if (since != 0 && wall_ns() > since + kStandstillNs) {
+  if (holds()) {
     write(since, main_thread());
   }
 }

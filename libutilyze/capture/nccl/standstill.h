@@ -18,6 +18,8 @@ class Standstill {
   void tick();
   /// At either end of a request.
   void look();
+  /// Whether the process has called collectives, but none of late.
+  static bool holds();
   /// At exit.
   void finish();
 

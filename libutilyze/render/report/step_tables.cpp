@@ -144,6 +144,10 @@ Columns<StepOfLoop> step_columns(const Report& report) {
                                [](const StepOfLoop& row) { return row.step->number; }},
                               {{.key = "device", .heading = "GPU", .kind = Kind::kTag},
                                [](const StepOfLoop& row) { return row.loop->device; }}};
+  if (report.ranks.are_matched() && !report.ranks.are_gpus) {
+    columns.back().info.heading.clear();
+    columns.push_back({{.heading = "Rank", .kind = Kind::kTag}, [](const StepOfLoop& row) { return row.loop->rank; }});
+  }
   const Columns<Step> figures{
       {{.key = "start_ns", .heading = "Start", .kind = Kind::kDuration},
        [origin = report.first_work](const Step& step) {
@@ -261,7 +265,7 @@ Listing list_loops(const Report& report, std::size_t top, Output output) {
   }
   const JobLoop& main = loops.front();
   const std::string owner = whose(report, main);
-  const std::string where = owner.empty() ? "" : owner + ": ";
+  const std::string where = owner.empty() || main.ranks.size() == report.processes.size() ? "" : owner + ": ";
   listing.notes.push_back({where + typical_step(main)});
   if (main.tracing && share(main.tracing->ns, main.median_ns) > kMinTracingPct) {
     listing.notes.push_back(

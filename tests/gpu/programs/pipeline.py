@@ -9,7 +9,7 @@ import torch.distributed as dist
 from torch import nn
 from torch.distributed.pipelining import PipelineStage, Schedule1F1B
 
-WIDTH, STEPS = 256, 14
+WIDTH, STEPS = 512, 14
 device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
 torch.cuda.set_device(device)
 dist.init_process_group("nccl", device_id=device)
@@ -25,14 +25,14 @@ class Block(nn.Module):
         return hidden + self.down(nn.functional.gelu(self.up(hidden)))
 
 
-model = nn.Sequential(*(Block() for _ in range(int(sys.argv[1 + rank])))).to(device)
+model = nn.Sequential(*(Block() for _ in range(int(sys.argv[1 + rank])))).to(device).bfloat16()
 schedule = Schedule1F1B(PipelineStage(model, rank, world, device), 4, loss_fn=nn.MSELoss())
 optimiser = torch.optim.SGD(model.parameters(), 1e-4)
 for step in range(STEPS):
     if step == 3:
         torch.cuda.synchronize()
         began = time.perf_counter()
-    batch = torch.randn(8192, WIDTH, device=device)
+    batch = torch.randn(32768, WIDTH, device=device).bfloat16()
     if rank == 0:
         schedule.step(batch)
     else:
