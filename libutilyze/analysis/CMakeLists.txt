@@ -27,6 +27,7 @@ add_library(utilyze_analysis STATIC
   overview/second_pass.cpp
   overview/timeline.cpp
   ranks/alignment.cpp
+  ranks/group_ranks.cpp
   ranks/hangs.cpp
   ranks/lane_walk.cpp
   ranks/late_finder.cpp

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "analysis/finish_profile.h"
+#include "analysis/ranks/group_ranks.h"
 #include "analysis/stream/first_times.h"
 #include "analysis/stream/side_by_side.h"
 #include "analysis/stream/trace_feed.h"
@@ -53,6 +54,8 @@ void note_missing_segments(TraceReader& reader, TraceFacts& facts) {
 
 std::vector<TraceFacts> facts_of(const std::vector<NamedReader>& traces, const Options& options) {
   std::vector<TraceFacts> all;
+  std::set<std::optional<std::uint32_t>> ranks;
+  bool are_distinct = true;
   Time first = options.origin.value_or(kEndOfTime);
   for (const NamedReader& trace : traces) {
     TraceReader& reader = *trace.reader;
@@ -64,8 +67,12 @@ std::vector<TraceFacts> facts_of(const std::vector<NamedReader>& traces, const O
     }
     facts.first_work = options.selection.cuts_by_time() ? first_times_of(reader).work : 0;
     first = std::min(first, facts.first_work);
+    facts.rank_in_group = rank_in_largest_group(reader);
+    are_distinct =
+        (!facts.rank_in_group || ranks.insert(facts.rank_in_group).second) && are_distinct;
   }
   for (TraceFacts& facts : all) {
+    facts.rank_in_group = are_distinct ? facts.rank_in_group : std::nullopt;
     facts.first_of_all = first;
     facts.first_work =
         facts.lacks_start ? options.origin.value_or(facts.first_work) : facts.first_work;

@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
+#include <set>
 #include "base/wildcard.h"
 #include "import/common/amd.h"
-#include <set>
 
 namespace utilyze::analysis {
 namespace {
@@ -132,6 +132,7 @@ Profile finish_profile(Registry& registry) {
     process.has_pid = process.pid != 0 || !profile.amd_only;
   }
   profile.ranks.hangs = registry.hangs.hangs(profile.work.contexts.stacks);
+  profile.ranks.may_hide_hang = registry.hangs.may_miss_one();
   leave_out_launchers(profile.processes);
   profile.find_missing_ranks(registry.world_size);
   std::ranges::sort(profile.devices, {}, &DeviceRow::id);

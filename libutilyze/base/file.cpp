@@ -8,8 +8,8 @@
 #include <cstdio>
 #include <system_error>
 
-#include "base/error_codes.h"
 #include <cstdlib>
+#include "base/error_codes.h"
 
 namespace utilyze {
 

@@ -15,6 +15,7 @@
 #include "capture/core/context_table.h"
 #include "capture/exact/exact_collector.h"
 #include "capture/launches/call_log.h"
+#include "capture/nccl/collective_collector.h"
 #include "capture/sampled/launch_pacer.h"
 #include "capture/sampled/sample_collector.h"
 #include "capture/stacks/stack_collector.h"
@@ -22,7 +23,6 @@
 #include "nvidia/callbacks.h"
 #include "nvidia/trace_clock.h"
 #include "settings/settings.h"
-#include "capture/nccl/collective_collector.h"
 
 namespace utilyze::capture {
 

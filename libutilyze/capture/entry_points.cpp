@@ -7,8 +7,8 @@
 
 #include "base/log.h"
 #include "capture/core/exit_order.h"
-#include "capture/session.h"
 #include "capture/core/guarded.h"
+#include "capture/session.h"
 #include "nvidia/nvtx_payloads.h"
 
 namespace {

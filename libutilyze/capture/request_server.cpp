@@ -124,7 +124,9 @@ void RequestServer::record(Channel& channel, Clock::duration length) {
     return;
   }
   const Clock::time_point end = Clock::now() + length;
-  const auto patience = [] { return Standstill::holds() ? kMaxBeyondStandstill : kMaxBeyondRequest; };
+  const auto patience = [] {
+    return Standstill::holds() ? kMaxBeyondStandstill : kMaxBeyondRequest;
+  };
   bool has_looked_again = false;
   for (bool is_last = false; !is_last;) {
     is_last = recording->is_done || is_finishing_ || Clock::now() > end + patience();

@@ -4,8 +4,8 @@
 #include "base/channel.h"
 #include "capture/controller.h"
 #include "capture/core/recorder.h"
-#include "settings/process_info.h"
 #include "capture/nccl/standstill.h"
+#include "settings/process_info.h"
 
 namespace utilyze::capture {
 
@@ -13,7 +13,8 @@ namespace utilyze::capture {
 /// whether the host has closed its socket.
 class RequestServer {
  public:
-  RequestServer(const ProcessInfo& process, Recorder& recorder, Controller& controller, Standstill& standstill)
+  RequestServer(const ProcessInfo& process, Recorder& recorder, Controller& controller,
+                Standstill& standstill)
       : process_(process), recorder_(recorder), controller_(controller), standstill_(standstill) {}
 
   Status start();

@@ -8,9 +8,9 @@
 #include "base/log.h"
 #include "capture/core/exit_order.h"
 #include "capture/core/helper_process.h"
+#include "capture/nccl/plugin_slot.h"
 #include "nvidia/library_search.h"
 #include "trace/vocabulary.h"
-#include "capture/nccl/plugin_slot.h"
 
 namespace utilyze::capture {
 namespace {

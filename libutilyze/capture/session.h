@@ -64,7 +64,8 @@ class Session {
   std::atomic<DiskWriter*> disk_ = nullptr;  // Null while standing by.
   Recorder recorder_;
   Tracer tracer_;
-  Standstill standstill_{recorder_, settings_.stacks == StackMode::kOff ? nullptr : &tracer_.frames};
+  Standstill standstill_{recorder_,
+                         settings_.stacks == StackMode::kOff ? nullptr : &tracer_.frames};
   Controller controller_;
   BurstScheduler bursts_;
   Blocks blocks_;

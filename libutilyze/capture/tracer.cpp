@@ -9,8 +9,8 @@
 #include "capture/core/exit_order.h"
 #include "nvidia/activity.h"
 #include "nvidia/device.h"
-#include "trace/vocabulary.h"
 #include "nvidia/nvtx_payloads.h"
+#include "trace/vocabulary.h"
 
 namespace utilyze::capture {
 

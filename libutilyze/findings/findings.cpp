@@ -56,6 +56,10 @@ bool may_have_peers(const Report& report) {
   return std::ranges::count_if(report.devices, is_busy) > 1 || has_peers(report);
 }
 
+bool can_show_hang(const Report& report) {
+  return !report.ranks.may_hide_hang || !report.ranks.hangs.empty();
+}
+
 /// A rule for the kernels that have some of that saving, if there are any.
 auto blaming(double PotentialSavings::* saving, Finding (*rule)(const Suspects&)) {
   return [=](const Report& report) {
@@ -123,8 +127,15 @@ std::vector<FindingRule> all_rules() {
                  {"nothing shows that the GPUs share a job", has_peers}},
        .evaluate = straggler,
        .cost_is_for_one_gpu = true},
-      {.id = "pipeline_bubble", .needs = {}, .evaluate = pipeline_bubble, .cost_is_for_one_gpu = true},
-      {"hang", {}, hang, 0},
+      {.id = "pipeline_bubble",
+       .needs = {},
+       .evaluate = pipeline_bubble,
+       .cost_is_for_one_gpu = true},
+      {"hang",
+       {{"a rank stood still, but its peers' traces are missing or were summarised apart",
+         can_show_hang}},
+       hang,
+       0},
       {"tensor_cores_unused",
        {{kNotApplicable, nvidia.is_met}},
        blaming(&Savings::tensor_cores, tensor_cores_unused)},

@@ -29,10 +29,7 @@ inline std::uint64_t steady_time_of(const Report& report, std::uint64_t TimeSpli
 }
 
 /// The sum over the main loops of one part of what their slow steps take.
-inline std::uint64_t of_slow_steps(const Report& report, std::uint64_t SlowSteps::* part) {
-  return total_of(report.loops,
-                  [part](const LoopRow& loop) { return loop.is_main ? loop.slow.*part : 0; });
-}
+std::uint64_t of_slow_steps(const Report& report, std::uint64_t SlowSteps::* part);
 
 /// The number of GPUs that had work, but at least 1.
 std::uint64_t gpus_at_work(const Report& report);

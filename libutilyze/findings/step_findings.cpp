@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
 #include <span>
 
 #include "findings/line_evidence.h"
@@ -41,6 +42,15 @@ bool copies_to_the_host_most(const Report& report) {
 }
 
 }  // namespace
+
+// Processes that share a GPU are slow at the same time.
+std::uint64_t of_slow_steps(const Report& report, std::uint64_t SlowSteps::* part) {
+  std::map<DeviceId, std::uint64_t> most;
+  for (const LoopRow& loop : report.loops) {
+    most[loop.device] = std::max(most[loop.device], loop.is_main ? loop.slow.*part : 0);
+  }
+  return total_of(most, [](const auto& device) { return device.second; });
+}
 
 std::optional<Finding> slow_steps(const Report& report) {
   const auto worst = std::ranges::max_element(

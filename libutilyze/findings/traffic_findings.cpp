@@ -52,12 +52,16 @@ std::uint64_t steady_waiting_ns(const Report& report) {
 }
 
 std::string in_words(const Report& report, const CollectiveRow& row) {
-  const std::optional<double> speed = row.bus_gb_per_s();
+  // Below it, the messages are so small that their latency is all that counts.
+  constexpr double kMinTellingSpeed = 0.01;
+  const double speed = row.bus_gb_per_s().value_or(0);
   return fmt::format(
-      "{}{}: {} with {} of transfer{}{}", row.operation_name(),
+      "{}{}: {} with {}{} of transfer{}{}", row.operation_name(),
       row.size_bits ? " of " + bytes(row.bytes / std::max<std::uint64_t>(row.count, 1)) : "",
-      counted(row.for_a_rank(&CollectiveRow::matched_count), "call"), duration(row.for_a_rank(&CollectiveRow::transfer_ns)),
-      speed ? fmt::format(", at {:.3g} GB/s", *speed) : "",
+      counted(row.for_a_rank(&CollectiveRow::matched_count), "call"),
+      row.untraced_ranks() > 0 ? "at most " : "",
+      duration(row.for_a_rank(&CollectiveRow::transfer_ns)),
+      speed >= kMinTellingSpeed ? fmt::format(", at {:.3g} GB/s", speed) : "",
       row.lines.empty() ? "" : ", at " + report.lines.place(row.lines.front().at));
 }
 
@@ -71,6 +75,15 @@ void add_transfers(const Report& report, Finding& finding) {
     if (finding.lines.empty() && !row.lines.empty()) {
       finding.lines = {row.lines.front().at};
     }
+  }
+  if (const std::uint32_t untraced = rows.empty() ? 0 : rows.front().untraced_ranks();
+      untraced > 0) {
+    finding.message = fmt::format(
+        "Collectives run with no computation beside them: they transfer data, or wait for the {} "
+        "without a record of them.",
+        counted(untraced, "rank"));
+    finding.next_step = "Report on all ranks, to tell which it is. If it is transfer: s" +
+                        finding.next_step.substr(1);
   }
 }
 
@@ -143,16 +156,17 @@ std::optional<Finding> exposed_communication(const Report& report) {
   Finding finding{
       .message = "Communication runs with no computation beside it.",
       .cost_ns = steady - std::min(waiting_ns, steady),
-      .evidence = {fmt::format(
-          "{:.0f}% of the communication time is not overlapped{}",
-          share(exposed, time_of(report, &TimeSplit::communication_ns)),
-          waiting_ns > 0 ? "; waiting for the straggler is counted there" : "; that may include waiting for other ranks")},
+      .evidence = {fmt::format("{:.0f}% of the communication time is not overlapped{}",
+                               share(exposed, time_of(report, &TimeSplit::communication_ns)),
+                               waiting_ns > 0 ? "; waiting for the straggler is counted there"
+                                              : "; that may include waiting for other ranks")},
       .next_step =
           "Start collectives earlier and on their own stream (bucket sizes, prefetching), "
           "send fewer bytes, or accumulate gradients over more steps."};
   if (report.ranks.are_matched()) {
     finding.message = "Collectives transfer data with no computation beside them.";
-    finding.evidence = {fmt::format("this leaves out {} of waiting for other ranks", duration(waiting_ns / gpus_at_work(report)))};
+    finding.evidence = {fmt::format("this leaves out {} of waiting for other ranks",
+                                    duration(waiting_ns / gpus_at_work(report)))};
     finding.evidence.resize(share(waiting_ns, steady) >= 1 ? 1 : 0);
     add_transfers(report, finding);
     return finding;

@@ -111,7 +111,9 @@ std::string label_of(const Peer& peer) {
 
 }  // namespace
 
-bool has_peers(const Report& report) { return peers_of(report).size() > 1; }
+bool has_peers(const Report& report) {
+  return report.ranks.lateness.compared_ns > 0 || peers_of(report).size() > 1;
+}
 
 // A collective ends for all at once, so the last to arrive spends the least time in it.
 std::optional<Finding> straggler_by_totals(const Report& report) {
@@ -125,8 +127,9 @@ std::optional<Finding> straggler_by_totals(const Report& report) {
   // Ranks that share a GPU take turns on it, which stretches their kernels.
   const auto is_uneven = [&](const Peer& peer) {
     const auto is_beside = [&](const Peer& other) { return other.time.device == peer.time.device; };
-    return std::ranges::count_if(peers, is_beside) == 1 && of(peer, &ProcessTime::compute_ns) >
-           kUneven * median_of_others(peers, peer, &ProcessTime::compute_ns);
+    return std::ranges::count_if(peers, is_beside) == 1 &&
+           of(peer, &ProcessTime::compute_ns) >
+               kUneven * median_of_others(peers, peer, &ProcessTime::compute_ns);
   };
   const Peer& busiest =
       *std::ranges::max_element(peers, {}, [](const Peer& peer) { return peer.time.compute_ns; });

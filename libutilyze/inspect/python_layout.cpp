@@ -28,7 +28,7 @@ constexpr PythonLayout frame_objects(int minor, std::size_t position) {
 constexpr PythonLayout kPython311{.minor = 11,
                                   .main_interpreter = 48,
                                   .newest_thread = 16,
- .collecting = 848,
+                                  .collecting = 848,
                                   .top_frame = 56,
                                   .frame_in_c_frame = 8,
                                   .previous = 48,
@@ -44,11 +44,12 @@ constexpr PythonLayout kPython311{.minor = 11,
                                   .ascii_data = 48,
                                   .wide_data = 72};
 
-constexpr PythonLayout since_312(int minor, std::size_t owner, std::size_t instructions, std::size_t collecting) {
+constexpr PythonLayout since_312(int minor, std::size_t owner, std::size_t instructions,
+                                 std::size_t collecting) {
   return {.minor = minor,
           .main_interpreter = 48,
           .newest_thread = 72,
- .collecting = collecting,
+          .collecting = collecting,
           .top_frame = minor == 12 ? 56U : 72U,
           .frame_in_c_frame = minor == 12 ? std::optional<std::size_t>(0) : std::nullopt,
           .previous = 8,
@@ -68,7 +69,7 @@ constexpr PythonLayout since_312(int minor, std::size_t owner, std::size_t instr
 }
 
 constexpr std::array kLayouts{
-    frame_objects(9, 104),  frame_objects(10, 96),  kPython311,
+    frame_objects(9, 104),       frame_objects(10, 96),       kPython311,
     since_312(12, 70, 192, 312), since_312(13, 70, 200, 576), since_312(14, 74, 208, 656),
     since_312(15, 74, 208, 760)};
 

@@ -10,8 +10,8 @@
 #include "live/proc.h"
 #include "live/recent_work.h"
 #include "nvidia/nvml/limits.h"
-#include "trace/vocabulary.h"
 #include "settings/launchers.h"
+#include "trace/vocabulary.h"
 
 namespace utilyze::live {
 namespace {
@@ -149,7 +149,8 @@ GpuWatch::GpuWatch(const nvml::Gpu& gpu, const WatchOptions& options, ProcessTab
 
 bool GpuWatch::selects(const Identity& identity) const {
   return (!options_.mine || identity.uid == getuid()) &&
-         (options_.job.empty() || is_in_job(options_.job, identity.owner.job, identity.array_element));
+         (options_.job.empty() ||
+          is_in_job(options_.job, identity.owner.job, identity.array_element));
 }
 
 void GpuWatch::read_plain(GpuRow& row) {

@@ -1,9 +1,9 @@
 #include "nvidia/nvtx_payloads.h"
 
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <array>
 
 namespace utilyze::nvidia {
 namespace {
@@ -61,10 +61,10 @@ int pop_payload(void* domain, const void* /*payloads*/, std::size_t /*count*/) {
 }  // namespace
 
 void note_range_functions(void* get_export_table) {
-  const auto* callbacks =
-      get_export_table == nullptr
-          ? nullptr
-          : reinterpret_cast<const Callbacks* (*)(std::uint32_t)>(get_export_table)(kCallbacksTable);
+  const auto* callbacks = get_export_table == nullptr
+                              ? nullptr
+                              : reinterpret_cast<const Callbacks* (*)(std::uint32_t)>(
+                                    get_export_table)(kCallbacksTable);
   void*** table = nullptr;
   unsigned count = 0;
   if (callbacks != nullptr && callbacks->get_functions(kDomainModule, &table, &count) != 0 &&

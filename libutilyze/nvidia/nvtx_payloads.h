@@ -2,7 +2,6 @@
 // plain call and closes them with the extension's, so they stay open unless CUPTI hears of both.
 #pragma once
 
-
 namespace utilyze::nvidia {
 
 /// Remembers the plain functions that CUPTI has just given to an NVTX client.

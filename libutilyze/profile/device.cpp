@@ -55,9 +55,9 @@ void add_split(TimeSplit& sum, TimeSplit more) {
   if (more.waiting_ns) {
     add_known(sum.waiting_ns = sum.waiting_ns.value_or(0), more.waiting_ns);
   }
-  add_members(sum.startup, more.startup, &Startup::waiting_ns, &Startup::idle_ns, &Startup::compiling_idle_ns,
-              &Startup::copies_only_ns, &Startup::communication_only_ns, &Startup::kernels_ns,
-              &Startup::sms_at_work_ns);
+  add_members(sum.startup, more.startup, &Startup::waiting_ns, &Startup::idle_ns,
+              &Startup::compiling_idle_ns, &Startup::copies_only_ns,
+              &Startup::communication_only_ns, &Startup::kernels_ns, &Startup::sms_at_work_ns);
   sum.startup.counter_sums.add(more.startup.counter_sums);
 }
 

@@ -15,10 +15,10 @@
 #include "profile/course.h"
 #include "profile/device.h"
 #include "profile/finding.h"
+#include "profile/ranks.h"
 #include "profile/stalls.h"
 #include "profile/steps.h"
 #include "profile/unified_memory.h"
-#include "profile/ranks.h"
 
 namespace utilyze {
 

@@ -11,6 +11,7 @@ void add_row(CollectiveRow& sum, const CollectiveRow& more) {
   std::vector<std::uint32_t> members;
   std::ranges::set_union(sum.members, more.members, std::back_inserter(members));
   sum.members = std::move(members);
+  sum.traced_ranks = std::max(sum.traced_ranks, more.traced_ranks);
   add_members(sum, more, &CollectiveRow::count, &CollectiveRow::bytes, &CollectiveRow::total_ns,
               &CollectiveRow::matched_count, &CollectiveRow::matched_bytes,
               &CollectiveRow::transfer_ns, &CollectiveRow::wait_ns);
@@ -18,12 +19,13 @@ void add_row(CollectiveRow& sum, const CollectiveRow& more) {
 }
 
 void add_lateness(Lateness& sum, const Lateness& more) {
-  add_members(sum, more, &Lateness::ns, &Lateness::saving_ns, &Lateness::compared_ns);
+  add_members(sum, more, &Lateness::ns, &Lateness::saving_ns, &Lateness::compared_ns,
+              &Lateness::late_steps);
   sum.step_ns.add(more.step_ns);
   add_rows(
       sum.ranks, more.ranks, [](const LateRank& row) { return std::pair(row.rank, row.cause); },
       [](LateRank& row, const LateRank& other) {
-        add_to(row.ns, other.ns);
+        add_members(row, other, &LateRank::ns, &LateRank::cost_ns);
         add_shares(row.lines, other.lines);
       });
   std::ranges::stable_sort(sum.ranks, std::greater(), &LateRank::ns);
@@ -39,12 +41,18 @@ std::optional<std::uint64_t> CollectiveRow::if_matched(std::uint64_t CollectiveR
   return matched_count > 0 ? std::optional(for_a_rank(sum)) : std::nullopt;
 }
 
+std::uint32_t CollectiveRow::untraced_ranks() const {
+  const std::uint32_t size = operation == CollectiveOperation::kSend ? 0 : group_size.value_or(0);
+  return size - std::min(traced_ranks, size);
+}
+
 std::optional<double> CollectiveRow::bus_gb_per_s() const {
   using enum CollectiveOperation;
-  if (!size_bits || !group_size || transfer_ns == 0 || operation == kUnknown) {
+  if (!size_bits || group_size.value_or(0) < 2 || transfer_ns == 0 || operation == kUnknown ||
+      untraced_ranks() > 0) {
     return std::nullopt;
   }
-  const double others = share(std::max(*group_size, 1U) - 1, *group_size) / 100;
+  const double others = 1 - 1.0 / group_size.value_or(1);
   const bool is_one_way = operation == kBroadcast || operation == kReduce || operation == kSend;
   const double passes = operation == kAllReduce ? 2 : 1;
   return (is_one_way ? 1 : passes * others) * share(matched_bytes, transfer_ns) / 100;
@@ -70,11 +78,12 @@ void Ranks::add(const Ranks& more) {
     add_shares(sum.host_lines, stage.host_lines);
   });
   hangs = more.hangs.empty() ? hangs : more.hangs;
+  may_hide_hang = may_hide_hang || more.may_hide_hang;
 }
 
 bool Ranks::are_matched() const {
-  const std::uint64_t matched_ns = total_of(
-      collectives, [](const CollectiveRow& row) { return row.transfer_ns + row.wait_ns; });
+  const std::uint64_t matched_ns =
+      total_of(collectives, [](const CollectiveRow& row) { return row.transfer_ns + row.wait_ns; });
   return matched_ns > total_of(collectives, &CollectiveRow::total_ns) / 2;
 }
 

@@ -10,8 +10,8 @@
 #include <string_view>
 #include <vector>
 
-#include "profile/source_line.h"
 #include "base/arithmetic.h"
+#include "profile/source_line.h"
 
 namespace utilyze {
 
@@ -22,7 +22,8 @@ struct CollectiveRow {
   std::optional<std::uint32_t> group_size{};
   std::optional<std::uint32_t> size_bits{};  ///< Empty if the sizes are unknown.
   std::vector<std::uint32_t> members{};      ///< The ranks that were recorded in it, ascending.
-  // The rest are sums over those ranks.
+  std::uint32_t traced_ranks = 0;            ///< Those, and any that the selection leaves out.
+  // The rest are sums over the members.
   std::uint64_t count = 0;
   std::uint64_t bytes = 0;
   std::uint64_t total_ns = 0;
@@ -37,6 +38,8 @@ struct CollectiveRow {
   [[nodiscard]] std::uint64_t for_a_rank(std::uint64_t CollectiveRow::* sum) const;
   /// The same for a sum of the matched ones. Empty if there are none.
   [[nodiscard]] std::optional<std::uint64_t> if_matched(std::uint64_t CollectiveRow::* sum) const;
+  /// The last to come may be one of them, so the transfer may then hold waiting.
+  [[nodiscard]] std::uint32_t untraced_ranks() const;
   /// As nccl-tests define it, so that it can be compared with a link's speed.
   [[nodiscard]] std::optional<double> bus_gb_per_s() const;
   [[nodiscard]] std::string_view operation_name() const;
@@ -62,6 +65,7 @@ struct LateRank {
   LateCause cause = LateCause::kHost;
   std::uint64_t ns = 0;
   std::vector<LineShare> lines{};
+  std::uint64_t cost_ns = 0;  ///< Less than `ns` where other ranks were late at the same time.
 };
 
 struct LateStep : LateRank {
@@ -91,6 +95,7 @@ struct Lateness {
   std::uint64_t saving_ns = 0;    ///< Less than that where a late rank's work must still be done.
   std::uint64_t compared_ns = 0;  ///< The time in which ranks could be compared.
   Mean step_ns{};
+  std::uint64_t late_steps = 0;
   std::vector<LateRank> ranks{};  ///< The latest first.
   // A summary has neither of these.
   std::vector<LateStep> steps{};  ///< In order. If there are very many, the latest of each few.
@@ -107,8 +112,8 @@ struct Stage {
   std::uint32_t rank = 0;
   std::uint64_t span_ns = 0;
   std::uint64_t compute_ns = 0;
-  std::uint64_t host_ns = 0;  ///< Its GPU was idle or only copied.
-  std::uint64_t wait_ns = 0;  ///< In sends and receives, with nothing beside them.
+  std::uint64_t host_ns = 0;               ///< Its GPU was idle or only copied.
+  std::uint64_t wait_ns = 0;               ///< In sends and receives, with nothing beside them.
   std::vector<LineShare> compute_lines{};  ///< Where it computes for longer than other stages.
   std::vector<LineShare> host_lines{};
 };
@@ -138,7 +143,8 @@ struct Ranks {
   std::vector<CollectiveRow> collectives{};  ///< The most time first.
   Lateness lateness{};
   std::vector<Stage> stages{};
-  std::vector<Hang> hangs{};  ///< The one that holds up the others comes first.
+  std::vector<Hang> hangs{};   ///< The one that holds up the others comes first.
+  bool may_hide_hang = false;  ///< A rank stood still, and nothing is known of some of its peers.
 
   /// Adds another part of the job.
   void add(const Ranks& more);

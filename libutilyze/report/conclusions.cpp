@@ -157,13 +157,18 @@ void add_waiting(const Profile& profile, LoopRow& loop) {
     return;
   }
   const TimeSplit& time = device->time;
-  const std::uint64_t transfer_ns = time.communication_only_ns - time.startup.communication_only_ns -
+  const std::uint64_t transfer_ns = time.communication_only_ns -
+                                    time.startup.communication_only_ns -
                                     (*time.waiting_ns - time.startup.waiting_ns);
-  const double for_each_kernel_ns = share(transfer_ns, time.kernels_ns - time.startup.kernels_ns) / 100;
-  const std::uint64_t own_ns = loop.time.kernels_ns > 0
+  const double for_each_kernel_ns =
+      share(transfer_ns, time.kernels_ns - time.startup.kernels_ns) / 100;
+  const std::uint64_t own_ns =
+      loop.time.kernels_ns > 0
           ? whole(for_each_kernel_ns * static_cast<double>(loop.time.kernels_ns))
-          : whole(share(transfer_ns, device->steady_span_ns()) / 100 * static_cast<double>(loop.time.span_ns()));
-  loop.time.waiting_ns = loop.time.communication_only_ns - std::min(own_ns, loop.time.communication_only_ns);
+          : whole(share(transfer_ns, device->steady_span_ns()) / 100 *
+                  static_cast<double>(loop.time.span_ns()));
+  loop.time.waiting_ns =
+      loop.time.communication_only_ns - std::min(own_ns, loop.time.communication_only_ns);
 }
 
 /// A job loads its data before it works and may linger afterwards, which only NVML can tell.

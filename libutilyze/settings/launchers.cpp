@@ -4,10 +4,10 @@
 #include <array>
 #include <string_view>
 
-#include "base/numbers.h"
-#include "base/run_stamp.h"
 #include <fcntl.h>
 #include "base/file.h"
+#include "base/numbers.h"
+#include "base/run_stamp.h"
 
 namespace utilyze {
 namespace {
@@ -29,8 +29,8 @@ std::string slurm_launch(const Environment& environment) {
   return step.empty() ? "" : value_of(environment, "SLURM_JOB_ID") + "." + step;
 }
 
-/// `srun --pty bash` starts a shell for each task, of which only the first has a terminal and lasts.
-/// What is typed there has the variables of task 0.
+/// `srun --pty bash` starts a shell for each task, of which only the first has a terminal and
+/// lasts. What is typed there has the variables of task 0.
 bool is_in_srun_shell(const Environment& environment) {
   if (!environment.contains("SLURM_PTY_PORT") || number_of(environment, "SLURM_PROCID") != 0U) {
     return false;
@@ -38,7 +38,8 @@ bool is_in_srun_shell(const Environment& environment) {
   const std::optional<std::uint32_t> pid = number_of(environment, "SLURM_TASK_PID");
   const std::vector<std::string> task = command_of(std::to_string(pid.value_or(0)));
   const auto is_option = [](const std::string& word) { return word.starts_with('-'); };
-  return task.empty() || (task.front().ends_with("sh") && std::all_of(task.begin() + 1, task.end(), is_option));
+  return task.empty() ||
+         (task.front().ends_with("sh") && std::all_of(task.begin() + 1, task.end(), is_option));
 }
 
 /// A batch script has SLURM_PROCID=0 and the job's SLURM_NTASKS too, but is in no step of srun.
@@ -46,7 +47,8 @@ bool srun_started_process(const Environment& environment) {
   const std::optional<std::uint32_t> step = number_of(environment, "SLURM_STEP_ID");
   const bool in_step =
       step ? *step < kFirstSpecialStep : environment.contains("SLURM_STEP_NUM_TASKS");
-  return (in_step || number_of(environment, "SLURM_PROCID") != 0U) && !is_in_srun_shell(environment);
+  return (in_step || number_of(environment, "SLURM_PROCID") != 0U) &&
+         !is_in_srun_shell(environment);
 }
 
 // srun sets the variables of PMI and PMIx too. An mpirun in its shell sets them anew.
@@ -55,7 +57,8 @@ bool pmi_started_process(const Environment& environment) {
 }
 
 bool pmix_started_process(const Environment& environment) {
-  return !value_of(environment, "PMIX_NAMESPACE").starts_with("slurm.") || !is_in_srun_shell(environment);
+  return !value_of(environment, "PMIX_NAMESPACE").starts_with("slurm.") ||
+         !is_in_srun_shell(environment);
 }
 
 std::string torchrun_launch(const Environment& environment) {

@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
+#include <vector>
 #include "settings/process_info.h"
 #include "settings/settings.h"
-#include <vector>
 
 namespace utilyze {
 

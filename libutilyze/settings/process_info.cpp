@@ -21,10 +21,9 @@ ProcessInfo describe_process(const Environment& environment) {
 
 bool is_torchrun() {
   const std::vector<std::string> words = command_of("self");
-  return words.size() > 2 &&
-         (words[1].ends_with("/torchrun") || words[1] == "torchrun" ||
-          (words[1] == "-m" &&
-           (words[2] == "torch.distributed.run" || words[2] == "torch.distributed.launch")));
+  return words.size() > 2 && (words[1].ends_with("/torchrun") || words[1] == "torchrun" ||
+                              (words[1] == "-m" && (words[2] == "torch.distributed.run" ||
+                                                    words[2] == "torch.distributed.launch")));
 }
 
 }  // namespace utilyze

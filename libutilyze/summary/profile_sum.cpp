@@ -57,7 +57,8 @@ void add_loops(std::vector<LoopRow>& sums, std::vector<LoopRow> more, Weights ke
 void add_time(ProcessTime& sum, const ProcessTime& more) {
   add_members(sum, more, &ProcessTime::span_ns, &ProcessTime::busy_ns, &ProcessTime::compute_ns,
               &ProcessTime::communication_ns, &ProcessTime::exposed_communication_ns,
-              &ProcessTime::kernel_count, &ProcessTime::wait_ns, &ProcessTime::exposed_wait_ns, &ProcessTime::late_ns);
+              &ProcessTime::kernel_count, &ProcessTime::wait_ns, &ProcessTime::exposed_wait_ns,
+              &ProcessTime::late_ns);
   sum.is_matched = sum.is_matched || more.is_matched;
   sum.start = earliest(sum.start, more.start);
 }

@@ -93,14 +93,16 @@ inline auto fields(LoopRow& s) {
                   s.timed_count, s.work_pct, s.median_ns, s.p95_ns, s.max_ns, s.spread_ns, s.gpu_ns,
                   s.kernel_count, s.time, s.sm_active_pct, s.flops_pct, s.energy_j, s.prefill_ns,
                   s.slow, s.start, s.main_ns, s.lengths, s.gpu_medians, s.kernel_medians,
-                  s.prefill_medians, s.at, s.tracing, s.graphs, s.flops, s.estimated_flops_pct, s.rank);
+                  s.prefill_medians, s.at, s.tracing, s.graphs, s.flops, s.estimated_flops_pct,
+                  s.rank);
 }
 
 inline auto fields(TimeSplit& s) {
   return std::tie(s.copies_only_ns, s.communication_only_ns, s.kernels_ns, s.communication_ns,
                   s.startup_idle_ns, s.startup.idle_ns, s.startup.copies_only_ns, s.sms_at_work_ns,
                   s.source, s.startup.compiling_idle_ns, s.startup.communication_only_ns,
-                  s.startup.sms_at_work_ns, s.startup.counter_sums, s.waiting_ns, s.startup.waiting_ns);
+                  s.startup.sms_at_work_ns, s.startup.counter_sums, s.waiting_ns,
+                  s.startup.waiting_ns);
 }
 inline auto fields(Gaps& s) {
   return std::tie(s.long_ns, s.long_count, s.longest_ns, s.short_ns, s.short_count,
@@ -155,24 +157,31 @@ inline auto fields(UnifiedMemory& s) {
 
 inline auto fields(ProcessTime& s) {
   return std::tie(s.span_ns, s.busy_ns, s.compute_ns, s.communication_ns,
-                  s.exposed_communication_ns, s.kernel_count, s.start, s.device, s.is_matched, s.wait_ns, s.exposed_wait_ns, s.late_ns);
+                  s.exposed_communication_ns, s.kernel_count, s.start, s.device, s.is_matched,
+                  s.wait_ns, s.exposed_wait_ns, s.late_ns);
 }
 inline auto fields(CollectiveRow& s) {
   return std::tie(s.operation, s.group, s.group_size, s.size_bits, s.members, s.count, s.bytes,
-                  s.total_ns, s.matched_count, s.matched_bytes, s.transfer_ns, s.wait_ns, s.lines);
+                  s.total_ns, s.matched_count, s.matched_bytes, s.transfer_ns, s.wait_ns, s.lines,
+                  s.traced_ranks);
 }
-inline auto fields(LateRank& s) { return std::tie(s.rank, s.cause, s.ns, s.lines); }
+inline auto fields(LateRank& s) { return std::tie(s.rank, s.cause, s.ns, s.lines, s.cost_ns); }
 inline auto fields(Lateness& s) {
-  return std::tie(s.ns, s.saving_ns, s.compared_ns, s.step_ns, s.ranks);
+  return std::tie(s.ns, s.saving_ns, s.compared_ns, s.step_ns, s.ranks, s.late_steps);
 }
 inline auto fields(Stage& s) {
-  return std::tie(s.rank, s.span_ns, s.compute_ns, s.host_ns, s.wait_ns, s.compute_lines, s.host_lines);
+  return std::tie(s.rank, s.span_ns, s.compute_ns, s.host_ns, s.wait_ns, s.compute_lines,
+                  s.host_lines);
 }
 inline auto fields(HangParty& s) {
   return std::tie(s.ranks, s.has_entered, s.operation, s.bytes, s.at, s.waits_elsewhere);
 }
-inline auto fields(Hang& s) { return std::tie(s.group, s.group_size, s.number, s.waited_ns, s.parties); }
-inline auto fields(Ranks& s) { return std::tie(s.are_gpus, s.collectives, s.lateness, s.stages, s.hangs); }
+inline auto fields(Hang& s) {
+  return std::tie(s.group, s.group_size, s.number, s.waited_ns, s.parties);
+}
+inline auto fields(Ranks& s) {
+  return std::tie(s.are_gpus, s.collectives, s.lateness, s.stages, s.hangs, s.may_hide_hang);
+}
 inline auto fields(Bursts& s) {
   return std::tie(s.count, s.requested, s.cost_ns, s.attached_cost_ns, s.wall);
 }

@@ -280,12 +280,11 @@ template <class Record, class... Fields>
 constexpr auto describe_call(std::uint16_t chunk_type, std::string_view name,
                              void (Visitor::*deliver)(const Record&), Fields... fields) {
   using Call = CollectiveCall;
-  return describe(chunk_type, name, deliver, fields..., optional(5, "group", &Call::group),
-                  optional(6, "group_size", &Call::group_size),
-                  optional(7, "group_rank", &Call::group_rank),
-                  optional(8, "operation", &Call::operation),
-                  optional(9, "sequence", &Call::sequence), optional(10, "bytes", &Call::bytes),
-                  optional(11, "peer", &Call::peer));
+  return describe(
+      chunk_type, name, deliver, fields..., optional(5, "group", &Call::group),
+      optional(6, "group_size", &Call::group_size), optional(7, "group_rank", &Call::group_rank),
+      optional(8, "operation", &Call::operation), optional(9, "sequence", &Call::sequence),
+      optional(10, "bytes", &Call::bytes), optional(11, "peer", &Call::peer));
 }
 
 template <>

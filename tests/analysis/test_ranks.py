@@ -35,11 +35,17 @@ class Waiting(ToolTest):
         for has_records in (True, False):
             report = self.json(*slow_loader(has_records=has_records).traces())
             (row,) = report["collectives"]
-            self.assertEqual((row["count"], row["transfer_ns"], row["wait_ns"]), (20, 20 * MS, 90 * MS))
+            self.assertEqual(
+                (row["count"], row["transfer_ns"], row["wait_ns"]), (20, 20 * MS, 90 * MS)
+            )
             waits = [(one["collective_wait_ns"], one["late_ns"]) for one in report["processes"]]
             self.assertEqual(waits, [(120 * MS, 0), (0, 120 * MS), (120 * MS, 0), (120 * MS, 0)])
             self.assertEqual(len({one["busy_ns"] for one in report["processes"]}), 1)
-            known = (row["ranks"], row["bytes"], row["bus_gb_per_s"] and round(row["bus_gb_per_s"], 2))
+            known = (
+                row["ranks"],
+                row["bytes"],
+                row["bus_gb_per_s"] and round(row["bus_gb_per_s"], 2),
+            )
             self.assertEqual(known, (4, 80 << 20, 6.29) if has_records else (None, None, None))
 
     def test_exposed_communication_is_only_the_transfer(self):
@@ -99,6 +105,32 @@ class Waiting(ToolTest):
         (process,) = self.json(*slow_loader().traces(), "--rank", "2")["processes"]
         self.assertEqual(process["collective_wait_ns"], 120 * MS)
 
+    def test_a_selected_rank_still_learns_whom_it_waits_for(self):
+        first = self.json(*slow_loader().traces(), "--rank", "2")["findings"][0]
+        self.assertIn("The others wait for rank 1, which is late by 6.00ms", first["message"])
+        self.assertNotIn("without a trace", str(first))
+
+    def test_waiting_for_a_rank_without_a_trace_is_not_called_transfer(self):
+        traces = slow_loader().traces()
+        report = self.json(traces[0], *traces[2:])
+        self.assertIsNone(report["collectives"][0]["bus_gb_per_s"])
+        first = report["findings"][0]
+        self.assertIn("or wait for the 1 rank without a record", first["message"])
+        self.assertIn("at most", first["evidence"][-1])
+
+    def test_ranks_that_no_launcher_numbered_take_their_place_in_the_largest_group(self):
+        job = Job(4)
+        job.all_reduce([2, 1], group="small")
+        traces = job.train(lambda _, rank: rank == 1 and job.host(rank, 6 * MS, 15)).traces()
+        for trace in traces:
+            del trace.lines[0]["rank"], trace.lines[0]["world_size"]
+        self.assertEqual(
+            [row["pid"] for row in self.json(*traces, "--rank", "2")["processes"]], [12]
+        )
+        text = self.run_tool(*traces, "--by", "step", "--format", "csv").stdout
+        rows = [(row["step"], row["rank"]) for row in csv.DictReader(io.StringIO(text))]
+        self.assertEqual(rows[:5], [("1", "0"), ("1", "1"), ("1", "2"), ("1", "3"), ("2", "0")])
+
     def test_a_groups_name_stays_text(self):
         job = Job(2)
         job.all_reduce(group=HOSTILE)
@@ -112,11 +144,13 @@ class Lateness(ToolTest):
         report = self.json(*slow_loader().traces())
         first = report["findings"][0]
         self.assertEqual((first["id"], first["lines"][0]["line"]), ("straggler", 15))
-        self.assertIn("rank 1 (GPU 1 on node1), which is late by 6.00ms a step", first["message"])
+        self.assertIn("rank 1 (on node1), which is late by 6.00ms a step", first["message"])
         self.assertEqual(causes(report), {(1, "loader")})
         healthy = self.json(*Job(4).train().traces())
         self.assertNotIn("straggler", ids(healthy))
-        self.assertAlmostEqual(report["lateness"]["step_without_ns"], healthy["steps"][0]["median_ns"], delta=20 * US)
+        self.assertAlmostEqual(
+            report["lateness"]["step_without_ns"], healthy["steps"][0]["median_ns"], delta=20 * US
+        )
 
     def test_each_step_has_its_own_late_rank_and_cause(self):
         job = Job(4)
@@ -132,6 +166,37 @@ class Lateness(ToolTest):
         names = ["garbage_collection", "checkpoint", "more_work", "host"]
         found = [(row["step"], row["rank"], row["cause"]) for row in steps]
         self.assertEqual(found[-16:], [(n + 1, n % 4, names[n % 4]) for n in range(4, 20)])
+
+    def test_ranks_that_are_late_together_are_all_named(self):
+        for delays, words in {
+            (0, 30, 30, 0): "ranks 1-2, which are late by 30.0ms",
+            (0, 30, 15, 0): "ranks 1-2, which are late by 30.0ms",
+            (0, 30, 29, 30): "ranks 1-3, which are late by 30.0ms",
+            (0, 0, 0, 0, 30, 30, 30, 30): "ranks 4-7, which are late by 30.0ms",
+        }.items():
+            job = Job(len(delays))
+            job.train(lambda _, r, job=job, ms=delays: ms[r] and job.host(r, ms[r] * MS, 15))
+            report = self.json(*job.traces())
+            self.assertIn(words, report["findings"][0]["message"])
+            self.assertAlmostEqual(report["lateness"]["step_without_ns"], 11.2 * MS, delta=50 * US)
+            for process, delay in zip(report["processes"], delays, strict=True):
+                if delay in (0, 30):
+                    self.assertAlmostEqual(process["late_ns"], 20 * delay * MS, delta=110 * MS)
+
+    def test_a_cause_counts_by_what_it_costs_and_not_by_its_ranks(self):
+        job = Job(16)
+        job.train(
+            lambda _, r: job.host(r, 40 * MS, 15) if r == 0 else r < 6 and job.compute(r, 14 * MS)
+        )
+        self.assertRegex(
+            self.json(*job.traces())["findings"][0]["evidence"][0], "^71% of it: on rank 0,"
+        )
+
+    def test_a_rare_stall_is_given_at_its_own_length(self):
+        job = Job(2)
+        job.train(lambda step, rank: step % 5 == 2 and rank == 0 and job.host(0, 300 * MS, 15))
+        (late,) = (row for row in self.json(*job.traces())["findings"] if row["id"] == "straggler")
+        self.assertIn("late in 4 steps, by 300ms on average", late["message"])
 
     def test_what_all_ranks_do_is_not_the_cause(self):
         job = Job(2)
@@ -195,10 +260,18 @@ class Lateness(ToolTest):
     def test_a_launcher_is_left_out_and_an_open_range_of_nccl_takes_no_work(self):
         traces = slow_loader(2).traces(skew=0)
         traces[0].kernel(thread=1).add(
-            "range", start=1, end=99 * S, name="ncclCommInitRankConfig", domain="NCCL", thread=1, unfinished=True
+            "range",
+            start=1,
+            end=99 * S,
+            name="ncclCommInitRankConfig",
+            domain="NCCL",
+            thread=1,
+            unfinished=True,
         )
         report = self.json(*traces, StackTrace(pid=3, rank=0, host="node0"))
-        self.assertEqual(([row["pid"] for row in report["processes"]], report["ranges"]), ([10, 11], []))
+        self.assertEqual(
+            ([row["pid"] for row in report["processes"]], report["ranges"]), ([10, 11], [])
+        )
 
 
 def standing(rank, line, still=9 * S, **groups):
@@ -218,33 +291,58 @@ class Hangs(ToolTest):
     SUM = ("all_reduce", 4)
 
     def test_equal_ranks_are_grouped(self):
-        traces = [standing(r, 7, w=[self.SUM] * 3) for r in (0, 1, 3)] + [standing(2, 9, w=[self.SUM] * 2)]
+        traces = [standing(r, 7, w=[self.SUM] * 3) for r in (0, 1, 3)] + [
+            standing(2, 9, w=[self.SUM] * 2)
+        ]
         first = self.json(*traces)["findings"][0]
-        self.assertEqual(first["message"], "Collective number 3 of group w is open: rank 2 has not entered it.")
-        self.assertIn("ranks 0-1, 3 called all_reduce of 4 B, and are now in main, a.py:7", first["evidence"])
+        self.assertEqual(
+            first["message"], "Collective number 3 of group w is open: rank 2 has not entered it."
+        )
+        self.assertIn(
+            "ranks 0-1, 3 called all_reduce of 4 B, and are now in main, a.py:7", first["evidence"]
+        )
         self.assertEqual(first["lines"][0]["line"], 9)
 
     def test_a_rank_that_skipped_one_and_went_on(self):
         first = self.json(
-            standing(0, 7, w=[self.SUM, self.SUM, ("broadcast", 8)]), standing(1, 9, w=[self.SUM, ("broadcast", 8)])
+            standing(0, 7, w=[self.SUM, self.SUM, ("broadcast", 8)]),
+            standing(1, 9, w=[self.SUM, ("broadcast", 8)]),
         )["findings"][0]
         self.assertIn("disagree about its collective number 2", first["message"])
         self.assertIn("nothing is known of 2 of the group's 4 ranks", first["evidence"][-1])
 
     def test_the_cause_comes_before_those_that_it_holds_up(self):
-        traces = [standing(0, 7, a=[self.SUM]), standing(1, 8, a=[], b=[self.SUM]), standing(2, 9, b=[])]
+        traces = [
+            standing(0, 7, a=[self.SUM]),
+            standing(1, 8, a=[], b=[self.SUM]),
+            standing(2, 9, b=[]),
+        ]
         self.assertEqual([row["group"] for row in self.json(*traces)["hangs"]], ["b", "a"])
 
     def test_a_receive_without_its_send(self):
         report = self.json(standing(0, 7, p=[]), standing(1, 8, p=[("receive", 64, 0)]))
-        self.assertIn("Message number 1 of group p is open: rank 0", report["findings"][0]["message"])
+        self.assertIn(
+            "Message number 1 of group p is open: rank 0", report["findings"][0]["message"]
+        )
 
     def test_equal_calls_a_short_wait_and_one_that_ended_are_no_hang(self):
-        self.assertEqual(self.json(standing(0, 7, w=[self.SUM]), standing(1, 9, w=[self.SUM]))["hangs"], [])
+        self.assertEqual(
+            self.json(standing(0, 7, w=[self.SUM]), standing(1, 9, w=[self.SUM]))["hangs"], []
+        )
         behind = standing(1, 9, w=[])
         self.assertEqual(self.json(standing(0, 7, still=S, w=[self.SUM]), behind)["hangs"], [])
         gone_on = standing(0, 7, w=[self.SUM]).add("last_call", start=101 * S)
         self.assertEqual(self.json(gone_on, behind)["hangs"], [])
+        later = {"group": "w", "group_rank": 1, "operation": "all_reduce", "sequence": 0}
+        behind.add("collective", device=0, start=101 * S, **later)
+        self.assertEqual(self.json(standing(0, 7, w=[self.SUM]), behind)["hangs"], [])
+
+    def test_without_the_other_ranks_a_hang_is_not_checked(self):
+        for rank, calls in enumerate(([self.SUM], [])):
+            path = standing(rank, 7, w=calls).kernel().save(f"{rank}.jsonl")
+            self.run_tool("summarise", path, "-o", f"{rank}.bin")
+        for paths in (["0.jsonl"], ["0.bin", "1.bin"]):
+            self.assertIn("hang", [row["id"] for row in self.json(*paths)["unchecked"]])
 
 
 class RealRanks(ToolTest):
@@ -268,8 +366,17 @@ class RealRanks(ToolTest):
             self.assertNotIn("straggler", ids(self.json(RECORDED / name)))
 
     def test_ranks_that_share_a_gpu_keep_their_own_idle_time(self):
-        (line,) = (row for row in self.json(RECORDED / "loader")["lines"] if "read_shard" in row["function"])
+        (line,) = (
+            row
+            for row in self.json(RECORDED / "loader")["lines"]
+            if "read_shard" in row["function"]
+        )
         self.assertAlmostEqual(line["idle_ns"] / (30 * 60 * MS), 1, delta=0.05)
+
+    def test_ranks_that_share_a_gpu_do_not_add_up_their_slow_steps(self):
+        report = self.json(RECORDED / "checkpoint")
+        (slow,) = (row for row in report["findings"] if row["id"] == "slow_steps")
+        self.assertLess(slow["cost_ns"], 1.2 * report["lateness"]["late_ns"])
 
     def test_a_stored_summary_still_opens(self):
         report = self.json(DATA / "summary_2_ranks.bin")
@@ -278,9 +385,25 @@ class RealRanks(ToolTest):
 
     def test_pytorchs_traces_give_groups_and_sizes(self):
         for rank, (start, length) in enumerate(((1000, 900), (1800, 100))):
-            arguments = {"device": 0, "stream": 16, "Collective name": "_allgather_base", "dtype": "BFloat16"}
-            arguments |= {"In msg nelems": 500, "Out msg nelems": 1000, "Group size": 2, "Process Group Name": "7"}
-            event = {"ph": "X", "cat": "kernel", "name": "ncclDevKernel_Generic", "pid": 0, "tid": 16}
+            arguments = {
+                "device": 0,
+                "stream": 16,
+                "Collective name": "_allgather_base",
+                "dtype": "BFloat16",
+            }
+            arguments |= {
+                "In msg nelems": 500,
+                "Out msg nelems": 1000,
+                "Group size": 2,
+                "Process Group Name": "7",
+            }
+            event = {
+                "ph": "X",
+                "cat": "kernel",
+                "name": "ncclDevKernel_Generic",
+                "pid": 0,
+                "tid": 16,
+            }
             event |= {"ts": start, "dur": length, "args": arguments}
             info = {"schemaVersion": 1, "distributedInfo": {"rank": rank, "world_size": 2}}
             Path(f"{rank}.json").write_text(json.dumps(info | {"traceEvents": [event]}))

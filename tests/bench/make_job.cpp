@@ -1,8 +1,9 @@
 // Writes the traces of a made-up training job, for tests/bench/scale.py.
 //
-// Usage: make_job DIRECTORY RANKS LAUNCHES [SIZES [KERNELS [DEPTH [EVERY]]]]. Each step has 800 launches of
-// 200 kernels and an all-reduce, with five counters sampled each millisecond. The last rank is a
-// fifth slower. Each step takes one of SIZES sizes, and each kernel has a shape for every size.
+// Usage: make_job DIRECTORY RANKS LAUNCHES [SIZES [KERNELS [DEPTH [EVERY]]]]. Each step has 800
+// launches of 200 kernels and an all-reduce, with five counters sampled each millisecond. The last
+// rank is a fifth slower. Each step takes one of SIZES sizes, and each kernel has a shape for every
+// size.
 //
 // With KERNELS, there are that many, and each launch takes a kernel and a size at random. With
 // DEPTH, each kernel has a line of its own, below which lie that many frames of a library. With
@@ -142,7 +143,11 @@ bool write_rank(const std::string& path, std::uint32_t rank, const Job& job) {
     }
     if (job.every > 0 && launch % job.every == 0) {
       const Time start = gpu.launch(job.kernels, slow ? 50'000 : 50'000 + 7000 * job.every);
-      out.on_collective({{"world", ranks, rank, CollectiveOperation::kAllReduce, launch / job.every, 1U << 22U}, 0, 7, start});
+      out.on_collective(
+          {{"world", ranks, rank, CollectiveOperation::kAllReduce, launch / job.every, 1U << 22U},
+           0,
+           7,
+           start});
     } else if (launch % kStep == 0) {
       gpu.launch(job.kernels, slow || ranks == 1 ? 500'000 : 6'000'000);
       gpu.choose_size();
@@ -167,8 +172,8 @@ int main(int argc, char** argv) try {
   }
   using utilyze::Job;
   Job job{.is_shuffled = argc > 5 && argc < 8};
-  constexpr std::array kArguments{&Job::ranks, &Job::launches, &Job::sizes, &Job::kernels,
-                                  &Job::depth, &Job::every};
+  constexpr std::array kArguments{&Job::ranks,   &Job::launches, &Job::sizes,
+                                  &Job::kernels, &Job::depth,    &Job::every};
   for (int index = 2; index < argc; ++index) {
     job.*kArguments.at(index - 2) = static_cast<std::uint32_t>(std::stoul(argv[index]));
   }

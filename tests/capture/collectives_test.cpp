@@ -23,14 +23,17 @@ class Collectives : public InjectionTest {
       const auto kernel = std::ranges::find(trace.all<Kernel>(), call.start, &Kernel::start);
       EXPECT_TRUE(kernel != trace.all<Kernel>().end() &&
                   kernel->shape->name == fake::Communicator::kKernel);
-      EXPECT_EQ(std::tuple(call.group, call.group_size, call.group_rank), std::tuple("0xabc", 4, 1));
-      calls.push_back(std::string(name_of(call.operation)) + text(call.sequence) + text(call.bytes) + text(call.peer));
+      EXPECT_EQ(std::tuple(call.group, call.group_size, call.group_rank),
+                std::tuple("0xabc", 4, 1));
+      calls.push_back(std::string(name_of(call.operation)) + text(call.sequence) +
+                      text(call.bytes) + text(call.peer));
     }
     return calls;
   }
 
   static void expect_plugin(const Variables& variables, const char* expected) {
-    record(variables, [expected](CUcontext) { EXPECT_STREQ(std::getenv("NCCL_PROFILER_PLUGIN"), expected); });
+    record(variables,
+           [expected](CUcontext) { EXPECT_STREQ(std::getenv("NCCL_PROFILER_PLUGIN"), expected); });
     EXPECT_THAT(Recorded("trace.bin").notices(), Contains("collectives/other_plugin"));
   }
 };
@@ -49,8 +52,8 @@ TEST_F(Collectives, EachIsTiedToItsKernelInBothVersions) {
       fake::launch(context);
       group.report("Reduce", 1);  // No kernel of NCCL's came before it.
     });
-    EXPECT_THAT(recorded(), ElementsAre("all_reduce 0 40 -", "all_gather 1 160 -", "all_reduce 2 - -",
-                                        "send 0 7 2", "receive 0 9 0"));
+    EXPECT_THAT(recorded(), ElementsAre("all_reduce 0 40 -", "all_gather 1 160 -",
+                                        "all_reduce 2 - -", "send 0 7 2", "receive 0 9 0"));
   }
 }
 
@@ -87,7 +90,8 @@ TEST_F(Collectives, AGraphsNodeHasItsCollectiveAtEachReplay) {
     group.report_captured("ReduceScatter", 5);
     const std::uint64_t node = fake::capture_launch(context, fake::Communicator::kKernel);
     group.report("ReduceScatter", 5, "ncclBfloat16");
-    const fake::Kernel copy{.name = fake::Communicator::kKernel, .graph_node = fake::add_graph_node(node)};
+    const fake::Kernel copy{.name = fake::Communicator::kKernel,
+                            .graph_node = fake::add_graph_node(node)};
     fake::launch_graph(context, {copy, {}});
     fake::launch_graph(context, {copy, {}});
   });
@@ -97,7 +101,8 @@ TEST_F(Collectives, AGraphsNodeHasItsCollectiveAtEachReplay) {
 TEST_F(Collectives, AProgramWithoutNcclIsNotWatched) {
   record({}, [](CUcontext) {
     const std::scoped_lock lock(fake::machine().mutex);
-    EXPECT_FALSE(fake::machine().callbacks.contains({CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel}));
+    EXPECT_FALSE(fake::machine().callbacks.contains(
+        {CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel}));
   });
   EXPECT_THAT(Recorded("trace.bin").all<LastCall>(), IsEmpty());
 }

@@ -51,16 +51,25 @@ class Ranks(unittest.TestCase):
         first = result["findings"][0]
         self.assertEqual(first["id"], "straggler")
         latest = result["lateness"]["ranks"][: len(ranks)]
-        self.assertEqual({(row["rank"], row["cause"]) for row in latest}, {(r, cause) for r in ranks})
+        self.assertEqual(
+            {(row["rank"], row["cause"]) for row in latest}, {(r, cause) for r in ranks}
+        )
         if line:
             self.assertEqual(first["lines"][0]["line"], line)
 
     def test_healthy_jobs_blame_no_rank(self):
-        for command, ranks in (("", 2), (" --fsdp", 2), (" --steps 20", 4), (" --fsdp --steps 20", 4)):
+        for command, ranks in (
+            ("", 2),
+            (" --fsdp", 2),
+            (" --steps 20", 4),
+            (" --fsdp --steps 20", 4),
+        ):
             with self.subTest(command):
                 result = self.record("data_parallel" + command, ranks)
                 self.assertNotIn("straggler", [row["id"] for row in result["findings"]])
-                self.assertTrue(all(r["matched_count"] == r["count"] for r in result["collectives"]))
+                self.assertTrue(
+                    all(r["matched_count"] == r["count"] for r in result["collectives"])
+                )
 
     def test_a_slow_loader_and_the_step_without_it(self):
         self.record("data_parallel --steps 31")
@@ -109,7 +118,9 @@ class Ranks(unittest.TestCase):
         names = "all_reduce all_gather reduce_scatter broadcast reduce all_to_all send_recv"
         expected = {(name, 10, 64 << place) for place, name in enumerate(names.split())}
         self.assertEqual(sizes, expected | {("all_reduce", 20, 32)})
-        self.assertEqual(result["findings"][0]["lines"][0]["line"], line_of("collectives", "before each replay"))
+        self.assertEqual(
+            result["findings"][0]["lines"][0]["line"], line_of("collectives", "before each replay")
+        )
         set_up = [row["kernel_count"] for row in result["ranges"] if "CommInit" in row["name"]]
         self.assertEqual(set_up, [0])
 
@@ -128,7 +139,14 @@ class Ranks(unittest.TestCase):
                 job = self.start("data_parallel --fault skip", 3, **settings)
                 job.await_text("skipped")
                 time.sleep(4.5)
-                asked = [program("utilyze"), "record", "--duration", "1s", "-o", f"{self.folder}_asked/"]
+                asked = [
+                    program("utilyze"),
+                    "record",
+                    "--duration",
+                    "1s",
+                    "-o",
+                    f"{self.folder}_asked/",
+                ]
                 done = run([*asked, "--pid", ",".join(map(str, job.pids))])
                 job.signal(signal.SIGKILL)
                 print(done.out[-2500:], done.err, file=sys.stderr)
@@ -140,7 +158,15 @@ class Ranks(unittest.TestCase):
         folder = self.root / "torchrun"
         script = [PROGRAMS / "one_gpu.py", PROGRAMS / "data_parallel.py", "--fault", "loader"]
         torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone"]
-        command = [program("utilyze"), "run", "-o", f"{folder}/", "--", *torchrun, "--nproc-per-node=2"]
+        command = [
+            program("utilyze"),
+            "run",
+            "-o",
+            f"{folder}/",
+            "--",
+            *torchrun,
+            "--nproc-per-node=2",
+        ]
         done = run([*command, *map(str, script)])
         self.assertIn("The others wait for rank 1", done.err)
         self.assertEqual([row["rank"] for row in report(folder)["processes"]], [0, 1])

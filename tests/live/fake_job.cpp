@@ -37,7 +37,8 @@ bool input_has_ended() {
 }
 
 void call_all_reduces(CUcontext context, int count) {
-  static fake::Communicator world(5, 0xabc, std::stoi(variable("WORLD_SIZE", "1")), std::stoi(variable("RANK", "0")));
+  static fake::Communicator world(5, 0xabc, std::stoi(variable("WORLD_SIZE", "1")),
+                                  std::stoi(variable("RANK", "0")));
   for (int call = 0; call < count; ++call) {
     world.call(context, "AllReduce", 256);
   }

@@ -70,7 +70,10 @@ class OneNode(RecipeTest):
 
     @needs(str(PYTORCH / "torchrun"))
     def test_torchrun(self):
-        variables = {"PATH": f"{self.environment['PATH']}:{PYTORCH}", "PET_MASTER_PORT": str(free_port())}
+        variables = {
+            "PATH": f"{self.environment['PATH']}:{PYTORCH}",
+            "PET_MASTER_PORT": str(free_port()),
+        }
         _, err = self.call(["bash", "-ec", recipe("clusters.md", "# torchrun,")], variables)
         self.assertIn("8 processes", err)
         self.assertEqual(sorted(self.ranks_in("trace.bin")), [*range(8)])
@@ -92,7 +95,11 @@ class Slurm(RecipeTest):
         cls.state = Path(tempfile.mkdtemp())
         cls.state.chmod(0o755)
         cls.addClassCleanup(shutil.rmtree, cls.state, ignore_errors=True)
-        host, key, munge = socket.gethostname().split(".")[0], cls.state / "key", cls.state / "munge"
+        host, key, munge = (
+            socket.gethostname().split(".")[0],
+            cls.state / "key",
+            cls.state / "munge",
+        )
         settings = {
             "ClusterName": "test",
             "SlurmctldHost": f"{host}(127.0.0.1)",
@@ -137,7 +144,9 @@ class Slurm(RecipeTest):
 
     def submit(self, text, *options, **variables):
         batch = self.script("batch.sh", "#!/bin/bash\nset -e\n" + text)
-        return self.call(["sbatch", "--parsable", "-o", "out.%a", *options, batch], variables)[0].strip()
+        return self.call(["sbatch", "--parsable", "-o", "out.%a", *options, batch], variables)[
+            0
+        ].strip()
 
     def output(self):
         return "".join(path.read_text() for path in self.here.glob("out.*"))
@@ -148,7 +157,9 @@ class Slurm(RecipeTest):
 
     def stand_by(self, *options, processes=2):
         text = recipe("always-on.md", "#!/bin/sh").replace("/opt/utilyze", str(BUILD))
-        job = self.submit(f"srun --task-prolog={self.script('prolog', text)} ./app", *options, STAY="1")
+        job = self.submit(
+            f"srun --task-prolog={self.script('prolog', text)} ./app", *options, STAY="1"
+        )
         until(self.output, lambda text: text.count("ready") == processes)
         return job
 
@@ -184,7 +195,11 @@ class Slurm(RecipeTest):
         job = self.submit(text, "--array=0-1")
         self.finish()
         for element in (f"{job}_0", f"{job}_1"):
-            for path in (f"traces/{element}", f"trace.{element}.bin", f"traces/trace.{element}.bin"):
+            for path in (
+                f"traces/{element}",
+                f"trace.{element}.bin",
+                f"traces/trace.{element}.bin",
+            ):
                 self.assertEqual(self.ranks_in(path), [None])
 
     def test_the_task_prolog_makes_a_job_stand_by(self):
@@ -196,8 +211,22 @@ class Slurm(RecipeTest):
         job = self.stand_by("--array=0-1")
         pids = {}
         for name, count in ((f"{job}_0", 1), (f"{job}_1", 1), (job, 2)):
-            self.call([UTILYZE, "record", "--job", name, "--duration", "1s", "--no-report", "-o", f"{name}/"])
-            pids[name] = {int(re.search(r"pid(\d+)", p.name)[1]) for p in (self.here / name).iterdir()}
+            self.call(
+                [
+                    UTILYZE,
+                    "record",
+                    "--job",
+                    name,
+                    "--duration",
+                    "1s",
+                    "--no-report",
+                    "-o",
+                    f"{name}/",
+                ]
+            )
+            pids[name] = {
+                int(re.search(r"pid(\d+)", p.name)[1]) for p in (self.here / name).iterdir()
+            }
             self.assertEqual(len(pids[name]), count)
         self.set(0, busy=100, processes=dict.fromkeys(pids[job], 1))
         (gpu,) = self.once("--job", f"{job}_0")["gpus"]

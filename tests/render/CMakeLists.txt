@@ -8,5 +8,5 @@ foreach(view Html Figures Flame Input Perfetto Sqlite)
   string(TOLOWER ${view} file)
   add_test(NAME ${view}View COMMAND python3 "${CMAKE_CURRENT_SOURCE_DIR}/test_${file}.py")
   set_tests_properties(${view}View PROPERTIES LABELS views SKIP_RETURN_CODE 77 TIMEOUT 900
-    ENVIRONMENT "UTILYZE_BUILD=${PROJECT_BINARY_DIR}")
+    ENVIRONMENT "UTILYZE_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/support")
 endforeach()

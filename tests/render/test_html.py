@@ -36,7 +36,9 @@ class Html(PageTest):
         job.train(lambda step, rank: step % 3 == rank and job.host(rank, 5 * MS, 15))
         self.open(*(trace.save(self.folder / f"{r}.jsonl") for r, trace in enumerate(job.traces())))
         self.assertEqual(self.each("#late .late-map span"), ["Rank 0", "Rank 1", "Rank 2"])
-        rows = self.each("#late .late-map i", "[node.style.gridColumnStart, node.style.gridRowStart]")
+        rows = self.each(
+            "#late .late-map i", "[node.style.gridColumnStart, node.style.gridRowStart]"
+        )
         self.assertGreater(len(rows), 15)
         self.assertTrue(all((int(column) - 2) % 3 == int(row) - 1 for column, row in rows))
         timeline = embedded(self.page, "timeline")

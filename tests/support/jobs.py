@@ -19,7 +19,9 @@ class Job:
         return self.ranks[rank].stack(f"/app/train.py:{line} main", *inner)
 
     def compute(self, rank, length, line=20, blocks=800):
-        self.ranks[rank].kernel(f"work{line}", length, blocks=blocks, stack=self.at(rank, line), stream=7)
+        self.ranks[rank].kernel(
+            f"work{line}", length, blocks=blocks, stack=self.at(rank, line), stream=7
+        )
 
     def host(self, rank, length, line, *inner):
         self.ranks[rank].host(length, self.at(rank, line, *inner))
@@ -49,7 +51,9 @@ class Job:
         record["sequence"] = self.number(source, target)
         for rank, operation, peer in ((source, "send", target), (target, "receive", source)):
             more = {"group_rank": rank, "operation": operation, "peer": peer}
-            self.add_kernel(rank, self.ranks[rank].now + US, end, "ncclDevKernel_SendRecv", **more, **record)
+            self.add_kernel(
+                rank, self.ranks[rank].now + US, end, "ncclDevKernel_SendRecv", **more, **record
+            )
 
     def update(self):
         for rank, trace in enumerate(self.ranks):
@@ -70,5 +74,7 @@ class Job:
     def traces(self, skew=3_777 * MS):
         for rank, trace in enumerate(self.ranks):
             for line in trace.lines:
-                line.update({key: line[key] + rank * skew for key in ("start", "end") if key in line})
+                line.update(
+                    {key: line[key] + rank * skew for key in ("start", "end") if key in line}
+                )
         return self.ranks

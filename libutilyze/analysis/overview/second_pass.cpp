@@ -40,7 +40,8 @@ Time origin_of(const AnalysedTraces& traces) {
   FirstTimes first;
   for (std::size_t trace = 0; trace < traces.readers.size(); ++trace) {
     const FirstTimes own = first_times_of(*traces.readers[trace]);
-    first = {std::min(first.work, traces.on_common_clock(trace, own.work)), std::min(first.other, own.other)};
+    first = {std::min(first.work, traces.on_common_clock(trace, own.work)),
+             std::min(first.other, own.other)};
   }
   const Time origin = first.work != kEndOfTime ? first.work : first.other;
   return origin != kEndOfTime ? origin : 1;

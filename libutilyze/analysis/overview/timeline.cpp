@@ -4,8 +4,8 @@
 #include <unordered_map>
 
 #include "base/text.h"
-#include "trace/vocabulary.h"
 #include "trace/communication.h"
+#include "trace/vocabulary.h"
 
 namespace utilyze::analysis {
 namespace {
@@ -31,15 +31,17 @@ struct Waiting : Item {
 
 class TimelinePass : public SecondPass {
  public:
-  TimelinePass(TimelineOverview& out, const AnalysedTraces& traces, const std::set<DeviceId>& devices, Period period)
+  TimelinePass(TimelineOverview& out, const AnalysedTraces& traces,
+               const std::set<DeviceId>& devices, Period period)
       : out_(out), traces_(traces), devices_(devices), period_(period) {}
 
   void on_kernel(const Kernel& record) override {
     auto& [label, of_rank] = kernel_labels_[record.shape];
     if (!label) {
       label = common_label(Activity::kKernel, std::string(record.shape->name));
-      of_rank = is_communication(record.shape->name) ? common_label(Activity::kCommunicating, "in a collective")
-                                                     : common_label(Activity::kComputing, "computing");
+      of_rank = is_communication(record.shape->name)
+                    ? common_label(Activity::kCommunicating, "in a collective")
+                    : common_label(Activity::kComputing, "computing");
     }
     if (add_work(record, label) && trace() < traces_.ranks.size() && traces_.ranks[trace()]) {
       add({RowKind::kRank, trace()}, record.start, record.end, of_rank);
@@ -177,7 +179,8 @@ class TimelinePass : public SecondPass {
   bool add_work(const Work& record, const Label& label) {
     const DeviceId device = in_report(record.device);
     const bool is_drawn = devices_.contains(device) &&
-        add({RowKind::kStream, device, std::pair(trace(), record.stream)}, record.start, record.end, label);
+                          add({RowKind::kStream, device, std::pair(trace(), record.stream)},
+                              record.start, record.end, label);
     out_.last_work = std::max(out_.last_work, is_drawn ? common(record.end) : 0);
     return is_drawn;
   }

@@ -10,7 +10,16 @@
 
 namespace utilyze::analysis {
 
-enum class Activity : std::uint8_t { kKernel, kTransfer, kMigration, kRange, kMark, kPause, kComputing, kCommunicating };
+enum class Activity : std::uint8_t {
+  kKernel,
+  kTransfer,
+  kMigration,
+  kRange,
+  kMark,
+  kPause,
+  kComputing,
+  kCommunicating
+};
 
 constexpr auto enum_names(Activity /*tag*/) {
   return std::to_array<std::string_view>(

@@ -96,8 +96,8 @@ std::optional<std::int64_t> best_shift(const Part& own, const Part& reference, b
       to_beat = its / 2;
     }
   };
-  for (const std::int64_t shift : {in_bursts ? by_clock : by_start, by_clock, by_start,
-                                   reference.end - own.end}) {
+  for (const std::int64_t shift :
+       {in_bursts ? by_clock : by_start, by_clock, by_start, reference.end - own.end}) {
     attempt(shift);
   }
   const bool searches = !best && own.size() != reference.size();
@@ -119,7 +119,8 @@ void align_by_order(std::vector<Track>& tracks) {
     for (std::size_t number = 0; number < track.stretches.size(); ++number) {
       // Ranks record their bursts at the same moments, by the wall clock.
       const Time time = track.stretches[number].end;
-      auto nearest = std::ranges::lower_bound(bursts.begin(), bursts.end() - 1, time, {}, &Stretch::end);
+      auto nearest =
+          std::ranges::lower_bound(bursts.begin(), bursts.end() - 1, time, {}, &Stretch::end);
       if (nearest != bursts.begin() && std::midpoint((nearest - 1)->end, nearest->end) > time) {
         --nearest;
       }
@@ -127,7 +128,8 @@ void align_by_order(std::vector<Track>& tracks) {
           &track == &reference
               ? 0
               : best_shift({track, number},
-                           {reference, static_cast<std::size_t>(nearest - bursts.begin())}, in_bursts);
+                           {reference, static_cast<std::size_t>(nearest - bursts.begin())},
+                           in_bursts);
     }
   }
 }

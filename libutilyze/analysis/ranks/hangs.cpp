@@ -28,7 +28,8 @@ const Call* call_at(const std::vector<Call>& calls, std::uint64_t sequence) {
 /// The ranks of an all-to-all send different amounts, and a message's two ends are two operations.
 bool differ(const Call& one, const Call& other) {
   return !one.peer && one.operation != CollectiveOperation::kAllToAll &&
-         (one.operation != other.operation || (one.bytes && other.bytes && one.bytes != other.bytes));
+         (one.operation != other.operation ||
+          (one.bytes && other.bytes && one.bytes != other.bytes));
 }
 
 /// Puts first those for which a rank is missing that waits in no other.
@@ -44,14 +45,17 @@ void order_by_cause(std::vector<Hang>& hangs) {
   for (Hang& hang : hangs) {
     for (HangParty& party : hang.parties) {
       party.waits_elsewhere =
-          !party.has_entered &&
-          std::ranges::all_of(party.ranks, [&](std::uint32_t rank) { return waiting.contains(rank); });
+          !party.has_entered && std::ranges::all_of(party.ranks, [&](std::uint32_t rank) {
+            return waiting.contains(rank);
+          });
     }
   }
   keep_largest(
       hangs,
       [](const Hang& hang) {
-        const auto is_cause = [](const HangParty& party) { return !party.has_entered && !party.waits_elsewhere; };
+        const auto is_cause = [](const HangParty& party) {
+          return !party.has_entered && !party.waits_elsewhere;
+        };
         return std::tuple(std::ranges::all_of(hang.parties, &HangParty::has_entered),
                           std::ranges::any_of(hang.parties, is_cause), hang.waited_ns);
       },
@@ -75,12 +79,20 @@ void LastCalls::add(const LastCall& record, StackId its_stack) {
   }
 }
 
+void LastCalls::forget_if_before(const CollectiveCall& call) {
+  if (groups.empty() || call.peer || call.operation == CollectiveOperation::kAllToAll) {
+    return;
+  }
+  const auto own = groups.find({std::string(call.group), call.group_rank.value_or(0)});
+  if (own != groups.end() && call.sequence >= count_of(own->second.collectives)) {
+    groups.clear();
+  }
+}
+
 void HangFinder::add(const LastCalls& calls, const ProcessRow& process) {
-  const auto largest = std::ranges::max_element(calls.groups, {}, [](const auto& entry) { return entry.second.size; });
   for (const auto& [key, own] : calls.groups) {
     const auto& [name, group_rank] = key;
-    const Caller caller{process.rank.value_or(own.size == largest->second.size ? group_rank : largest->first.second),
-                        calls.still_ns, calls.stack};
+    const Caller caller{process.rank.value_or(group_rank), calls.still_ns, calls.stack};
     Group& group = groups_[name];
     group.size = own.size;
     std::vector<Call> collectives = own.collectives;
@@ -115,16 +127,21 @@ std::optional<Hang> HangFinder::open_in(const Histories& histories, const Stacks
     return std::nullopt;
   }
   Hang hang{.number = open + 1};
-  std::map<std::tuple<bool, CollectiveOperation, std::optional<std::uint64_t>, StackId>, HangParty> parties;
+  std::map<std::tuple<bool, CollectiveOperation, std::optional<std::uint64_t>, StackId>, HangParty>
+      parties;
   for (const auto& [history, callers] : histories) {
     const bool has_entered = count_of(history) > open;
     const Call* known = call_at(history, open);
     const Call call = known == nullptr ? Call{} : *known;
     for (const Caller& caller : callers) {
-      HangParty& party = parties[{!has_entered, call.operation, call.bytes, stacks.node(caller.stack).line}];
+      HangParty& party =
+          parties[{!has_entered, call.operation, call.bytes, stacks.node(caller.stack).line}];
       if (party.ranks.empty()) {
         const std::vector<LineShare> lines = largest_lines(stacks, {{caller.stack, 1}});
-        party = {{}, has_entered, call.operation, call.bytes,
+        party = {{},
+                 has_entered,
+                 call.operation,
+                 call.bytes,
                  lines.empty() ? std::nullopt : std::optional(lines.front())};
       }
       party.ranks.push_back(caller.rank);
@@ -142,7 +159,8 @@ std::optional<Hang> HangFinder::open_in(const Histories& histories, const Stacks
 }
 
 // Each pair is looked at from the end that is ahead.
-void HangFinder::add_open_messages(const Group& group, const Stacks& stacks, std::vector<Hang>& hangs) {
+void HangFinder::add_open_messages(const Group& group, const Stacks& stacks,
+                                   std::vector<Hang>& hangs) {
   for (const auto& [rank, own] : group.messages) {
     for (const Call& call : own.second) {
       const auto peer = group.messages.find(call.peer.value_or(rank));
@@ -150,15 +168,17 @@ void HangFinder::add_open_messages(const Group& group, const Stacks& stacks, std
         continue;
       }
       std::vector<Call> answers;
-      std::ranges::copy_if(peer->second.second, std::back_inserter(answers), [&, rank = rank](const Call& other) {
-        return other.peer == rank && other.operation != call.operation;
-      });
+      std::ranges::copy_if(peer->second.second, std::back_inserter(answers),
+                           [&, rank = rank](const Call& other) {
+                             return other.peer == rank && other.operation != call.operation;
+                           });
       if (count_of(answers) <= call.sequence) {
         // Only the latest message is remembered, so the size of an earlier one is unknown.
         Call first = call;
         first.sequence = count_of(answers);
         first.bytes = first.sequence == call.sequence ? call.bytes : std::nullopt;
-        if (const auto hang = open_in({{{first}, {own.first}}, {answers, {peer->second.first}}}, stacks)) {
+        if (const auto hang =
+                open_in({{{first}, {own.first}}, {answers, {peer->second.first}}}, stacks)) {
           hangs.push_back(*hang);
         }
       }
@@ -186,6 +206,16 @@ std::vector<Hang> HangFinder::hangs(const Stacks& stacks) const {
   }
   order_by_cause(all);
   return all;
+}
+
+bool HangFinder::may_miss_one() const {
+  return std::ranges::any_of(groups_, [](const auto& named) {
+    const auto& members = named.second.messages;
+    const auto stands_still = [](const auto& one) {
+      return one.second.first.still_ns >= kStandstillNs;
+    };
+    return members.size() < named.second.size && std::ranges::any_of(members, stands_still);
+  });
 }
 
 }  // namespace utilyze::analysis

@@ -26,6 +26,8 @@ struct LastCalls {
   };
 
   void add(const LastCall& record, StackId its_stack);
+  /// A process that is killed soon after it went on has had no time to say so.
+  void forget_if_before(const CollectiveCall& call);
 
   Time start = 0;
   std::uint64_t still_ns = 0;
@@ -39,6 +41,7 @@ class HangFinder {
   void add(const LastCalls& calls, const ProcessRow& process);
   /// The few that matter most, the one that holds up the others first.
   [[nodiscard]] std::vector<Hang> hangs(const Stacks& stacks) const;
+  [[nodiscard]] bool may_miss_one() const;
 
  private:
   using Call = LastCalls::Call;

@@ -26,7 +26,8 @@ void LaneWalk::enqueue(std::uint32_t track) {
   } else if (is_numbered_) {
     heads_.emplace(static_cast<std::int64_t>(own.arrivals.load(index).sequence), track);
   } else {
-    stretch += stretch + 1 < own.stretches.size() && own.stretches[stretch + 1].first == index ? 1 : 0;
+    stretch +=
+        stretch + 1 < own.stretches.size() && own.stretches[stretch + 1].first == index ? 1 : 0;
     const std::optional<std::int64_t> shift = own.stretches[stretch].shift;
     heads_.emplace(shift ? static_cast<std::int64_t>(index) + *shift : kAlone, track);
   }

@@ -1,4 +1,5 @@
-// Each rank's collectives, sorted into lanes. The ranks of one lane call the same ones, in one order.
+// Each rank's collectives, sorted into lanes. The ranks of one lane call the same ones, in one
+// order.
 #pragma once
 
 #include <utilyze/records.h>
@@ -87,7 +88,6 @@ struct Track {
   std::vector<Stretch> stretches{};
   bool is_numbered = true;  ///< Each has a sequence number.
   std::optional<std::uint32_t> group_size{};
-  std::optional<std::uint32_t> group_rank{};
   std::uint32_t member = 0;
 };
 
@@ -106,7 +106,6 @@ struct Member {
   Time steady_from = 0;
   Mean step_ns{};
   StackSums compute{};  ///< Its steady kernels' time, for the stacks with the most.
-  std::optional<std::uint32_t> group_rank{};  ///< In its largest group.
   std::uint32_t rank = 0;
 
   /// A loop with little of the work says nothing of the job's pace.

@@ -16,6 +16,10 @@ constexpr double kMinLateNs = 50'000;
 constexpr double kSharedNoiseNs = 5e6;
 /// A second rank begins an episode of its own if it is late by this share of what the first is.
 constexpr double kSecondRank = 0.25;
+/// Beside the latest rank, one is late if it has this share of the latest's lead over the median.
+constexpr double kAlsoLate = 0.25;
+/// With fewer steps, one that holds a rank's lateness and the next, in which others wait, differ.
+constexpr double kMinSteps = 3;
 /// Products keep their grid as they grow, so more work shows only in part in the threads.
 constexpr double kThreadsOfMoreWork = 0.25;
 constexpr std::uint64_t kMaxVerdicts = 4096;
@@ -62,7 +66,8 @@ LateFinder::LateFinder(std::span<const Member> members, const Stacks& stacks,
     : members_(members),
       stacks_(stacks),
       steps_per_verdict_(1 + step_count / kMaxVerdicts),
-      map_{.steps_per_column = std::max<std::uint64_t>((step_count + kMapColumns - 1) / kMapColumns, 1),
+      map_{.steps_per_column =
+               std::max<std::uint64_t>((step_count + kMapColumns - 1) / kMapColumns, 1),
            .step_count = step_count},
       rows_(members.size()) {
   std::vector<std::uint32_t> order(members.size());
@@ -86,7 +91,8 @@ void LateFinder::add(std::span<const Present> ranks, std::uint64_t step) {
         ranks, [](const Present& one) { return static_cast<double>(one.arrival.exposed_ns); });
     const double noise_ns = shares_gpu_ ? kSharedNoiseNs : kMinLateNs;
     const double least_ns = std::max(noise_ns, kNoise * (episode_ns_ + ranks[0].arrival.window.ns));
-    goes_on = now == so_far || lead_ns < least_ns || late_ns < std::max(least_ns, kSecondRank * lead_ns);
+    const bool was_late = sums_[now].exposed_ns - sums_[so_far].exposed_ns <= lead_ns / 2;
+    goes_on = was_late || lead_ns < least_ns || late_ns < std::max(least_ns, kSecondRank * lead_ns);
   }
   if (!goes_on) {
     end_episode();
@@ -125,91 +131,138 @@ LateCause LateFinder::cause_of(StackId stack) const {
   return LateCause::kHost;
 }
 
-void LateFinder::blame(std::size_t late, LateCause cause, StackId stack, double ns) {
-  Blame& sum = lane_blames_[{present_[late], cause}];
+void LateFinder::blame(const Late& late, LateCause cause, StackId stack, double ns) {
+  Blame& sum = lane_blames_[{present_[late.place], cause}];
   sum.ns += ns;
+  sum.cost_ns += ns * late.cost_ns / late.ns;
   sum.stacks[stack] += whole(ns);
-  Verdict& verdict = lane_verdicts_[step_ / steps_per_verdict_];
-  verdict.ns += ns;
-  // Spread evenly, extra work still takes each rank its part.
-  const auto ranks = static_cast<double>(present_.size());
-  verdict.saving_ns += cause == LateCause::kMoreWork ? ns * (ranks - 1) / ranks : ns;
-  if (whole(ns) > verdict.worst.ns) {
-    verdict.worst = {{present_[late], cause, whole(ns)}, step_};
+  if (Verdict& verdict = lane_verdicts_[step_ / steps_per_verdict_]; whole(ns) > verdict.worst.ns) {
+    verdict.worst = {{present_[late.place], cause, whole(ns)}, step_};
     verdict.stack = stack;
   }
 }
 
 // The lines count by what they have beyond the same line on other ranks.
-void LateFinder::blame_host(std::size_t late, double ns) {
-  HostShares excess = sums_[late].host;
+void LateFinder::blame_host(const Late& late, const OnTime& usual) {
+  HostShares excess = sums_[late.place].host;
   for (HostShare& line : excess) {
-    const double of_all = total_of(sums_, [&](const Sums& sums) {
-      const auto* same = std::ranges::find(sums.host, line.line, &HostShare::line);
-      return same == sums.host.end() ? 0.0 : same->ns;
-    });
-    line.ns -= static_cast<float>(std::min<double>(
-        (of_all - line.ns) / static_cast<double>(sums_.size() - 1), line.ns));
-  }
-  const double known_ns = total_of(excess, &HostShare::ns);
-  const double scale = known_ns > ns / 2 ? ns / known_ns : 1;
-  for (const HostShare& line : excess) {
-    if (line.ns > 0) {
-      blame(late, cause_of(line.stack), line.stack, scale * line.ns);
+    if (const auto same = usual.line_ns.find(line.line); same != usual.line_ns.end()) {
+      line.ns -= std::min(static_cast<float>(same->second), line.ns);
     }
   }
-  if (known_ns <= ns / 2) {
-    blame(late, LateCause::kHost, 0, ns - known_ns);
+  const double known_ns = total_of(excess, &HostShare::ns);
+  const bool is_known = known_ns > late.host_ns / 2;
+  for (const HostShare& line : excess) {
+    if (line.ns > 0) {
+      blame(late, cause_of(line.stack), line.stack,
+            (is_known ? late.host_ns / known_ns : 1) * line.ns);
+    }
+  }
+  if (!is_known) {
+    blame(late, LateCause::kHost, 0, late.host_ns - known_ns);
   }
 }
 
-void LateFinder::draw(const Sums& all, double floor_ns) {
-  const auto count = static_cast<double>(sums_.size());
-  for (std::size_t place = 0; step_ != 0 && place < sums_.size(); ++place) {
-    const Sums& own = sums_[place];
-    const double late_ns =
-        std::min(all.exposed_ns - count * own.exposed_ns,
-                 count * (own.compute_ns + own.host_ns) - all.compute_ns - all.host_ns) /
-        (count - 1);
-    if (late_ns >= floor_ns) {
-      const LateCell cell{rows_[present_[place]],
-                          static_cast<std::uint32_t>((step_ - 1) / map_.steps_per_column),
-                          members_[present_[place]].rank, step_, whole(late_ns)};
-      LateCell& kept = cells_[{cell.row, cell.column}];
-      kept = cell.ns > kept.ns ? cell : kept;
+void LateFinder::draw(const Late& late) {
+  if (step_ != 0) {
+    const std::uint32_t member = present_[late.place];
+    const LateCell cell{rows_[member],
+                        static_cast<std::uint32_t>((step_ - 1) / map_.steps_per_column),
+                        members_[member].rank, step_, whole(late.ns)};
+    LateCell& kept = cells_[{cell.row, cell.column}];
+    kept = cell.ns > kept.ns ? cell : kept;
+  }
+}
+
+// A whole node may be late, or most of the ranks.
+double LateFinder::late_below_ns() const {
+  std::vector<double> exposed(sums_.size());
+  std::ranges::transform(sums_, exposed.begin(), &Sums::exposed_ns);
+  const auto middle = exposed.begin() + std::ssize(exposed) / 2;
+  std::ranges::nth_element(exposed, middle);
+  const auto [latest, lead_ns] = least_of(sums_, &Sums::exposed_ns);
+  const double least_ns = sums_[latest].exposed_ns;
+  return least_ns + std::max(lead_ns / 2, (1 - kAlsoLate) * (*middle - least_ns));
+}
+
+LateFinder::OnTime LateFinder::on_time(double from_ns) const {
+  const auto is_on_time = [&](const Sums& sums) { return sums.exposed_ns >= from_ns; };
+  const double each = 1.0 / static_cast<double>(std::ranges::count_if(sums_, is_on_time));
+  OnTime usual;
+  for (const Sums& sums : sums_) {
+    if (is_on_time(sums)) {
+      usual.add(sums, each);
+      for (const HostShare& line : sums.host) {
+        usual.line_ns[line.line] += each * line.ns;
+      }
     }
+  }
+  return usual;
+}
+
+LateFinder::Late LateFinder::compare(std::size_t place, const Sums& usual) const {
+  const Sums& own = sums_[place];
+  Sums excess = own;
+  excess.add(usual, -1);
+  Late late{.place = place,
+            .has_more_work =
+                share(excess.threads, own.threads) >
+                std::max(kThreadsOfMoreWork * share(excess.compute_ns, own.compute_ns), 1.0)};
+  const double own_ns =
+      excess.host_ns + (late.has_more_work || !shares_gpu_ ? excess.compute_ns : 0);
+  late.ns = std::min(-excess.exposed_ns, own_ns);
+  late.host_ns = std::clamp(share(excess.host_ns, own_ns) / 100, 0.0, 1.0) * late.ns;
+  return late;
+}
+
+// Spread evenly, extra work still takes each rank its part.
+void LateFinder::add_verdict(const Late& latest) {
+  Verdict& verdict = lane_verdicts_[step_ / steps_per_verdict_];
+  const double mean_ns = total_of(sums_, &Sums::compute_ns) / static_cast<double>(sums_.size());
+  const double work_ns = latest.has_more_work ? latest.ns - latest.host_ns : 0;
+  verdict.ns += latest.ns;
+  verdict.saving_ns +=
+      latest.ns - work_ns + std::clamp(sums_[latest.place].compute_ns - mean_ns, 0.0, work_ns);
+  verdict.late_steps += std::exchange(verdict.last_late_step, step_) != step_ ? 1 : 0;
+}
+
+// Each stretch of the waiting is shared by the ranks that are at least that late.
+void LateFinder::judge(double floor_ns) {
+  const double below_ns = late_below_ns();
+  const OnTime usual = on_time(below_ns);
+  std::vector<Late> lates;
+  for (std::size_t place = 0; place < sums_.size(); ++place) {
+    if (const Late late = compare(place, usual);
+        sums_[place].exposed_ns < below_ns && late.ns >= floor_ns) {
+      lates.push_back(late);
+    }
+  }
+  std::ranges::stable_sort(lates, std::greater(), &Late::ns);
+  Late before;
+  for (std::size_t count = lates.size(); count > 0; --count) {
+    Late& late = lates[count - 1];
+    late.cost_ns = before.cost_ns + (late.ns - before.ns) / static_cast<double>(count);
+    before = late;
+  }
+  for (const Late& late : lates) {
+    if (late.host_ns > 0) {
+      blame_host(late, usual);
+    }
+    if (late.host_ns < late.ns) {
+      blame(late, late.has_more_work ? LateCause::kMoreWork : LateCause::kSlowerKernels, 0,
+            late.ns - late.host_ns);
+    }
+    draw(late);
+  }
+  if (!lates.empty()) {
+    add_verdict(lates.front());
   }
 }
 
 void LateFinder::end_episode() {
-  if (!sums_.empty()) {
-    const auto [late, lead_ns] = least_of(sums_, &Sums::exposed_ns);
-    Sums all;
-    for (const Sums& sums : sums_) {
-      all.add(sums, 1);
-    }
-    const Sums& own = sums_[late];
-    const auto others = static_cast<double>(sums_.size() - 1);
-    Sums excess;
-    excess.add(own, 1 + 1 / others);
-    excess.add(all, -1 / others);
-    const bool has_more_work =
-        share(excess.threads, own.threads) >
-        std::max(kThreadsOfMoreWork * share(excess.compute_ns, own.compute_ns), 1.0);
-    const double compute_ns = has_more_work || !shares_gpu_ ? excess.compute_ns : 0;
-    const double late_ns = std::min(lead_ns, compute_ns + excess.host_ns);
-    const double floor_ns = std::max(shares_gpu_ ? kSharedNoiseNs : kMinLateNs, kNoise * episode_ns_);
-    if (late_ns >= floor_ns) {
-      const double host_ns = std::clamp(excess.host_ns / (compute_ns + excess.host_ns), 0.0, 1.0) * late_ns;
-      if (host_ns > 0) {
-        blame_host(late, host_ns);
-      }
-      if (host_ns < late_ns) {
-        blame(late, has_more_work ? LateCause::kMoreWork : LateCause::kSlowerKernels, 0,
-              late_ns - host_ns);
-      }
-      draw(all, floor_ns);
-    }
+  const double floor_ns = std::max(shares_gpu_ ? kSharedNoiseNs : kMinLateNs, kNoise * episode_ns_);
+  if (!sums_.empty() && least_of(sums_, &Sums::exposed_ns).second >= floor_ns) {
+    judge(floor_ns);
   }
   lane_verdicts_[step_ / steps_per_verdict_].compared_ns += std::exchange(episode_ns_, 0);
   present_.clear();
@@ -237,6 +290,7 @@ Lateness LateFinder::finish() {
     add_to(lateness.compared_ns, whole(verdict.compared_ns));
     add_to(lateness.ns, whole(verdict.ns));
     add_to(lateness.saving_ns, whole(verdict.saving_ns));
+    lateness.late_steps += verdict.late_steps;
     if (verdict.worst.step != 0) {
       LateStep& step = lateness.steps.emplace_back(verdict.worst);
       step.rank = members_[step.rank].rank;
@@ -246,7 +300,8 @@ Lateness LateFinder::finish() {
   const StackSums of_all = compute_of(members_);
   for (const auto& [key, blame] : blames_) {
     const auto [member, cause] = key;
-    LateRank row{members_[member].rank, cause, whole(blame.ns), largest_lines(stacks_, blame.stacks)};
+    LateRank row{members_[member].rank, cause, whole(blame.ns),
+                 largest_lines(stacks_, blame.stacks), whole(blame.cost_ns)};
     if (cause == LateCause::kMoreWork) {
       row.lines = excess_compute(stacks_, members_[member], of_all, members_.size());
       if (static_cast<double>(total_of(row.lines, &LineShare::amount)) < kMinExplained * blame.ns) {
@@ -265,6 +320,7 @@ Lateness LateFinder::finish() {
     lateness.step_ns.add(member.step_ns.value().value_or(0),
                          member.step_ns.weight / static_cast<double>(members_.size()));
   }
+  lateness.step_ns = lateness.step_ns.weight < kMinSteps ? Mean() : lateness.step_ns;
   return lateness;
 }
 
@@ -282,7 +338,8 @@ std::vector<LineShare> excess_compute(const Stacks& stacks, const Member& member
                                       const StackSums& of_all, std::size_t count) {
   StackSums excess;
   for (const auto& [stack, ns] : member.compute) {
-    excess[stack] = ns - std::min((of_all.at(stack) - ns) / std::max<std::size_t>(count - 1, 1), ns);
+    excess[stack] =
+        ns - std::min((of_all.at(stack) - ns) / std::max<std::size_t>(count - 1, 1), ns);
   }
   return largest_lines(stacks, excess);
 }

@@ -16,8 +16,8 @@ struct Present {
 };
 
 /// From one collective's end to another's, all ranks spend the same time: computing, idle, or
-/// communicating. The one that communicates the least is late, by what it has more of the first
-/// two. What it has more of in other lanes is another rank's doing.
+/// communicating. Those that communicate the least are late, by what they have more of the first
+/// two. What they have more of in other lanes is another rank's doing.
 ///
 /// Under DDP a late rank is late for each bucket again, while the others compute beside their
 /// waiting. So collectives are added up until the step ends or another rank falls behind.
@@ -42,6 +42,7 @@ class LateFinder {
   };
   struct Blame {
     double ns = 0;
+    double cost_ns = 0;
     StackSums stacks{};
   };
   using Blames = std::map<std::pair<std::uint32_t, LateCause>, Blame>;  // By member too.
@@ -52,12 +53,31 @@ class LateFinder {
     double compared_ns = 0;
     LateStep worst{};  // Its rank is a member.
     StackId stack = 0;
+    std::uint64_t late_steps = 0;
+    std::uint64_t last_late_step = 0;
+  };
+  /// The means of the ranks that are on time in an episode.
+  struct OnTime : Sums {
+    std::map<std::uint32_t, double> line_ns{};
+  };
+  /// A rank that is late in an episode.
+  struct Late {
+    std::size_t place = 0;
+    double ns = 0;
+    double host_ns = 0;  ///< Of that.
+    bool has_more_work = false;
+    double cost_ns = 0;  ///< Its part of what the others lose.
   };
 
   void end_episode();
-  void blame_host(std::size_t late, double ns);
-  void blame(std::size_t late, LateCause cause, StackId stack, double ns);
-  void draw(const Sums& all, double floor_ns);
+  [[nodiscard]] double late_below_ns() const;
+  [[nodiscard]] OnTime on_time(double from_ns) const;
+  [[nodiscard]] Late compare(std::size_t place, const Sums& usual) const;
+  void judge(double floor_ns);
+  void add_verdict(const Late& latest);
+  void blame_host(const Late& late, const OnTime& usual);
+  void blame(const Late& late, LateCause cause, StackId stack, double ns);
+  void draw(const Late& late);
   [[nodiscard]] LateCause cause_of(StackId stack) const;
 
   std::span<const Member> members_;

@@ -32,8 +32,9 @@ class StepClock {
     // Of very many steps, a loop keeps only a sample.
     const StepStart& later = steps.load(next_);
     return current_.number +
-           static_cast<std::uint64_t>(share(time - std::min(current_.time, time), later.time - current_.time) / 100 *
-                                      static_cast<double>(later.number - current_.number));
+           static_cast<std::uint64_t>(
+               share(time - std::min(current_.time, time), later.time - current_.time) / 100 *
+               static_cast<double>(later.number - current_.number));
   }
 
  private:
@@ -67,13 +68,7 @@ std::uint32_t Matching::group_number(std::string_view name) {
 }
 
 void Matching::add(Member member, std::map<LaneKey, Track> tracks) {
-  // torch.multiprocessing.spawn gives a rank only as an argument, but the largest group has it too.
-  std::uint32_t largest = 0;
   for (auto& [key, track] : tracks) {
-    if (track.group_rank && track.group_size > largest) {
-      largest = track.group_size.value_or(0);
-      member.group_rank = track.group_rank;
-    }
     track.member = static_cast<std::uint32_t>(members_.size());
     lanes_[key].push_back(std::move(track));
   }
@@ -83,15 +78,11 @@ void Matching::add(Member member, std::map<LaneKey, Track> tracks) {
 // False if GPUs' numbers must stand in for ranks.
 bool Matching::give_ranks() {
   std::set<const ProcessRow*> processes;
-  std::set<std::optional<std::uint32_t>> from_groups{std::nullopt};
   const bool has_ranks = std::ranges::all_of(members_, [&](const Member& member) {
-    return processes.insert(member.process).second &&
-           (member.process->rank || from_groups.insert(member.group_rank).second);
+    return processes.insert(member.process).second && member.process->rank;
   });
   for (Member& member : members_) {
-    std::optional<std::uint32_t>& rank = member.process->rank;
-    rank = rank || !has_ranks ? rank : member.group_rank;
-    member.rank = has_ranks ? rank.value_or(0) : member.device;
+    member.rank = has_ranks ? member.process->rank.value_or(0) : member.device;
   }
   return has_ranks;
 }
@@ -111,7 +102,8 @@ void Matching::finish(Profile& profile) {
   LateFinder late(members_, stacks, step_count);
   const auto walk = [&](const LaneKey& key, std::vector<Track>& tracks) {
     // In a pipeline, each stage waits for the others by design.
-    const bool is_pipeline = key.kind == LaneKey::Kind::kMessages && members_[tracks.front().member].is_stage;
+    const bool is_pipeline =
+        key.kind == LaneKey::Kind::kMessages && members_[tracks.front().member].is_stage;
     StepClock clock(members_);
     LaneWalk lane(tracks);
     sums.begin_lane(key, groups_[key.group], tracks);

@@ -63,14 +63,16 @@ void RankLog::add_gap(const RankWork& work) {
   const std::uint64_t ns = work.start - until_;
   const std::uint64_t hidden_ns = ns - std::min(work.device_idle_ns - device_idle_ns_, ns);
   GapLog::Gap hidden{work.start};
-  for (const Charge& charge : charges_.add_gap(until_, work.start, ns, work.site, work.stream == 0)) {
+  for (const Charge& charge :
+       charges_.add_gap(until_, work.start, ns, work.site, work.stream == 0)) {
     if (!charge.is_sampled && !is_certain) {
       continue;
     }
     host_[charge.stack] += charge.ns;
     if (shares_gpu) {
       totals_.host_ns += static_cast<double>(charge.ns);
-      hidden.charges.push_back({charge.stack, whole(share(hidden_ns, ns) / 100 * static_cast<double>(charge.ns))});
+      hidden.charges.push_back(
+          {charge.stack, whole(share(hidden_ns, ns) / 100 * static_cast<double>(charge.ns))});
       hidden.ns += hidden.charges.back().ns;
     }
   }
@@ -121,7 +123,6 @@ RankLog::Lane& RankLog::lane_of(const RankWork& work, const KernelCall* record) 
   Lane& lane = lanes_.try_emplace(key, Lane{{Tape<Arrival>(spool_)}}).first->second;
   if (key.group != 0) {
     lane.track.group_size = record->call.group_size;
-    lane.track.group_rank = record->call.group_rank;
   }
   return lane;
 }
@@ -134,7 +135,7 @@ void RankLog::open(const RankWork& work, std::span<const KernelCall> calls) {
                         .stack = work.site.stack,
                         .operation = work.role.operation,
                         .is_selected = work.role.selected,
- .counts = false};
+                        .counts = false};
   Open kernel{work.end};
   std::size_t counted = 0;
   std::array<bool, 2> directions{};

@@ -18,7 +18,9 @@ constexpr std::size_t kLinesOfARow = 3;
 void WaitSums::begin_lane(const LaneKey& key, const std::string& group,
                           const std::vector<Track>& tracks) {
   lane_ = key;
-  lane_row_ = {.group = group, .group_size = tracks.front().group_size};
+  lane_row_ = {.group = group,
+               .group_size = tracks.front().group_size,
+               .traced_ranks = static_cast<std::uint32_t>(tracks.size())};
   for (const Track& track : tracks) {
     if (MemberSums& sums = sums_[track.member];
         key.kind == LaneKey::Kind::kMessages && track.arrivals.size() > sums.timed_count) {
@@ -32,8 +34,9 @@ void WaitSums::begin_lane(const LaneKey& key, const std::string& group,
 
 WaitSums::Row& WaitSums::row_of(const Arrival& arrival) {
   const std::optional<std::uint32_t> bits =
-      arrival.bytes == Arrival::kUnknown ? std::nullopt
-                                         : std::optional<std::uint32_t>(std::bit_width(arrival.bytes));
+      arrival.bytes == Arrival::kUnknown
+          ? std::nullopt
+          : std::optional<std::uint32_t>(std::bit_width(arrival.bytes));
   const auto [entry, is_new] = rows_.try_emplace({lane_.group, arrival.operation, bits});
   if (CollectiveRow& row = entry->second.row; is_new) {
     row = lane_row_;
@@ -99,7 +102,26 @@ void WaitSums::add_offsets(std::span<const Present> ranks) {
       sums.offsets.clear();
     }
     if (sums.reference == first && sums.offsets.size() < kOffsets) {
-      sums.offsets.push_back(static_cast<double>(static_cast<std::int64_t>(arrival.end - reference.end)));
+      sums.offsets.push_back(
+          static_cast<double>(static_cast<std::int64_t>(arrival.end - reference.end)));
+    }
+  }
+}
+
+// Ranks that come at about the time of the last are waited for just as it is.
+void WaitSums::add_late(std::span<const Present> ranks, std::uint64_t transfer_ns) {
+  constexpr std::uint64_t kAboutAsLate = 8;
+  const auto wait_of = [&](const Present& one) { return one.arrival.ns - transfer_ns; };
+  const std::uint64_t most_ns = total_of(ranks, wait_of) / ranks.size() / kAboutAsLate;
+  Mean others;
+  for (const Present& one : ranks) {
+    const bool counts = lane_.kind != LaneKey::Kind::kMessages || one.arrival.counts;
+    others.add(counts ? static_cast<double>(wait_of(one)) : 0, wait_of(one) > most_ns ? 1 : 0);
+  }
+  const std::uint64_t late_ns = whole(others.value().value_or(0));
+  for (const Present& one : ranks) {
+    if (wait_of(one) <= most_ns && (lane_.kind == LaneKey::Kind::kMessages || one.arrival.counts)) {
+      add_to(sums_[one.member].time.late_ns, late_ns - std::min(wait_of(one), late_ns));
     }
   }
 }
@@ -118,11 +140,7 @@ void WaitSums::add(std::span<const Present> ranks) {
     }
   }
   if (ranks.size() > 1) {
-    const std::uint64_t waits_ns = total_of(ranks, [&](const Present& one) {
-      const bool counts = lane_.kind == LaneKey::Kind::kMessages ? one.arrival.counts : last.arrival.counts;
-      return counts ? one.arrival.ns - last.arrival.ns : 0;
-    });
-    add_to(sums_[last.member].time.late_ns, waits_ns / (ranks.size() - 1));
+    add_late(ranks, last.arrival.ns);
     add_offsets(ranks);
   }
 }
@@ -134,7 +152,8 @@ void WaitSums::finish_members(Profile& profile) {
   for (auto next = sums_.begin(); const Member& member : members_) {
     const MemberSums& sums = *next++;
     ProcessRow& process = *member.process;
-    offsets.push_back(sums.offsets.empty() ? 0 : offsets[sums.reference] + std::llround(median_of(sums.offsets)));
+    offsets.push_back(
+        sums.offsets.empty() ? 0 : offsets[sums.reference] + std::llround(median_of(sums.offsets)));
     process.clock_offset_ns = process.host == members_.front().process->host ? 0 : offsets.back();
     const auto time = std::ranges::find(process.gpus, member.device, &ProcessTime::device);
     if (time == process.gpus.end() || !sums.time.is_matched) {
@@ -144,7 +163,8 @@ void WaitSums::finish_members(Profile& profile) {
     time->wait_ns = sums.time.wait_ns;
     time->late_ns = sums.time.late_ns;
     time->exposed_wait_ns = std::min(sums.all.wait_ns, time->exposed_communication_ns);
-    auto& [all, steady] = transfers.try_emplace(member.device, UINT64_MAX, UINT64_MAX).first->second;
+    auto& [all, steady] =
+        transfers.try_emplace(member.device, UINT64_MAX, UINT64_MAX).first->second;
     all = std::min(all, time->exposed_communication_ns - time->exposed_wait_ns);
     steady = std::min(steady, sums.steady.rest_ns);
   }
@@ -153,7 +173,8 @@ void WaitSums::finish_members(Profile& profile) {
       TimeSplit& time = device.time;
       const auto [all, steady] = found->second;
       const std::uint64_t steady_ns =
-          time.communication_only_ns - std::min(time.startup.communication_only_ns, time.communication_only_ns);
+          time.communication_only_ns -
+          std::min(time.startup.communication_only_ns, time.communication_only_ns);
       time.waiting_ns = time.communication_only_ns - std::min(all, time.communication_only_ns);
       time.startup.waiting_ns =
           *time.waiting_ns - std::min(steady_ns - std::min(steady, steady_ns), *time.waiting_ns);

@@ -7,8 +7,8 @@
 #include <tuple>
 #include <vector>
 
-#include "analysis/ranks/late_finder.h"
 #include <absl/container/flat_hash_set.h>
+#include "analysis/ranks/late_finder.h"
 
 namespace utilyze::analysis {
 
@@ -50,6 +50,7 @@ class WaitSums {
   Row& row_of(const Arrival& arrival);
   void add_one(const Present& one, std::optional<std::uint64_t> transfer_ns);
   void add_to_stage(const Present& one);
+  void add_late(std::span<const Present> ranks, std::uint64_t transfer_ns);
   void add_offsets(std::span<const Present> ranks);
   void finish_members(Profile& profile);
   void finish_stages(Profile& profile);

@@ -50,7 +50,8 @@ DeviceAnalysis::DeviceAnalysis(DeviceId id, std::string host, const Device& reco
                                Registry& registry)
     : registry_(registry),
       limits_(record),
-      stream_(selection_, registry.options.keep_all_steps, rated_tensor_mhz(record.name), registry.ranks.spool),
+      stream_(selection_, registry.options.keep_all_steps, rated_tensor_mhz(record.name),
+              registry.ranks.spool),
       counters_(registry.metrics, stream_.mixer, selection_) {
   row_.id = id;
   row_.name = std::exchange(limits_.name, is_geforce(record) ? kGeForce : "");
@@ -76,17 +77,19 @@ std::uint32_t DeviceAnalysis::add_subject(SubjectResult subject, ProcessRow& pro
   return static_cast<std::uint32_t>(subjects_.size() - 1);
 }
 
-std::uint32_t DeviceAnalysis::add_shape(const Shape& shape, ProcessRow& process, bool selected, std::uint16_t trace) {
+std::uint32_t DeviceAnalysis::add_shape(const Shape& shape, ProcessRow& process, bool selected,
+                                        std::uint16_t trace) {
   const auto [entry, is_new] = names_.try_emplace(shape.name);
   if (is_new) {
     const std::string& patterns = selection_.communication;
     const bool communicates =
         is_communication(shape.name, patterns) ||
         (!patterns.empty() && is_communication(demangle(std::string(shape.name)), patterns));
-    entry->second = {.kind = communicates ? WorkKind::kCommunication : WorkKind::kCompute,
-                     .name = static_cast<std::uint32_t>(names_.size() - 1),
-                     .traits = kind_of(shape.name),
- .operation = communicates ? operation_in(shape.name) : CollectiveOperation::kUnknown};
+    entry->second = {
+        .kind = communicates ? WorkKind::kCommunication : WorkKind::kCompute,
+        .name = static_cast<std::uint32_t>(names_.size() - 1),
+        .traits = kind_of(shape.name),
+        .operation = communicates ? operation_in(shape.name) : CollectiveOperation::kUnknown};
   }
   WorkRole role = entry->second;
   role.selected = selected;
@@ -101,7 +104,8 @@ std::uint32_t DeviceAnalysis::add_shape(const Shape& shape, ProcessRow& process,
                      process);
 }
 
-std::uint32_t DeviceAnalysis::add_transfer(CopyKind kind, ProcessRow& process, bool selected, std::uint16_t trace) {
+std::uint32_t DeviceAnalysis::add_transfer(CopyKind kind, ProcessRow& process, bool selected,
+                                           std::uint16_t trace) {
   // Copies to and from the host run on copy engines; the others may run on the SMs.
   const bool on_sms = kind == CopyKind::kUnknown || kind == CopyKind::kDeviceToDevice ||
                       kind == CopyKind::kPeerToPeer;
@@ -109,8 +113,8 @@ std::uint32_t DeviceAnalysis::add_transfer(CopyKind kind, ProcessRow& process, b
                       .role = {.kind = WorkKind::kTransfer,
                                .selected = selected,
                                .uploads = kind == CopyKind::kHostToDevice,
- .downloads = kind == CopyKind::kDeviceToHost,
- .trace = trace},
+                               .downloads = kind == CopyKind::kDeviceToHost,
+                               .trace = trace},
                       .counters = {on_sms ? Geometry{} : Geometry{0, 0, 0, false}}},
                      process);
 }
@@ -141,11 +145,14 @@ SiteFlops DeviceAnalysis::flops_of(const Context& context, const WorkRole& role)
 
 void DeviceAnalysis::note_line(StackId stack) {
   if (noted_stacks_.insert(stack).second) {
-    stream_.add_line(stack, stacks_.frame(stack).function == kCollectionFrame ? kCollecting : stacks_.node(stack).line);
+    stream_.add_line(stack, stacks_.frame(stack).function == kCollectionFrame
+                                ? kCollecting
+                                : stacks_.node(stack).line);
   }
 }
 
-std::uint32_t DeviceAnalysis::site_of(std::uint32_t subject, ContextId context, std::uint32_t graph) {
+std::uint32_t DeviceAnalysis::site_of(std::uint32_t subject, ContextId context,
+                                      std::uint32_t graph) {
   const auto [entry, is_new] = sites_.try_emplace({context, subject, graph}, sites_.size());
   if (is_new) {
     const StackId stack = contexts_[context].stack;
@@ -206,7 +213,8 @@ void DeviceAnalysis::add_work(std::uint32_t subject, const Work& work, const Cho
 }
 
 void DeviceAnalysis::add_collective(const Collective& record, std::uint16_t trace) {
-  KernelCall call{record.start, stream_number(record.stream), trace, registry_.ranks.group_number(record.group), record};
+  KernelCall call{record.start, stream_number(record.stream), trace,
+                  registry_.ranks.group_number(record.group), record};
   call.call.group = {};
   stream_.add_call(call);
 }
@@ -540,25 +548,35 @@ void DeviceAnalysis::add_ranks() {
     if (!log.communicates()) {
       continue;
     }
-    Member member{owners_[owner], id(), Tape<StepStart>(registry_.ranks.spool), log.shares_gpu, log.is_stage()};
-    member.steady_from = steady_.steady_from != 0 || row_.time.startup_idle_ns == 0 ? steady_.steady_from : startup_end_;
-    if (const auto main = std::ranges::find(loop_owners_, owner, &std::pair<std::uint32_t, Time>::first); main != loop_owners_.end()) {
-      member.steady_from = steady_.steady_from != 0 ? std::max(main->second, steady_.steady_from) : member.steady_from;
+    Member member{owners_[owner], id(), Tape<StepStart>(registry_.ranks.spool), log.shares_gpu,
+                  log.is_stage()};
+    member.steady_from = steady_.steady_from != 0 || row_.time.startup_idle_ns == 0
+                             ? steady_.steady_from
+                             : startup_end_;
+    if (const auto main =
+            std::ranges::find(loop_owners_, owner, &std::pair<std::uint32_t, Time>::first);
+        main != loop_owners_.end()) {
+      member.steady_from = steady_.steady_from != 0 ? std::max(main->second, steady_.steady_from)
+                                                    : member.steady_from;
       member.add_steps(loops_[main - loop_owners_.begin()]);
     }
     member.steps.close();
     StackSums compute;
     for (const ContextWork& work : in_contexts_) {
-      if (const WorkRole& role = subjects_[work.subject].role; role.owner == owner && role.kind == WorkKind::kCompute) {
-        compute[contexts_[work.context].stack] += work.total_ns - std::min(work.startup_ns, work.total_ns);
+      if (const WorkRole& role = subjects_[work.subject].role;
+          role.owner == owner && role.kind == WorkKind::kCompute) {
+        compute[contexts_[work.context].stack] +=
+            work.total_ns - std::min(work.startup_ns, work.total_ns);
       }
     }
     std::vector<std::pair<StackId, std::uint64_t>> largest(compute.begin(), compute.end());
-    keep_largest(largest, [](const auto& one) { return std::pair(one.second, one.first); }, kStacksOfARank);
+    keep_largest(
+        largest, [](const auto& one) { return std::pair(one.second, one.first); }, kStacksOfARank);
     member.compute.insert(largest.begin(), largest.end());
     const GapLog& hidden = log.hidden_gaps();
-    registry_.work.add(hidden.summary([](Time) { return true; }, true).by_stack,
-                       hidden.summary([&](Time end) { return end <= steady_.steady_from; }, false).by_stack, {});
+    registry_.work.add(
+        hidden.summary([](Time) { return true; }, true).by_stack,
+        hidden.summary([&](Time end) { return end <= steady_.steady_from; }, false).by_stack, {});
     registry_.ranks.add(std::move(member), log.take_tracks());
   }
 }

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <absl/container/flat_hash_set.h>
 #include "analysis/counters/device_counters.h"
 #include "analysis/selection/work_selector.h"
 #include "analysis/stacks/device_memory.h"
@@ -15,7 +16,6 @@
 #include "analysis/stream/registry.h"
 #include "analysis/stream/stall_log.h"
 #include "analysis/stream/startup_work.h"
-#include <absl/container/flat_hash_set.h>
 
 namespace utilyze::analysis {
 
@@ -27,9 +27,11 @@ class DeviceAnalysis {
 
   // These return a subject for add_work and add_measurement. Work that is not selected serves only
   // to solve the samples. `shape` and `process` must last until finish().
-  std::uint32_t add_shape(const Shape& shape, ProcessRow& process, bool selected, std::uint16_t trace);
+  std::uint32_t add_shape(const Shape& shape, ProcessRow& process, bool selected,
+                          std::uint16_t trace);
   /// A memset is of kind kUnknown.
-  std::uint32_t add_transfer(CopyKind kind, ProcessRow& process, bool selected, std::uint16_t trace);
+  std::uint32_t add_transfer(CopyKind kind, ProcessRow& process, bool selected,
+                             std::uint16_t trace);
 
   // All times are valid, and none lies before a horizon that was already given.
   void add_work(std::uint32_t subject, const Work& work, const Choice& choice, ContextId context);

@@ -103,14 +103,19 @@ void DeviceStream::pass_to_rank(const Event& event, const WorkRole& role, Launch
   }
   std::span<const KernelCall> calls;
   if (role.kind == WorkKind::kCommunication) {
-    calls_.take_before(event.start + 1, [&](const KernelCall& call) { current_calls_.push_back(call); });
-    std::erase_if(current_calls_, [&](const KernelCall& call) { return call.start != event.start; });
+    calls_.take_before(event.start + 1,
+                       [&](const KernelCall& call) { current_calls_.push_back(call); });
+    std::erase_if(current_calls_,
+                  [&](const KernelCall& call) { return call.start != event.start; });
     calls = std::ranges::stable_partition(current_calls_, [&](const KernelCall& call) {
       return call.stream != event.stream || call.trace != role.trace;
     });
   }
   site.trace = role.trace;
-  log.add_work({role, event.start, event.end, event.replay != 0 ? std::uint16_t{0} : std::max<std::uint16_t>(event.stream, 1), site, ledger.idle_ns()}, calls);
+  log.add_work({role, event.start, event.end,
+                event.replay != 0 ? std::uint16_t{0} : std::max<std::uint16_t>(event.stream, 1),
+                site, ledger.idle_ns()},
+               calls);
   current_calls_.resize(current_calls_.size() - calls.size());
 }
 
@@ -161,7 +166,8 @@ inline void DeviceStream::pass_work(const Event& event) {
     }
   }
   ledger.add_work(event.start, event.end, subject, launch.compiles);
-  if (role.kind == WorkKind::kCommunication || (!ranks_.empty() && rank_logs[role.owner].communicates())) {
+  if (role.kind == WorkKind::kCommunication ||
+      (!ranks_.empty() && rank_logs[role.owner].communicates())) {
     pass_to_rank(event, role, launch);
   }
   if (!launch.compiles) {

@@ -8,6 +8,7 @@
 
 #include "analysis/common/time_order.h"
 #include "analysis/counters/sample_mixer.h"
+#include "analysis/ranks/rank_log.h"
 #include "analysis/stacks/compilations.h"
 #include "analysis/steps/device_meter.h"
 #include "analysis/steps/elementwise_runs.h"
@@ -20,7 +21,6 @@
 #include "base/job_queue.h"
 #include "profile/recording.h"
 #include "report/selection.h"
-#include "analysis/ranks/rank_log.h"
 
 namespace utilyze::analysis {
 
@@ -70,7 +70,8 @@ class DeviceStream {
     std::uint8_t replay : 4 = 0;  // Equal for the nodes of one launch of a graph. 0 for other work.
   };
 
-  DeviceStream(const Selection& selection, bool keep_all_steps, std::optional<double> rated_mhz, Spool& spool)
+  DeviceStream(const Selection& selection, bool keep_all_steps, std::optional<double> rated_mhz,
+               Spool& spool)
       : ledger(!selection.range.empty()),
         course_log(rated_mhz),
         spool_(spool),
@@ -113,7 +114,7 @@ class DeviceStream {
   ElementwiseRuns elementwise_runs;
   CompilationLog compilations;
   std::deque<LoopFinder> loop_finders;  ///< By owner.
-  std::deque<RankLog> rank_logs;  ///< So are these.
+  std::deque<RankLog> rank_logs;        ///< So are these.
 
   /// The device's running totals at `now`, which no work that was passed on starts after.
   [[nodiscard]] Totals totals_at(Time now) const;
@@ -164,7 +165,7 @@ class DeviceStream {
   std::vector<KernelCall> current_calls_;  // Of the latest kernels, which may have the same start.
   StackLines lines_;
   std::vector<RankLog*> ranks_;  // Those that communicate.
-  JobQueue jobs_;  // Last, as its destructor waits for them.
+  JobQueue jobs_;                // Last, as its destructor waits for them.
 };
 
 }  // namespace utilyze::analysis

@@ -33,8 +33,9 @@ struct TraceFacts {
   std::map<DeviceId, Extent> steps{};
   bool has_stalls = false;
   bool in_bursts = false;
-  bool lacks_start = false;   ///< Its first segment is missing.
-  bool lacks_middle = false;  ///< A later one is.
+  bool lacks_start = false;                      ///< Its first segment is missing.
+  bool lacks_middle = false;                     ///< A later one is.
+  std::optional<std::uint32_t> rank_in_group{};  ///< For a process to which no launcher gave one.
 
   [[nodiscard]] bool is_excerpt() const { return in_bursts || lacks_start || lacks_middle; }
 };

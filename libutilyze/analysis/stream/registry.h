@@ -8,11 +8,11 @@
 #include <utility>
 #include <vector>
 
+#include "analysis/ranks/hangs.h"
+#include "analysis/ranks/matching.h"
 #include "analysis/selection/range_table.h"
 #include "analysis/stream/options.h"
 #include "analysis/stream/work_sums.h"
-#include "analysis/ranks/hangs.h"
-#include "analysis/ranks/matching.h"
 
 namespace utilyze::analysis {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
+#include "trace/communication.h"
 #include "trace/losses.h"
 #include "trace/vocabulary.h"
-#include "trace/communication.h"
 
 namespace utilyze::analysis {
 namespace {
@@ -133,11 +133,12 @@ void TraceFeed::finish() {
 void TraceFeed::on_process(const Process& record) {
   host_ = record.host;
   is_own_ = record.cupti_version.has_value();
+  const std::optional<std::uint32_t> rank = record.rank ? record.rank : facts_.rank_in_group;
   // Every rank may call its own GPU device 0.
-  scope_ = record.rank ? host_ + " rank " + std::to_string(*record.rank) : host_;
+  scope_ = rank ? host_ + " rank " + std::to_string(*rank) : host_;
   scope_ = scope_.empty() ? "pid " + std::to_string(record.pid) : scope_;
   const Owner owner{static_cast<std::uint32_t>(processes_.size()),
-                    selection_.has_process(record.pid, record.rank)};
+                    selection_.has_process(record.pid, rank)};
   // In an import of several processes, it is not known whose an address is.
   replay_.set_pid(owners_.empty() ? record.pid : 0);
   first_owner_ = owners_.empty() ? owner : first_owner_;
@@ -145,8 +146,8 @@ void TraceFeed::on_process(const Process& record) {
   has_selected_owner_ = has_selected_owner_ || owner.selected;
   registry_.world_size =
       std::max(registry_.world_size, record.rank ? record.world_size.value_or(0) : 0);
-  processes_.push_back({path_, record.pid, host_, std::string(record.program),
-                        std::string(record.job), record.rank});
+  processes_.push_back(
+      {path_, record.pid, host_, std::string(record.program), std::string(record.job), rank});
   if (devices_.empty()) {
     ties_ = {scope_};
   }
@@ -194,8 +195,10 @@ std::uint32_t TraceFeed::subject_of(LocalDevice& local, const SubjectKey& key) {
   if (is_new) {
     entry->second =
         key.shape == nullptr
-            ? local.analysis->add_transfer(key.kind, processes_[key.process], key.selected, static_cast<std::uint16_t>(position_))
-            : local.analysis->add_shape(*key.shape, processes_[key.process], key.selected, static_cast<std::uint16_t>(position_));
+            ? local.analysis->add_transfer(key.kind, processes_[key.process], key.selected,
+                                           static_cast<std::uint16_t>(position_))
+            : local.analysis->add_shape(*key.shape, processes_[key.process], key.selected,
+                                        static_cast<std::uint16_t>(position_));
   }
   if (id < kMaxCachedShapes) {
     latest.resize(std::max<std::size_t>(latest.size(), id + 1));
@@ -394,7 +397,9 @@ void TraceFeed::on_timed_launch(const TimedLaunch& record) {
 }
 
 void TraceFeed::on_collective(const Collective& record) {
-  if (const LocalDevice& local = device(record.device); local.selected && has_times(record.start, record.start)) {
+  last_calls_.forget_if_before(record);
+  if (const LocalDevice& local = device(record.device);
+      local.selected && has_times(record.start, record.start)) {
     local.analysis->add_collective(record, static_cast<std::uint16_t>(position_));
   }
 }

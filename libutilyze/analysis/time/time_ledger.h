@@ -29,7 +29,7 @@ struct WorkRole {
   bool is_tiny = false;    ///< Its grid is that of a few tokens' tensors.
   bool uploads = false;    ///< It copies from the host.
   bool downloads = false;
-  float threads = 1;       ///< Of one launch, if its geometry is known.
+  float threads = 1;  ///< Of one launch, if its geometry is known.
   CollectiveOperation operation = CollectiveOperation::kUnknown;  ///< As far as its name tells.
   std::uint16_t trace = 0;                                        ///< As in a LaunchSite.
 };

@@ -110,7 +110,8 @@ class ActivityCollector::Translator : public nvidia::ActivityVisitor {
 
 ActivityCollector::ActivityCollector(const Shared& shared, LentBuffers& lent,
                                      TakeoverWatch& takeover, bool can_stop_kernels,
-                                     MeasurementJoin* join, WorkStacks& stacks, CollectiveCollector& collectives, BurstWork* burst,
+                                     MeasurementJoin* join, WorkStacks& stacks,
+                                     CollectiveCollector& collectives, BurstWork* burst,
                                      std::function<void()> on_tick)
     : RecordSource(shared),
       lent_(lent),

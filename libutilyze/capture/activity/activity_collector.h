@@ -13,10 +13,10 @@
 #include "capture/bursts/burst_work.h"
 #include "capture/core/record_source.h"
 #include "capture/exact/measurement_join.h"
+#include "capture/nccl/collective_collector.h"
 #include "capture/stacks/work_stacks.h"
 #include "nvidia/activity_records.h"
 #include "trace/shape_table.h"
-#include "capture/nccl/collective_collector.h"
 
 namespace utilyze::capture {
 
@@ -26,8 +26,9 @@ class ActivityCollector final : public RecordSource {
   /// `join` is null unless launches are being measured, and `burst` unless on demand. `on_tick`
   /// runs on the decoding thread, about 40 times a second.
   ActivityCollector(const Shared& shared, LentBuffers& lent, TakeoverWatch& takeover,
-                    bool can_stop_kernels, MeasurementJoin* join, WorkStacks& stacks, CollectiveCollector& collectives,
-                    BurstWork* burst, std::function<void()> on_tick);
+                    bool can_stop_kernels, MeasurementJoin* join, WorkStacks& stacks,
+                    CollectiveCollector& collectives, BurstWork* burst,
+                    std::function<void()> on_tick);
 
   Status start() override;
   bool catch_up() override;

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "settings/settings.h"
 #include <filesystem>
+#include "settings/settings.h"
 
 namespace utilyze::capture {
 

@@ -52,7 +52,8 @@ void fold_all_to_all(std::vector<GroupCall>& calls) {
   all.call.operation = CollectiveOperation::kAllToAll;
   all.call.peer.reset();
   if (all.call.bytes) {
-    all.call.bytes = std::max(bytes[CollectiveOperation::kSend], bytes[CollectiveOperation::kReceive]);
+    all.call.bytes =
+        std::max(bytes[CollectiveOperation::kSend], bytes[CollectiveOperation::kReceive]);
   }
   std::erase_if(calls, [](const GroupCall& one) { return is_message(one.call.operation); });
   calls.push_back(all);
@@ -71,7 +72,8 @@ std::vector<GroupCall>& CollectiveCollector::entry_of(Calls& calls, std::uint64_
 
 void CollectiveCollector::watch() {
   if (const Status watching = hooks_.enable(*this, {.graphs = true}); !watching.ok()) {
-    recorder_.failure(source::kCollectives, "Collectives are matched only by their order", watching);
+    recorder_.failure(source::kCollectives, "Collectives are matched only by their order",
+                      watching);
   }
   is_watching_ = true;
 }
@@ -137,9 +139,10 @@ void CollectiveCollector::graph_node_added(std::uint64_t node, std::uint64_t ori
     t_launch.node = node;
     // One thread may drive several GPUs, each with a kernel of its own.
     std::vector<GroupCall>& waiting = entry_of(by_thread_, gettid());
-    const auto others = std::ranges::stable_partition(waiting, [first = waiting.empty() ? GroupCall{} : waiting.front()](const GroupCall& one) {
-      return one.hash == first.hash && one.call.group_rank == first.call.group_rank;
-    });
+    const auto others = std::ranges::stable_partition(
+        waiting, [first = waiting.empty() ? GroupCall{} : waiting.front()](const GroupCall& one) {
+          return one.hash == first.hash && one.call.group_rank == first.call.group_rank;
+        });
     t_launch.has_captured_calls = !waiting.empty();
     entry_of(by_node_, node).assign(waiting.begin(), others.begin());
     waiting.erase(waiting.begin(), others.begin());

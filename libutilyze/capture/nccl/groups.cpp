@@ -77,7 +77,9 @@ Groups& Groups::instance() {
 Group& Groups::add(std::uint64_t hash, std::uint32_t size, std::uint32_t rank) {
   note_call();
   const std::scoped_lock lock(mutex_);
-  const auto has_ended = [](const std::unique_ptr<Group>& group) { return group->has_ended.load(); };
+  const auto has_ended = [](const std::unique_ptr<Group>& group) {
+    return group->has_ended.load();
+  };
   if (std::ranges::count_if(groups_, has_ended) > kMaxEndedGroups) {
     groups_.erase(std::ranges::find_if(groups_, has_ended));
   }

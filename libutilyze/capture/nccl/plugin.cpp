@@ -2,10 +2,10 @@
 
 #include <cstring>
 
+#include <cstdlib>
 #include "capture/core/guarded.h"
 #include "capture/nccl/collective_collector.h"
 #include "trace/communication.h"
-#include <cstdlib>
 
 namespace utilyze::capture {
 namespace {
@@ -55,7 +55,8 @@ template <class Kind>
 int start_event(void* group, void** handle, const NcclEvent* event) {
   *handle = nullptr;
   if (group != nullptr) {
-    guarded([&] { note_event(*static_cast<Group*>(group), static_cast<Kind>(event->kind), *event); });
+    guarded(
+        [&] { note_event(*static_cast<Group*>(group), static_cast<Kind>(event->kind), *event); });
   }
   return 0;
 }

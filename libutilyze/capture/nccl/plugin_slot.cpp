@@ -22,8 +22,9 @@ constexpr const char* kDefaultPlugin = "libnccl-profiler.so";
 bool names_a_plugin(const std::string& settings_file) {
   constexpr std::size_t kMaxBytes = 1U << 16U;
   const Result<File> file = File::open(settings_file, O_RDONLY | O_NONBLOCK);
-  return file.ok() && ("\n" + file->read_at(0, kMaxBytes)).find(std::string("\n") + kVariable + "=") !=
-                          std::string::npos;
+  return file.ok() &&
+         ("\n" + file->read_at(0, kMaxBytes)).find(std::string("\n") + kVariable + "=") !=
+             std::string::npos;
 }
 
 /// NCCL reads these files only later, and the environment overrides them.

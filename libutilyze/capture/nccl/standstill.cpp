@@ -17,7 +17,8 @@ Stack Standstill::main_thread() {
   threads.resize(1);
   StackId stack = 0;
   for (const inspect::PythonFrame& frame : threads.front() | std::views::reverse) {
-    const auto* known = frames_->location({FrameKind::kSource, frame.file, frame.line, frame.function});
+    const auto* known =
+        frames_->location({FrameKind::kSource, frame.file, frame.line, frame.function});
     stack = known == nullptr ? stack : frames_->push(stack, *known);
   }
   return as_stack(stack);
@@ -51,7 +52,8 @@ void Standstill::tick() {
   const Time since = Groups::instance().latest();
   const std::scoped_lock lock(mutex_);
   take_back();
-  if (since != 0 && wall_ns() > since + 2 * (written_since_ == 0 ? kStandstillNs : written_at_ - since)) {
+  if (since != 0 &&
+      wall_ns() > since + 2 * (written_since_ == 0 ? kStandstillNs : written_at_ - since)) {
     write(since, main_thread());
   }
 }

@@ -1,4 +1,5 @@
-// Writes down a process's last collectives once it stops calling any, which is what explains a hang.
+// Writes down a process's last collectives once it stops calling any, which is what explains a
+// hang.
 #pragma once
 
 #include <mutex>

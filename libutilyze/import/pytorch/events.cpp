@@ -7,8 +7,8 @@
 
 #include "base/decimal.h"
 #include "import/common/event_spool.h"
-#include "trace/operators.h"
 #include "trace/communication.h"
+#include "trace/operators.h"
 
 namespace utilyze::import::pytorch {
 namespace {
@@ -73,8 +73,18 @@ Enum meaning_of(const std::array<Word<Enum>, N>& words, std::string_view text) {
 }
 
 constexpr auto kElementBytes = std::to_array<Word<std::uint64_t>>({
-    {"Byte", 1}, {"Char", 1}, {"Bool", 1}, {"Float8_e4m3fn", 1}, {"Float8_e5m2", 1}, {"Half", 2}, {"BFloat16", 2},
-    {"Short", 2}, {"Float", 4}, {"Int", 4}, {"Double", 8}, {"Long", 8},
+    {"Byte", 1},
+    {"Char", 1},
+    {"Bool", 1},
+    {"Float8_e4m3fn", 1},
+    {"Float8_e5m2", 1},
+    {"Half", 2},
+    {"BFloat16", 2},
+    {"Short", 2},
+    {"Float", 4},
+    {"Int", 4},
+    {"Double", 8},
+    {"Long", 8},
 });
 
 std::string_view between(std::string_view text, std::string_view before, std::string_view after) {
@@ -122,7 +132,8 @@ std::optional<Collective> collective_of(const Fields& event) {
   Collective collective{{.group = event.text("args/Process Group Name"),
                          .group_size = narrow<std::uint32_t>(event.number("args/Group size")),
                          .operation = operation_in(name)}};
-  const auto elements = narrow<std::uint64_t>(std::max(event.number("args/In msg nelems"), event.number("args/Out msg nelems")));
+  const auto elements = narrow<std::uint64_t>(
+      std::max(event.number("args/In msg nelems"), event.number("args/Out msg nelems")));
   if (const std::uint64_t each = meaning_of(kElementBytes, event.text("args/dtype"));
       elements > 0U && each > 0 && *elements < INT64_MAX / each) {
     collective.bytes = *elements * each;

@@ -6,11 +6,11 @@
 #include "base/text.h"
 #include "render/export/export.h"
 #include "render/format/caveats.h"
+#include "render/format/table.h"
 #include "render/html/chart_data.h"
 #include "render/html/markup.h"
 #include "render/html/page_data.h"
 #include "render/memory/memory_document.h"
-#include "render/format/table.h"
 
 namespace utilyze::render {
 namespace {
@@ -36,7 +36,8 @@ ChartFrame frame_of(const analysis::AnalysedTraces& traces, const Selection& sel
   frame.period = {selection.from_ns ? at(*selection.from_ns) : 0,
                   at(selection.until_ns.value_or(analysis::kEndOfTime))};
   for (std::size_t trace = 0; trace < traces.paths.size(); ++trace) {
-    const std::optional<std::uint32_t> rank = trace < traces.ranks.size() ? traces.ranks[trace] : std::nullopt;
+    const std::optional<std::uint32_t> rank =
+        trace < traces.ranks.size() ? traces.ranks[trace] : std::nullopt;
     frame.traces.push_back(rank ? "Rank " + std::to_string(*rank) : file_name(traces.paths[trace]));
   }
   return frame;
@@ -112,7 +113,8 @@ void write_html_report(const Report& report, std::vector<import::Input>& inputs,
   // Pages may move before the first work, but the timeline begins with it.
   frame.period.start = std::max(frame.period.start, first_work);
   for (import::Input& input : inputs) {
-    analysis::narrow_to_work(input.reader, selection.cuts_by_time() ? frame.period.start : 0, frame.period.end);
+    analysis::narrow_to_work(input.reader, selection.cuts_by_time() ? frame.period.start : 0,
+                             frame.period.end);
   }
   write_data(
       "timeline", "text/plain",

@@ -34,8 +34,8 @@ void add_kernel_tables(const Report& report, Json& page);
 /// longest.
 Json step_charts(const Report& report, Time origin);
 
-/// {noun, first_ranks, last_rank, steps_per_column, step_count, step_ns, cells: [[row, column, rank, step,
-/// nanoseconds, why or null]]}. Null if no rank was late in any step.
+/// {noun, first_ranks, last_rank, steps_per_column, step_count, step_ns, cells: [[row, column,
+/// rank, step, nanoseconds, why or null]]}. Null if no rank was late in any step.
 Json late_map(const Report& report);
 
 // flame_data.cpp

@@ -5,8 +5,8 @@
 #include <span>
 
 #include "render/format/table.h"
-#include "report/units.h"
 #include "report/rank_words.h"
+#include "report/units.h"
 
 namespace utilyze::render {
 namespace {

@@ -46,7 +46,8 @@ Json parts_json(const DeviceRow& device) {
     add("kernels", is_amd_gpu(device.name) ? "Kernels" : "Kernels, with unknown use of the SMs",
         time.kernels_ns);
   }
-  add("communication", "Communication only", time.communication_only_ns - time.waiting_ns.value_or(0));
+  add("communication", "Communication only",
+      time.communication_only_ns - time.waiting_ns.value_or(0));
   add("waiting", "Waiting for other ranks", time.waiting_ns.value_or(0));
   add("copies", "Copies only", time.copies_only_ns);
   add("idle", time.startup.idle_ns > 0 ? "Idle after start-up" : "Idle",

@@ -87,7 +87,8 @@ Cell part_of_span(const DeviceRow& device, std::uint64_t nanoseconds, std::strin
 
 /// Without one, a column is only in CSV.
 std::string waiting_heading(const Report& report, const char* heading) {
-  return std::ranges::any_of(report.ranks.collectives, &CollectiveRow::matched_count) ? heading : "";
+  return std::ranges::any_of(report.ranks.collectives, &CollectiveRow::matched_count) ? heading
+                                                                                      : "";
 }
 
 bool sms_are_bounded(const TimeSplit& time) {
@@ -168,8 +169,13 @@ Columns<DeviceRow> time_split_columns(const Report& report) {
          cell.value = alone_ns;
          return cell;
        }},
-      {{.key = "waiting_ns", .heading = waiting_heading(report, "Waiting"), .kind = Kind::kDuration, .description = "In collectives, for other ranks"},
-       [](const Row& row) { return row.time.waiting_ns ? part_of_span(row, *row.time.waiting_ns) : Cell(); }},
+      {{.key = "waiting_ns",
+        .heading = waiting_heading(report, "Waiting"),
+        .kind = Kind::kDuration,
+        .description = "In collectives, for other ranks"},
+       [](const Row& row) {
+         return row.time.waiting_ns ? part_of_span(row, *row.time.waiting_ns) : Cell();
+       }},
       {{.heading = report.amd_only ? "Computing" : "", .kind = Kind::kDuration},
        [](const Row& row) { return part_of_span(row, row.time.kernels_ns); }},
       {{.key = "sms_empty_ns",
@@ -246,7 +252,9 @@ Columns<ProcessOnGpu> process_columns(const Report& report) {
       {{.key = "kernel_count", .heading = "Kernels", .kind = Kind::kCount}, &Work::kernel_count},
       {{.key = "span_ns", .heading = "Span", .kind = Kind::kDuration}, &Work::span_ns},
       {{.key = "busy_ns", .kind = Kind::kDuration}, &Work::working_ns},
-      {{.heading = "Busy", .kind = Kind::kPercent, .description = "Anything ran, other than a collective that waits for other ranks"},
+      {{.heading = "Busy",
+        .kind = Kind::kPercent,
+        .description = "Anything ran, other than a collective that waits for other ranks"},
        [](const Work& time) { return share(time.working_ns(), time.span_ns); }},
       {{.key = "compute_ns", .heading = "Compute", .kind = Kind::kDuration}, &Work::compute_ns},
       {{.key = "communication_ns", .heading = "Comm.", .kind = Kind::kDuration},
@@ -264,8 +272,16 @@ Columns<ProcessOnGpu> process_columns(const Report& report) {
                     ? Cell(100 - share(time.exposed_communication_ns, time.communication_ns))
                     : Cell().with_text("n/a");
        }},
-      {{.key = "collective_wait_ns", .heading = waiting_heading(report, "Waited"), .kind = Kind::kDuration, .description = "How long it waited for other ranks"}, if_matched(&Work::wait_ns)},
-      {{.key = "late_ns", .heading = waiting_heading(report, "Late"), .kind = Kind::kDuration, .description = "How long the others waited for it"}, if_matched(&Work::late_ns)},
+      {{.key = "collective_wait_ns",
+        .heading = waiting_heading(report, "Waited"),
+        .kind = Kind::kDuration,
+        .description = "How long it waited for other ranks"},
+       if_matched(&Work::wait_ns)},
+      {{.key = "late_ns",
+        .heading = waiting_heading(report, "Late"),
+        .kind = Kind::kDuration,
+        .description = "How long the others waited for it"},
+       if_matched(&Work::late_ns)},
   };
   Columns<ProcessOnGpu> columns;
   append_columns(columns, identity, [](const ProcessOnGpu& row) { return row.process; });

@@ -226,7 +226,8 @@ Json group_json(const Report& report, const Dimension& dimension, const GroupRow
 
 Json process_json(const ProcessRow& row) {
   const auto if_matched = [&](std::uint64_t ProcessTime::* part) {
-    return std::ranges::any_of(row.gpus, &ProcessTime::is_matched) ? Json(total_of(row.gpus, part)) : Json();
+    return std::ranges::any_of(row.gpus, &ProcessTime::is_matched) ? Json(total_of(row.gpus, part))
+                                                                   : Json();
   };
   return {{"path", row.path},
           {"pid", or_null(row.known_pid())},
@@ -241,7 +242,8 @@ Json process_json(const ProcessRow& row) {
           {"compute_ns", total_of(row.gpus, &ProcessTime::compute_ns)},
           {"communication_ns", total_of(row.gpus, &ProcessTime::communication_ns)},
           {"exposed_communication_ns", total_of(row.gpus, &ProcessTime::exposed_communication_ns)},
- {"collective_wait_ns", if_matched(&ProcessTime::wait_ns)}, {"late_ns", if_matched(&ProcessTime::late_ns)}};
+          {"collective_wait_ns", if_matched(&ProcessTime::wait_ns)},
+          {"late_ns", if_matched(&ProcessTime::late_ns)}};
 }
 
 Json transfer_json(const Report& report, const TransferRow& row) {
@@ -370,7 +372,15 @@ Json main_figures(Json row) {
                                                           "busy_ns",
                                                           "idle_ns",
                                                           "busy_pct",
-                                                          "stall_samples", "sizes", "operation", "rank", "ranks", "compute_ns", "transfer_ns", "wait_ns", "bus_gb_per_s",
+                                                          "stall_samples",
+                                                          "sizes",
+                                                          "operation",
+                                                          "rank",
+                                                          "ranks",
+                                                          "compute_ns",
+                                                          "transfer_ns",
+                                                          "wait_ns",
+                                                          "bus_gb_per_s",
                                                           "flops_pct",
                                                           "limit",
                                                           metric::kSmActive,
@@ -464,7 +474,8 @@ void write_json(const Report& report, const View& view, std::ostream& out) {
   }
   add_figures("collectives", report.ranks.collectives, collective_json);
   add_figures("stages", report.ranks.stages, stage_json);
-  document["lateness"] = lateness_json(report.ranks.lateness, view.is_brief ? view.top : 0, view.by == "step");
+  document["lateness"] =
+      lateness_json(report.ranks.lateness, view.is_brief ? view.top : 0, view.by == "step");
   add_table("hangs", report.ranks.hangs, hang_json);
   add_figures("transfers", report.transfers, transfer_json);
   document["unified_memory"] = memory_totals_json(report.unified_memory);

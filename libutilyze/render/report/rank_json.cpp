@@ -5,7 +5,10 @@ namespace utilyze::render {
 namespace {
 
 Json late_json(const LateRank& late) {
-  return {{"rank", late.rank}, {"cause", name_of(late.cause)}, {"late_ns", late.ns}, {"lines", shares_json(late.lines, "late_ns")}};
+  return {{"rank", late.rank},
+          {"cause", name_of(late.cause)},
+          {"late_ns", late.ns},
+          {"lines", shares_json(late.lines, "late_ns")}};
 }
 
 Json party_json(const HangParty& party) {
@@ -20,7 +23,8 @@ Json party_json(const HangParty& party) {
 }  // namespace
 
 Json collective_json(const Report& /*report*/, const CollectiveRow& row) {
-  return {{"operation", row.operation == CollectiveOperation::kUnknown ? Json() : Json(row.operation_name())},
+  return {{"operation",
+           row.operation == CollectiveOperation::kUnknown ? Json() : Json(row.operation_name())},
           {"group", or_null(row.group)},
           {"ranks", or_null(row.group_size)},
           {"members", row.members},
@@ -39,10 +43,13 @@ Json lateness_json(const Lateness& lateness, std::size_t top, bool list_steps) {
     return {};
   }
   const std::optional<double> step_ns = lateness.step_ns.value();
-  Json object{{"late_ns", lateness.ns},
-              {"mean_step_ns", or_null(step_ns, whole)},
-              {"step_without_ns", or_null(step_ns, [&](double ns) { return whole(ns - lateness.in_a_step(lateness.saving_ns)); })},
-              {"ranks", list_of(first_of(lateness.ranks, top), late_json)}};
+  Json object{
+      {"late_ns", lateness.ns},
+      {"mean_step_ns", or_null(step_ns, whole)},
+      {"step_without_ns",
+       or_null(step_ns,
+               [&](double ns) { return whole(ns - lateness.in_a_step(lateness.saving_ns)); })},
+      {"ranks", list_of(first_of(lateness.ranks, top), late_json)}};
   if (list_steps) {
     object["steps"] = list_of(lateness.steps, [](const LateStep& late) {
       Json step = late_json(late);
@@ -54,11 +61,19 @@ Json lateness_json(const Lateness& lateness, std::size_t top, bool list_steps) {
 }
 
 Json stage_json(const Report& /*report*/, const Stage& stage) {
-  return {{"rank", stage.rank}, {"span_ns", stage.span_ns}, {"compute_ns", stage.compute_ns}, {"idle_ns", stage.host_ns}, {"wait_ns", stage.wait_ns}};
+  return {{"rank", stage.rank},
+          {"span_ns", stage.span_ns},
+          {"compute_ns", stage.compute_ns},
+          {"idle_ns", stage.host_ns},
+          {"wait_ns", stage.wait_ns}};
 }
 
 Json hang_json(const Hang& hang) {
-  return {{"group", hang.group}, {"ranks", hang.group_size}, {"sequence", hang.number - 1}, {"open_ns", hang.waited_ns}, {"parties", list_of(hang.parties, party_json)}};
+  return {{"group", hang.group},
+          {"ranks", hang.group_size},
+          {"sequence", hang.number - 1},
+          {"open_ns", hang.waited_ns},
+          {"parties", list_of(hang.parties, party_json)}};
 }
 
 }  // namespace utilyze::render

@@ -9,9 +9,9 @@
 #include "base/arithmetic.h"
 #include "render/report/columns.h"
 #include "render/report/recording_tables.h"
+#include "report/rank_words.h"
 #include "report/units.h"
 #include "trace/vocabulary.h"
-#include "report/rank_words.h"
 
 namespace utilyze::render {
 namespace {
@@ -52,13 +52,16 @@ void join(JobLoop& sum, const LoopRow& more) {
   const auto average = [&](std::uint64_t& mean, std::uint64_t value) {
     mean = whole(weights.mean(static_cast<double>(mean), static_cast<double>(value)));
   };
-  for (const auto part : {&StepSplit::idle_ns, &StepSplit::copies_only_ns, &StepSplit::communication_only_ns, &StepSplit::kernels_ns, &StepSplit::missing_ns}) {
+  for (const auto part :
+       {&StepSplit::idle_ns, &StepSplit::copies_only_ns, &StepSplit::communication_only_ns,
+        &StepSplit::kernels_ns, &StepSplit::missing_ns}) {
     average(sum.time.*part, more.time.*part);
   }
   if (sum.time.waiting_ns) {
     average(*sum.time.waiting_ns, more.time.waiting_ns.value_or(0));
   }
-  for (const auto part : {&LoopRow::sm_active_pct, &LoopRow::flops_pct, &LoopRow::flops, &LoopRow::energy_j}) {
+  for (const auto part :
+       {&LoopRow::sm_active_pct, &LoopRow::flops_pct, &LoopRow::flops, &LoopRow::energy_j}) {
     sum.*part = weights.mean(sum.*part, more.*part);
   }
   for (const auto part : {&LoopRow::p95_ns, &LoopRow::max_ns, &LoopRow::count}) {
@@ -70,7 +73,8 @@ std::vector<JobLoop> loops_of_the_job(const Report& report) {
   std::vector<JobLoop> rows;
   for (const LoopRow& loop : report.loops) {
     const auto same = std::ranges::find_if(rows, [&](const JobLoop& row) {
-      return loop.rank && row.rank && row.rank != loop.rank && row.kind == loop.kind && row.is_main == loop.is_main &&
+      return loop.rank && row.rank && row.rank != loop.rank && row.kind == loop.kind &&
+             row.is_main == loop.is_main &&
              std::abs(share(loop.median_ns, row.median_ns) - 100) < kSameStepPct;
     });
     JobLoop& row = same != rows.end() ? *same : rows.emplace_back(JobLoop{loop});
@@ -103,7 +107,7 @@ Columns<JobLoop> loop_columns(const Report& report) {
        [&report](const Row& row) {
          const std::string kind = spaced(name_of(row.kind));
          const std::string owner = whose(report, row);
- return owner.empty() ? kind : owner + " " + kind;
+         return owner.empty() ? kind : owner + " " + kind;
        }},
       {{.heading = "Median",
         .kind = Kind::kDuration,
@@ -121,8 +125,11 @@ Columns<JobLoop> loop_columns(const Report& report) {
        }},
       {{.heading = "Busy",
         .kind = Kind::kPercent,
-        .description = "The share of a typical step in which anything ran, other than a collective that waits"},
-       [](const Row& row) { return share(row.time.busy_ns() - waiting_of(row.time), row.time.span_ns()); }},
+        .description = "The share of a typical step in which anything ran, other than a collective "
+                       "that waits"},
+       [](const Row& row) {
+         return share(row.time.busy_ns() - waiting_of(row.time), row.time.span_ns());
+       }},
       {{.heading = nvidia_heading(report, "SM active"), .kind = Kind::kPercent},
        &Row::sm_active_pct},
       {{.heading = nvidia_heading(report, "FLOPs"),
@@ -146,7 +153,8 @@ Columns<StepOfLoop> step_columns(const Report& report) {
                                [](const StepOfLoop& row) { return row.loop->device; }}};
   if (report.ranks.are_matched() && !report.ranks.are_gpus) {
     columns.back().info.heading.clear();
-    columns.push_back({{.heading = "Rank", .kind = Kind::kTag}, [](const StepOfLoop& row) { return row.loop->rank; }});
+    columns.push_back({{.heading = "Rank", .kind = Kind::kTag},
+                       [](const StepOfLoop& row) { return row.loop->rank; }});
   }
   const Columns<Step> figures{
       {{.key = "start_ns", .heading = "Start", .kind = Kind::kDuration},
@@ -155,13 +163,20 @@ Columns<StepOfLoop> step_columns(const Report& report) {
        }},
       {{.key = "duration_ns", .heading = "Time", .kind = Kind::kDuration, .sort_key = "total"},
        &Step::ns},
-      {{.key = "kernel_count", .heading = "Kernels", .kind = Kind::kCount, .sort_key = "count", .drop_order = 1},
+      {{.key = "kernel_count",
+        .heading = "Kernels",
+        .kind = Kind::kCount,
+        .sort_key = "count",
+        .drop_order = 1},
        &Step::kernel_count},
       {{.key = "kernels_ns", .heading = "Computing", .kind = Kind::kDuration},
        part(&StepSplit::kernels_ns)},
       {{.key = "communication_only_ns", .heading = "Comm. only", .kind = Kind::kDuration},
        part(&StepSplit::communication_only_ns)},
-      {{.key = "copies_only_ns", .heading = "Copies only", .kind = Kind::kDuration, .drop_order = 2},
+      {{.key = "copies_only_ns",
+        .heading = "Copies only",
+        .kind = Kind::kDuration,
+        .drop_order = 2},
        part(&StepSplit::copies_only_ns)},
       {{.key = "idle_ns", .heading = "Idle", .kind = Kind::kDuration}, part(&StepSplit::idle_ns)},
       {{.key = "state", .heading = "State", .kind = Kind::kTag},
@@ -175,6 +190,10 @@ Columns<StepOfLoop> step_columns(const Report& report) {
       const auto found = std::ranges::lower_bound(late, row.step->number, {}, &LateStep::step);
       return found != late.end() && found->step == row.step->number ? &*found : nullptr;
     });
+  }
+  if (report.ranks.are_matched() && !report.ranks.are_gpus) {
+    columns.push_back({{.key = "rank", .kind = Kind::kTag},
+                       [](const StepOfLoop& row) { return row.loop->rank; }});
   }
   return columns;
 }
@@ -194,12 +213,13 @@ Span no_loop(const Report& report) {
 std::string typical_step(const LoopRow& loop) {
   const StepSplit& time = loop.time;
   std::vector<std::string> parts;
-  for (const auto& [ns, words] : {std::pair(time.kernels_ns, "computing"),
-                                  {time.communication_only_ns - waiting_of(time), "only communicating"},
- {waiting_of(time), "waiting for other ranks"},
-                                  {time.copies_only_ns, "only copying"},
-                                  {time.idle_ns, "idle"},
-                                  {time.missing_ns, "not recorded"}}) {
+  for (const auto& [ns, words] :
+       {std::pair(time.kernels_ns, "computing"),
+        {time.communication_only_ns - waiting_of(time), "only communicating"},
+        {waiting_of(time), "waiting for other ranks"},
+        {time.copies_only_ns, "only copying"},
+        {time.idle_ns, "idle"},
+        {time.missing_ns, "not recorded"}}) {
     if (const double pct = share(ns, time.span_ns()); pct >= 0.5) {
       parts.push_back(fmt::format("{} {} ({:.0f}%)", duration(ns), words, pct));
     }
@@ -265,7 +285,8 @@ Listing list_loops(const Report& report, std::size_t top, Output output) {
   }
   const JobLoop& main = loops.front();
   const std::string owner = whose(report, main);
-  const std::string where = owner.empty() || main.ranks.size() == report.processes.size() ? "" : owner + ": ";
+  const std::string where =
+      owner.empty() || main.ranks.size() == report.processes.size() ? "" : owner + ": ";
   listing.notes.push_back({where + typical_step(main)});
   if (main.tracing && share(main.tracing->ns, main.median_ns) > kMinTracingPct) {
     listing.notes.push_back(
@@ -309,6 +330,11 @@ Listing list_steps(const Report& report, const View& view, Output output) {
     for (const Step& step : loop.is_main ? std::span(loop.steps) : std::span<const Step>()) {
       steps.push_back({&loop, &step});
     }
+  }
+  if (report.ranks.are_matched()) {
+    std::ranges::stable_sort(steps, {}, [](const StepOfLoop& row) {
+      return std::pair(row.step->number, row.loop->rank);
+    });
   }
   const Columns<StepOfLoop> columns = step_columns(report);
   sort_by(view.sort == "max" || view.sort == "median" ? "total" : view.sort, columns, steps);

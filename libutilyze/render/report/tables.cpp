@@ -111,9 +111,11 @@ Listing list_processes(const Report& report, const View& view, Output output) {
   }
   // If not all fit, those that others wait for, or that compute the longest, are of most interest.
   if (output == Output::kText && first_of(rows, view.top).size() < rows.size()) {
-    std::ranges::stable_sort(rows, std::greater(),
-                             [](const ProcessOnGpu& row) { return std::pair(row.time->late_ns, row.time->compute_ns); });
-    columns.front().info.heading = report.ranks.are_matched() ? "Latest processes" : "Busiest processes";
+    std::ranges::stable_sort(rows, std::greater(), [](const ProcessOnGpu& row) {
+      return std::pair(row.time->late_ns, row.time->compute_ns);
+    });
+    columns.front().info.heading =
+        report.ranks.are_matched() ? "Latest processes" : "Busiest processes";
   }
   return list_rows("process", columns, rows, view, output);
 }
@@ -156,10 +158,11 @@ std::vector<TableInfo> all_tables() {
                 .is_side_table = [](const Report& report) { return !report.ranges.empty(); },
                 .csv_order = "name,domain,count,host_ns,kernel_count,kernel_ns,gpu_ns,sm_active,"
                              "warps_active,tensor_active,dram_active,issue_active"},
-      TableInfo{.id = "collective",
-                .title = "Collectives",
-                .list = list_collectives,
-                .is_side_table = [](const Report& report) { return !report.ranks.collectives.empty(); }},
+      TableInfo{
+          .id = "collective",
+          .title = "Collectives",
+          .list = list_collectives,
+          .is_side_table = [](const Report& report) { return !report.ranks.collectives.empty(); }},
       TableInfo{.id = "process",
                 .title = "Processes",
                 .list = list_processes,

@@ -14,9 +14,9 @@
 #include "render/report/recording_tables.h"
 #include "render/report/tables.h"
 #include "render/report/text_summary.h"
+#include "report/rank_words.h"
 #include "report/units.h"
 #include "trace/unit_counters.h"
-#include "report/rank_words.h"
 
 namespace utilyze::render {
 namespace {

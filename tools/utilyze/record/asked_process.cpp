@@ -10,8 +10,8 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "live/proc.h"
-#include "settings/requests.h"
 #include "settings/launchers.h"
+#include "settings/requests.h"
 
 namespace utilyze::live {
 namespace {
@@ -98,11 +98,12 @@ std::vector<AskedProcess> find_processes(const std::vector<std::uint32_t>& pids,
                       .rank = parse_whole<std::uint32_t>(fields[4]),
                       .job = fields[3],
                       .program = fields[2],
- .array_element = fields.size() > kHelloFields ? fields[kHelloFields] : ""};
+                      .array_element = fields.size() > kHelloFields ? fields[kHelloFields] : ""};
       if (is_wanted(process.info.job, process.info.array_element)) {
         wanted.push_back(std::move(process));
       }
-    } else if (const Identity its = identify(process.info.pid); hello.ok() && is_wanted(its.owner.job, its.array_element)) {
+    } else if (const Identity its = identify(process.info.pid);
+               hello.ok() && is_wanted(its.owner.job, its.array_element)) {
       complaints.push_back(
           fmt::format("{} does not answer: it is stopped, or is being recorded already",
                       process.info.pid != 0 ? process.label() : "a process in another container"));

@@ -6,18 +6,18 @@
 #include <iostream>
 #include <new>
 
+#include <unistd.h>
 #include "base/open_files.h"
 #include "common/reading.h"
+#include "common/terminal.h"
 #include "live/memory_limit.h"
+#include "render/report/text_summary.h"
 #include "settings/launchers.h"
 #include "utilyze/commands.h"
 #include "utilyze/reading/commands.h"
 #include "utilyze/record/thread_report.h"
 #include "utilyze/record/trace_paths.h"
 #include "utilyze/signals.h"
-#include "common/terminal.h"
-#include "render/report/text_summary.h"
-#include <unistd.h>
 
 namespace utilyze::live {
 namespace {
@@ -95,7 +95,9 @@ void report_on(const std::vector<AskedProcess>& processes, const std::vector<std
         "{}No GPU work was recorded of {}. {}The threads are here:\n{}",
         hangs || idle.size() < processes.size() ? "\n" : "",
         idle.size() == 1 ? idle.front()->label() : fmt::format("{} processes", idle.size()),
-        hangs ? "" : "Work that was launched earlier cannot be seen, and no rank\nhere is known to have missed a collective. ",
+        hangs ? ""
+              : "Work that was launched earlier cannot be seen, and no rank\nhere is known to have "
+                "missed a collective. ",
         describe_threads(idle, options.report.selection.own));
   }
 }
@@ -135,7 +137,8 @@ int record(const RecordOptions& options) {
   const std::string job =
       options.job.empty() && options.pids.empty() ? job_in(environment) : options.job;
   std::vector<std::string> complaints;
-  std::vector<AskedProcess> processes = find_processes(options.pids, job, options.job.empty(), complaints);
+  std::vector<AskedProcess> processes =
+      find_processes(options.pids, job, options.job.empty(), complaints);
   std::ranges::for_each(complaints, complain);
   if (processes.empty()) {
     if (complaints.empty()) {

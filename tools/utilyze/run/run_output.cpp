@@ -105,7 +105,8 @@ Result<std::string> output_of_rank(const std::string& chosen, const RankOfMany& 
 }
 
 Result<RunDirectory> RunDirectory::create(const std::string& chosen) {
-  const std::string path = path_for_us(chosen.empty() ? parse_settings(current_environment()).output : chosen);
+  const std::string path =
+      path_for_us(chosen.empty() ? parse_settings(current_environment()).output : chosen);
   const Result<TracePlace> place = prepare_trace_place(path);
   UTILYZE_TRY(place.status());
   if (place->kind == TracePlace::Kind::kPipeOrDevice) {
