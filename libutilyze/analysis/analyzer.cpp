@@ -38,6 +38,16 @@ Extent times_of(const LoopRow& loop, std::pair<std::uint64_t, std::uint64_t> num
           start_of(std::ranges::upper_bound(loop.steps, numbers.second, {}, &Step::number))};
 }
 
+/// Ranks that share a GPU each have steps of their own. Null if the GPU has no loop.
+const LoopRow* own_loop(const Profile& profile, const std::string& path, DeviceId device) {
+  const auto process = std::ranges::find(profile.processes, path, &ProcessRow::path);
+  const auto loops = std::ranges::equal_range(profile.loops, device, {}, &LoopRow::device);
+  const auto own = process == profile.processes.end()
+                       ? loops.end()
+                       : std::ranges::find(loops, process->rank, &LoopRow::rank);
+  return loops.empty() ? nullptr : &*(own == loops.end() ? loops.begin() : own);
+}
+
 void note_missing_segments(TraceReader& reader, TraceFacts& facts) {
   struct Indices : Visitor {
     void on_segment(const Segment& record) override { all.insert(record.index); }
@@ -166,8 +176,7 @@ Profile analyze(const std::vector<NamedReader>& traces, const Options& options) 
   for (std::size_t index = 0; index < traces.size(); ++index) {
     traces[index].reader->rewind();
     for (const auto& [local, id] : everything.device_ids[index]) {
-      if (const auto loop = std::ranges::find(everything.loops, id, &LoopRow::device);
-          loop != everything.loops.end()) {
+      if (const LoopRow* loop = own_loop(everything, traces[index].path, id)) {
         facts[index].steps[local] = times_of(*loop, *options.selection.steps);
       }
     }

@@ -107,6 +107,7 @@ class Waiting(ToolTest):
 
     def test_a_selected_rank_still_learns_whom_it_waits_for(self):
         first = self.json(*slow_loader().traces(), "--rank", "2")["findings"][0]
+        self.assertEqual(first["lines"][0]["line"], 15)
         self.assertIn("The others wait for rank 1, which is late by 6.00ms", first["message"])
         self.assertNotIn("without a trace", str(first))
 
@@ -180,8 +181,8 @@ class Lateness(ToolTest):
             self.assertIn(words, report["findings"][0]["message"])
             self.assertAlmostEqual(report["lateness"]["step_without_ns"], 11.2 * MS, delta=50 * US)
             for process, delay in zip(report["processes"], delays, strict=True):
-                if delay in (0, 30):
-                    self.assertAlmostEqual(process["late_ns"], 20 * delay * MS, delta=110 * MS)
+                waits = sum(max(delay - other, 0) for other in delays)
+                self.assertAlmostEqual(process["late_ns"], 20 * MS * waits / (len(delays) - 1), delta=US)
 
     def test_a_cause_counts_by_what_it_costs_and_not_by_its_ranks(self):
         job = Job(16)
@@ -191,6 +192,13 @@ class Lateness(ToolTest):
         self.assertRegex(
             self.json(*job.traces())["findings"][0]["evidence"][0], "^71% of it: on rank 0,"
         )
+
+    def test_ranks_that_share_a_gpu_do_not_add_up_their_slow_steps(self):
+        job = Job(3, gpu="GPU-0")
+        job.train(lambda step, rank: step == 9 and job.host(rank, 300 * MS, 15))
+        findings = self.json(*job.traces(skew=0))["findings"]
+        (slow,) = (row for row in findings if row["id"] == "slow_steps")
+        self.assertAlmostEqual(slow["cost_ns"], 300 * MS, delta=5 * MS)
 
     def test_a_rare_stall_is_given_at_its_own_length(self):
         job = Job(2)
@@ -373,10 +381,12 @@ class RealRanks(ToolTest):
         )
         self.assertAlmostEqual(line["idle_ns"] / (30 * 60 * MS), 1, delta=0.05)
 
-    def test_ranks_that_share_a_gpu_do_not_add_up_their_slow_steps(self):
-        report = self.json(RECORDED / "checkpoint")
-        (slow,) = (row for row in report["findings"] if row["id"] == "slow_steps")
-        self.assertLess(slow["cost_ns"], 1.2 * report["lateness"]["late_ns"])
+    def test_a_selection_on_a_shared_gpu(self):
+        report = self.json(RECORDED / "loader", "--steps", "8")
+        self.assertAlmostEqual(report["lateness"]["late_ns"], 60 * MS, delta=3 * MS)
+        self.assertLess(max(row["idle_ns"] for row in report["lines"]), 100 * MS)
+        first = self.json(RECORDED / "loader", "--rank", "0")["findings"][0]
+        self.assertEqual((first["id"], first["lines"][0]["line"]), ("straggler", 28))
 
     def test_a_stored_summary_still_opens(self):
         report = self.json(DATA / "summary_2_ranks.bin")

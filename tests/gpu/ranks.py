@@ -22,7 +22,7 @@ class Job:
         with socket.socket() as free:
             free.bind(("127.0.0.1", 0))
             port = free.getsockname()[1]
-        self._output = tempfile.TemporaryFile("w+")  # noqa: SIM115: it lives as long as the job.
+        self._output = tempfile.TemporaryFile("w+")  # noqa: SIM115
         self.pids = []
         for rank in range(ranks):
             sys.stdout.flush()

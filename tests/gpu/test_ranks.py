@@ -154,6 +154,15 @@ class Ranks(unittest.TestCase):
                 self.assert_hang(report(f"{self.folder}_asked"))
         self.assert_hang(report(self.folder))
 
+    def test_two_spawned_ranks_that_are_late_together(self):
+        folder = self.root / "spawned"
+        script = [sys.executable, str(PROGRAMS / "spawned.py"), "1", "3"]
+        done = run([program("utilyze"), "run", "-o", f"{folder}/", "--", *script])
+        print(done.out, done.err, file=sys.stderr)
+        self.assert_late(report(folder), "host", [1, 3], line_of("spawned", "the slow decoder"))
+        self.assertIn("The others wait for ranks 1, 3", done.err)
+        self.assertEqual([row["rank"] for row in report(folder, "--rank", "2")["processes"]], [2])
+
     def test_under_torchrun_the_launcher_is_left_out(self):
         folder = self.root / "torchrun"
         script = [PROGRAMS / "one_gpu.py", PROGRAMS / "data_parallel.py", "--fault", "loader"]

@@ -7,11 +7,11 @@ from traces import MS, US
 class Job:
     """Each rank's `now` is true time. Clocks are moved apart only by traces()."""
 
-    def __init__(self, ranks, has_records=True):
+    def __init__(self, ranks, has_records=True, gpu=None):
         self.has_records = has_records
         self.counts = {}
         self.ranks = [
-            StackTrace(pid=10 + r, rank=r, world_size=ranks, host=f"node{r}", uuid=f"GPU-{r}")
+            StackTrace(pid=10 + r, rank=r, world_size=ranks, host=f"node{r}", uuid=gpu or f"GPU-{r}")
             for r in range(ranks)
         ]
 

@@ -61,7 +61,7 @@ void RankLog::advance(Time to) {
 void RankLog::add_gap(const RankWork& work) {
   const bool is_certain = !shares_gpu || (work.role.downloads && downloaded_);
   const std::uint64_t ns = work.start - until_;
-  const std::uint64_t hidden_ns = ns - std::min(work.device_idle_ns - device_idle_ns_, ns);
+  const std::uint64_t hidden_ns = ns - std::min(work.device_idle_ns, ns);
   GapLog::Gap hidden{work.start};
   for (const Charge& charge :
        charges_.add_gap(until_, work.start, ns, work.site, work.stream == 0)) {
@@ -76,7 +76,7 @@ void RankLog::add_gap(const RankWork& work) {
       hidden.ns += hidden.charges.back().ns;
     }
   }
-  if (hidden.ns > 0) {
+  if (hidden.ns > 0 && was_selected_ && work.role.selected) {
     hidden_gaps_.add(until_, std::move(hidden));
   }
 }
@@ -91,7 +91,7 @@ void RankLog::add_work(const RankWork& work, std::span<const KernelCall> calls) 
     add_gap(work);
   }
   downloaded_ = work.role.downloads;
-  device_idle_ns_ = work.device_idle_ns;
+  was_selected_ = work.role.selected;
   const std::uint64_t alone_ns = work.end - std::clamp(until_, work.start, work.end);
   until_ = std::max(until_, work.end);
   if (work.role.kind == WorkKind::kCompute) {

@@ -25,7 +25,7 @@ struct RankWork {
   Time end = 0;
   std::uint16_t stream = 0;  ///< 0 in a graph, whose nodes run on any.
   LaunchSite site{};
-  std::uint64_t device_idle_ns = 0;  ///< So far.
+  std::uint64_t device_idle_ns = 0;  ///< Just before it. The GPU's ledger gives that to its lines.
 };
 
 /// The HostShare::line of each stack.
@@ -88,8 +88,8 @@ class RankLog {
   Time now_ = 0;
   Time until_ = 0;
   Time compute_until_ = 0;
-  std::uint64_t device_idle_ns_ = 0;
-  bool downloaded_ = false;  // The latest work was a copy to the host.
+  bool was_selected_ = false;  // The latest work.
+  bool downloaded_ = false;    // The latest work was a copy to the host.
   std::vector<Extent> pauses_;
   IdleCharges charges_;
   GapLog hidden_gaps_;

@@ -108,20 +108,25 @@ void WaitSums::add_offsets(std::span<const Present> ranks) {
   }
 }
 
-// Ranks that come at about the time of the last are waited for just as it is.
-void WaitSums::add_late(std::span<const Present> ranks, std::uint64_t transfer_ns) {
-  constexpr std::uint64_t kAboutAsLate = 8;
-  const auto wait_of = [&](const Present& one) { return one.arrival.ns - transfer_ns; };
-  const std::uint64_t most_ns = total_of(ranks, wait_of) / ranks.size() / kAboutAsLate;
-  Mean others;
+// Each rank is waited for by all that came before it, so ranks that are late together all count.
+void WaitSums::add_late(std::span<const Present> ranks) {
+  by_coming_.clear();
   for (const Present& one : ranks) {
-    const bool counts = lane_.kind != LaneKey::Kind::kMessages || one.arrival.counts;
-    others.add(counts ? static_cast<double>(wait_of(one)) : 0, wait_of(one) > most_ns ? 1 : 0);
+    by_coming_.push_back(&one);
   }
-  const std::uint64_t late_ns = whole(others.value().value_or(0));
-  for (const Present& one : ranks) {
-    if (wait_of(one) <= most_ns && (lane_.kind == LaneKey::Kind::kMessages || one.arrival.counts)) {
-      add_to(sums_[one.member].time.late_ns, late_ns - std::min(wait_of(one), late_ns));
+  std::ranges::sort(by_coming_, std::greater(), [](const Present* one) { return one->arrival.ns; });
+  const bool is_message = lane_.kind == LaneKey::Kind::kMessages;
+  std::uint64_t waiting = 0;
+  std::uint64_t their_ns = 0;
+  for (const Present* one : by_coming_) {
+    const Arrival& arrival = one->arrival;
+    if (is_message || arrival.counts) {
+      add_to(sums_[one->member].time.late_ns,
+             (their_ns - waiting * arrival.ns) / (ranks.size() - 1));
+    }
+    if (!is_message || arrival.counts) {
+      ++waiting;
+      their_ns += arrival.ns;
     }
   }
 }
@@ -140,7 +145,7 @@ void WaitSums::add(std::span<const Present> ranks) {
     }
   }
   if (ranks.size() > 1) {
-    add_late(ranks, last.arrival.ns);
+    add_late(ranks);
     add_offsets(ranks);
   }
 }

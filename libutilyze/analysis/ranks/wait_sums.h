@@ -50,7 +50,7 @@ class WaitSums {
   Row& row_of(const Arrival& arrival);
   void add_one(const Present& one, std::optional<std::uint64_t> transfer_ns);
   void add_to_stage(const Present& one);
-  void add_late(std::span<const Present> ranks, std::uint64_t transfer_ns);
+  void add_late(std::span<const Present> ranks);
   void add_offsets(std::span<const Present> ranks);
   void finish_members(Profile& profile);
   void finish_stages(Profile& profile);
@@ -58,6 +58,7 @@ class WaitSums {
   std::span<const Member> members_;
   const Stacks& stacks_;
   std::vector<MemberSums> sums_;
+  std::vector<const Present*> by_coming_;
   LaneKey lane_;
   CollectiveRow lane_row_;
   std::map<std::tuple<std::uint32_t, CollectiveOperation, std::optional<std::uint32_t>>, Row> rows_;

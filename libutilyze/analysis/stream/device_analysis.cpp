@@ -230,8 +230,15 @@ void DeviceAnalysis::add_measurement(std::uint32_t subject, const Measurement& m
   row_.stalled = true;
 }
 
-void DeviceAnalysis::add_host_sample(const HostSample& sample, LaunchSite site) {
+void DeviceAnalysis::add_host_sample(const HostSample& sample, LaunchSite site, bool is_selected) {
   note_line(site.stack);
+  if (!is_selected) {
+    if (!sample.waits) {
+      stream_.add(
+          {sample.start, sample.end, site.stack, site.trace, DeviceStream::Kind::kPeerSample});
+    }
+    return;
+  }
   stream_.add(
       {.start = sample.start,
        .end = sample.end,

@@ -38,7 +38,7 @@ class DeviceAnalysis {
   void add_collective(const Collective& record, std::uint16_t trace);
   void add_sample(const Sample& sample);
   void add_measurement(std::uint32_t subject, const Measurement& measurement);
-  void add_host_sample(const HostSample& sample, LaunchSite site);
+  void add_host_sample(const HostSample& sample, LaunchSite site, bool is_selected);
   void add_timed_launch(const TimedLaunch& launch);
   void add_allocation(const Allocation& record, StackId stack) { memory_.add(record, stack); }
   /// With `interrupts`, the program's loops went on meanwhile. `selected` is its part that counts.

@@ -95,7 +95,8 @@ void DeviceStream::pass_interruptions(Time next_work) {
   });
 }
 
-void DeviceStream::pass_to_rank(const Event& event, const WorkRole& role, LaunchSite site) {
+void DeviceStream::pass_to_rank(const Event& event, const WorkRole& role, LaunchSite site,
+                                std::uint64_t idle_ns) {
   RankLog& log = rank_logs[role.owner];
   if (!log.communicates()) {
     ranks_.push_back(&log);
@@ -114,14 +115,14 @@ void DeviceStream::pass_to_rank(const Event& event, const WorkRole& role, Launch
   site.trace = role.trace;
   log.add_work({role, event.start, event.end,
                 event.replay != 0 ? std::uint16_t{0} : std::max<std::uint16_t>(event.stream, 1),
-                site, ledger.idle_ns()},
+                site, idle_ns},
                calls);
   current_calls_.resize(current_calls_.size() - calls.size());
 }
 
 void DeviceStream::pass_to_ranks(const Event& event) {
   for (RankLog* log : ranks_) {
-    if (event.kind == Kind::kHostSample) {
+    if (event.kind == Kind::kHostSample || event.kind == Kind::kPeerSample) {
       log->add_sample({event.start, event.end, {event.subject, event.stream, event.compiles}});
     } else if (event.kind == Kind::kPause || event.kind == Kind::kInterruption ||
                event.kind == Kind::kMissingWork) {
@@ -146,6 +147,7 @@ inline void DeviceStream::pass_work(const Event& event) {
   if (!interruptions_.empty()) {
     pass_interruptions(event.start);
   }
+  const std::uint64_t earlier_idle_ns = ledger.idle_ns();
   ledger.add_gap_before(event.start, subject, event.continues, in_graph, launch);
   if (course_log.is_due(event.start)) {
     course_log.note(event.start, totals_at(event.start));
@@ -168,7 +170,7 @@ inline void DeviceStream::pass_work(const Event& event) {
   ledger.add_work(event.start, event.end, subject, launch.compiles);
   if (role.kind == WorkKind::kCommunication ||
       (!ranks_.empty() && rank_logs[role.owner].communicates())) {
-    pass_to_rank(event, role, launch);
+    pass_to_rank(event, role, launch, ledger.idle_ns() - earlier_idle_ns);
   }
   if (!launch.compiles) {
     compilations.add_work(event.start);
@@ -244,6 +246,8 @@ void DeviceStream::pass_events(Time until) {
         break;
       case Kind::kCompiling:
         compilations.add_sample(event.start, event.end, event.subject);
+        break;
+      case Kind::kPeerSample:
         break;
       case Kind::kHostSample:
       case Kind::kHostWait:

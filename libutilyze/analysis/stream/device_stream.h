@@ -50,7 +50,8 @@ class DeviceStream {
     kRange,
     kHostSample,
     kHostWait,
-    kCompiling,  ///< A host sample once more, with the compiler's stack.
+    kPeerSample,  ///< A host sample of a process that is not selected, but may be waited for.
+    kCompiling,   ///< A host sample once more, with the compiler's stack.
     kTimedLaunch,
     kOwnTracing  ///< The trace is libutilyze's.
   };
@@ -136,7 +137,8 @@ class DeviceStream {
   void pass_events(Time until);
   void prefetch_work() const;
   void pass_work(const Event& event);
-  void pass_to_rank(const Event& event, const WorkRole& role, LaunchSite site);
+  void pass_to_rank(const Event& event, const WorkRole& role, LaunchSite site,
+                    std::uint64_t idle_ns);
   void pass_to_ranks(const Event& event);
   void pass_interruptions(Time next_work);
 

@@ -380,10 +380,11 @@ void TraceFeed::on_clock_reading(const ClockReading& record) {
 }
 
 void TraceFeed::on_host_sample(const HostSample& record) {
-  if (has_selected_owner_ && has_times(record.start, record.end)) {
+  if (has_times(record.start, record.end)) {
     for (auto& [id, local] : devices_) {
       local.analysis->add_host_sample(
-          record, {frames_.resolve(record.stack).stack, static_cast<std::uint16_t>(position_)});
+          record, {frames_.resolve(record.stack).stack, static_cast<std::uint16_t>(position_)},
+          has_selected_owner_);
     }
   }
 }
