@@ -184,7 +184,10 @@ std::uint64_t cost_of(const Report& report) {
 
 void add_where_others_wait(const Report& report, Finding& finding) {
   const CollectiveRow& row =
-      *std::ranges::max_element(report.ranks.collectives, {}, &CollectiveRow::wait_ns);
+      *std::ranges::max_element(report.ranks.collectives, {}, [&](const CollectiveRow& one) {
+        return std::pair(report.ranks.stages.empty() || one.operation != CollectiveOperation::kSend,
+                         one.wait_ns);
+      });
   const std::uint32_t absent = row.untraced_ranks();
   finding.evidence.push_back(fmt::format(
       "the others wait most in {}{}{}",

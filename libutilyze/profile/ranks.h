@@ -113,7 +113,7 @@ struct Stage {
   std::uint64_t span_ns = 0;
   std::uint64_t compute_ns = 0;
   std::uint64_t host_ns = 0;               ///< Its GPU was idle or only copied.
-  std::uint64_t wait_ns = 0;               ///< In sends and receives, with nothing beside them.
+  std::uint64_t wait_ns = 0;               ///< For the other stages, with nothing beside it.
   std::vector<LineShare> compute_lines{};  ///< Where it computes for longer than other stages.
   std::vector<LineShare> host_lines{};
 };

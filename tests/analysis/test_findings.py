@@ -65,7 +65,9 @@ class RealRecordings(ToolTest):
         self.assertEqual(ids(self.json(f"{CORPUS}/kineto/bert_h100.json.gz"))[0], "launch_bound")
         ranks = self.json(*(f"{CORPUS}/kineto/nccl_rank{n}.json.gz" for n in (0, 1)))
         self.assertIn("exposed_communication", ids(ranks))
-        self.assertEqual([row["busy_ns"] for row in ranks["processes"]], [547_656_000, 580_050_000])
+        # A rank is not busy while it only waits, but its GPU is.
+        self.assertEqual([row["busy_ns"] for row in ranks["devices"]], [547_656_000, 580_050_000])
+        self.assertEqual([row["busy_ns"] for row in ranks["processes"]], [546_175_000, 579_802_000])
 
 
 class Rules(ToolTest):
@@ -221,7 +223,8 @@ class Ranks(ToolTest):
         self.assertEqual(ids(slow_gpu), ["straggler"])
         self.assertIn("rank 2", slow_gpu["findings"][0]["message"])
         self.assertIn("Balance", slow_gpu["findings"][0]["next_step"])
-        self.assertEqual(slow_gpu["findings"][0]["cost_ns"], 10 * MS)
+        # Of ten collectives, the first has no earlier one to be measured from.
+        self.assertEqual(slow_gpu["findings"][0]["cost_ns"], 9 * MS)
         slow_host = self.json(rank(0), rank(1, host=MS), rank(2), rank(3))["findings"][0]
         self.assertIn("rank 1", slow_host["message"])
         self.assertIn("its host", slow_host["next_step"])

@@ -30,6 +30,23 @@ def slow_loader(ranks=4, steps=20, **more):
     return job.train(lambda _, rank: rank == 1 and job.host(rank, 6 * MS, 15, loader), steps)
 
 
+def two_pipelines():
+    job = Job(4)
+    for _ in range(12):
+        for first, last in ((0, 1), (2, 3)):
+            job.compute(first, 10 * MS)
+            job.send(first, last)
+            job.compute(last, 60 * MS, line=21)
+            job.send(last, first)
+            job.compute(first, 10 * MS)
+        job.host(2, 20 * MS, 15)
+        for stage in ([0, 2], [1, 3]):
+            job.all_reduce(stage, group=f"stage {stage[0]}")
+        job.all_reduce(size=4)
+        job.update()
+    return job
+
+
 class Waiting(ToolTest):
     def test_waiting_and_transfer_need_no_common_clock_and_no_records(self):
         for has_records in (True, False):
@@ -259,11 +276,18 @@ class Lateness(ToolTest):
                         job.compute(rank, (middle if rank == 1 else 10) * MS, line)
                         if place < 2:
                             job.send(rank, stages[place + 1])
+                job.all_reduce(size=4)
                 job.update()
             report = self.json(*job.traces())
             self.assertEqual(ids(report)[0], "pipeline_bubble")
             self.assertIn(words, report["findings"][0]["message"])
             self.assertNotIn("straggler", ids(report))
+
+    def test_a_late_rank_among_several_pipelines(self):
+        report = self.json(*two_pipelines().traces())
+        self.assertEqual(ids(report)[:2], ["pipeline_bubble", "straggler"])
+        self.assertEqual(causes(report), {(2, "host")})
+        self.assertIn("wait most in all_reduce", str(report["findings"][1]["evidence"]))
 
     def test_a_launcher_is_left_out_and_an_open_range_of_nccl_takes_no_work(self):
         traces = slow_loader(2).traces(skew=0)
@@ -391,7 +415,7 @@ class RealRanks(ToolTest):
     def test_a_stored_summary_still_opens(self):
         report = self.json(DATA / "summary_2_ranks.bin")
         self.assertLessEqual({"hang", "straggler", "pipeline_bubble"}, set(ids(report)))
-        self.assertEqual(report["collectives"][0]["ranks"], 3)
+        self.assertEqual(report["collectives"][0]["ranks"], 4)
 
     def test_pytorchs_traces_give_groups_and_sizes(self):
         for rank, (start, length) in enumerate(((1000, 900), (1800, 100))):

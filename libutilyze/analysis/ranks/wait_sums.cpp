@@ -16,8 +16,9 @@ constexpr std::size_t kLinesOfARow = 3;
 
 // A stage is timed by its busiest lane, as a lane of set-up messages covers little of its time.
 void WaitSums::begin_lane(const LaneKey& key, const std::string& group,
-                          const std::vector<Track>& tracks) {
+                          const std::vector<Track>& tracks, bool joins_stages) {
   lane_ = key;
+  joins_stages_ = joins_stages;
   lane_row_ = {.group = group,
                .group_size = tracks.front().group_size,
                .traced_ranks = static_cast<std::uint32_t>(tracks.size())};
@@ -83,7 +84,7 @@ void WaitSums::add_one(const Present& one, std::optional<std::uint64_t> transfer
   add_members(sums.all, exposed, &Exposed::wait_ns, &Exposed::rest_ns);
   if (arrival.start() >= members_[one.member].steady_from) {
     add_members(sums.steady, exposed, &Exposed::wait_ns, &Exposed::rest_ns);
-    add_to(sums.message_wait_ns, lane_.kind == LaneKey::Kind::kMessages ? exposed.wait_ns : 0);
+    add_to(sums.stage_wait_ns, joins_stages_ ? exposed.wait_ns : 0);
   }
 }
 
@@ -193,7 +194,7 @@ void WaitSums::finish_stages(Profile& profile) {
     if (MemberSums& sums = *next++; member.is_stage && sums.stage.span_ns > 0) {
       Stage& stage = profile.ranks.stages.emplace_back(std::move(sums.stage));
       stage.rank = member.rank;
-      stage.wait_ns = std::min(sums.message_wait_ns, stage.span_ns);
+      stage.wait_ns = std::min(sums.stage_wait_ns, stage.span_ns);
       stage.compute_lines = excess_compute(stacks_, member, of_all, members_.size());
       stage.host_lines = largest_lines(stacks_, sums.host);
     }

@@ -17,7 +17,8 @@ class WaitSums {
   WaitSums(std::span<const Member> members, const Stacks& stacks)
       : members_(members), stacks_(stacks), sums_(members.size()) {}
 
-  void begin_lane(const LaneKey& key, const std::string& group, const std::vector<Track>& tracks);
+  void begin_lane(const LaneKey& key, const std::string& group, const std::vector<Track>& tracks,
+                  bool joins_stages);
   void add(std::span<const Present> ranks);
   void finish(Profile& profile);
 
@@ -36,7 +37,7 @@ class WaitSums {
     ProcessTime time{};
     Exposed all{};
     Exposed steady{};
-    std::uint64_t message_wait_ns = 0;
+    std::uint64_t stage_wait_ns = 0;
     // From the windows of one of its lanes of messages.
     std::optional<LaneKey> timed_lane{};
     std::size_t timed_count = 0;
@@ -60,6 +61,7 @@ class WaitSums {
   std::vector<MemberSums> sums_;
   std::vector<const Present*> by_coming_;
   LaneKey lane_;
+  bool joins_stages_ = false;
   CollectiveRow lane_row_;
   std::map<std::tuple<std::uint32_t, CollectiveOperation, std::optional<std::uint32_t>>, Row> rows_;
 };
