@@ -5,6 +5,7 @@ import unittest
 from pathlib import Path
 
 from models import ModelTrace, layer, operator
+from stacks import LIBRARY, StackTrace
 from traces import DATA, HOSTILE, MS, ToolTest, Trace
 
 MODELS = DATA / "models"
@@ -48,6 +49,16 @@ class Operators(ToolTest):
         self.assertEqual((block["class"], block["instances"]), ("Block", 4))
         self.assertEqual((block["gpu_ns"], block["self_ns"]), (160 * MS, 20 * MS))
         self.assertEqual((mixer["backward_ns"], mixer["flops"]), (80 * MS, 40 * PRODUCT_FLOPS))
+
+    def test_idle_time_in_a_recomputed_layer_stays_within_its_model(self):
+        trace, call = StackTrace(), f"{LIBRARY}/torch/nn/modules/module.py:1 Module._call_impl"
+        again = f"{LIBRARY}/torch/utils/checkpoint.py:1 recompute_fn"
+        block = (call, "/a.py:2 Block.forward")
+        forward = trace.stack("/a.py:8 main", call, "/a.py:5 Model.forward", *block)
+        trace.kernel(stack=forward).host(5 * MS, trace.stack("/a.py:9 main", again, *block))
+        layers = self.json(trace.kernel(stack=forward))["layers"]
+        self.assertEqual([row["class"] for row in layers], ["Model", "Block"])
+        self.assertAlmostEqual(layers[1]["idle_ns"], 5 * MS, delta=MS)
 
     def test_formulas(self):
         image, filters = "f16[8,16,32,32]", "f16[64,4,3,3]"

@@ -30,6 +30,17 @@ bool names_kernel(std::string_view kernel, const std::string& linkage_name,
                                                  std::string_view::npos);
 }
 
+/// 0 unless exactly one layer is of that class.
+std::uint32_t only_parent_of(const Layers& layers, std::string_view class_name) {
+  std::vector<std::uint32_t> parents;
+  for (std::uint32_t layer = 1; layer < layers.size(); ++layer) {
+    if (layers[layer].class_name == class_name) {
+      parents.push_back(layers[layer].parent);
+    }
+  }
+  return parents.size() == 1 ? parents.front() : 0;
+}
+
 }  // namespace
 
 std::uint32_t StackTable::describe(const Frame& frame) {
@@ -92,6 +103,10 @@ StackId StackTable::enter_layer(StackId parent, Layer layer, std::uint32_t insta
     layer.parent = layers[layer.parent].parent;
   }
   layer.parent = layers.contains(layer) ? layer.parent : current;
+  // A sample of the host has no node to say which model it recomputes.
+  if (current == 0 && !is_named && inherited_[parent].in_checkpoint) {
+    layer.parent = only_parent_of(layers, layer.class_name);
+  }
   const StackId stack = depth < kMaxLayerDepth && !layer.class_name.empty()
                             ? stacks_.in_layer(parent, layers.add(layer, instances))
                             : parent;
@@ -132,6 +147,7 @@ StackId StackTable::child(StackId parent, std::uint32_t its_place, bool is_users
     inner.has_source = true;
     inner.in_cell_magic = inner.in_cell_magic || at.function.ends_with("run_cell_magic");
     inner.calls_module = inner.calls_module || at.function == "Module._call_impl";
+    inner.in_checkpoint = inner.in_checkpoint || at.file.ends_with("torch/utils/checkpoint.py");
     has_pool_ = has_pool_ || keeps_a_pool(at.file);
   }
   inherited_.push_back(inner);

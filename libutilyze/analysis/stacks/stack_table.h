@@ -76,6 +76,7 @@ class StackTable {
     bool has_layers = false;     ///< The trace names its layers.
     bool calls_module = false;   ///< No forward() has begun since a module was called.
     bool may_recompute = false;  ///< No layer has been entered since autograd's node.
+    bool in_checkpoint = false;  ///< Within PyTorch's activation checkpointing.
     StackRole role{};
   };
 
