@@ -188,7 +188,7 @@ void add_where_others_wait(const Report& report, Finding& finding) {
         return std::pair(report.ranks.stages.empty() || one.operation != CollectiveOperation::kSend,
                          one.wait_ns);
       });
-  const std::uint32_t absent = row.untraced_ranks();
+  const std::size_t absent = report.untraced_ranks(row);
   finding.evidence.push_back(fmt::format(
       "the others wait most in {}{}{}",
       row.operation == CollectiveOperation::kUnknown ? "collectives" : row.operation_name(),

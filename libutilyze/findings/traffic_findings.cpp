@@ -59,7 +59,7 @@ std::string in_words(const Report& report, const CollectiveRow& row) {
       "{}{}: {} with {}{} of transfer{}{}", row.operation_name(),
       row.size_bits ? " of " + bytes(row.bytes / std::max<std::uint64_t>(row.count, 1)) : "",
       counted(row.for_a_rank(&CollectiveRow::matched_count), "call"),
-      row.untraced_ranks() > 0 ? "at most " : "",
+      report.untraced_ranks(row) > 0 ? "at most " : "",
       duration(row.for_a_rank(&CollectiveRow::transfer_ns)),
       speed >= kMinTellingSpeed ? fmt::format(", at {:.3g} GB/s", speed) : "",
       row.lines.empty() ? "" : ", at " + report.lines.place(row.lines.front().at));
@@ -76,7 +76,7 @@ void add_transfers(const Report& report, Finding& finding) {
       finding.lines = {row.lines.front().at};
     }
   }
-  if (const std::uint32_t untraced = rows.empty() ? 0 : rows.front().untraced_ranks();
+  if (const std::size_t untraced = rows.empty() ? 0 : report.untraced_ranks(rows.front());
       untraced > 0) {
     finding.message = fmt::format(
         "Collectives run with no computation beside them: they transfer data, or wait for the {} "

@@ -151,6 +151,11 @@ struct Profile {
   /// On AMD GPUs a range may come from ROCTx or from PyTorch.
   [[nodiscard]] const char* range_term() const { return amd_only ? "range" : "NVTX range"; }
 
+  /// Those of the row's group. Where its size is unknown, any of the job's may be in it.
+  [[nodiscard]] std::size_t untraced_ranks(const CollectiveRow& row) const {
+    return row.group_size ? row.untraced_ranks() : missing_ranks.size();
+  }
+
   // These add to the rows of the same kind.
   void add(const std::vector<TransferRow>& more);
   void add(const std::vector<LossRow>& more);

@@ -129,12 +129,13 @@ class Waiting(ToolTest):
         self.assertNotIn("without a trace", str(first))
 
     def test_waiting_for_a_rank_without_a_trace_is_not_called_transfer(self):
-        traces = slow_loader().traces()
-        report = self.json(traces[0], *traces[2:])
-        self.assertIsNone(report["collectives"][0]["bus_gb_per_s"])
-        first = report["findings"][0]
-        self.assertIn("or wait for the 1 rank without a record", first["message"])
-        self.assertIn("at most", first["evidence"][-1])
+        for has_records in (True, False):
+            traces = slow_loader(has_records=has_records).traces()
+            report = self.json(traces[0], *traces[2:])
+            self.assertIsNone(report["collectives"][0]["bus_gb_per_s"])
+            first = report["findings"][0]
+            self.assertIn("or wait for the 1 rank without a record", first["message"])
+            self.assertIn("at most", first["evidence"][-1])
 
     def test_ranks_that_no_launcher_numbered_take_their_place_in_the_largest_group(self):
         job = Job(4)
@@ -199,7 +200,9 @@ class Lateness(ToolTest):
             self.assertAlmostEqual(report["lateness"]["step_without_ns"], 11.2 * MS, delta=50 * US)
             for process, delay in zip(report["processes"], delays, strict=True):
                 waits = sum(max(delay - other, 0) for other in delays)
-                self.assertAlmostEqual(process["late_ns"], 20 * MS * waits / (len(delays) - 1), delta=US)
+                self.assertAlmostEqual(
+                    process["late_ns"], 20 * MS * waits / (len(delays) - 1), delta=US
+                )
 
     def test_a_cause_counts_by_what_it_costs_and_not_by_its_ranks(self):
         job = Job(16)

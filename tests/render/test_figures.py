@@ -2,6 +2,7 @@
 
 import json
 import re
+import statistics
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -73,18 +74,43 @@ def nvtx_range(row: Any) -> Expected:
     }
 
 
-def loop(row: Any, several: bool) -> Expected:
-    whole = sum(row["time"].values())
+def agreeing(loops: list[Any]) -> list[list[Any]]:
+    """The loops of different ranks share a row if their steps are within 5%."""
+    groups: list[list[Any]] = []
+    for row in loops:
+        for group in groups:
+            first = group[0]
+            is_alike = (first["kind"], first["main"]) == (row["kind"], row["main"])
+            is_near = abs(row["median_ns"] / first["median_ns"] - 1) < 0.05
+            if is_alike and is_near and first["device"] != row["device"]:
+                group.append(row)
+                break
+        else:
+            groups.append([row])
+    return groups
+
+
+def loop(rows: list[Any], several: bool) -> Expected:
+    """In the jobs here, each rank has the GPU of its number."""
+
+    def mean(key: str) -> float | None:
+        known = [row[key] for row in rows if row[key] is not None]
+        return statistics.mean(known) if known else None
+
+    first, last = rows[0]["device"], rows[-1]["device"]
+    whose = f"Rank {first} " if first == last else f"Ranks {first}-{last} "
+    whole = sum(sum(row["time"].values()) for row in rows)
+    lost = sum(row["time"]["idle_ns"] + (row["waiting_ns"] or 0) for row in rows)
     return {
-        "Steady state": f"GPU {row['device']} " * several + row["kind"].replace("_", " "),
-        "Median": row["median_ns"],
-        "p95": row["p95_ns"],
-        "Max": row["max_ns"],
-        "Count": row["count"],
-        "Busy": share(whole - row["time"]["idle_ns"], whole),
-        "SM active": row["sm_active_pct"],
-        "FLOPs": row["flops_pct"],
-        "Energy": row["energy_j"],
+        "Steady state": whose * several + rows[0]["kind"].replace("_", " "),
+        "Median": rows[0]["median_ns"],
+        "p95": max(row["p95_ns"] for row in rows),
+        "Max": max(row["max_ns"] for row in rows),
+        "Count": max(row["count"] for row in rows),
+        "Busy": share(whole - lost, whole),
+        "SM active": mean("sm_active_pct"),
+        "FLOPs": mean("flops_pct"),
+        "Energy": mean("energy_j"),
     }
 
 
@@ -123,15 +149,18 @@ def device(row: Any) -> Expected:
 
 
 def time_split(row: Any) -> Expected:
-    time, span = row["time"], row["span_ns"]
+    time, span, waiting = row["time"], row["span_ns"], row["time"]["waiting_ns"]
     known = time["sms_at_work_ns"] is not None
     return {
         "Where the time went": f"GPU {row['id']}",
         "Idle": share(time["idle_ns"], span),
         "Copies only": share(time["copies_only_ns"], span),
         "Comm. only": (
-            share(time["communication_only_ns"], span) if time["communication_ns"] else "n/a"
+            share(time["communication_only_ns"] - (waiting or 0), span)
+            if time["communication_ns"]
+            else "n/a"
         ),
+        "Waiting": waiting and share(waiting, span),
         "SMs empty": (
             bounded("≥", time["source"], share(time["sms_empty_ns"], span)) if known else None
         ),
@@ -148,12 +177,13 @@ def time_parts(row: Any) -> dict[str, tuple[str, int]]:
     """The mark and the nanoseconds of each part of a bar that is not empty."""
     time = row["time"]
     at_most, at_least = ("≤", "≥") if time["source"] == "bound" else ("", "")
-    startup = time["idle_before_steady_ns"]
+    startup, waiting = time["idle_before_steady_ns"], time["waiting_ns"] or 0
     parts = {
         "SMs at work": (at_most, time["sms_at_work_ns"]),
         "SMs empty during kernels": (at_least, time["sms_empty_ns"]),
         "Kernels, with unknown use of the SMs": ("", 0 if time["source"] else time["kernels_ns"]),
-        "Communication only": ("", time["communication_only_ns"]),
+        "Communication only": ("", time["communication_only_ns"] - waiting),
+        "Waiting for other ranks": ("", waiting),
         "Copies only": ("", time["copies_only_ns"]),
         "Idle after start-up" if startup else "Idle": ("", time["idle_ns"] - startup),
         "Idle during start-up": ("", startup),
@@ -176,6 +206,8 @@ def process(row: Any) -> Expected:
         "Compute": row["compute_ns"],
         "Comm.": talking or "n/a",
         "Overlapped": 100 - share(row["exposed_communication_ns"], talking) if talking else "n/a",
+        "Waited": row["collective_wait_ns"],
+        "Late": row["late_ns"],
     }
 
 
@@ -343,7 +375,7 @@ class Figures(PageTest):
         devices = report["devices"]
         several = len(devices) > 1
         tables: list[tuple[str, Callable[[Any], Expected], list[Any]]] = [
-            ("#steps", lambda row: loop(row, several), report["steps"]),
+            ("#steps", lambda rows: loop(rows, several), agreeing(report["steps"])),
             ("#ranges", nvtx_range, report["ranges"]),
             ("#devices", device, devices),
             ("#time_splits", time_split, devices if several else []),

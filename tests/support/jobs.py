@@ -11,7 +11,9 @@ class Job:
         self.has_records = has_records
         self.counts = {}
         self.ranks = [
-            StackTrace(pid=10 + r, rank=r, world_size=ranks, host=f"node{r}", uuid=gpu or f"GPU-{r}")
+            StackTrace(
+                pid=10 + r, rank=r, world_size=ranks, host=f"node{r}", uuid=gpu or f"GPU-{r}"
+            )
             for r in range(ranks)
         ]
 

@@ -91,8 +91,8 @@ Listing list_collectives(const Report& report, const View& view, Output output) 
                                          pct),
                              Tone::kFaint});
   }
-  if (std::ranges::any_of(rows, [](const Collectives& row) {
-        return row.matched_count > 0 && row.untraced_ranks() > 0;
+  if (std::ranges::any_of(rows, [&](const Collectives& row) {
+        return row.matched_count > 0 && report.untraced_ranks(row) > 0;
       })) {
     listing.notes.push_back(
         {"Where ranks are untraced, Transfer may hold waiting for them, so the bandwidth is "

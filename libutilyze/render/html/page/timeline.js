@@ -23,7 +23,8 @@ function labelColour(activity, text, kernel) {
     mark: '#d9772b',
     computing: '#3b7dd8',
     communicating: '#a35bc0',
-  }[activity] ?? '#77808c';
+  }[activity] ??
+      '#77808c';
 }
 
 function rowTitle(row, data) {
