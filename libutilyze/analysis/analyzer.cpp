@@ -4,10 +4,10 @@
 #include <set>
 #include <utility>
 
+#include "analysis/common/side_by_side.h"
 #include "analysis/finish_profile.h"
 #include "analysis/ranks/group_ranks.h"
 #include "analysis/stream/first_times.h"
-#include "analysis/stream/side_by_side.h"
 #include "analysis/stream/trace_feed.h"
 #include "base/arithmetic.h"
 

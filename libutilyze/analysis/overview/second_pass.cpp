@@ -1,7 +1,7 @@
 #include "analysis/overview/second_pass.h"
 
+#include "analysis/common/side_by_side.h"
 #include "analysis/stream/first_times.h"
-#include "analysis/stream/side_by_side.h"
 
 namespace utilyze::analysis {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
+#include "analysis/common/side_by_side.h"
 #include "analysis/ranks/lane_walk.h"
 #include "analysis/ranks/wait_sums.h"
-#include "analysis/stream/side_by_side.h"
 
 namespace utilyze::analysis {
 namespace {
