@@ -32,6 +32,7 @@ add_library(utilyze_analysis STATIC
   ranks/lane_walk.cpp
   ranks/late_finder.cpp
   ranks/matching.cpp
+  ranks/pipelines.cpp
   ranks/rank_log.cpp
   ranks/spool.cpp
   ranks/wait_sums.cpp

@@ -286,6 +286,34 @@ class Lateness(ToolTest):
             self.assertIn(words, report["findings"][0]["message"])
             self.assertNotIn("straggler", ids(report))
 
+    def test_messages_beside_collectives_make_no_pipeline(self):
+        for size, is_late_for_message in ((8, True), (8, False), (4 << 20, False)):
+            job = Job(2)
+            for _ in range(20):
+                job.compute(0, 10 * MS)
+                job.compute(1, 10 * MS)
+                if is_late_for_message:
+                    job.host(1, 6 * MS, 15)
+                job.send(1, 0, size)
+                if not is_late_for_message:
+                    job.host(1, 6 * MS, 15)
+                job.all_reduce()
+                job.update()
+            report = self.json(*job.traces())
+            self.assertEqual((ids(report)[0], report["stages"]), ("straggler", []))
+            self.assertEqual(causes(report), {(1, "host")})
+
+    def test_gathering_on_one_rank_is_no_pipeline(self):
+        job = Job(4)
+        for _ in range(20):
+            job.host(2, 6 * MS, 15)
+            for rank in range(4):
+                job.compute(rank, 10 * MS)
+            job.gather()
+            job.update()
+        report = self.json(*job.traces())
+        self.assertEqual((report["stages"], causes(report)), ([], {(2, "host")}))
+
     def test_a_late_rank_among_several_pipelines(self):
         report = self.json(*two_pipelines().traces())
         self.assertEqual(ids(report)[:2], ["pipeline_bubble", "straggler"])

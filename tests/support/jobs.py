@@ -47,15 +47,31 @@ class Job:
             start = self.ranks[rank].now + US
             self.add_kernel(rank, start, end, "ncclDevKernel_AllReduce", group_rank=place, **record)
 
-    def send(self, source, target):
+    def send(self, source, target, size=1 << 20):
         end = max(self.ranks[source].now, self.ranks[target].now) + 100 * US
-        record = {"group": "pipe", "group_size": len(self.ranks), "bytes": 1 << 20}
+        record = {"group": "pipe", "group_size": len(self.ranks), "bytes": size}
         record["sequence"] = self.number(source, target)
         for rank, operation, peer in ((source, "send", target), (target, "receive", source)):
             more = {"group_rank": rank, "operation": operation, "peer": peer}
             self.add_kernel(
                 rank, self.ranks[rank].now + US, end, "ncclDevKernel_SendRecv", **more, **record
             )
+
+    def gather(self):
+        """Rank 0 receives from all in one kernel."""
+        record = {"group": "world", "group_size": len(self.ranks), "bytes": 1 << 20}
+        record["sequence"] = self.number("gather")
+        root, *others = self.ranks
+        start = root.now + US
+        for rank, trace in enumerate(others, 1):
+            end = max(trace.now, start) + 100 * US
+            more = {"group_rank": rank, "operation": "send", "peer": 0} | record
+            self.add_kernel(rank, trace.now + US, end, "ncclDevKernel_SendRecv", **more)
+        end = max(trace.now for trace in others)
+        record |= {"group_rank": 0, "operation": "receive"}
+        self.add_kernel(0, start, end, "ncclDevKernel_SendRecv", peer=1, **record)
+        for peer in range(2, len(self.ranks)):
+            root.add("collective", device=0, stream=20, start=start, peer=peer, **record)
 
     def update(self):
         for rank, trace in enumerate(self.ranks):

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "analysis/common/side_by_side.h"
 #include "analysis/ranks/lane_walk.h"
+#include "analysis/ranks/pipelines.h"
 #include "analysis/ranks/wait_sums.h"
 
 namespace utilyze::analysis {
@@ -57,33 +57,6 @@ const Present* counter_of(std::span<const Present> ranks, const std::vector<Memb
              : nullptr;
 }
 
-/// For each member, the first of those with which it forms a pipeline, or itself.
-std::vector<std::size_t> pipelines_of(const std::vector<Member>& members,
-                                      const std::map<LaneKey, std::vector<Track>>& lanes) {
-  std::vector<std::vector<LaneKey>> ties(members.size());
-  for (const auto& [key, tracks] : lanes) {
-    for (const Track& track : tracks) {
-      if (key.kind == LaneKey::Kind::kMessages && members[track.member].is_stage) {
-        ties[track.member].push_back(key);
-      }
-    }
-  }
-  std::vector<std::size_t> firsts(members.size());
-  for (const auto& [first, stages] : groups_of(ties)) {
-    for (const std::size_t stage : stages) {
-      firsts[stage] = first;
-    }
-  }
-  return firsts;
-}
-
-/// Stages do different work and wait for each other by design, also in a collective.
-bool joins_stages(const std::vector<Track>& tracks, const std::vector<std::size_t>& pipelines) {
-  std::set<std::size_t> seen;
-  return !std::ranges::all_of(
-      tracks, [&](const Track& track) { return seen.insert(pipelines[track.member]).second; });
-}
-
 }  // namespace
 
 std::uint32_t Matching::group_number(std::string_view name) {
@@ -128,9 +101,9 @@ void Matching::finish(Profile& profile) {
   }
   WaitSums sums(members_, stacks);
   LateFinder late(members_, stacks, step_count);
-  const std::vector<std::size_t> pipelines = pipelines_of(members_, lanes_);
+  const Pipelines pipelines(members_, lanes_);
   const auto walk = [&](const LaneKey& key, std::vector<Track>& tracks) {
-    const bool is_pipeline = joins_stages(tracks, pipelines);
+    const bool is_pipeline = pipelines.joins_stages(tracks);
     StepClock clock(members_);
     LaneWalk lane(tracks);
     sums.begin_lane(key, groups_[key.group], tracks, is_pipeline);

@@ -12,6 +12,8 @@ constexpr std::size_t kMaxOpenKernels = 64;
 constexpr std::size_t kMaxPauses = 4;
 /// A pipeline fills and drains with messages that go one way. An exchange of halos has none.
 constexpr double kMinOneWayPct = 2;
+/// With more peers than a stage has, a kernel gathers or scatters.
+constexpr std::size_t kNeighbours = 2;
 
 }  // namespace
 
@@ -162,7 +164,7 @@ void RankLog::open(const RankWork& work, std::span<const KernelCall> calls) {
   }
   kernel.arrivals[counted].second.counts = work.role.selected;
   messages_ += directions[0] || directions[1] ? 1 : 0;
-  one_way_messages_ += directions[0] != directions[1] ? 1 : 0;
+  one_way_messages_ += directions[0] != directions[1] && kernel.arrivals.size() <= kNeighbours ? 1 : 0;
   if (open_.size() == kMaxOpenKernels) {
     close(open_.back());
     open_.pop_back();
