@@ -93,17 +93,22 @@ std::string label_of(const Report& report, const std::vector<std::uint32_t>& ran
          (place.empty() ? "" : fmt::format(" ({})", fmt::join(place, " ")));
 }
 
+bool is_outside_steps(const Lateness& lateness) { return lateness.outside_ns > lateness.ns / 2; }
+
 std::string by_how_much(const Lateness& lateness) {
   if (!lateness.step_ns.value()) {
     return fmt::format("by {} in all", duration(lateness.ns));
   }
+  if (is_outside_steps(lateness)) {
+    return fmt::format("by {}, mostly outside the steps", duration(lateness.ns));
+  }
   if (lateness.late_steps > 0 &&
       static_cast<double>(lateness.late_steps) < lateness.step_ns.weight / 2) {
     return fmt::format("in {}, by {}{}", counted(lateness.late_steps, "step"),
-                       duration(lateness.ns / lateness.late_steps),
+                       duration(lateness.in_steps_ns() / lateness.late_steps),
                        lateness.late_steps == 1 ? "" : " on average");
   }
-  return fmt::format("by {} a step", duration(whole(lateness.in_a_step(lateness.ns))));
+  return fmt::format("by {} a step", duration(lateness.in_a_step_ns()));
 }
 
 std::string what_it_does(const Report& report, const Cause& cause) {
@@ -228,13 +233,12 @@ std::optional<Finding> straggler(const Report& report) {
     }
   }
   add_where_others_wait(report, finding);
-  if (step_ns > 0) {
+  if (step_ns > 0 && !is_outside_steps(lateness)) {
     finding.evidence.push_back(
         fmt::format("{}, the mean step would take about {} instead of {}",
                     lateness.saving_ns < lateness.ns / 10 * 9 ? "with the work spread evenly"
                                                               : "without the lateness",
-                    duration(whole(step_ns - lateness.in_a_step(lateness.saving_ns))),
-                    duration(whole(step_ns))));
+                    duration(lateness.step_without_ns()), duration(whole(step_ns))));
   }
   if (!lateness.steps.empty() && usual.empty()) {
     finding.next_step += " --by step says who was late in each step.";

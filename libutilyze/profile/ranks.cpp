@@ -20,7 +20,8 @@ void add_row(CollectiveRow& sum, const CollectiveRow& more) {
 
 void add_lateness(Lateness& sum, const Lateness& more) {
   add_members(sum, more, &Lateness::ns, &Lateness::saving_ns, &Lateness::compared_ns,
-              &Lateness::late_steps);
+              &Lateness::late_steps, &Lateness::outside_ns, &Lateness::outside_saving_ns,
+              &Lateness::outside_compared_ns);
   sum.step_ns.add(more.step_ns);
   add_rows(
       sum.ranks, more.ranks, [](const LateRank& row) { return std::pair(row.rank, row.cause); },
@@ -31,7 +32,24 @@ void add_lateness(Lateness& sum, const Lateness& more) {
   std::ranges::stable_sort(sum.ranks, std::greater(), &LateRank::ns);
 }
 
+std::uint64_t less(std::uint64_t ns, std::uint64_t part_ns) { return ns - std::min(part_ns, ns); }
+
+double share_of_steps(const Lateness& lateness, std::uint64_t ns) {
+  return std::min(share(ns, less(lateness.compared_ns, lateness.outside_compared_ns)) / 100, 1.0);
+}
+
 }  // namespace
+
+std::uint64_t Lateness::in_steps_ns() const { return less(ns, outside_ns); }
+
+std::uint64_t Lateness::in_a_step_ns() const {
+  return whole(share_of_steps(*this, in_steps_ns()) * step_ns.value().value_or(0));
+}
+
+std::uint64_t Lateness::step_without_ns() const {
+  return whole((1 - share_of_steps(*this, less(saving_ns, outside_saving_ns))) *
+               step_ns.value().value_or(0));
+}
 
 std::uint64_t CollectiveRow::for_a_rank(std::uint64_t CollectiveRow::* sum) const {
   return whole(share(this->*sum, members.size()) / 100);

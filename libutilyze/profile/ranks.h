@@ -96,15 +96,19 @@ struct Lateness {
   std::uint64_t compared_ns = 0;  ///< The time in which ranks could be compared.
   Mean step_ns{};
   std::uint64_t late_steps = 0;
+  // The parts of the first three that lie in no step, as in a last evaluation or checkpoint.
+  std::uint64_t outside_ns = 0;
+  std::uint64_t outside_saving_ns = 0;
+  std::uint64_t outside_compared_ns = 0;
   std::vector<LateRank> ranks{};  ///< The latest first.
   // A summary has neither of these.
   std::vector<LateStep> steps{};  ///< In order. If there are very many, the latest of each few.
   LateMap map{};
 
-  /// The part of some of its time that a mean step has. 0 if there are no steps.
-  [[nodiscard]] double in_a_step(std::uint64_t part_ns) const {
-    return std::min(share(part_ns, compared_ns) / 100, 1.0) * step_ns.value().value_or(0);
-  }
+  [[nodiscard]] std::uint64_t in_steps_ns() const;
+  // Of a mean step. 0 if there are no steps.
+  [[nodiscard]] std::uint64_t in_a_step_ns() const;
+  [[nodiscard]] std::uint64_t step_without_ns() const;
 };
 
 /// One rank of a pipeline, after start-up.

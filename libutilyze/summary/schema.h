@@ -167,7 +167,8 @@ inline auto fields(CollectiveRow& s) {
 }
 inline auto fields(LateRank& s) { return std::tie(s.rank, s.cause, s.ns, s.lines, s.cost_ns); }
 inline auto fields(Lateness& s) {
-  return std::tie(s.ns, s.saving_ns, s.compared_ns, s.step_ns, s.ranks, s.late_steps);
+  return std::tie(s.ns, s.saving_ns, s.compared_ns, s.step_ns, s.ranks, s.late_steps, s.outside_ns,
+                  s.outside_saving_ns, s.outside_compared_ns);
 }
 inline auto fields(Stage& s) {
   return std::tie(s.rank, s.span_ns, s.compute_ns, s.host_ns, s.wait_ns, s.compute_lines,

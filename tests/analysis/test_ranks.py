@@ -286,6 +286,18 @@ class Lateness(ToolTest):
             self.assertIn(words, report["findings"][0]["message"])
             self.assertNotIn("straggler", ids(report))
 
+    def test_lateness_after_the_loop_is_in_no_step(self):
+        for job, step_ms in ((Job(2).train(), 11.2), (slow_loader(2), 17.2)):
+            job.host(0, 900 * MS, 50, f"{LIBRARY}/torch/serialization.py:1 save")
+            job.all_reduce(size=4)
+            report = self.json(*job.traces(), "--by", "step")
+            first, lateness = report["findings"][0], report["lateness"]
+            self.assertIn("mostly outside the steps", first["message"])
+            self.assertNotIn("mean step", str(first["evidence"]))
+            self.assertAlmostEqual(lateness["mean_step_ns"] / MS, step_ms, delta=0.1)
+            self.assertAlmostEqual(lateness["step_without_ns"] / MS, 11.2, delta=0.1)
+            self.assertNotIn("checkpoint", [step["cause"] for step in lateness["steps"]])
+
     def test_messages_beside_collectives_make_no_pipeline(self):
         for size, is_late_for_message in ((8, True), (8, False), (4 << 20, False)):
             job = Job(2)

@@ -104,18 +104,23 @@ struct Member {
   bool shares_gpu = false;  ///< Ranks then take turns, which stretches their kernels and gaps.
   bool is_stage = false;    ///< It sends without receiving, or the reverse, as in a pipeline.
   Time steady_from = 0;
+  Time steps_until = 0;
   Mean step_ns{};
   StackSums compute{};  ///< Its steady kernels' time, for the stacks with the most.
   std::uint32_t rank = 0;
 
-  /// A loop with little of the work says nothing of the job's pace.
+  /// A loop with little of the work says nothing of the job's pace. The last step's time takes in
+  /// all that follows the loop, so it ends after as long as the longest of the others.
   void add_steps(const LoopRow& loop) {
     constexpr double kMinWorkPct = 50;
+    std::uint64_t longest_ns = 0;
     for (const Step& step : loop.steps) {
       steps.push({step.start, step.number});
       const bool is_timed = step.state != StepState::kWarmUp && step.state != StepState::kPaused &&
                             step.state != StepState::kLast;
       step_ns.add(static_cast<double>(step.ns), is_timed && loop.work_pct >= kMinWorkPct ? 1 : 0);
+      longest_ns = std::max(longest_ns, is_timed ? step.ns : 0);
+      steps_until = step.start + (step.state == StepState::kLast ? longest_ns : step.ns);
     }
   }
 };

@@ -119,6 +119,11 @@ void LateFinder::add(std::span<const Present> ranks, std::uint64_t step) {
   }
 }
 
+// The first is for what lies in no step.
+LateFinder::Verdict& LateFinder::lane_verdict() {
+  return lane_verdicts_[(step_ + steps_per_verdict_ - 1) / steps_per_verdict_];
+}
+
 LateCause LateFinder::cause_of(StackId stack) const {
   for (; stack != 0; stack = stacks_.node(stack).parent) {
     const SourceLine& at = stacks_.frame(stack);
@@ -136,7 +141,7 @@ void LateFinder::blame(const Late& late, LateCause cause, StackId stack, double 
   sum.ns += ns;
   sum.cost_ns += ns * late.cost_ns / late.ns;
   sum.stacks[stack] += whole(ns);
-  if (Verdict& verdict = lane_verdicts_[step_ / steps_per_verdict_]; whole(ns) > verdict.worst.ns) {
+  if (Verdict& verdict = lane_verdict(); whole(ns) > verdict.worst.ns) {
     verdict.worst = {{present_[late.place], cause, whole(ns)}, step_};
     verdict.stack = stack;
   }
@@ -217,7 +222,7 @@ LateFinder::Late LateFinder::compare(std::size_t place, const Sums& usual) const
 
 // Spread evenly, extra work still takes each rank its part.
 void LateFinder::add_verdict(const Late& latest) {
-  Verdict& verdict = lane_verdicts_[step_ / steps_per_verdict_];
+  Verdict& verdict = lane_verdict();
   const double mean_ns = total_of(sums_, &Sums::compute_ns) / static_cast<double>(sums_.size());
   const double work_ns = latest.has_more_work ? latest.ns - latest.host_ns : 0;
   verdict.ns += latest.ns;
@@ -264,7 +269,7 @@ void LateFinder::end_episode() {
   if (!sums_.empty() && least_of(sums_, &Sums::exposed_ns).second >= floor_ns) {
     judge(floor_ns);
   }
-  lane_verdicts_[step_ / steps_per_verdict_].compared_ns += std::exchange(episode_ns_, 0);
+  lane_verdict().compared_ns += std::exchange(episode_ns_, 0);
   present_.clear();
   sums_.clear();
 }
@@ -291,6 +296,11 @@ Lateness LateFinder::finish() {
     add_to(lateness.ns, whole(verdict.ns));
     add_to(lateness.saving_ns, whole(verdict.saving_ns));
     lateness.late_steps += verdict.late_steps;
+    if (number == 0) {
+      lateness.outside_ns = lateness.ns;
+      lateness.outside_saving_ns = lateness.saving_ns;
+      lateness.outside_compared_ns = lateness.compared_ns;
+    }
     if (verdict.worst.step != 0) {
       LateStep& step = lateness.steps.emplace_back(verdict.worst);
       step.rank = members_[step.rank].rank;

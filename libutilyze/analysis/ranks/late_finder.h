@@ -78,6 +78,7 @@ class LateFinder {
   void blame_host(const Late& late, const OnTime& usual);
   void blame(const Late& late, LateCause cause, StackId stack, double ns);
   void draw(const Late& late);
+  Verdict& lane_verdict();
   [[nodiscard]] LateCause cause_of(StackId stack) const;
 
   std::span<const Member> members_;

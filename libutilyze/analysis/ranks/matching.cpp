@@ -17,8 +17,11 @@ class StepClock {
  public:
   explicit StepClock(std::vector<Member>& members) : members_(members) {}
 
-  /// 0 before the first step, and if there are none.
+  /// 0 before the first step and after the last.
   std::uint64_t step_at(std::uint32_t member, Time time) {
+    if (time > members_[member].steps_until) {
+      return 0;
+    }
     if (std::exchange(member_, member) != member) {
       next_ = 0;
       current_ = {};

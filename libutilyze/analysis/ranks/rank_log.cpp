@@ -164,7 +164,8 @@ void RankLog::open(const RankWork& work, std::span<const KernelCall> calls) {
   }
   kernel.arrivals[counted].second.counts = work.role.selected;
   messages_ += directions[0] || directions[1] ? 1 : 0;
-  one_way_messages_ += directions[0] != directions[1] && kernel.arrivals.size() <= kNeighbours ? 1 : 0;
+  one_way_messages_ +=
+      directions[0] != directions[1] && kernel.arrivals.size() <= kNeighbours ? 1 : 0;
   if (open_.size() == kMaxOpenKernels) {
     close(open_.back());
     open_.pop_back();

@@ -43,13 +43,10 @@ Json lateness_json(const Lateness& lateness, std::size_t top, bool list_steps) {
     return {};
   }
   const std::optional<double> step_ns = lateness.step_ns.value();
-  Json object{
-      {"late_ns", lateness.ns},
-      {"mean_step_ns", or_null(step_ns, whole)},
-      {"step_without_ns",
-       or_null(step_ns,
-               [&](double ns) { return whole(ns - lateness.in_a_step(lateness.saving_ns)); })},
-      {"ranks", list_of(first_of(lateness.ranks, top), late_json)}};
+  Json object{{"late_ns", lateness.ns},
+              {"mean_step_ns", or_null(step_ns, whole)},
+              {"step_without_ns", step_ns ? Json(lateness.step_without_ns()) : Json()},
+              {"ranks", list_of(first_of(lateness.ranks, top), late_json)}};
   if (list_steps) {
     object["steps"] = list_of(lateness.steps, [](const LateStep& late) {
       Json step = late_json(late);
