@@ -109,6 +109,15 @@ class Ranks(unittest.TestCase):
         self.assertNotIn("are uneven", json.dumps(findings))
         self.assertNotIn("straggler", [row["id"] for row in findings])
 
+    def test_gathered_metrics_are_no_pipeline_and_a_last_upload_is_in_no_step(self):
+        for ranks in (2, 4):
+            result = self.record(f"gathered {ranks - 1}", ranks)
+            self.assertEqual(result["stages"], [])
+            self.assert_late(result, "host", [ranks - 1], line_of("gathered", "the slow metric"))
+        result = self.record("gathered", 3)
+        self.assert_late(result, "host", [0], line_of("gathered", "the upload"))
+        self.assertIn("mostly outside the steps", result["findings"][0]["message"])
+
     def test_each_operation_has_its_size_and_a_graph_its_replays(self):
         result = self.record("collectives")
         sizes = {

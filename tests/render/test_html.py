@@ -46,6 +46,17 @@ class Html(PageTest):
         self.assertEqual(timeline["traces"], ["Rank 0", "Rank 1", "Rank 2"])
         self.assertEqual(len({sum(lane["gap"]) + sum(lane["length"]) for lane in lanes}), 1)
 
+    def test_of_many_ranks_the_first_and_the_latest_have_lanes(self) -> None:
+        job = Job(24)
+        job.train(lambda _, rank: rank == 22 and job.host(rank, 5 * MS, 15), steps=6)
+        paths = [trace.save(self.folder / f"{r}.jsonl") for r, trace in enumerate(job.traces())]
+        self.open(*sorted(paths))
+        timeline = embedded(self.page, "timeline")
+        names = {
+            timeline["traces"][row["trace"]] for row in timeline["rows"] if row["kind"] == "rank"
+        }
+        self.assertEqual(names, {f"Rank {rank}" for rank in (*range(15), 22)})
+
     def test_the_page_forbids_requests_and_other_scripts(self) -> None:
         self.open(self.trace(kernel("k", 1, 2)))
         other = self.trace(name="other.png").as_uri()

@@ -69,10 +69,20 @@ std::string title_of(const Report& report, const std::vector<import::Input>& inp
 
 std::set<DeviceId> devices_to_draw(const Report& report) {
   std::set<DeviceId> devices;
+  std::map<std::uint32_t, DeviceId> by_rank;
+  for (const ProcessRow& process : report.processes) {
+    if (process.rank && !process.gpus.empty()) {
+      by_rank.emplace(*process.rank, process.gpus.front().device);
+    }
+  }
   for (const LateRank& late : first_of(report.ranks.lateness.ranks, kMaxTimelineDevices / 4)) {
-    const auto process = std::ranges::find(report.processes, late.rank, &ProcessRow::rank);
-    if (process != report.processes.end() && !process->gpus.empty()) {
-      devices.insert(process->gpus.front().device);
+    if (const auto found = by_rank.find(late.rank); found != by_rank.end()) {
+      devices.insert(found->second);
+    }
+  }
+  for (const auto& [rank, device] : by_rank) {
+    if (devices.size() < kMaxTimelineDevices) {
+      devices.insert(device);
     }
   }
   for (const DeviceRow& device : report.devices) {
