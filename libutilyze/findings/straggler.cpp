@@ -27,20 +27,30 @@ struct Cause {
   std::vector<LineShare> lines{};
 };
 
+using CauseKey = std::pair<LateCause, std::optional<SourceLine>>;
+
+/// On the host, each line is a reason of its own. Garbage is collected at any line.
+CauseKey key_of(const LateRank& late) {
+  const bool is_of_line = late.cause != LateCause::kGarbageCollection &&
+                          late.cause != LateCause::kMoreWork && !late.lines.empty();
+  return {late.cause, is_of_line ? std::optional(late.lines.front().at) : std::nullopt};
+}
+
 /// The largest first. A rank is named only if it has a fair part of a cause.
 std::vector<Cause> causes_of(const Lateness& lateness) {
-  std::map<LateCause, Cause> by_kind;
-  std::map<LateCause, std::uint64_t> largest;
+  std::map<CauseKey, Cause> by_key;
+  std::map<CauseKey, std::uint64_t> largest;
   for (const LateRank& late : lateness.ranks) {
-    Cause& cause = by_kind.try_emplace(late.cause, Cause{late.cause}).first->second;
+    const CauseKey key = key_of(late);
+    Cause& cause = by_key.try_emplace(key, Cause{late.cause}).first->second;
     add_to(cause.ns, late.cost_ns);
     add_shares(cause.lines, late.lines);
-    if (share(late.ns, largest.try_emplace(late.cause, late.ns).first->second) >= kMinCausePct) {
+    if (share(late.ns, largest.try_emplace(key, late.ns).first->second) >= kMinCausePct) {
       cause.ranks.push_back(late.rank);
     }
   }
   std::vector<Cause> causes;
-  for (auto& [kind, cause] : by_kind) {
+  for (auto& [key, cause] : by_key) {
     std::ranges::sort(cause.ranks);
     std::erase_if(cause.lines, [most = cause.lines.empty() ? 0 : cause.lines.front().amount](
                                    const LineShare& line) {
@@ -228,7 +238,8 @@ std::optional<Finding> straggler(const Report& report) {
       .cost_ns = cost_of(report),
       .next_step = advice_for(causes.front(), !usual.empty())};
   for (const Cause& cause : causes) {
-    if (const double pct = share(cause.ns, all_ns); pct >= kMinCausePct) {
+    if (const double pct = share(cause.ns, all_ns);
+        pct >= kMinCausePct || finding.evidence.empty()) {
       add_cause(report, cause, pct, finding);
     }
   }

@@ -325,6 +325,14 @@ class Lateness(ToolTest):
             job.update()
         report = self.json(*job.traces())
         self.assertEqual((report["stages"], causes(report)), ([], {(2, "host")}))
+        self.assertEqual(report["processes"][3]["late_ns"], 0)
+
+    def test_ranks_that_are_late_at_different_lines_each_have_their_own(self):
+        job = Job(4)
+        job.train(lambda step, rank: rank == step % 2 and job.host(rank, 6 * MS, 15 + rank))
+        evidence = str(self.json(*job.traces())["findings"][0]["evidence"])
+        self.assertRegex(evidence, r"on rank 0, [^']*train.py:15'")
+        self.assertRegex(evidence, r"on rank 1, [^']*train.py:16'")
 
     def test_a_late_rank_among_several_pipelines(self):
         report = self.json(*two_pipelines().traces())

@@ -114,7 +114,7 @@ class Ranks(unittest.TestCase):
             result = self.record(f"gathered {ranks - 1}", ranks)
             self.assertEqual(result["stages"], [])
             self.assert_late(result, "host", [ranks - 1], line_of("gathered", "the slow metric"))
-        result = self.record("gathered", 3)
+        result = self.record("gathered")
         self.assert_late(result, "host", [0], line_of("gathered", "the upload"))
         self.assertIn("mostly outside the steps", result["findings"][0]["message"])
 

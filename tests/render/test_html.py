@@ -47,15 +47,15 @@ class Html(PageTest):
         self.assertEqual(len({sum(lane["gap"]) + sum(lane["length"]) for lane in lanes}), 1)
 
     def test_of_many_ranks_the_first_and_the_latest_have_lanes(self) -> None:
-        job = Job(24)
-        job.train(lambda _, rank: rank == 22 and job.host(rank, 5 * MS, 15), steps=6)
+        job = Job(40)
+        job.train(lambda _, rank: rank == 38 and job.host(rank, 5 * MS, 15), steps=6)
         paths = [trace.save(self.folder / f"{r}.jsonl") for r, trace in enumerate(job.traces())]
         self.open(*sorted(paths))
         timeline = embedded(self.page, "timeline")
         names = {
-            timeline["traces"][row["trace"]] for row in timeline["rows"] if row["kind"] == "rank"
+            timeline["traces"][row["owner"]] for row in timeline["rows"] if row["kind"] == "rank"
         }
-        self.assertEqual(names, {f"Rank {rank}" for rank in (*range(15), 22)})
+        self.assertEqual(names, {f"Rank {rank}" for rank in (*range(31), 38)})
 
     def test_the_page_forbids_requests_and_other_scripts(self) -> None:
         self.open(self.trace(kernel("k", 1, 2)))

@@ -71,6 +71,7 @@ struct Arrival {
   /// Otherwise it serves only to split its peers' time: it is not selected, or its kernel counts in
   /// another lane.
   bool counts = true;
+  bool gathers = false;  ///< Durations do not tell for which of its senders it waited.
 
   [[nodiscard]] Time start() const { return end - ns; }
 };
@@ -113,14 +114,12 @@ struct Member {
   /// all that follows the loop, so it ends after as long as the longest of the others.
   void add_steps(const LoopRow& loop) {
     constexpr double kMinWorkPct = 50;
-    std::uint64_t longest_ns = 0;
     for (const Step& step : loop.steps) {
       steps.push({step.start, step.number});
       const bool is_timed = step.state != StepState::kWarmUp && step.state != StepState::kPaused &&
-                            step.state != StepState::kLast;
+                            step.state != StepState::kLast && step.ns <= loop.max_ns;
       step_ns.add(static_cast<double>(step.ns), is_timed && loop.work_pct >= kMinWorkPct ? 1 : 0);
-      longest_ns = std::max(longest_ns, is_timed ? step.ns : 0);
-      steps_until = step.start + (step.state == StepState::kLast ? longest_ns : step.ns);
+      steps_until = step.start + std::min(step.ns, loop.max_ns);
     }
   }
 };

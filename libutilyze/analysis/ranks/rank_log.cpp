@@ -140,6 +140,7 @@ void RankLog::open(const RankWork& work, std::span<const KernelCall> calls) {
                         .counts = false};
   Open kernel{work.end};
   std::size_t counted = 0;
+  std::size_t senders = 0;
   std::array<bool, 2> directions{};
   for (const KernelCall& record : calls) {
     const CollectiveCall& call = record.call;
@@ -148,6 +149,7 @@ void RankLog::open(const RankWork& work, std::span<const KernelCall> calls) {
     auto same = std::ranges::find(kernel.arrivals, lane, &std::pair<Lane*, Arrival>::first);
     if (same == kernel.arrivals.end()) {
       counted = receives ? kernel.arrivals.size() : counted;
+      senders += static_cast<std::size_t>(receives);
       Arrival& arrival = kernel.arrivals.emplace_back(lane, unknown).second;
       arrival.sequence = call.sequence.value_or(Arrival::kUnknown);
       arrival.bytes = call.bytes.value_or(Arrival::kUnknown);
@@ -163,6 +165,7 @@ void RankLog::open(const RankWork& work, std::span<const KernelCall> calls) {
     kernel.arrivals.emplace_back(&lane_of(work, nullptr), unknown);
   }
   kernel.arrivals[counted].second.counts = work.role.selected;
+  kernel.arrivals[counted].second.gathers = senders > 1 && 2 * senders > kernel.arrivals.size();
   messages_ += directions[0] || directions[1] ? 1 : 0;
   one_way_messages_ +=
       directions[0] != directions[1] && kernel.arrivals.size() <= kNeighbours ? 1 : 0;

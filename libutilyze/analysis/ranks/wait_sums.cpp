@@ -125,7 +125,7 @@ void WaitSums::add_late(std::span<const Present> ranks) {
       add_to(sums_[one->member].time.late_ns,
              (their_ns - waiting * arrival.ns) / (ranks.size() - 1));
     }
-    if (!is_message || arrival.counts) {
+    if (!is_message || (arrival.counts && !arrival.gathers)) {
       ++waiting;
       their_ns += arrival.ns;
     }
