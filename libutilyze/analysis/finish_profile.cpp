@@ -4,8 +4,8 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-
 #include <set>
+
 #include "base/wildcard.h"
 #include "import/common/amd.h"
 

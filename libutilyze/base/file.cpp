@@ -6,9 +6,9 @@
 
 #include <cerrno>
 #include <cstdio>
+#include <cstdlib>
 #include <system_error>
 
-#include <cstdlib>
 #include "base/error_codes.h"
 
 namespace utilyze {

@@ -3,8 +3,8 @@
 #include <fmt/ranges.h>
 
 #include <cmath>
-
 #include <map>
+
 #include "gate/json_text.h"
 #include "gate/saved_runs.h"
 #include "trace/vocabulary.h"

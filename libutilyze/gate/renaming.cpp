@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <set>
 #include <utility>
+
 #include "report/kernel_kind.h"
 #include "report/short_name.h"
 

@@ -4,11 +4,11 @@
 
 #include <utilyze/status.h>
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include <functional>
 #include "gate/run.h"
 
 namespace utilyze::gate {

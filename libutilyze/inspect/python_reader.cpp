@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <atomic>
-
 #include <bit>
+
 #include "base/hash.h"
 #include "inspect/python_lines.h"
 

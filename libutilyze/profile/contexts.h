@@ -4,15 +4,15 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <array>
 #include <cstdint>
 #include <deque>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include <array>
-#include <set>
 #include "profile/source_line.h"
 #include "profile/timing.h"
 

@@ -4,10 +4,10 @@
 #include <compare>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
-#include <string_view>
 #include "profile/merging.h"
 
 namespace utilyze {

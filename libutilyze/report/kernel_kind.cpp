@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <initializer_list>
 #include <string>
+
 #include "profile/profile.h"
 
 namespace utilyze {

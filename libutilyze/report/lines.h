@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include <string_view>
 #include "profile/device.h"
 #include "profile/finding.h"
 #include "profile/source_line.h"

@@ -158,8 +158,8 @@ std::string array_element_in(const Environment& environment) {
   return array && index ? std::to_string(*array) + "_" + std::to_string(*index) : "";
 }
 
-bool is_in_job(const std::string& name, const std::string& job, const std::string& array_element) {
-  return name == job || name == array_element || array_element.starts_with(name + "_");
+bool is_in_job(const std::string& job, const std::string& id, const std::string& array_element) {
+  return job == id || job == array_element || array_element.starts_with(job + "_");
 }
 
 std::vector<std::string> command_of(const std::string& pid) {

@@ -3,8 +3,8 @@
 
 #include <optional>
 #include <string>
-
 #include <vector>
+
 #include "settings/process_info.h"
 #include "settings/settings.h"
 
@@ -22,7 +22,7 @@ std::string job_in(const Environment& environment);
 std::string array_element_in(const Environment& environment);
 
 /// Whether a process is in the job that a user names as squeue does: "23", "20_3" or all of "20".
-bool is_in_job(const std::string& name, const std::string& job, const std::string& array_element);
+bool is_in_job(const std::string& job, const std::string& id, const std::string& array_element);
 
 /// The first words of a process's command line. `pid` may be "self".
 std::vector<std::string> command_of(const std::string& pid);

@@ -1,12 +1,12 @@
 #include "analysis/common/durations.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <numeric>
 #include <utility>
 #include <vector>
 
-#include <array>
 #include "analysis/common/trimming.h"
 #include "base/arithmetic.h"
 

@@ -3,9 +3,9 @@
 
 #include <cstdint>
 #include <limits>
+#include <span>
 #include <vector>
 
-#include <span>
 #include "profile/timing.h"
 
 namespace utilyze::analysis {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+
 #include "profile/counters.h"
 
 namespace utilyze::analysis {

@@ -1,6 +1,7 @@
 #include "analysis/overview/ownership.h"
 
 #include <numeric>
+
 #include "analysis/memory/page_store.h"
 
 namespace utilyze::analysis {

@@ -1,6 +1,7 @@
 #include "analysis/selection/range_table.h"
 
 #include <algorithm>
+
 #include "trace/operators.h"
 
 namespace utilyze::analysis {

@@ -3,11 +3,11 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
 
-#include <array>
 #include "analysis/selection/range_tracker.h"
 #include "base/pinned.h"
 #include "profile/unified_memory.h"

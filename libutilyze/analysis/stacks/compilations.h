@@ -1,9 +1,9 @@
 // Finds each time that the host compiled, from the samples of its stacks.
 #pragma once
 
+#include <map>
 #include <vector>
 
-#include <map>
 #include "analysis/stacks/stack_table.h"
 #include "profile/device.h"
 

@@ -95,6 +95,11 @@ void DeviceStream::pass_interruptions(Time next_work) {
   });
 }
 
+bool DeviceStream::is_of_rank(const WorkRole& role) {
+  return role.kind == WorkKind::kCommunication ||
+         (!ranks_.empty() && rank_logs[role.owner].communicates());
+}
+
 void DeviceStream::pass_to_rank(const Event& event, const WorkRole& role, LaunchSite site,
                                 std::uint64_t idle_ns) {
   RankLog& log = rank_logs[role.owner];
@@ -168,8 +173,7 @@ inline void DeviceStream::pass_work(const Event& event) {
     }
   }
   ledger.add_work(event.start, event.end, subject, launch.compiles);
-  if (role.kind == WorkKind::kCommunication ||
-      (!ranks_.empty() && rank_logs[role.owner].communicates())) {
+  if (is_of_rank(role)) {
     pass_to_rank(event, role, launch, ledger.idle_ns() - earlier_idle_ns);
   }
   if (!launch.compiles) {

@@ -137,6 +137,7 @@ class DeviceStream {
   void pass_events(Time until);
   void prefetch_work() const;
   void pass_work(const Event& event);
+  bool is_of_rank(const WorkRole& role);
   void pass_to_rank(const Event& event, const WorkRole& role, LaunchSite site,
                     std::uint64_t idle_ns);
   void pass_to_ranks(const Event& event);

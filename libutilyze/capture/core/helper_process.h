@@ -4,10 +4,10 @@
 
 #include <utilyze/status.h>
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
-#include <filesystem>
 #include "settings/settings.h"
 
 namespace utilyze::capture {

@@ -1,8 +1,9 @@
 #include "capture/nccl/plugin.h"
 
+#include <atomic>
+#include <cstdlib>
 #include <cstring>
 
-#include <cstdlib>
 #include "capture/core/guarded.h"
 #include "capture/nccl/collective_collector.h"
 #include "trace/communication.h"
@@ -19,11 +20,11 @@ std::optional<std::uint64_t> bytes_of(std::size_t count, const char* type) {
 
 // The events stay on between recordings. Only so can a job that is already stuck say where, and do
 // the ranks agree on the numbers of their messages.
-int init(void** group, int* mask, int wanted, std::uint64_t hash, int size, int rank) {
+int init(void** group, int* mask, int wanted, std::uint64_t hash, int size, int rank) noexcept {
   *group = nullptr;
   guarded([&] {
     *group = &Groups::instance().add(hash, size, rank);
-    __atomic_store_n(mask, wanted, __ATOMIC_RELAXED);
+    std::atomic_ref(*mask).store(wanted, std::memory_order_relaxed);
     CollectiveCollector::group_added();
   });
   return 0;

@@ -3,8 +3,8 @@
 #include <dlfcn.h>
 
 #include <ranges>
-
 #include <utility>
+
 #include "nvidia/library_search.h"
 #include "trace/vocabulary.h"
 

@@ -3,9 +3,9 @@
 
 #include <utilyze/records.h>
 
+#include <string>
 #include <utility>
 
-#include <string>
 #include "import/common/chrome_json.h"
 
 namespace utilyze::import::pytorch {

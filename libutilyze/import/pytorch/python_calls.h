@@ -6,12 +6,12 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
+#include <tuple>
 #include <unordered_map>
 #include <vector>
 
-#include <set>
-#include <tuple>
 #include "import/common/chrome_json.h"
 
 namespace utilyze::import::pytorch {

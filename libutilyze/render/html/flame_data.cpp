@@ -3,8 +3,8 @@
 
 #include <algorithm>
 #include <functional>
-
 #include <map>
+
 #include "render/report/stack_leaves.h"
 
 namespace utilyze::render {

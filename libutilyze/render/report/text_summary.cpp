@@ -4,9 +4,9 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <ranges>
 #include <span>
 
-#include <ranges>
 #include "base/arithmetic.h"
 #include "render/report/columns.h"
 #include "report/units.h"

@@ -4,11 +4,11 @@
 #include <utilyze/status.h>
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include <map>
 #include "common/format.h"
 #include "common/messages.h"
 #include "import/runs/runs.h"

@@ -85,8 +85,8 @@ std::vector<AskedProcess> find_processes(const std::vector<std::uint32_t>& pids,
   }
   const Clock::time_point deadline = Clock::now() + kStepTimeout;
   // The last element of an array has the array's id as its own.
-  const auto is_wanted = [&](const std::string& its_job, const std::string& element) {
-    return job.empty() || is_in_job(job, its_job, is_current_job ? "" : element);
+  const auto is_wanted = [&](const std::string& id, const std::string& element) {
+    return job.empty() || is_in_job(job, id, is_current_job ? "" : element);
   };
   std::vector<AskedProcess> wanted;
   for (AskedProcess& process : found) {
