@@ -111,7 +111,7 @@ struct Member {
   std::uint32_t rank = 0;
 
   /// A loop with little of the work says nothing of the job's pace. The last step's time takes in
-  /// all that follows the loop, so it ends after as long as the longest of the others.
+  /// all that follows the loop, even if it is marked as slow, so `max_ns` bounds it.
   void add_steps(const LoopRow& loop) {
     constexpr double kMinWorkPct = 50;
     for (const Step& step : loop.steps) {

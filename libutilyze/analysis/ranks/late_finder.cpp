@@ -297,9 +297,9 @@ Lateness LateFinder::finish() {
     add_to(lateness.saving_ns, whole(verdict.saving_ns));
     lateness.late_steps += verdict.late_steps;
     if (number == 0) {
-      lateness.outside_ns = lateness.ns;
-      lateness.outside_saving_ns = lateness.saving_ns;
-      lateness.outside_compared_ns = lateness.compared_ns;
+      lateness.outside_ns = whole(verdict.ns);
+      lateness.outside_saving_ns = whole(verdict.saving_ns);
+      lateness.outside_compared_ns = whole(verdict.compared_ns);
     }
     if (verdict.worst.step != 0) {
       LateStep& step = lateness.steps.emplace_back(verdict.worst);
