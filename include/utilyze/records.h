@@ -203,6 +203,36 @@ struct HostSample {
   bool waits = false;  ///< It was in a call that waits for the GPU, from start to end.
 };
 
+/// One of the process's threads, or a process that works for it, such as a DataLoader's worker.
+struct Thread {
+  std::uint64_t id = 0;
+  std::string_view name{};
+  bool knows_gil = false;  ///< Its samples say whether it held Python's GIL, or waited for it.
+  bool is_child = false;   ///< It is the main thread of a child process.
+};
+
+enum class ThreadState : std::uint8_t {
+  kUnknown,
+  kRunning,  ///< Or ready to run. A thread that waits for the GPU usually spins, and so runs.
+  kBlocked,
+  kWaitingForGil,
+};
+
+/// Successive looks that found a thread in one state and at one place. The first was at `start`,
+/// and the one after the last at `end`.
+struct ThreadSample {
+  Time start = 0;
+  Time end = 0;
+  std::uint64_t thread = 0;
+  std::uint32_t looks = 1;
+  Stack stack{};
+  ThreadState state = ThreadState::kUnknown;
+  bool holds_gil = false;
+  bool launches = false;  ///< It is the one thread that has lately been launching work.
+  /// Where the thread that it waited for was: the GIL's holder, or a DataLoader's worker.
+  Stack cause{};
+};
+
 /// One of the few kernel launches that the library times on the host, to tell what tracing costs.
 struct TimedLaunch {
   Time start = 0;
@@ -303,6 +333,7 @@ struct Burst {
   std::uint64_t cost_ns = 0;  ///< An estimate of the time that it added to the program's.
   /// The same for CUPTI having stayed attached since the burst before. 0 if it was detached.
   std::uint64_t attached_cost_ns = 0;
+  bool outside = false;  ///< Only the GPU and the threads were sampled, so it has no kernels.
 };
 
 /// The whole device's figures from NVML, over about a second. They go on between bursts.
@@ -471,6 +502,8 @@ class Visitor {
   virtual void on_timed_launch(const TimedLaunch& /*record*/) {}
   virtual void on_collective(const Collective& /*record*/) {}
   virtual void on_last_call(const LastCall& /*record*/) {}
+  virtual void on_thread(const Thread& /*record*/) {}
+  virtual void on_thread_sample(const ThreadSample& /*record*/) {}
 };
 
 }  // namespace utilyze

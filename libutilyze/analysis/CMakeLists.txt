@@ -23,6 +23,12 @@ add_library(utilyze_analysis STATIC
   memory/memory_replay.cpp
   memory/page_model.cpp
   memory/page_store.cpp
+  outside/driver_analysis.cpp
+  outside/gpu_timeline.cpp
+  outside/idle_split.cpp
+  outside/outside_log.cpp
+  outside/sampled_steps.cpp
+  outside/step_marks.cpp
   overview/ownership.cpp
   overview/second_pass.cpp
   overview/timeline.cpp
@@ -44,6 +50,7 @@ add_library(utilyze_analysis STATIC
   stacks/line_shares.cpp
   stacks/stack_table.cpp
   stacks/symbolizer.cpp
+  stacks/thread_sums.cpp
   stacks/trace_frames.cpp
   steps/call_tree.cpp
   steps/candidates.cpp
@@ -63,6 +70,7 @@ add_library(utilyze_analysis STATIC
   stream/first_times.cpp
   stream/stall_log.cpp
   stream/startup_work.cpp
+  stream/thread_feed.cpp
   stream/times_only.cpp
   stream/trace_feed.cpp
   stream/work_sums.cpp

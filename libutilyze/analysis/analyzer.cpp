@@ -10,6 +10,7 @@
 #include "analysis/stream/first_times.h"
 #include "analysis/stream/trace_feed.h"
 #include "base/arithmetic.h"
+#include "trace/vocabulary.h"
 
 namespace utilyze::analysis {
 namespace {
@@ -62,6 +63,28 @@ void note_missing_segments(TraceReader& reader, TraceFacts& facts) {
   }
 }
 
+/// A process may go over to bursts from outside, and may be asked for kernels between those. The two
+/// cannot be added up, so the report is of the kind that has more of the selected time.
+bool is_mostly_outside(TraceReader& reader, Extent selected) {
+  struct Kinds : Visitor {
+    void on_notice(const Notice& record) override { has_outside |= record.code == kFromOutside; }
+    void on_burst(const Burst& record) override {
+      add_to(ns.at(record.outside ? 1 : 0),
+             Extent{std::max(record.start, times.start), std::min(record.end, times.end)}.ns());
+    }
+    Extent times;
+    bool has_outside = false;
+    std::array<std::uint64_t, 2> ns{};
+  } kinds;
+  kinds.times = selected;
+  const bool has_kernels = reader.remaining("kernel") > 0;
+  while ((reader.horizon() == 0 || (kinds.has_outside && has_kernels && reader.remaining("burst") > 0)) &&
+         reader.read_next(kinds)) {
+  }
+  reader.rewind();
+  return kinds.has_outside && (!has_kernels || kinds.ns[1] > kinds.ns[0]);
+}
+
 std::vector<TraceFacts> facts_of(const std::vector<NamedReader>& traces, const Options& options) {
   std::vector<TraceFacts> all;
   std::set<std::optional<std::uint32_t>> ranks;
@@ -81,11 +104,14 @@ std::vector<TraceFacts> facts_of(const std::vector<NamedReader>& traces, const O
     are_distinct =
         (!facts.rank_in_group || ranks.insert(facts.rank_in_group).second) && are_distinct;
   }
-  for (TraceFacts& facts : all) {
+  for (auto trace = traces.begin(); TraceFacts& facts : all) {
     facts.rank_in_group = are_distinct ? facts.rank_in_group : std::nullopt;
     facts.first_of_all = first;
     facts.first_work =
         facts.lacks_start ? options.origin.value_or(facts.first_work) : facts.first_work;
+    TraceReader& reader = *trace++->reader;
+    facts.is_outside = (facts.in_bursts || reader.remaining("kernel") == 0) &&
+                       is_mostly_outside(reader, selected_times(options.selection, facts));
   }
   return all;
 }

@@ -57,7 +57,8 @@ std::string why_empty(const Profile& profile, const Selection& selection) {
 void apply_selection(Profile& profile, const Selection& selection) {
   profile.selection = selection.words();
   profile.cut_by_time = selection.cuts_by_time();
-  if (!profile.selection.empty() && profile.work.kernels.empty() && profile.transfers.empty()) {
+  if (!profile.selection.empty() && profile.work.kernels.empty() && profile.transfers.empty() &&
+ !(profile.has_outside && !profile.threads.empty())) {
     profile.why_empty = why_empty(profile, selection);
   }
   std::erase_if(profile.processes, [&](const ProcessRow& row) {
@@ -146,7 +147,7 @@ Profile finish_profile(Registry& registry) {
     return (row.code == kCopiesNotRecorded && !profile.transfers.empty()) ||
            (row.source == source::kCollectives && profile.ranks.collectives.empty());
   });
-  profile.copies_recorded =
+  profile.copies_recorded = !profile.is_outside() &&
       std::ranges::count(profile.notices, kCopiesNotRecorded, &NoticeRow::code) == 0;
   if (std::ranges::count(profile.notices, import::amd::kNoCounters.code, &NoticeRow::code) > 0) {
     for (LoopRow& loop : profile.loops) {
@@ -158,6 +159,7 @@ Profile finish_profile(Registry& registry) {
   }
 
   registry.work.finish();
+  registry.threads.finish(profile);
   registry.ranges.finish();
   apply_selection(profile, registry.options.selection);
   return std::move(profile);

@@ -64,6 +64,10 @@ add_library(utilyze_capture STATIC
   stacks/work_stacks.cpp
   stalls/source_lines.cpp
   stalls/stall_collector.cpp
+  threads/thread_collector.cpp
+  threads/thread_log.cpp
+  threads/thread_probe.cpp
+  threads/thread_watch.cpp
   tracer.cpp)
 target_compile_definitions(utilyze_capture PRIVATE UTILYZE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(utilyze_capture PUBLIC utilyze_inspect utilyze_nvidia utilyze_settings)

@@ -17,13 +17,17 @@ constexpr Time kMaxBlindGapNs = 600'000'000'000;
 constexpr std::chrono::seconds kRestFlushPeriod{2};
 /// Of the detachments, these are kept for changes and requests.
 constexpr double kSpareDetachments = 3;
+/// A graph that is first met while kernels are traced keeps CUPTI in, so the look is the longer.
+constexpr Time kMinLookNs = 2'000'000'000;
+constexpr std::chrono::seconds kLengthFromOutside{4};
 
 }  // namespace
 
 BurstScheduler::BurstScheduler(const Settings& settings, const ProcessInfo& process,
                                Recorder& recorder, const Tracer& tracer, Controller& controller,
                                std::function<std::uint64_t()> tick)
-    : recorder_(recorder),
+    : has_tight_budget_(settings.has_tight_budget()),
+      recorder_(recorder),
       tracer_(tracer),
       controller_(controller),
       tick_(std::move(tick)),
@@ -54,7 +58,7 @@ bool BurstScheduler::is_worth_a_burst(Time now) {
 }
 
 std::optional<BurstCause> BurstScheduler::cause_now(Time now, Time due) {
-  // Once the last detachments are all that is left, bursts use them up, and CUPTI stays attached.
+  // Once the last detachments are all that is left, bursts use them up, and then do without.
   constexpr double kEnough = kSpareDetachments + 1;
   const OnDemand& on_demand = controller_.on_demand();
   const double detachments = on_demand.detachments_left(false) < kEnough
@@ -105,7 +109,8 @@ bool BurstScheduler::await_whole_steps(const Signal& stop) {
          tracer_.window.state() == RecordingState::kInBurst) {
     const LaunchWatch& watch = tracer_.collectors()->launch_watch;
     const nanoseconds length = Clock::now() - began;
-    if (watch.count() >= LaunchWatch::kEnoughLaunches) {
+    if (watch.count() >= LaunchWatch::kEnoughLaunches ||
+        (has_tight_budget_ && tracer_.collectors()->has_seen_graph)) {
       return false;
     }
     if (length >= nanoseconds(plan_.max_length())) {
@@ -121,24 +126,39 @@ bool BurstScheduler::await_whole_steps(const Signal& stop) {
   return false;
 }
 
+const char* BurstScheduler::why_from_outside(const Signal& stop) {
+  const nanoseconds length(std::max(kMinLookNs, 2 * plan_.min_length()));
+  return !has_tight_budget_ ? nullptr : controller_.on_demand().look([&](Clock::duration spent) {
+    return spent >= length || stop.raised() || controller_.is_turn_wanted() ||
+           tracer_.window.state() != RecordingState::kBetweenBursts;
+  });
+}
+
 void BurstScheduler::burst(BurstCause cause, Time start, const Signal& stop) {
   const auto must_yield = [&] { return stop.raised() || controller_.is_turn_wanted(); };
   const auto await = [&](Time time) {
     return poll_until([&] { return wall_ns() >= time || must_yield(); });
   };
+  const char* const outside = why_from_outside(stop);
   await(start - kLeadNs);
   const Time began = wall_ns();
   const std::uint64_t bytes_before = tick_();
-  if (must_yield()) {
+  if (must_yield() || tracer_.window.state() != RecordingState::kBetweenBursts) {
+    controller_.on_demand().undo_look();
     return;
   }
-  if (!controller_.attach()) {
+  if (outside != nullptr) {
+    controller_.on_demand().prepare_outside(outside);
+  } else if (!controller_.attach()) {
     plan_.add({.length_ns = plan_.max_length()}, wall_ns());  // It may well fail again.
     return;
   }
   await(start);
   controller_.begin_burst(cause);
-  const bool ran_to_its_limit = await_whole_steps(stop);
+  const bool ran_to_its_limit = outside == nullptr && await_whole_steps(stop);
+  poll_until(
+      [&] { return outside == nullptr || must_yield() || tracer_.window.state() != RecordingState::kInBurst; },
+      kLengthFromOutside, kBurstPoll);
   const Time closed = wall_ns();
   const BurstWork::Outcome outcome = controller_.end_burst(stop.raised());
   tracer_.collectors()->clocks.usage.take_as_usual();

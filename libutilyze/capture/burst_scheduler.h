@@ -25,10 +25,13 @@ class BurstScheduler {
   void run(const Signal& stop);
   [[nodiscard]] std::optional<BurstCause> cause_now(Time now, Time due);
   [[nodiscard]] bool is_worth_a_burst(Time now);
+  /// Null if the burst may trace kernels.
+  const char* why_from_outside(const Signal& stop);
   void burst(BurstCause cause, Time start, const Signal& stop);
   /// Returns whether it ended only because the burst may last no longer.
   bool await_whole_steps(const Signal& stop);
 
+  const bool has_tight_budget_;
   Recorder& recorder_;
   const Tracer& tracer_;
   Controller& controller_;

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/log.h"
+#include "trace/metrics.h"
 
 namespace utilyze::capture {
 
@@ -21,7 +22,8 @@ Collectors::Collectors(nvidia::Api loaded, const Settings& settings, Recorder& r
       kinds(shared),
       takeover(shared, kinds, lent_buffers, [this] { return activity.register_buffers(); }),
       exact(shared, join),
-      sampled(shared, contexts),
+      sampled(shared, contexts, {settings.interval, settings.metrics},
+ settings.sampler_in_host || !settings.has_tight_budget()),
       stalls(shared, [this](DeviceId device) { return sampled.are_counters_free(device); }),
       clocks(shared),
       collectives(shared),
@@ -35,7 +37,9 @@ Collectors::Collectors(nvidia::Api loaded, const Settings& settings, Recorder& r
               log(LogLevel::kDebug, on ? "pacing launches" : "no longer pacing launches");
               log(LogLevel::kDebug,
                   (on ? launch_hooks.enable(pacer, {}) : launch_hooks.disable(pacer)).message());
-            }) {
+            }),
+      sampled_outside(shared, contexts, {settings.interval, {std::string(metric::kEngineBusy)}}, false),
+      threads(shared, frames) {
   const auto add = [this](Collector& collector, bool wanted = true) {
     if (wanted) {
       list.push_back(&collector);
@@ -55,6 +59,13 @@ Collectors::Collectors(nvidia::Api loaded, const Settings& settings, Recorder& r
   add(collectives);
   add(stacks, settings.stacks != StackMode::kOff);
   add(pacer, settings.counters != CounterMode::kOff);
+
+  outside_list = {&devices, &sampled_outside, &clocks, &threads};
+  std::erase_if(outside_list, [&](const Collector* collector) {
+    return (collector == &sampled_outside && settings.counters == CounterMode::kOff) ||
+           (collector == &clocks && !settings.clocks) ||
+           (collector == &threads && settings.stacks == StackMode::kOff);
+  });
 
   // The pacer sleeps before a call's time is noted, and a range opens just before its launch.
   launch_hooks.add(pacer);

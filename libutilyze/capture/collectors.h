@@ -20,6 +20,7 @@
 #include "capture/sampled/sample_collector.h"
 #include "capture/stacks/stack_collector.h"
 #include "capture/stalls/stall_collector.h"
+#include "capture/threads/thread_collector.h"
 #include "nvidia/callbacks.h"
 #include "nvidia/trace_clock.h"
 #include "settings/settings.h"
@@ -62,9 +63,13 @@ struct Collectors {
   CallLog calls;
   StackCollector stacks;
   LaunchPacer pacer;
+  SampleCollector sampled_outside;
+  ThreadCollector threads;
 
   /// The collectors that the settings ask for, in the order in which they get each event.
   std::vector<Collector*> list;
+  /// The same for a burst that is taken from outside. None of these calls CUPTI.
+  std::vector<Collector*> outside_list;
 };
 
 }  // namespace utilyze::capture

@@ -11,6 +11,7 @@ namespace {
 
 constexpr std::chrono::seconds kMaxTurnWait{15};
 constexpr std::chrono::seconds kMaxLastBuffers{2};
+constexpr std::chrono::milliseconds kLookOfRequest{250};
 
 }  // namespace
 
@@ -104,12 +105,19 @@ Controller::Turn Controller::try_turn() {
   return turn && !is_finished_ ? std::move(turn) : Turn();
 }
 
-Status Controller::hold(Holder holder) {
+Status Controller::hold(Holder holder, const std::function<bool(const char*)>& accepts) {
   if (holder == Holder::kRequest && tracer_.window.has_ended()) {
     return Status::error(
         "its recording has ended, at UTILYZE_DURATION, UTILYZE_MAX_SIZE or a full disk");
   }
   const Turn turn = settings_.is_on_demand() ? take_turn() : Turn();
+  if (turn && holds() == 0 && accepts && !on_demand_.has_stayed()) {
+    const char* reason = on_demand_.look([](Clock::duration spent) { return spent >= kLookOfRequest; });
+    if (reason != nullptr && !accepts(reason)) {
+      on_demand_.undo_look();
+      return Status::error("it was left untouched");
+    }
+  }
   if (settings_.is_on_demand() ? !turn || (holds() == 0 && !attach()) : !tracer_.listening()) {
     return Status::error("CUPTI could not be attached");
   }

@@ -33,7 +33,8 @@ class Controller {
 
   /// For a block or a request: records everything between these two calls. They take up to seconds,
   /// and must come from threads of ours. release() does nothing for a holder that has no hold.
-  Status hold(Holder holder);
+  /// `accepts` is asked first, with the reason, if the recording will leave a lasting cost.
+  Status hold(Holder holder, const std::function<bool(const char* reason)>& accepts = {});
   void release(Holder holder);
 
   /// On demand: ends the recording that is under way, and lets no other begin.
@@ -51,7 +52,7 @@ class Controller {
   bool attach() { return !tracer_.window.has_ended() && on_demand_.prepare(); }
   void begin_burst(BurstCause cause);
   BurstWork::Outcome end_burst(bool is_exiting);
-  [[nodiscard]] const OnDemand& on_demand() const { return on_demand_; }
+  OnDemand& on_demand() { return on_demand_; }
 
  private:
   void run_timer(const Signal& stop);

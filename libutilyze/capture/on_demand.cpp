@@ -5,7 +5,10 @@
 
 #include "capture/bursts/burst_plan.h"
 #include "capture/core/exit_order.h"
+#include "capture/core/helper_process.h"
+#include "capture/nccl/groups.h"
 #include "nvidia/device.h"
+#include "nvidia/library_search.h"
 #include "trace/vocabulary.h"
 
 namespace utilyze::capture {
@@ -16,22 +19,100 @@ constexpr std::chrono::seconds kMaxQueued{5};
 constexpr std::chrono::milliseconds kMaxQueuedAtExit{50};
 /// Detaching pays if staying attached would take this share of the budget.
 constexpr double kWorthDetaching = 0.5;
-constexpr double kBudgetOfRequests = 0.01;
 /// A kernel that never ends keeps the GPU at 100%, and detaching would wait for it.
 constexpr double kMaxBusyToDetach = 98;
 
+/// Each detachment leaks a little, which must never be what the program lacks.
+constexpr std::uint64_t kMinFreeBytes = 512'000'000;
+/// For so long, a look also notes each launch's context and name.
+constexpr std::chrono::milliseconds kCloseLook{250};
+// Of the program's time, while a look lasts and while its threads are sampled.
+constexpr double kCostOfLooking = 0.05;
+constexpr double kCostOfThreadSamples = 0.01;
+
 }  // namespace
 
-bool OnDemand::prepare() {
-  const bool is_first = tracer_.collectors() == nullptr;
+bool OnDemand::load() {
   if (!tracer_.load()) {
+    return false;
+  }
+  nvidia::exempt_thread_from_stream_capture(tracer_.collectors()->api);
+  return true;
+}
+
+bool OnDemand::has_stayed() const {
+  const Collectors* parts = tracer_.collectors();
+  return parts != nullptr && parts->detacher.is_ruled_out() &&
+         rested_at_ > parts->detacher.detached_at();
+}
+
+const char* OnDemand::look(const std::function<bool(Clock::duration)>& is_over) {
+  if (!load()) {
+    return nullptr;
+  }
+  Collectors& parts = *tracer_.collectors();
+  if (const char* known = why_tracing_would_last(); known != nullptr || !parts.detacher.disarm()) {
+    return known;
+  }
+  is_looking_ = true;
+  const Clock::time_point began = Clock::now();
+  const bool watches = tracer_.look(rested_at_ <= parts.detacher.detached_at()).ok() &&
+                       parts.launch_hooks.enable(parts.launch_watch, {}).ok();
+  renew_exit_handler();  // CUDA and CUPTI have registered their own teardown by now.
+  const auto watch_until = [&](Clock::duration limit) {
+    poll_until([&] { return !watches || parts.has_seen_graph || is_over(Clock::now() - began); },
+               limit, std::chrono::milliseconds(10));
+  };
+  watch_until(kCloseLook);
+  if (watches && parts.launch_hooks.disable(parts.launch_watch).ok() &&
+      parts.subscriber.watch_graphs().ok()) {
+    watch_until(std::chrono::minutes(1));
+  }
+  looked_ns_ += std::chrono::nanoseconds(Clock::now() - began).count();
+  return why_tracing_would_last();
+}
+
+void OnDemand::undo_look() {
+  if (!std::exchange(is_looking_, false)) {
+    return;
+  }
+  Collectors& parts = *tracer_.collectors();
+  const char* const unsafe = why_detaching_is_unsafe();
+  const std::set<CUcontext> all = contexts();
+  parts.end_burst();
+  if (unsafe == nullptr && !parts.detacher.is_ruled_out() && parts.subscriber.is_subscribed() &&
+      parts.subscriber.watch_graphs().ok()) {
+    parts.detacher.arm({all.begin(), all.end()});
+  } else {
+    stay(parts.subscriber.is_subscribed() ? unsafe : nullptr);
+  }
+}
+
+void OnDemand::prepare_outside(const char* reason) {
+  undo_look();
+  recorder_.notice(
+      {source::kRecording, kFromOutside,
+       std::string("Bursts are taken from outside, without kernels, because ") + reason +
+           ". After tracing, CUPTI would slow the program down for good.",
+       "UTILYZE_OVERHEAD=20% allows for that, and gives kernels too. So does utilyze record, once."},
+      true);
+  is_outside_ = true;
+  prepared_at_ = tracer_.now();
+  tracer_.begin_outside();
+  tracer_.adopt_contexts();
+  renew_exit_handler();
+}
+
+bool OnDemand::prepare() {
+  const bool is_first = rested_at_ == 0;
+  is_looking_ = is_outside_ = false;
+  if (!load()) {
     return false;
   }
   if (is_first) {
     renew_exit_handler();  // CUDA and CUPTI have registered their own teardown by now.
   }
   Collectors& parts = *tracer_.collectors();
-  nvidia::exempt_thread_from_stream_capture(parts.api);
   if (!parts.detacher.disarm()) {
     return false;
   }
@@ -57,21 +138,42 @@ bool OnDemand::prepare() {
   return true;
 }
 
-std::uint64_t OnDemand::attached_cost_until(Time time) const {
+std::uint64_t OnDemand::take_attached_cost(Time until) {
   const Time detached_at = tracer_.collectors()->detacher.detached_at();
-  const Time until = detached_at > rested_at_ ? detached_at : std::max(time, rested_at_);
-  return std::llround(attached_share_ * static_cast<double>(until - rested_at_));
+  const Time from = std::max(std::exchange(charged_until_, until), rested_at_);
+  until = detached_at > rested_at_ ? std::min(detached_at, until) : until;
+  return std::llround(attached_share_ * static_cast<double>(until - std::min(from, until)));
 }
 
 void OnDemand::begin(BurstCause cause) {
   cause_ = cause;
   opened_at_ = tracer_.now();
-  attached_cost_ns_ = attached_cost_until(opened_at_);
-  recorder_.write(
-      [&](Visitor&) { tracer_.collectors()->burst.begin(cause != BurstCause::kRequest); });
+  attached_cost_ns_ = take_attached_cost(opened_at_);
+  if (!is_outside_) {
+    recorder_.write(
+        [&](Visitor&) { tracer_.collectors()->burst.begin(cause != BurstCause::kRequest); });
+  }
+}
+
+BurstWork::Outcome OnDemand::end_outside() {
+  BurstWork::Outcome outcome{.start = opened_at_, .end = tracer_.now()};
+  tracer_.rest();
+  outcome.cost_ns =
+      kCostOfLooking * static_cast<double>(std::exchange(looked_ns_, 0)) +
+      kCostOfThreadSamples * static_cast<double>(outcome.end - outcome.start) +
+      TracingCost::kCountersShare * static_cast<double>(tracer_.now() - prepared_at_);
+  recorder_.write([&](Visitor& out) {
+    out.on_burst({outcome.start, outcome.end, cause_, static_cast<std::uint64_t>(outcome.cost_ns),
+                  attached_cost_ns_, true});
+  });
+  recorder_.flush();
+  return outcome;
 }
 
 BurstWork::Outcome OnDemand::end(bool is_exiting) {
+  if (is_outside_) {
+    return end_outside();
+  }
   Collectors& parts = *tracer_.collectors();
   BurstWork::Outcome outcome;
   const Time closed = tracer_.now();
@@ -87,6 +189,7 @@ BurstWork::Outcome OnDemand::end(bool is_exiting) {
     outcome = parts.burst.end(closed, out);
     const CostMeter& cost = outcome.cost;
     outcome.cost_ns = cost.tracing_ns() + CostMeter::kAttachNs +
+ kCostOfLooking * static_cast<double>(std::exchange(looked_ns_, 0)) +
                       (settings_.counters == CounterMode::kOff ? 0 : TracingCost::kCountersShare) *
                           std::min(cost.busy_ns, length) * held;
     attached_share_ = (parts.kinds.can_stop_kernels() ? cost.attached_ns() : cost.tracing_ns()) /
@@ -107,7 +210,7 @@ BurstWork::Outcome OnDemand::end(bool is_exiting) {
 std::optional<double> OnDemand::detachments_left(bool by_now) const {
   const std::uint64_t most = settings_.max_leak / Detacher::kLeakBytes;
   const Collectors* parts = tracer_.collectors();
-  if (most == 0 || parts == nullptr || parts->detacher.is_ruled_out()) {
+  if (most == 0 || parts == nullptr || parts->detacher.is_ruled_out() || is_outside_) {
     return std::nullopt;
   }
   const Time age = wall_ns() - std::min(created_at_, wall_ns());
@@ -115,13 +218,21 @@ std::optional<double> OnDemand::detachments_left(bool by_now) const {
          static_cast<double>(parts->detacher.count());
 }
 
-const char* OnDemand::why_never_detach() const {
+std::set<CUcontext> OnDemand::contexts() const {
   const Collectors& parts = *tracer_.collectors();
-  if (parts.has_seen_graph) {
-    return "the program uses CUDA graphs";
+  std::set<CUcontext> all = parts.launch_watch.contexts();
+  for (const auto& [context, device] : nvidia::existing_contexts(parts.api)) {
+    all.insert(context);
   }
+  std::ranges::copy(parts.contexts.all(), std::inserter(all, all.end()));
+  return all;
+}
+
+const char* OnDemand::why_detaching_is_unsafe() const {
+  const Collectors& parts = *tracer_.collectors();
+  const std::set<CUcontext> all = contexts();
   if (process_.world_size > 1U || parts.launch_watch.communicates() ||
-      parts.contexts.all().size() > 1) {
+      Groups::instance().has_peers() || all.size() > 1) {
     return "the program uses several GPUs or contexts, which may wait for each other";
   }
   if (parts.sampled.has_run_in_host()) {
@@ -130,20 +241,62 @@ const char* OnDemand::why_never_detach() const {
   if (parts.clock.replacements() > 0 || parts.takeover.has_happened()) {
     return "another tool uses it too";
   }
-  if (detachments_left(false) < 1.0 && !parts.detacher.is_ruled_out()) {
+  if (settings_.max_leak / Detacher::kLeakBytes <= parts.detacher.count()) {
     return "UTILYZE_DETACH allows no more";
+  }
+  if (!all.empty() && nvidia::free_memory(parts.api, *all.begin()) < kMinFreeBytes) {
+    return "the GPU has too little free memory for what detaching leaks";
   }
   return nullptr;
 }
 
+const char* OnDemand::why_never_detach() const {
+  return tracer_.collectors()->has_seen_graph ? "the program uses CUDA graphs"
+                                              : why_detaching_is_unsafe();
+}
+
+const char* OnDemand::why_tracing_would_last() const {
+  if (!tracer_.collectors()->kinds.can_stop_kernels()) {
+    return "before 13.0 update 1, CUPTI cannot switch its tracing off";
+  }
+  if (!nvidia::loaded_library("xla_cuda_plugin").empty()) {
+    return "XLA uses CUDA graphs";
+  }
+  if (settings_.counters == CounterMode::kSampled &&
+      (settings_.sampler_in_host || (adopts_orphans() && !settings_.has_tight_budget()))) {
+    return "counters are read within the program's own process";
+  }
+  return why_never_detach();
+}
+
+// Only a budget that allows CUPTI to stay can save detachments for when they pay.
 const char* OnDemand::why_not_detach_now(bool is_steady, bool is_drained) const {
+  if (!is_drained) {
+    return "the GPU's work has not ended";
+  }
+  if (!settings_.has_bursts() || settings_.has_tight_budget()) {
+    return nullptr;
+  }
   const std::optional<double> busy = tracer_.collectors()->clocks.usage.busy_pct(tracer_.now());
-  const double budget = settings_.overhead.value_or(kBudgetOfRequests);
-  if (!is_drained || busy > kMaxBusyToDetach ||
-      (is_steady && attached_share_ < kWorthDetaching * budget)) {
-    return "the GPU sets the pace, and not the launches";
+  if (busy > kMaxBusyToDetach ||
+      (is_steady && attached_share_ < kWorthDetaching * settings_.overhead.value_or(0))) {
+    return "the budget allows for that";
   }
   return busy ? nullptr : "NVML has not told whether the GPU is ever idle";
+}
+
+void OnDemand::stay(const char* reason) {
+  Collectors& parts = *tracer_.collectors();
+  if (reason != nullptr && !std::exchange(has_said_why_, true)) {
+    recorder_.notice({source::kRecording, "stays_attached",
+                      std::string("CUPTI stays attached between recordings, because ") + reason +
+                          ". That costs a program up to 16% if its launches set the pace."},
+                     true);
+  }
+  parts.detacher.rule_out();
+  if (!parts.activity.is_running()) {
+    parts.subscriber.unsubscribe();
+  }
 }
 
 // Without a subscription graphs go unseen, so once it has been given up, CUPTI stays attached for
@@ -169,16 +322,7 @@ void OnDemand::let_go(bool is_steady, bool is_drained) {
       parts.detacher.arm({contexts.begin(), contexts.end()});
     }
   } else {
-    if (reason != nullptr && !std::exchange(has_said_why_, true)) {
-      recorder_.notice({source::kRecording, "stays_attached",
-                        std::string("CUPTI stays attached between recordings, because ") + reason +
-                            ". That costs a program up to 10% if its launches set the pace."},
-                       true);
-    }
-    parts.detacher.rule_out();
-    if (!parts.activity.is_running()) {
-      parts.subscriber.unsubscribe();
-    }
+    stay(reason);
   }
 }
 
@@ -190,7 +334,7 @@ void OnDemand::finish() {
     poll_until([&] { return !parts->detacher.is_detaching(); });
     recorder_.write([&](Visitor& out) {
       parts->burst.finish(now, out);
-      if (const std::uint64_t cost = attached_cost_until(now); cost > 0) {
+      if (const std::uint64_t cost = take_attached_cost(now); cost > 0) {
         out.on_burst({now, now, BurstCause::kUnknown, 0, cost});
       }
     });

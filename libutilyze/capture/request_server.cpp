@@ -14,6 +14,7 @@ namespace {
 
 constexpr std::chrono::milliseconds kRequestPoll{10};
 constexpr std::chrono::hours kMaxRequest{24};
+constexpr std::chrono::seconds kMaxTimeToObject{5};
 /// Attaching can hang in a process that is stuck inside the driver.
 constexpr std::chrono::seconds kMaxBeyondRequest{30};
 /// It does hang while a collective waits, and then the answer has been sent already.
@@ -56,6 +57,7 @@ struct RequestServer::Recording {
     return std::exchange(unsent, {});
   }
 
+  std::atomic<const char*> lasting = nullptr;
   std::mutex mutex;  // Innermost.
   std::string unsent;
   Status held;  // To be read once it is done.
@@ -94,19 +96,26 @@ void RequestServer::serve(Channel& channel) {
     return;
   }
   is_serving_ = true;
-  const std::chrono::nanoseconds length(parse_whole<std::int64_t>((*asked)[1]).value_or(0));
+  const auto time_in = [&](std::size_t field, Clock::duration most) {
+    const std::chrono::nanoseconds time(
+        field < asked->size() ? parse_whole<std::int64_t>((*asked)[field]).value_or(0) : 0);
+    return std::clamp<Clock::duration>(time, {}, most);
+  };
   if (!is_finishing_ && send_threads(channel, request::kBefore).ok()) {
-    record(channel, std::clamp<Clock::duration>(length, {}, kMaxRequest));
+    record(channel, time_in(1, kMaxRequest), time_in(2, kMaxTimeToObject));
   }
   is_serving_ = false;
 }
 
-void RequestServer::record(Channel& channel, Clock::duration length) {
+void RequestServer::record(Channel& channel, Clock::duration length, Clock::duration time_to_object) {
   const auto recording = std::make_shared<Recording>();
-  const auto run = [this, recording, length](const Signal& stop) {
+  const auto run = [this, recording, length, time_to_object](const Signal& stop) {
     recorder_.begin_copy([recording](const auto& chunk) { return recording->offer(chunk); });
     standstill_.look();  // Attaching to a process that is stuck may not return.
-    recording->held = controller_.hold(Holder::kRequest);
+    recording->held = controller_.hold(Holder::kRequest, [&](const char* reason) {
+      recording->lasting = reason;
+      return !stop.wait(time_to_object + 2 * kRequestPoll);
+    });
     if (recording->held.ok()) {
       stop.wait(length);
       controller_.release(Holder::kRequest);
@@ -123,13 +132,17 @@ void RequestServer::record(Channel& channel, Clock::duration length) {
     static_cast<void>(channel.send({request::kDone, "an earlier recording has not ended"}));
     return;
   }
-  const Clock::time_point end = Clock::now() + length;
+  Clock::time_point end = Clock::now() + length;
   const auto patience = [] {
     return Standstill::holds() ? kMaxBeyondStandstill : kMaxBeyondRequest;
   };
   bool has_looked_again = false;
   for (bool is_last = false; !is_last;) {
     is_last = recording->is_done || is_finishing_ || Clock::now() > end + patience();
+    if (const char* reason = recording->lasting.exchange(nullptr)) {
+      static_cast<void>(channel.send({request::kLasting, reason}));
+      end += time_to_object;
+    }
     const std::string bytes = recording->take();
     const bool looks =
         !is_finishing_ && Clock::now() >= end && !std::exchange(has_looked_again, true);

@@ -26,7 +26,7 @@ class RequestServer {
   struct Recording;
 
   void serve(Channel& channel);
-  void record(Channel& channel, Clock::duration length);
+  void record(Channel& channel, Clock::duration length, Clock::duration time_to_object);
 
   const ProcessInfo& process_;
   Recorder& recorder_;

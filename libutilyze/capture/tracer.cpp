@@ -48,7 +48,7 @@ bool Tracer::load() {
   return true;
 }
 
-Status Tracer::attach() {
+Status Tracer::subscribe() {
   Collectors& parts = *collectors();
   // If another tool is the subscriber, this must be our last call: that tool owns the buffers too.
   if (!parts.subscriber.is_subscribed()) {
@@ -57,6 +57,29 @@ Status Tracer::attach() {
   if (!std::exchange(has_attached_, true)) {
     parts.clock.start();
   }
+  return {};
+}
+
+Status Tracer::look(bool is_fresh) {
+  is_resting_ = true;
+  only_looks_ = is_fresh;
+  UTILYZE_TRY(subscribe());
+  attached_ = true;
+  return collectors()->subscriber.watch_graphs();
+}
+
+void Tracer::begin_outside() {
+  is_outside_ = true;
+  for (Collector* collector : active()) {
+    log(LogLevel::kDebug, collector->start().message());
+  }
+  is_resting_ = false;
+}
+
+Status Tracer::attach() {
+  Collectors& parts = *collectors();
+  only_looks_ = is_outside_ = false;
+  UTILYZE_TRY(subscribe());
   if (settings_.is_on_demand()) {
     UTILYZE_TRY(parts.prepare_burst());
   } else if (std::getenv("NVTX_INJECTION64_PATH") != nullptr) {
@@ -74,7 +97,7 @@ Status Tracer::attach() {
 }
 
 void Tracer::set_recording(bool on) {
-  if (attached_) {
+  if (attached_ || is_outside_) {
     tell_collectors(&Collector::set_recording, on);
     log(LogLevel::kDebug, on ? "recording is on" : "recording is off");
   }
@@ -82,7 +105,7 @@ void Tracer::set_recording(bool on) {
 
 void Tracer::rest() {
   is_resting_ = true;
-  std::ranges::for_each(collectors()->list, &Collector::rest);
+  std::ranges::for_each(active(), &Collector::rest);
   for (CUcontext context : collectors()->contexts.all()) {
     collectors()->contexts.remove(context);
   }
@@ -92,6 +115,8 @@ void Tracer::rest() {
 void Tracer::finish() const {
   if (Collectors* parts = collectors()) {
     std::ranges::for_each(parts->list, &Collector::finish);
+    parts->sampled_outside.finish();
+    parts->threads.finish();
   }
 }
 
@@ -103,7 +128,7 @@ void Tracer::context_created(CUcontext context, DeviceId device) {
 }
 
 void Tracer::adopt_contexts() {
-  if (!listening()) {
+  if (!listening() && !is_outside_) {
     return;
   }
   Collectors& parts = *collectors();
@@ -134,7 +159,7 @@ void Tracer::add_context(const NewContext& created) {
 
 void Tracer::context_ending(CUcontext context) {
   collectors()->launch_watch.forget(context);
-  if (is_resting_) {
+  if (is_resting_ || is_outside_) {
     collectors()->detacher.rule_out();  // It would wait for this context.
   }
   tell_collectors(&Collector::context_ending, collectors()->contexts.remove(context));
@@ -148,7 +173,9 @@ void Tracer::records_due() {
 
 void Tracer::graph_used() {
   collectors()->has_seen_graph = true;
-  collectors()->detacher.rule_out();
+  if (!only_looks_) {
+    collectors()->detacher.rule_out();
+  }
 }
 
 void Tracer::cupti_state(CUptiResult result, std::string_view message, bool fatal) {

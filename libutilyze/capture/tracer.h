@@ -11,7 +11,7 @@
 namespace utilyze::capture {
 
 /// Never destroyed: CUPTI and detached threads refer to it until the process is gone. Calls of
-/// load(), attach() and rest() must not overlap.
+/// load(), attach(), look(), begin_outside() and rest() must not overlap.
 class Tracer final : public nvidia::CallbackListener {
  public:
   struct Hooks {
@@ -31,6 +31,13 @@ class Tracer final : public nvidia::CallbackListener {
 
   /// Subscribes and starts the collectors.
   Status attach();
+
+  /// Only subscribes, to learn whether the program uses graphs. `is_fresh`: CUPTI has traced
+  /// nothing since it was last detached, so a graph does not rule that out.
+  Status look(bool is_fresh);
+
+  /// Starts those collectors that need no CUPTI. It may come before or after the undoing of a look.
+  void begin_outside();
 
   /// Takes in the contexts that were created before the attach.
   void adopt_contexts();
@@ -59,6 +66,7 @@ class Tracer final : public nvidia::CallbackListener {
   void module_loaded(std::string_view cubin) override { collectors()->stalls.module_loaded(cubin); }
   void module_unloading() override { collectors()->stalls.module_unloading(); }
   void graph_used() override;
+  void graph_building(int captures) override { collectors()->detacher.graph_building(captures); }
   void wait_returned() override { collectors()->detacher.wait_returned(); }
   void profiler_switched(bool on) override { hooks_.profiler_switched(on); }
   void cupti_state(CUptiResult result, std::string_view message, bool fatal) override;
@@ -71,11 +79,15 @@ class Tracer final : public nvidia::CallbackListener {
   template <class Event, class... Arguments>
   void tell_collectors(Event event, const Arguments&... arguments) {
     if (!is_resting_) {
-      for (Collector* collector : collectors()->list) {
+      for (Collector* collector : active()) {
         (collector->*event)(arguments...);
       }
     }
   }
+  [[nodiscard]] const std::vector<Collector*>& active() const {
+    return is_outside_ ? collectors()->outside_list : collectors()->list;
+  }
+  Status subscribe();
   void add_context(const NewContext& created);
 
   const Settings& settings_;
@@ -85,6 +97,8 @@ class Tracer final : public nvidia::CallbackListener {
   std::atomic<Collectors*> collectors_ = nullptr;
   std::atomic<bool> attached_ = false;
   std::atomic<bool> is_resting_ = false;
+  std::atomic<bool> is_outside_ = false;
+  std::atomic<bool> only_looks_ = false;
   bool has_attached_ = false;
 };
 

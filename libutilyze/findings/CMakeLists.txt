@@ -9,6 +9,7 @@ add_library(utilyze_findings STATIC
   memory_findings.cpp
   model_findings.cpp
   program.cpp
+  python_findings.cpp
   step_findings.cpp
   straggler.cpp
   uneven_totals.cpp

@@ -28,6 +28,9 @@ struct FindingRule {
   bool is_listed_last = false;  ///< Its cost is no gain, so it is not ranked among those that are.
 };
 
+constexpr auto kSeenFromOutside = std::to_array<std::string_view>(
+    {"gpu_idle", "launch_bound", "gil_contention", "garbage_collection", "slow_steps"});
+
 auto any_gpu(bool DeviceRow::* flag) {
   return [flag](const Report& report) { return std::ranges::any_of(report.devices, flag); };
 }
@@ -102,9 +105,14 @@ std::vector<FindingRule> all_rules() {
             any_kernel_has(metric::kIssueActive)(report));
   };
   const Need threads{"needs UTILYZE_METRICS=threads_active", asked_for_threads};
+  const Need python{kNotApplicable, [](const Report& report) {
+                      return std::ranges::any_of(report.threads, &ThreadRow::gil_known_ns);
+                    }};
   return {
       {"gpu_idle", {together, own_gaps}, gpu_idle},
       {"launch_bound", {together, own_gaps}, launch_bound},
+      {"gil_contention", {together, own_gaps, python}, gil_contention},
+      {"garbage_collection", {together, own_gaps}, garbage_collection, 2},
       {"small_grid",
        {nvidia, {blocks.reason, any_kernel_has(metric::kSmActive)}},
        blaming(&Savings::grid, small_grid)},
@@ -201,6 +209,10 @@ Report with_findings(Profile profile) {
   Report report = tables_of(std::move(profile));
   std::vector<Finding> last;
   for (const FindingRule& rule : all_rules()) {
+    if (report.is_outside() && std::ranges::count(kSeenFromOutside, std::string_view(rule.id)) == 0) {
+      report.unchecked.push_back({rule.id, kTakesKernels});
+      continue;
+    }
     const auto stored = std::ranges::find(report.stored_findings, rule.id, &Finding::id);
     const bool is_stored = stored != report.stored_findings.end();
     const auto unmet = std::ranges::find_if(rule.needs, [&](const Need& need) {

@@ -24,12 +24,9 @@ std::uint64_t gaps_of(const Report& report, std::uint64_t Gaps::* part) {
 }
 
 std::uint64_t usual_idle_ns(const DeviceRow& device) {
-  return device.gaps.long_ns - device.gaps.in_slow_steps_ns + device.doubtful_startup_ns();
-}
-
-std::string_view word_for_step(const LoopRow& loop) {
-  return loop.kind == LoopKind::kRequest || loop.kind == LoopKind::kToken ? name_of(loop.kind)
-                                                                          : "step";
+  const Gaps& gaps = device.gaps;
+  const std::uint64_t all = gaps.long_ns - gaps.in_slow_steps_ns + device.doubtful_startup_ns();
+  return all - std::min(gaps.gil.usual_ns + gaps.collection.usual_ns, all);
 }
 
 /// The device's loop, if its typical step has its share of the long gaps.
@@ -54,6 +51,9 @@ std::string in_a_step(const LoopRow& loop, std::uint64_t steps, std::uint64_t ns
 std::string how_many_gaps(const Report& report, const DeviceRow& worst) {
   const Gaps& gaps = worst.gaps;
   const std::string where = report.devices.size() > 1 ? fmt::format(" on GPU {}", worst.id) : "";
+  if (worst.is_outside()) {
+    return fmt::format("{}{}", per_step(report, worst, usual_idle_ns(worst)), where);
+  }
   if (const std::uint64_t early = worst.doubtful_startup_ns(); early > 0) {
     return fmt::format(
         "the longest gap{} is {}; {} may be start-up, which only a trace of several steps can tell",
@@ -67,16 +67,6 @@ std::string how_many_gaps(const Report& report, const DeviceRow& worst) {
                      loop != nullptr ? in_a_step(*loop, loop->count - 1, idle, idle) + ": " : "",
                      counted(count, "gap"), duration(idle / count), where,
                      duration(gaps.longest_usual_ns > 0 ? gaps.longest_usual_ns : gaps.longest_ns));
-}
-
-/// "120ms a step" if the device has steps, and otherwise the time in all.
-std::string per_step(const Report& report, const DeviceRow& device, std::uint64_t ns) {
-  const auto loop = std::ranges::find(report.loops, device.id, &LoopRow::device);
-  if (loop == report.loops.end() || !device.has_steady_state) {
-    return duration(ns);
-  }
-  return fmt::format("{} a {}", duration(ns / std::max<std::uint64_t>(loop->count, 1)),
-                     word_for_step(*loop));
 }
 
 /// Names the lines that have a real part of the long gaps. Returns false if there are none.
@@ -96,9 +86,11 @@ bool add_idle_lines(const Report& report, const DeviceRow& device, Finding& find
         finding.callee = line.callee;
       }
       finding.lines.push_back(line.at);
+      const std::string amount =
+          loop != nullptr ? in_a_step(*loop, steps, line.amount, all_ns) : duration(line.amount);
       finding.evidence.push_back(fmt::format(
           "{} {}",
-          loop != nullptr ? in_a_step(*loop, steps, line.amount, all_ns) : duration(line.amount),
+          device.is_outside() ? per_step(report, device, line.amount) : amount,
           where_idle(report, line, device.gaps.lines_are_sampled)));
     }
   }
@@ -167,6 +159,15 @@ std::optional<Finding> gpu_idle(const Report& report) {
           "them up.";
     }
   }
+  const auto workers = std::ranges::find(report.threads, kWorkerName, &ThreadRow::name);
+  if (workers != report.threads.end() && workers->idle_ns > idle / 2) {
+    finding.evidence.push_back(fmt::format("that is in the DataLoader's workers, which run {:.0f}% of the time",
+                                           share(workers->running_ns, workers->state_known_ns)));
+    finding.next_step =
+        "Raise num_workers, if there are cores to spare or the workers mostly wait. Otherwise make "
+        "that work cheaper, or do it ahead of time.";
+  }
+  add_doubt_of_readings(worst, finding);
   if (gaps.open_range_pct >= kMinCommonPct) {
     finding.evidence.push_back(fmt::format("{:.0f}% of that time is in the {} \"{}\"",
                                            gaps.open_range_pct, report.range_term(),
@@ -182,15 +183,21 @@ std::optional<Finding> gpu_idle(const Report& report) {
 std::optional<Finding> launch_bound(const Report& report) {
   const std::uint64_t gaps = gaps_of(report, &Gaps::short_count);
   const std::uint64_t launches = total_of(report.devices, &DeviceRow::kernel_count);
-  if (gaps == 0 || launches == 0) {
+  const bool is_counted = gaps > 0 && launches > 0;
+  if (!is_counted && (!report.has_outside || gaps_of(report, &Gaps::short_ns) == 0)) {
     return std::nullopt;
   }
+  const DeviceRow& device = *std::ranges::max_element(report.devices, {}, [](const DeviceRow& one) {
+    return one.gaps.avoidable_short_ns;
+  });
   Finding finding{
       .message = "The GPU finishes kernels faster than the host launches them.",
       .cost_ns = gaps_of(report, &Gaps::avoidable_short_ns),
-      .evidence = {fmt::format("{} of {} on average, between kernels of {}", counted(gaps, "gap"),
+      .evidence = {is_counted ? fmt::format("{} of {} on average, between kernels of {}", counted(gaps, "gap"),
                                duration(gaps_of(report, &Gaps::short_ns) / gaps),
-                               duration(report.kernel_ns / launches))},
+                               duration(report.kernel_ns / launches))
+                              : "the GPU idles " + per_step(report, device, device.gaps.short_ns) +
+                                    " while the host is launching work"},
       .next_step =
           is_compiled(report)
               ? "Replay the launches as a CUDA graph (mode=\"reduce-overhead\"), or give each more "
@@ -215,9 +222,7 @@ std::optional<Finding> launch_bound(const Report& report) {
     finding.evidence.push_back(fmt::format("the profiler adds about {} more, which is not counted",
                                            duration(tracing / gpus_at_work(report))));
   }
-  const Gaps& worst = std::ranges::max_element(report.devices, {}, [](const DeviceRow& device) {
-                        return device.gaps.avoidable_short_ns;
-                      })->gaps;
+  const Gaps& worst = device.gaps;
   if (!worst.short_lines.empty()) {
     const LineShare& line = worst.short_lines.front();
     finding.lines = {line.at};
@@ -231,6 +236,7 @@ std::optional<Finding> launch_bound(const Report& report) {
       wait && gaps_of(report, &Gaps::short_in_graphs_ns) <= finding.cost_ns / 2) {
     add_data_wait(report, *wait, finding);
   }
+  add_doubt_of_readings(device, finding);
   return finding;
 }
 

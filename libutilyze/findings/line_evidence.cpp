@@ -6,6 +6,8 @@
 
 #include "findings/rules.h"
 #include "report/inside.h"
+#include "report/units.h"
+#include "trace/vocabulary.h"
 
 namespace utilyze {
 
@@ -14,6 +16,28 @@ std::string where_idle(const Report& report, const LineShare& line, bool is_samp
     return "before work from " + report.lines.in_words(line);
   }
   return "in " + report.lines.in_words(line);
+}
+
+std::string_view word_for_step(const LoopRow& loop) {
+  return loop.kind == LoopKind::kRequest || loop.kind == LoopKind::kToken ? name_of(loop.kind)
+                                                                          : "step";
+}
+
+std::string per_step(const Report& report, const DeviceRow& device, std::uint64_t ns) {
+  const auto loop = std::ranges::find(report.loops, device.id, &LoopRow::device);
+  if (loop == report.loops.end() || !device.has_steady_state) {
+    return duration(ns);
+  }
+  return fmt::format("{} a {}", duration(ns / std::max<std::uint64_t>(loop->count, 1)),
+                     word_for_step(*loop));
+}
+
+void add_doubt_of_readings(const DeviceRow& device, Finding& finding) {
+  if (device.has_coarse_readings() && !finding.lines.empty()) {
+    finding.evidence.push_back(fmt::format(
+        "the GPU could be read only every {}, so the division of its idle time among lines is an estimate",
+        duration(device.reading_ns)));
+  }
 }
 
 StackSums sums_by_stack(const Report& report,

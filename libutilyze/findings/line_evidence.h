@@ -13,6 +13,13 @@ namespace utilyze {
 /// out. Without samples it says only that the gap comes before that line's work.
 std::string where_idle(const Report& report, const LineShare& line, bool is_sampled);
 
+std::string_view word_for_step(const LoopRow& loop);
+/// "120ms a step" if the device has steps, and otherwise the time in all.
+std::string per_step(const Report& report, const DeviceRow& device, std::uint64_t ns);
+
+/// Says so if the finding's lines rest on readings that are too long to tell them apart.
+void add_doubt_of_readings(const DeviceRow& device, Finding& finding);
+
 /// ", at train.py:41", ", 60% at train.py:41", or ", in model.lm_head at train.py:41". Empty if the
 /// kernel has no line.
 std::string where_launched(const Report& report, const KernelRow& kernel);

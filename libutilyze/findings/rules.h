@@ -42,6 +42,12 @@ std::optional<Finding> gpu_idle(const Report& report);
 std::optional<Finding> launch_bound(const Report& report);
 std::optional<Finding> host_sync(const Report& report);
 
+// python_findings.cpp
+std::optional<Finding> gil_contention(const Report& report);
+std::optional<Finding> garbage_collection(const Report& report);
+/// What those two explain of a device's slow steps.
+std::uint64_t held_up_in_slow_steps(const DeviceRow& device);
+
 // step_findings.cpp
 std::optional<Finding> slow_steps(const Report& report);
 std::optional<Finding> unfused(const Report& report);

@@ -60,8 +60,8 @@ std::optional<Finding> slow_steps(const Report& report) {
   }
   const SlowSteps& slow = worst->slow;
   if (const DeviceRow* device = report.device(worst->device);
-      device != nullptr && late_compiling_ns(*device) > slow.excess_ns / 4 * 3) {
-    return std::nullopt;  // The finding on compiling says more.
+      device != nullptr && late_compiling_ns(*device) + held_up_in_slow_steps(*device) > slow.excess_ns / 4 * 3) {
+    return std::nullopt;  // The finding on compiling, the GIL or garbage says more.
   }
   const bool one = slow.count == 1;
   Finding finding{
@@ -111,8 +111,11 @@ std::optional<Finding> slow_steps(const Report& report) {
         "Find what the host does only there: a checkpoint, a new epoch's loader, compiling for a "
         "new shape, or collecting garbage.";
   }
+  if (const DeviceRow* device = report.device(worst->device)) {
+    add_doubt_of_readings(*device, finding);
+  }
   // The segments that are left of a run number their steps anew.
-  if (!report.is_in_parts) {
+  if (!report.is_in_parts && !report.is_outside()) {
     finding.next_step +=
         fmt::format(" On the trace, --steps {} shows that step alone.", slow.numbers.front());
   }

@@ -68,10 +68,19 @@ constexpr PythonLayout since_312(int minor, std::size_t owner, std::size_t instr
           .wide_data = 56};
 }
 
+constexpr PythonLayout with(PythonLayout layout, const PythonLayout::Threads& threads) {
+  layout.threads = threads;
+  return layout;
+}
+
 constexpr std::array kLayouts{
-    frame_objects(9, 104),       frame_objects(10, 96),       kPython311,
-    since_312(12, 70, 192, 312), since_312(13, 70, 200, 576), since_312(14, 74, 208, 656),
-    since_312(15, 74, 208, 760)};
+    with(frame_objects(9, 104), {352, 176, 0, {83, 86, 48, 130}}),
+    with(frame_objects(10, 96), {352, 176, 0, {83, 86, 119, 130}}),
+    with(kPython311, {360, 152, 872, {83, 86, 119, 130, 75}}),
+    with(since_312(12, 70, 192, 312), {384, 136, 880, {83, 150, 119, 130, 75, 121}}),
+    with(since_312(13, 70, 200, 576), {16, 152, 880, {36, 118, 102, 101, 35, 103}}),
+    with(since_312(14, 74, 208, 656), {16, 152, 880, {35, 120, 105, 104, 34}}),
+    with(since_312(15, 74, 208, 760), {16, 176, 888, {33, 119, 104, 103, 32}})};
 
 }  // namespace
 

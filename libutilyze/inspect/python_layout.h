@@ -1,6 +1,7 @@
 // Where each release of CPython keeps what a stack walk needs, on 64-bit systems with a GIL.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -8,13 +9,14 @@
 
 namespace utilyze::inspect {
 
-/// Every member but `minor` and `kFirstHiddenOwner` is an offset in bytes.
+/// Every member but `minor`, `kFirstHiddenOwner` and the opcodes is an offset in bytes.
 struct PythonLayout {
   // In every object, and in str and bytes.
   static constexpr std::size_t kType = 8;
   static constexpr std::size_t kLength = 16;
   static constexpr std::size_t kStringState = 32;
   static constexpr std::size_t kBytesData = 32;
+  static constexpr std::size_t kBytecode = 48;  ///< In a code object, before 3.11.
 
   int minor = 0;
 
@@ -51,6 +53,16 @@ struct PythonLayout {
   // In a str, where its characters begin.
   std::size_t ascii_data = 0;
   std::size_t wide_data = 0;
+
+  /// What only the sampling of running threads needs.
+  struct Threads {
+    /// Before 3.12, the GIL within _PyRuntime. From then on, an interpreter's pointer to it.
+    std::size_t gil = 0;
+    std::size_t pthread = 0;     ///< In the thread state. From 3.11, the kernel's id comes next.
+    std::size_t class_keys = 0;  ///< In a class, the keys that its instances share. From 3.11.
+    /// The opcodes with which a frame returns, yields or raises. 0 fills the list.
+    std::array<std::uint8_t, 6> leaving{};
+  } threads{};
 };
 
 /// From the text of Py_GetVersion. Null for a release or a kind of build that is not known.

@@ -13,11 +13,13 @@ constexpr std::size_t kMaxItems = 1U << 16U;
 
 // In a type.
 constexpr std::size_t kTypeName = 24;
+constexpr std::size_t kTypeSize = 32;
 constexpr std::size_t kTypeFlags = 168;
 constexpr std::size_t kTypeDictionary = 264;
 constexpr std::size_t kTypeDictionaryOffset = 288;
 
 // The bits of those flags.
+constexpr unsigned kHasInlineValues = 2;
 constexpr unsigned kHasManagedDictionary = 4;
 constexpr unsigned kIsInteger = 24;
 constexpr unsigned kIsList = 25;
@@ -94,8 +96,11 @@ std::vector<std::pair<PythonObjects::Object, PythonObjects::Object>> PythonObjec
   if (!has_flag(dictionary, kIsDictionary)) {
     return {};
   }
-  const std::uintptr_t keys = word(dictionary + kDictionaryKeys);
-  const std::uintptr_t values = word(dictionary + kDictionaryValues);
+  return entries(word(dictionary + kDictionaryKeys), word(dictionary + kDictionaryValues));
+}
+
+std::vector<std::pair<PythonObjects::Object, PythonObjects::Object>> PythonObjects::entries(
+    std::uintptr_t keys, std::uintptr_t values) {
   const std::uint64_t head = word(keys + 8);
   const bool is_old = layout_.minor < 11;
   const std::uint64_t old_index_bytes = head <= 0x7fff ? 2 : 4;
@@ -119,7 +124,12 @@ std::vector<std::pair<PythonObjects::Object, PythonObjects::Object>> PythonObjec
 }
 
 PythonObjects::Object PythonObjects::value(Object dictionary, std::string_view key) {
-  for (const auto& [its_key, its_value] : entries(dictionary)) {
+  return value(entries(dictionary), key);
+}
+
+PythonObjects::Object PythonObjects::value(const std::vector<std::pair<Object, Object>>& entries,
+                                           std::string_view key) {
+  for (const auto& [its_key, its_value] : entries) {
     if (word(its_key + PythonLayout::kLength) == key.size() && text(its_key) == key) {
       return its_value;
     }
@@ -127,14 +137,28 @@ PythonObjects::Object PythonObjects::value(Object dictionary, std::string_view k
   return 0;
 }
 
+// They lie before the dict's place in 3.11, in that place as an odd word in 3.12, and later within
+// the object.
+std::uintptr_t PythonObjects::values_without_dictionary(Object object, std::uintptr_t dictionary) {
+  if (layout_.minor < 13) {
+    return layout_.minor == 11 ? word(object - kManagedDictionaryBefore - 8) : dictionary + 1;
+  }
+  return has_flag(object, kHasInlineValues) ? object + word(type_of(object) + kTypeSize) : 0;
+}
+
 PythonObjects::Object PythonObjects::attribute(Object object, std::string_view name) {
   if (has_flag(object, kIsType)) {
     return value(word(object + kTypeDictionary), name);
   }
   if (layout_.minor >= 11 && has_flag(object, kHasManagedDictionary)) {
-    // In 3.12, an odd word points to values that have no dict yet.
     const Object dictionary = word(object - kManagedDictionaryBefore);
-    return dictionary % 2 == 0 ? value(dictionary, name) : 0;
+    if (dictionary != 0 && dictionary % 2 == 0) {
+      return value(dictionary, name);
+    }
+    const std::uintptr_t values = values_without_dictionary(object, dictionary);
+    return values < kFirstAddress
+               ? 0
+               : value(entries(word(type_of(object) + layout_.threads.class_keys), values), name);
   }
   const auto offset = static_cast<std::intptr_t>(word(type_of(object) + kTypeDictionaryOffset));
   return offset > 0 ? value(word(object + offset), name) : 0;

@@ -33,9 +33,6 @@ class PythonObjects {
 
   PythonObjects(pid_t pid, const PythonLayout& layout) : layout_(layout), memory_(pid) {}
 
-  Object first_local(std::uintptr_t frame) {
-    return word(frame + layout_.first_local) & ~kReferenceFlags;
-  }
   Object globals(std::uintptr_t frame) { return word(frame + layout_.globals); }
 
   Object type_of(Object object) { return word(object + PythonLayout::kType); }
@@ -48,7 +45,7 @@ class PythonObjects {
   /// The keys and values of a dict.
   std::vector<std::pair<Object, Object>> entries(Object dictionary);
   Object value(Object dictionary, std::string_view key);
-  /// Of a module, a class, or an instance whose __dict__ has been used. Bases are not searched.
+  /// Of a module, a class or an instance. Bases are not searched.
   Object attribute(Object object, std::string_view name);
 
   /// Whether any read has failed, after which all results are empty.
@@ -59,6 +56,9 @@ class PythonObjects {
     return address < kFirstAddress ? 0 : memory_.load<std::uintptr_t>(address);
   }
   bool has_flag(Object object, unsigned bit);
+  std::vector<std::pair<Object, Object>> entries(std::uintptr_t keys, std::uintptr_t values);
+  Object value(const std::vector<std::pair<Object, Object>>& entries, std::string_view key);
+  std::uintptr_t values_without_dictionary(Object object, std::uintptr_t dictionary);
 
   static constexpr std::uintptr_t kFirstAddress = 4096;
 

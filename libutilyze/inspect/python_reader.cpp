@@ -14,6 +14,8 @@ namespace {
 
 /// Of a deeper stack, the innermost frames are kept.
 constexpr int kMaxPythonDepth = 512;
+/// A tight loop can look alike at two readings by chance, and even if both were torn.
+constexpr int kReadingsWhileMoving = 4;
 constexpr std::int64_t kMaxLineTableBytes = 1 << 22;
 
 using Layout = PythonLayout;
@@ -87,7 +89,7 @@ std::uint64_t PythonReader::identity(Memory& memory, std::uintptr_t code) const 
 }
 
 template <class Memory, class Action>
-void PythonReader::walk(Memory& memory, std::uintptr_t frame, const Action& action) const {
+void PythonReader::walk_frames(Memory& memory, std::uintptr_t frame, const Action& action) const {
   for (int depth = 0; frame != 0 && depth < kMaxPythonDepth && !memory.failed(); ++depth) {
     if (!layout_.owner ||
         memory.template load<std::uint8_t>(frame + *layout_.owner) < Layout::kFirstHiddenOwner) {
@@ -102,7 +104,6 @@ void PythonReader::walk(Memory& memory, std::uintptr_t frame, const Action& acti
             std::int64_t{memory.template load<std::int32_t>(frame + layout_.position)} *
             (layout_.minor == 9 ? 1 : 2);
       }
-      position.key = mixed(identity(memory, position.code), position.offset);
       position.frame = frame;
       action(position);
     }
@@ -110,27 +111,98 @@ void PythonReader::walk(Memory& memory, std::uintptr_t frame, const Action& acti
   }
 }
 
-bool PythonReader::is_plausible(SafeMemory& memory, const Position& position) const {
-  const auto table = memory.load<std::uintptr_t>(position.code + layout_.line_table);
+template <class Memory, class Action>
+void PythonReader::walk(Memory& memory, std::uintptr_t frame, const Action& action) const {
+  walk_frames(memory, frame, [&](Position& position) {
+    position.key = mixed(identity(memory, position.code), position.offset);
+    action(position);
+  });
+}
+
+template <class Memory>
+std::uintptr_t PythonReader::first_local(Memory& memory, const Position& position) const {
+  return memory.template load<std::uintptr_t>(position.frame + layout_.first_local) &
+         ~PythonObjects::kReferenceFlags;
+}
+
+template <class Memory>
+bool PythonReader::is_plausible(Memory& memory, const Position& position) const {
+  const auto table = memory.template load<std::uintptr_t>(position.code + layout_.line_table);
   // A frame that has not begun is one instruction before its code.
   const bool is_within =
       position.offset >= -2 &&
       (!layout_.instructions ||
-       position.offset / 2 <= memory.load<std::int64_t>(position.code + Layout::kLength));
-  return is_within && memory.load<std::uintptr_t>(position.code + Layout::kType) == code_type_ &&
-         memory.load<std::uintptr_t>(table + Layout::kType) == bytes_type_;
+       position.offset / 2 <= memory.template load<std::int64_t>(position.code + Layout::kLength));
+  return is_within && memory.template load<std::uintptr_t>(position.code + Layout::kType) == code_type_ &&
+         memory.template load<std::uintptr_t>(table + Layout::kType) == bytes_type_;
+}
+
+template <class Memory>
+std::optional<std::vector<PythonReader::Position>> PythonReader::checked_positions(
+    Memory& memory, std::uintptr_t state) const {
+  std::vector<Position> positions;
+  bool plausible = true;
+  walk(memory, top_frame(memory, state), [&](const Position& position) {
+    plausible = plausible && is_plausible(memory, position);
+    positions.emplace_back(position).first_local = first_local(memory, position);
+  });
+  return plausible && !memory.failed() ? std::optional(std::move(positions)) : std::nullopt;
 }
 
 std::optional<std::vector<PythonReader::Position>> PythonReader::positions(
     std::uintptr_t state) const {
   SafeMemory memory(pid_);
-  std::vector<Position> positions;
-  bool plausible = true;
-  walk(memory, top_frame(memory, state), [&](const Position& position) {
-    plausible = plausible && is_plausible(memory, position);
-    positions.push_back(position);
+  return checked_positions(memory, state);
+}
+
+// A frame that has returned stays in memory, and looks alive but for its last instruction.
+bool PythonReader::has_left(BatchedMemory& memory, const Position& position) const {
+  const std::uintptr_t first =
+      layout_.instructions
+          ? position.code + *layout_.instructions
+          : memory.load<std::uintptr_t>(position.code + Layout::kBytecode) + Layout::kBytesData;
+  const std::uint8_t opcode = position.offset < 0 ? 0 : memory.load<std::uint8_t>(first + position.offset);
+  return opcode != 0 && std::ranges::count(layout_.threads.leaving, opcode) != 0;
+}
+
+// From the outside in, a frame is kept if all around it are still at the same call.
+void PythonReader::keep_unchanged(BatchedMemory& memory, std::uintptr_t state,
+                                  std::vector<Position>& positions) const {
+  memory.refresh();
+  std::vector<Position> again;
+  again.reserve(positions.size());
+  walk_frames(memory, top_frame(memory, state), [&](const Position& position) {
+    again.emplace_back(position).first_local = first_local(memory, position);
   });
-  return plausible && !memory.failed() ? std::optional(std::move(positions)) : std::nullopt;
+  auto kept = positions.rbegin();
+  for (auto other = again.rbegin(); !memory.failed() && kept != positions.rend() &&
+                                    other != again.rend() && kept->frame == other->frame &&
+                                    kept->code == other->code;
+       ++other) {
+    kept->first_local = kept->first_local == other->first_local ? kept->first_local : 0;
+    if (kept++->offset != other->offset) {
+      break;
+    }
+  }
+  positions.erase(positions.begin(), kept.base());
+}
+
+std::optional<std::vector<PythonReader::Position>> PythonReader::sample(const Thread& thread,
+                                                                        Pages& pages,
+                                                                        bool is_moving) const {
+  pages.whole.refresh();
+  std::optional<std::vector<Position>> positions = checked_positions(pages.whole, thread.state);
+  if (!positions || pages.whole.load<std::uintptr_t>(thread.state + layout_.threads.pthread) != thread.pthread) {
+    return std::nullopt;
+  }
+  const bool is_in_python = !positions->empty();
+  const auto left = std::ranges::find_if(positions->rbegin(), positions->rend(),
+                                         [&](const Position& one) { return has_left(pages.whole, one); });
+  positions->erase(positions->begin(), left.base());
+  for (int reading = 0; reading < (is_moving ? kReadingsWhileMoving : 1) && !positions->empty(); ++reading) {
+    keep_unchanged(pages.frames, thread.state, *positions);
+  }
+  return is_in_python && positions->empty() ? std::nullopt : positions;
 }
 
 std::optional<PythonFrame> PythonReader::describe(const Position& position) const {
@@ -170,8 +242,7 @@ std::uint64_t PythonReader::own_hash(std::uintptr_t top, std::uint64_t seed,
     const std::uint64_t key =
         position.code != method
             ? position.key
-            : mixed(position.key,
-                    DirectMemory::load<std::uintptr_t>(position.frame + layout_.first_local));
+            : mixed(position.key, first_local(memory, position));
     seed = std::rotl(seed * 0x9e3779b97f4a7c15U, 23) + key;
   });
   return seed;
@@ -180,55 +251,10 @@ std::uint64_t PythonReader::own_hash(std::uintptr_t top, std::uint64_t seed,
 std::vector<PythonReader::Position> PythonReader::own_positions(std::uintptr_t top) const {
   DirectMemory memory;
   std::vector<Position> positions;
-  walk(memory, top, [&](const Position& position) { positions.push_back(position); });
+  walk(memory, top, [&](const Position& position) {
+    positions.emplace_back(position).first_local = first_local(memory, position);
+  });
   return positions;
-}
-
-// The runtime's offsets for debuggers name its list of interpreters. The main one is the next word.
-std::uintptr_t PythonReader::main_interpreter(SafeMemory& memory) const {
-  constexpr std::size_t kOffsetOfInterpreters = 40;
-  return memory.load<std::uintptr_t>(
-      runtime_ + (layout_.minor < 13 ? layout_.main_interpreter
-                                     : memory.load<std::size_t>(runtime_ + kOffsetOfInterpreters) +
-                                           sizeof(std::uintptr_t)));
-}
-
-std::uintptr_t PythonReader::newest_thread() const {
-  constexpr std::size_t kOffsetOfThreads = 72;
-  SafeMemory memory(pid_);
-  return memory.load<std::uintptr_t>(main_interpreter(memory) +
-                                     (layout_.minor < 13
-                                          ? layout_.newest_thread
-                                          : memory.load<std::size_t>(runtime_ + kOffsetOfThreads)));
-}
-
-std::uintptr_t PythonReader::collecting_flag() const {
-  const std::size_t offset_of_collector = layout_.minor == 13 ? 80 : 88;
-  SafeMemory memory(pid_);
-  return main_interpreter(memory) +
-         (layout_.minor < 13 ? layout_.collecting
-                             : memory.load<std::size_t>(runtime_ + offset_of_collector) +
-                                   memory.load<std::size_t>(runtime_ + layout_.collecting));
-}
-
-// In every release, a thread's state begins with the links to its neighbours.
-std::vector<std::vector<PythonFrame>> PythonReader::all_threads() const {
-  constexpr std::size_t kMaxThreads = 1024;
-  std::vector<std::vector<PythonFrame>> stacks;
-  std::uintptr_t state = is_running() ? newest_thread() : 0;
-  for (std::size_t count = 0; state != 0 && count < kMaxThreads; ++count) {
-    std::vector<PythonFrame> stack;
-    for (const Position& position : positions(state).value_or(std::vector<Position>())) {
-      if (std::optional<PythonFrame> frame = describe(position); frame && frame->line != 0) {
-        stack.push_back(std::move(*frame));
-      }
-    }
-    state = SafeMemory(pid_).load<std::uintptr_t>(state + sizeof state);
-    if (!stack.empty() || state == 0) {
-      stacks.insert(stacks.begin(), std::move(stack));
-    }
-  }
-  return stacks;
 }
 
 }  // namespace utilyze::inspect

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "inspect/batched_memory.h"
 #include "inspect/python_layout.h"
 #include "inspect/python_objects.h"
 #include "inspect/safe_memory.h"
@@ -28,6 +29,31 @@ class PythonReader {
     std::int64_t offset = 0;  ///< In bytes.
     std::uint64_t key = 0;    ///< A hash that stands for the frame, and is cheaper to get.
     std::uintptr_t frame = 0;
+    std::uintptr_t first_local = 0;  ///< 0 if it was changing.
+  };
+
+  struct Thread {
+    std::uintptr_t state = 0;
+    std::uintptr_t pthread = 0;
+    std::uint32_t id = 0;  ///< The kernel's, as the process itself sees it.
+  };
+
+  struct Gil {
+    /// With its mutexes and condition variables, on which the threads that want it sleep.
+    static constexpr std::size_t kBytes = 224;
+
+    std::uint64_t interval_us = 0;
+    std::uintptr_t last_holder = 0;  ///< A thread's state.
+    std::int32_t is_locked = 0;
+    std::uint64_t switches = 0;  ///< From one holder to another.
+  };
+
+  /// What sample() keeps between two calls for one thread, to read it with few system calls.
+  struct Pages {
+    explicit Pages(pid_t pid) : whole(pid), frames(pid) {}
+
+    BatchedMemory whole;
+    BatchedMemory frames;
   };
 
   /// For any process that the caller may attach a debugger to.
@@ -36,6 +62,7 @@ class PythonReader {
   /// For the caller's own process. `library` is a handle for dlsym that has Py_GetVersion.
   static Result<PythonReader> open_own(void* library);
 
+  [[nodiscard]] pid_t pid() const { return pid_; }
   [[nodiscard]] int minor() const { return layout_.minor; }
 
   /// The stacks of the main thread, and then of all others that are in Python.
@@ -43,6 +70,14 @@ class PythonReader {
 
   /// Empty if the frames fail the checks.
   [[nodiscard]] std::optional<std::vector<Position>> positions(std::uintptr_t state) const;
+  /// The same for a thread that may be running: only the outer frames, as far as they stayed the
+  /// same through several readings. Pass `is_moving` if it may hold the GIL.
+  [[nodiscard]] std::optional<std::vector<Position>> sample(const Thread& thread, Pages& pages,
+                                                            bool is_moving) const;
+  /// The main thread first.
+  [[nodiscard]] std::vector<Thread> threads() const;
+  /// The address of a Gil. 0 if what lies there fails the checks.
+  [[nodiscard]] std::uintptr_t gil() const;
   [[nodiscard]] std::optional<PythonFrame> describe(const Position& position) const;
   /// The address of an int that is 1 while the garbage collector runs, and holds up all threads.
   [[nodiscard]] std::uintptr_t collecting_flag() const;
@@ -74,13 +109,23 @@ class PythonReader {
 
   template <class Memory>
   std::uintptr_t top_frame(Memory& memory, std::uintptr_t state) const;
+  /// Its positions have neither a key nor a first local.
+  template <class Memory, class Action>
+  void walk_frames(Memory& memory, std::uintptr_t frame, const Action& action) const;
   template <class Memory, class Action>
   void walk(Memory& memory, std::uintptr_t frame, const Action& action) const;
+  template <class Memory>
+  std::uintptr_t first_local(Memory& memory, const Position& position) const;
+  template <class Memory>
+  std::optional<std::vector<Position>> checked_positions(Memory& memory, std::uintptr_t state) const;
+  [[nodiscard]] bool has_left(BatchedMemory& memory, const Position& position) const;
+  void keep_unchanged(BatchedMemory& memory, std::uintptr_t state, std::vector<Position>& positions) const;
   template <class Memory>
   std::uint64_t identity(Memory& memory, std::uintptr_t code) const;
   [[nodiscard]] std::uintptr_t main_interpreter(SafeMemory& memory) const;
   [[nodiscard]] std::uintptr_t newest_thread() const;
-  [[nodiscard]] bool is_plausible(SafeMemory& memory, const Position& position) const;
+  template <class Memory>
+  [[nodiscard]] bool is_plausible(Memory& memory, const Position& position) const;
 
   pid_t pid_;
   PythonLayout layout_;

@@ -5,6 +5,7 @@
 #include <fstream>
 #include <map>
 
+#include "base/error_codes.h"
 #include "inspect/python_reader.h"
 
 namespace utilyze::inspect {
@@ -65,7 +66,7 @@ Result<PythonReader> PythonReader::open(pid_t pid) {
     }
   }
   if (bases.empty() || SafeMemory(pid).load<char>(bases.front()) == 0) {
-    return Status::error("the memory of " + process + " cannot be read");
+    return Status::error("the memory of " + process + " cannot be read", errno_code(EPERM));
   }
   const auto address_of = [&](const char* name) {
     std::uintptr_t address = 0;

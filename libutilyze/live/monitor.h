@@ -23,6 +23,8 @@ class Monitor : Pinned {
   /// Whether a source is still starting, so that a later snapshot will say more.
   [[nodiscard]] bool starting() const { return pm_.starting(); }
 
+  [[nodiscard]] const std::vector<nvml::Gpu>& gpus() const { return machine_.gpus; }
+
   /// Gives back any sampler that it holds, until the next read().
   void pause() { pm_.release_all(); }
 

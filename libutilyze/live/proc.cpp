@@ -40,24 +40,6 @@ std::string digits_after(std::string_view text, std::string_view label) {
 
 std::string first_line(const std::string& text) { return text.substr(0, text.find('\n')); }
 
-Environment environment_of(std::uint32_t pid) {
-  Environment environment;
-  for (const std::string& entry : split(read_of(pid, "environ"), '\0')) {
-    if (const std::size_t equals = entry.find('='); equals != std::string::npos) {
-      environment.emplace(entry.substr(0, equals), entry.substr(equals + 1));
-    }
-  }
-  return environment;
-}
-
-std::vector<std::string> threads_of(std::uint32_t pid) {
-  return names_in(fmt::format("/proc/{}/task", pid));
-}
-
-std::string thread_name(std::uint32_t pid, const std::string& thread) {
-  return first_line(read_of(pid, fmt::format("task/{}/comm", thread)));
-}
-
 /// Whether libutilyze has a thread of that name only while it wants the counters.
 bool is_counter_thread(std::string_view name) {
   return name == "utilyze-sample" || name == "utilyze-exact";
@@ -184,13 +166,68 @@ bool in_container() {
 
 std::string start_time_of(std::uint32_t pid) { return stat_field(pid, 20); }
 
+bool has_exited(std::uint32_t pid) {
+  const std::string state = stat_field(pid, 1);
+  return state.empty() || state == "Z" || state == "X";
+}
+
 std::uint32_t parent_of(std::uint32_t pid) {
   return parse_whole<std::uint32_t>(stat_field(pid, 2)).value_or(0);
 }
 
+Environment environment_of(std::uint32_t pid) {
+  Environment environment;
+  for (const std::string& entry : split(read_of(pid, "environ"), '\0')) {
+    if (const std::size_t equals = entry.find('='); equals != std::string::npos) {
+      environment.emplace(entry.substr(0, equals), entry.substr(equals + 1));
+    }
+  }
+  return environment;
+}
+
+std::vector<std::string> threads_of(std::uint32_t pid) {
+  return names_in(fmt::format("/proc/{}/task", pid));
+}
+
+std::string thread_name(std::uint32_t pid, const std::string& thread) {
+  return first_line(read_of(pid, fmt::format("task/{}/comm", thread)));
+}
+
+std::uint32_t inner_id_of(std::uint32_t pid, const std::string& thread) {
+  const std::string status = read_of(pid, fmt::format("task/{}/status", thread));
+  const std::size_t at = status.find("\nNSpid:");
+  const std::string ids = at == std::string::npos ? thread : first_line(status.substr(at + 1));
+  return parse_whole<std::uint32_t>(ids.substr(ids.rfind('\t') + 1)).value_or(0);
+}
+
+std::vector<std::uint32_t> children_of(std::uint32_t pid) {
+  std::vector<std::uint32_t> children;
+  for (const std::string& thread : threads_of(pid)) {
+    for (const std::string& word : split(read_of(pid, fmt::format("task/{}/children", thread)), ' ')) {
+      if (const auto child = parse_whole<std::uint32_t>(word)) {
+        children.push_back(*child);
+      }
+    }
+  }
+  return children;
+}
+
+bool descends_from(std::uint32_t pid, const std::vector<std::uint32_t>& ancestors) {
+  for (; pid != 0; pid = parent_of(pid)) {
+    if (std::ranges::count(ancestors, pid) != 0) {
+      return true;
+    }
+  }
+  return false;
+}
+
+std::optional<std::uint32_t> uid_of(std::uint32_t pid) {
+  return parse_whole<std::uint32_t>(digits_after(read_of(pid, "status"), "\nUid:\t"));
+}
+
 Identity identify(std::uint32_t pid) {
   Identity identity;
-  const auto uid = parse_whole<std::uint32_t>(digits_after(read_of(pid, "status"), "\nUid:\t"));
+  const std::optional<std::uint32_t> uid = uid_of(pid);
   if (!uid || !may_be_cuda_process(pid)) {
     identity.reason = "it is outside this container, or /proc hides it";
     return identity;

@@ -9,6 +9,7 @@
 
 #include "base/worker.h"
 #include "live/snapshot.h"
+#include "settings/settings.h"
 
 namespace utilyze::live {
 
@@ -30,8 +31,22 @@ bool in_container();
 /// gone.
 std::string start_time_of(std::uint32_t pid);
 
+/// Also while its parent has yet to collect it.
+bool has_exited(std::uint32_t pid);
+
 /// 0 if there is none.
 std::uint32_t parent_of(std::uint32_t pid);
+
+std::vector<std::uint32_t> children_of(std::uint32_t pid);
+bool descends_from(std::uint32_t pid, const std::vector<std::uint32_t>& ancestors);
+
+std::optional<std::uint32_t> uid_of(std::uint32_t pid);
+/// As it was when the process started.
+Environment environment_of(std::uint32_t pid);
+std::vector<std::string> threads_of(std::uint32_t pid);
+std::string thread_name(std::uint32_t pid, const std::string& thread);
+/// The id that a thread has in its own pid namespace.
+std::uint32_t inner_id_of(std::uint32_t pid, const std::string& thread);
 
 /// Who is behind a pid that the driver lists.
 Identity identify(std::uint32_t pid);

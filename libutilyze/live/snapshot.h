@@ -113,6 +113,7 @@ struct GpuProcess {
   Reading memory_bytes{};
   Reading busy_pct{};
   std::string trace{};  ///< The file that it is recording to.
+  std::string idle_reason{};  ///< Why it leaves its GPU idle, as a clause, if that is known.
 };
 
 /// A stretch of a trace.

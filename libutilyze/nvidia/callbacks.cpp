@@ -138,6 +138,7 @@ void on_driver_entry(CallbackListener& listener, LaunchListener& launches, CUpti
     }
     launches.launch_starting(launch);
   } else if (among(kCaptureBegins, id)) {
+    listener.graph_building(1);
     launches.stream_capture_changed(true);
   } else if (id == UTILYZE_ID(cuDevicePrimaryCtxRetain)) {
     listener.context_requested(
@@ -185,6 +186,7 @@ void on_driver_exit(const Api& api, CallbackListener& listener, LaunchListener& 
                      (result == CUDA_SUCCESS || result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
                       result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED);
   if (ended || (among(kCaptureBegins, id) && result != CUDA_SUCCESS)) {
+    listener.graph_building(-1);
     launches.stream_capture_changed(false);
   }
 }
@@ -204,6 +206,7 @@ void on_graph_node(const Api& api, LaunchListener& launches, bool is_copy,
 void on_resource(const Api& api, CallbackListener& listener, LaunchListener& launches,
                  CUpti_CallbackId id, const CUpti_ResourceData& data) {
   if (std::ranges::count(kGraphEvents, static_cast<CUpti_CallbackIdResource>(id)) != 0) {
+    listener.graph_building(0);
     listener.graph_used();
   }
   if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED || id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED) {
@@ -326,6 +329,7 @@ Status Subscriber::watch_modules() const {
 
 Status Subscriber::watch_graphs() const {
   UTILYZE_TRY(watch(kResource, kGraphEvents));
+  UTILYZE_TRY(watch_stream_capture());
   return watch(kDriver, std::span(kLaunches).last(kGraphLaunches));
 }
 

@@ -41,11 +41,13 @@ class CallbackListener : Pinned {
   virtual void green_context_requested() = 0;
   /// The application is about to map memory of another process, which may be on another GPU.
   virtual void memory_importing() = 0;
-  // These four come only once the Subscriber watches for them.
+  // These five come only once the Subscriber watches for them.
   virtual void module_loaded(std::string_view cubin) = 0;
   virtual void module_unloading() = 0;
   /// The application builds or launches a CUDA graph.
   virtual void graph_used() = 0;
+  /// Besides that: it adds to a graph, or begins (1) or ends (-1) a capture.
+  virtual void graph_building(int captures) = 0;
   /// One of the runtime's calls that wait for the GPU is about to return.
   virtual void wait_returned() = 0;
   /// cudaProfilerStart or cudaProfilerStop.

@@ -109,6 +109,14 @@ std::map<CUcontext, DeviceId> existing_contexts(const Api& api) {
   return contexts;
 }
 
+std::optional<std::uint64_t> free_memory(const Api& api, CUcontext context) {
+  std::size_t free = 0;
+  std::size_t total = 0;
+  const CurrentContext current(api, context);
+  return current.is_current() && api.cuMemGetInfo_v2(&free, &total).ok() ? std::optional(free)
+                                                                        : std::nullopt;
+}
+
 void synchronise_context(const Api& api, CUcontext context) {
   if (const CurrentContext current(api, context); current.is_current()) {
     static_cast<void>(api.cuCtxSynchronize());

@@ -31,6 +31,9 @@ std::map<CUcontext, DeviceId> existing_contexts(const Api& api);
 /// Whether any device's primary context is active. It only asks, and so is safe at any time.
 bool has_primary_context(const Api& api);
 
+/// Of the context's GPU. Empty if the driver will not tell.
+std::optional<std::uint64_t> free_memory(const Api& api, CUcontext context);
+
 /// Waits for the context's work. Its errors are left for the application to find.
 void synchronise_context(const Api& api, CUcontext context);
 

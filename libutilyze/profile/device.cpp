@@ -14,6 +14,12 @@ void add_common(std::string& name, double& pct, const std::string& other, double
   name = other_part > own_part ? other : name;
 }
 
+void add_hold_up(HoldUp& sum, const HoldUp& more) {
+  sum.thread = more.ns > sum.ns ? more.thread : sum.thread;
+  add_members(sum, more, &HoldUp::ns, &HoldUp::usual_ns);
+  add_shares(sum.lines, more.lines);
+}
+
 void add_gaps(Gaps& sum, const Gaps& more) {
   const auto usual_ns = [](const Gaps& gaps) {
     return gaps.long_ns - std::min(gaps.in_slow_steps_ns, gaps.long_ns);
@@ -32,6 +38,8 @@ void add_gaps(Gaps& sum, const Gaps& more) {
   }
   add_shares(sum.long_lines, more.long_lines);
   add_shares(sum.short_lines, more.short_lines);
+  add_hold_up(sum.gil, more.gil);
+  add_hold_up(sum.collection, more.collection);
 }
 
 /// Where the SMs' use is unknown, they may have worked throughout.
@@ -131,6 +139,7 @@ void DeviceRow::add(const DeviceRow& more) {
   add_means(means, more.means);
   add_means(usage, more.usage);
   launch_call_ns.add(more.launch_call_ns);
+  reading_ns = std::max(reading_ns, more.reading_ns);
   sm_count = std::max(sm_count, more.sm_count);
   add_split(time, more.time);
   add_gaps(gaps, more.gaps);

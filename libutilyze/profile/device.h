@@ -49,6 +49,14 @@ struct TimeSplit {
   std::optional<std::uint64_t> waiting_ns{};
 };
 
+/// The long gaps in which Python itself held the launching thread up.
+struct HoldUp {
+  std::uint64_t ns = 0;
+  std::uint64_t usual_ns = 0;      ///< Of that: outside slow steps.
+  std::vector<LineShare> lines{};  ///< Where the thread was that had the GIL.
+  std::string thread{};            ///< The name of the one that had it most.
+};
+
 /// The idle time that is neither start-up's nor the profiler's.
 struct Gaps {
   std::uint64_t long_ns = 0;
@@ -74,6 +82,9 @@ struct Gaps {
   std::vector<LineShare> short_lines;
   /// Host samples gave the lines of long gaps. Otherwise they are those of the work after them.
   bool lines_are_sampled = false;
+  // Parts of the long gaps that the lines above leave out.
+  HoldUp gil;
+  HoldUp collection;
 };
 
 /// Elementwise kernels that run one after another, many times over.
@@ -215,6 +226,9 @@ struct DeviceRow {
   std::vector<Compilation> compilations{};  ///< The longest first.
   std::optional<std::uint32_t> compute_major{};
   WorkTimes work_times{};
+  /// From outside: the length of a reading of the GPU, or else 0. Gaps are then not counted, and a
+  /// gap is short if the host was launching work meanwhile.
+  std::uint64_t reading_ns = 0;
   MeansByKey usage{};  ///< NVML's figures, over the whole job.
 
   // The report fills these three in.
@@ -225,6 +239,11 @@ struct DeviceRow {
 
   /// Adds another part of the same GPU's time.
   void add(const DeviceRow& more);
+
+  [[nodiscard]] bool is_outside() const { return reading_ns > 0; }
+  /// Its readings are too long to tell which line the GPU waited for, so that is an estimate.
+  [[nodiscard]] bool has_coarse_readings() const { return reading_ns > kMaxFineReadingNs; }
+  static constexpr std::uint64_t kMaxFineReadingNs = 20'000'000;
 
   /// Parts were added up that ran at the same time. Segments are ragged, so a little is usual.
   [[nodiscard]] bool has_overlapping_parts() const {

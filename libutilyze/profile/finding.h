@@ -43,6 +43,7 @@ struct Finding {
 };
 
 inline constexpr const char* kNotApplicable = "not applicable";
+inline constexpr const char* kTakesKernels = "recorded from outside";
 
 /// A cause that the traces can say nothing about.
 struct Unchecked {

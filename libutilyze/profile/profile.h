@@ -18,6 +18,7 @@
 #include "profile/ranks.h"
 #include "profile/stalls.h"
 #include "profile/steps.h"
+#include "profile/threads.h"
 #include "profile/unified_memory.h"
 
 namespace utilyze {
@@ -115,6 +116,7 @@ struct Profile {
   std::vector<LoopRow> loops;      ///< By device; the main one first.
   Breakdown work;
   Ranks ranks;
+  std::vector<ThreadRow> threads;
   StallsByName stalls;
   std::vector<TransferRow> transfers;  ///< The most time first.
   UnifiedMemory unified_memory;
@@ -136,10 +138,13 @@ struct Profile {
   bool copies_recorded = true;  ///< If not, the time of any copies is part of the idle time.
   bool has_stacks = false;      ///< Some work has one.
   bool has_stalls = false;      ///< The traces hold PC samples.
+  bool has_outside = false;     ///< Some of it was recorded from outside.
   bool is_in_parts = false;     ///< Some GPU's time was analysed in several parts, and added up.
   Bursts bursts;                ///< Of the traces that name no process.
   Recording recording;
 
+  /// Whether all of it was recorded from outside, so that nothing is known of kernels.
+  [[nodiscard]] bool is_outside() const { return has_outside && work.kernels.empty(); }
   [[nodiscard]] bool is_all_summary() const {
     return recording.has_summary && !recording.kept_from;
   }

@@ -33,10 +33,10 @@ constexpr auto enum_names(LoopKind /*tag*/) {
                                           "token", "iteration", "round", "prefill", "evaluation"});
 }
 
-enum class StepSource : std::uint8_t { kKernels, kNvtx, kFramework, kStacks };
+enum class StepSource : std::uint8_t { kKernels, kNvtx, kFramework, kStacks, kSamples };
 
 constexpr auto enum_names(StepSource /*tag*/) {
-  return std::to_array<std::string_view>({"kernels", "nvtx", "framework", "stacks"});
+  return std::to_array<std::string_view>({"kernels", "nvtx", "framework", "stacks", "samples"});
 }
 
 enum class StepState : std::uint8_t {

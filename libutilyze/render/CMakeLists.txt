@@ -60,6 +60,7 @@ add_library(utilyze_render STATIC
   report/tables.cpp
   report/text_report.cpp
   report/text_summary.cpp
+  report/thread_table.cpp
   report/view.cpp)
 target_include_directories(utilyze_render SYSTEM PRIVATE "${UTILYZE_PROTOZERO_INCLUDE_DIR}")
 target_link_libraries(utilyze_render

@@ -12,8 +12,11 @@ inline constexpr std::string_view kSocketPrefix = "utilyze-requests/";
 /// The process greets with its host, its program, its job, its rank, and its element of a job
 /// array.
 inline constexpr const char* kHello = "hello";
-/// The request, with its length in nanoseconds.
+/// The request, with its length, and how long the process is to wait after kLasting. Both are in
+/// nanoseconds.
 inline constexpr const char* kRecord = "record";
+/// Comes before anything is traced, with the reason, if CUPTI will have to stay attached.
+inline constexpr const char* kLasting = "lasting";
 /// Ends the recording early.
 inline constexpr const char* kEnd = "end";
 /// One Python thread: "before" or "after" the recording, then the file, line and function of each

@@ -53,6 +53,11 @@ struct Settings {
   /// Whether CUPTI is attached only for a while at a time: for bursts, or on request.
   [[nodiscard]] bool is_on_demand() const { return start_on_request || overhead; }
   [[nodiscard]] bool has_bursts() const { return overhead && !start_on_request; }
+  /// Whether bursts must leave nothing of CUPTI behind.
+  [[nodiscard]] bool has_tight_budget() const { return has_bursts() && overhead < kBudgetToStay; }
+
+  /// While attached, CUPTI has cost a program up to 16%, though it recorded nothing.
+  static constexpr double kBudgetToStay = 0.2;
 };
 
 Settings parse_settings(const Environment& environment);

@@ -161,6 +161,7 @@ void ProfileSum::add(Profile part) {
   add_notices(part, places);
   sum_.work.add(part.work);
   sum_.ranks.add(part.ranks);
+  add_threads(sum_.threads, part.threads);
   for (const auto& [name, counts] : part.stalls) {
     sum_.stalls[name].add(counts);
   }
@@ -184,7 +185,7 @@ void ProfileSum::add(Profile part) {
   }
   sum_.complete = sum_.complete && part.complete;
   sum_.copies_recorded = sum_.copies_recorded && part.copies_recorded;
-  for (const auto flag : {&Profile::has_stacks, &Profile::has_stalls, &Profile::is_in_parts}) {
+  for (const auto flag : {&Profile::has_stacks, &Profile::has_stalls, &Profile::is_in_parts, &Profile::has_outside}) {
     sum_.*flag = sum_.*flag || part.*flag;
   }
   is_empty_ = false;

@@ -104,12 +104,17 @@ inline auto fields(TimeSplit& s) {
                   s.startup.sms_at_work_ns, s.startup.counter_sums, s.waiting_ns,
                   s.startup.waiting_ns);
 }
+inline auto fields(HoldUp& s) { return std::tie(s.ns, s.usual_ns, s.lines, s.thread); }
+inline auto fields(ThreadRow& s) {
+  return std::tie(s.name, s.count, s.seen_ns, s.state_known_ns, s.running_ns, s.gil_known_ns, s.gil_ns,
+                  s.gil_wait_ns, s.drives_gpu, s.idle_ns, s.lines);
+}
 inline auto fields(Gaps& s) {
   return std::tie(s.long_ns, s.long_count, s.longest_ns, s.short_ns, s.short_count,
                   s.avoidable_short_ns, s.tracing_ns, s.short_in_graphs_ns, s.in_slow_steps_ns,
                   s.in_slow_steps_count, s.longest_usual_ns, s.lines_are_sampled,
                   s.longest_steady_ns, s.waited_for, s.waited_for_pct, s.open_range,
-                  s.open_range_pct, s.long_lines, s.short_lines);
+                  s.open_range_pct, s.long_lines, s.short_lines, s.gil, s.collection);
 }
 inline auto fields(WorkTimes& s) {
   return std::tie(s.recorded, s.busy, s.paused, s.has_edge_pause);
@@ -140,7 +145,7 @@ inline auto fields(DeviceRow& s) {
                   s.time, s.gaps, s.time.startup.kernels_ns, s.has_steady_state, s.stalled,
                   s.has_waits, s.work_times, s.usage, s.sampled_pct, s.doubts, s.counter_sums,
                   s.means, s.sm_count, s.ceiling, s.clocks, s.elementwise_runs, s.syncs,
-                  s.launch_call_ns, s.growth, s.failure, s.compilations, s.compute_major);
+                  s.launch_call_ns, s.growth, s.failure, s.compilations, s.compute_major, s.reading_ns);
 }
 
 inline auto fields(Processor& s) { return std::tie(s.kind, s.device); }
@@ -204,7 +209,7 @@ inline auto fields(StoredProfile& s) {
                   s.shapes, s.entries, s.stalls, s.transfers, s.unified_memory, s.course, s.losses,
                   s.notices, s.stored_findings, s.missing_ranks, s.first_work, s.bursts, s.complete,
                   s.amd_only, s.copies_recorded, s.has_stacks, s.has_stalls, s.is_in_parts,
-                  s.layers, s.operators, s.ranks);
+                  s.layers, s.operators, s.ranks, s.threads, s.has_outside);
 }
 
 /// Calls `action(number, member)`.

@@ -259,7 +259,7 @@ template <>
 inline constexpr auto kSchema<Burst> =
     describe(27, "burst", &Visitor::on_burst, kStart<Burst>, kEnd<Burst>,
              optional(3, "cause", &Burst::cause), optional(4, "cost_ns", &Burst::cost_ns),
-             optional(5, "attached_cost_ns", &Burst::attached_cost_ns));
+             optional(5, "attached_cost_ns", &Burst::attached_cost_ns), optional(6, "outside", &Burst::outside));
 
 template <>
 inline constexpr auto kSchema<Usage> =
@@ -297,13 +297,27 @@ inline constexpr auto kSchema<LastCall> =
     describe_call(32, "last_call", &Visitor::on_last_call, kStart<LastCall>,
                   optional(3, "since", &LastCall::since), kStack<LastCall>);
 
+template <>
+inline constexpr auto kSchema<Thread> =
+    describe(33, "thread", &Visitor::on_thread, required(1, "id", &Thread::id),
+             optional(2, "name", &Thread::name), optional(3, "knows_gil", &Thread::knows_gil),
+             optional(4, "is_child", &Thread::is_child));
+
+template <>
+inline constexpr auto kSchema<ThreadSample> = describe(
+    34, "thread_sample", &Visitor::on_thread_sample, kStart<ThreadSample>, kEnd<ThreadSample>,
+    required(3, "thread", &ThreadSample::thread), required(4, "looks", &ThreadSample::looks),
+    kStack<ThreadSample>, optional(5, "state", &ThreadSample::state),
+    optional(6, "holds_gil", &ThreadSample::holds_gil),
+    optional(7, "launches", &ThreadSample::launches), optional(8, "cause", &ThreadSample::cause));
+
 /// Instantiates `Target` with every record type that a Visitor receives.
 template <template <class...> class Target>
 using WithAllRecords =
     Target<Process, Device, Kernel, Copy, Memset, Sample, Measurement, Range, Mark, Pause, UmFault,
            UmMigration, UmRemoteMap, UmThrashing, UmThrottle, UmAllocation, UmFree, Loss, Notice,
            LaunchCall, ClockReading, Frame, HostSample, Allocation, Stall, Burst, Usage, Segment,
-           TimedLaunch, Collective, LastCall>;
+           TimedLaunch, Collective, LastCall, Thread, ThreadSample>;
 
 /// Calls `action` with a default record of each type, until it returns true.
 template <class Action>
@@ -363,6 +377,8 @@ class UniformVisitor : public Visitor {
   void on_timed_launch(const TimedLaunch& record) final { handler().handle(record); }
   void on_collective(const Collective& record) final { handler().handle(record); }
   void on_last_call(const LastCall& record) final { handler().handle(record); }
+  void on_thread(const Thread& record) final { handler().handle(record); }
+  void on_thread_sample(const ThreadSample& record) final { handler().handle(record); }
 
  private:
   friend Handler;

@@ -36,6 +36,13 @@ inline constexpr std::string_view kCopiesNotRecorded = "copies_not_recorded";
 /// The code of a trace that ends at UTILYZE_DURATION, and not with its program.
 inline constexpr std::string_view kEndedAtDuration = "duration";
 
+/// The code of a trace of which some bursts, or all, were taken from outside.
+inline constexpr std::string_view kFromOutside = "outside";
+/// The code of one whose GPU also ran processes that were not recorded.
+inline constexpr std::string_view kSharedGpu = "shared_gpu";
+/// The code of one that has no stacks for lack of a permission.
+inline constexpr std::string_view kMayNotReadMemory = "may_not_read_memory";
+
 /// The Mark::domain of the two marks, of one name, around a block. The second is written only
 /// after all the block's records.
 inline constexpr std::string_view kBlockDomain = "utilyze.block";
@@ -44,6 +51,11 @@ inline constexpr std::string_view kPartialBlockDomain = "utilyze.block.partial";
 
 /// The function of the frame that a host sample ends with while Python collects garbage.
 inline constexpr std::string_view kCollectionFrame = "(garbage collection)";
+/// The functions of the frames that end the stack of a thread which another waits for. The frame's
+/// file is that thread's name.
+inline constexpr std::string_view kGilFrame = "(holding the GIL)";
+inline constexpr std::string_view kWorkerFrame = "(loading the next batch)";
+inline constexpr std::string_view kWorkerName = "DataLoader worker";
 
 // Each list is in the order of its enumeration, whose numbers are what a trace stores.
 constexpr auto enum_names(CopyKind /*tag*/) {
@@ -57,6 +69,9 @@ constexpr auto enum_names(MemoryKind /*tag*/) {
 constexpr auto enum_names(FrameKind /*tag*/) {
   return std::to_array<std::string_view>(
       {"source", "native", "backward", "library", "unknown", "layer", "operator"});
+}
+constexpr auto enum_names(ThreadState /*tag*/) {
+  return std::to_array<std::string_view>({"unknown", "running", "blocked", "waiting_for_gil"});
 }
 constexpr auto enum_names(BurstCause /*tag*/) {
   return std::to_array<std::string_view>({"unknown", "schedule", "change", "request"});

@@ -56,6 +56,24 @@ int fake_count_calls(const char* function) {
   return found == fake::machine().calls.end() ? 0 : found->second;
 }
 
+/// A graph of one kernel.
+void fake_replay(int microseconds) {
+  fake::launch_graph(g_context, {{.duration = std::chrono::microseconds(microseconds)}});
+}
+
+/// As the runtime waits by default: it spins.
+void fake_spin() {
+  const auto is_busy = [] {
+    const std::scoped_lock lock(fake::machine().mutex);
+    const auto& runs = fake::machine().runs[0];
+    return !runs.empty() && runs.back().end > fake::now();
+  };
+  while (is_busy()) {
+    std::this_thread::yield();
+  }
+  fake::synchronize_through_runtime(g_context);
+}
+
 void fake_synchronize() { fake::synchronize_stream(g_context); }
 
 }  // extern "C"

@@ -30,6 +30,7 @@ struct Row {
   std::uint64_t end = 0;
   double sm_pct = 0;
   double dram_pct = 0;
+  double busy_pct = 0;
 };
 
 Row row_of(const std::vector<fake::Run>& runs, std::uint64_t start, std::uint64_t end) {
@@ -40,6 +41,7 @@ Row row_of(const std::vector<fake::Run>& runs, std::uint64_t start, std::uint64_
         static_cast<double>(std::min(run->end, end) - std::max(run->start, start)) /
         static_cast<double>(end - start);
     row.sm_pct += share * run->kernel.sm_pct;
+    row.busy_pct += share * 100;
     row.dram_pct += share * run->kernel.dram_pct;
   }
   return row;
@@ -212,7 +214,7 @@ CUptiResult cuptiProfilerHostGetNumOfPasses(CUpti_Profiler_Host_GetNumOfPasses_P
   return CUPTI_SUCCESS;
 }
 
-/// Every metric but SM activity and DRAM is a tenth of SM activity.
+/// Every metric but SM activity, DRAM and the busy time is a tenth of SM activity.
 CUptiResult cuptiProfilerHostEvaluateToGpuValues(
     CUpti_Profiler_Host_EvaluateToGpuValues_Params* params) {
   FAKE_ENTER(CUptiResult)
@@ -226,6 +228,8 @@ CUptiResult cuptiProfilerHostEvaluateToGpuValues(
     value = name.starts_with("sm__cycles_active.") ? row.sm_pct : row.sm_pct / 10;
     if (name.starts_with("dram__throughput.")) {
       value = row.dram_pct;
+    } else if (name.starts_with("gr__cycles_active.")) {
+      value = row.busy_pct;
     } else if (name == "gpu__time_duration.sum") {
       value = static_cast<double>(row.end - row.start);
     }
@@ -290,6 +294,7 @@ CUptiResult cuptiPmSamplingCounterDataImageInitialize(
 CUptiResult cuptiPmSamplingDecodeData(CUpti_PmSampling_DecodeData_Params* params) {
   FAKE_ENTER(CUptiResult)
   CUpti_PmSampling_Object& sampler = *params->pPmSamplingObject;
+  fake::read_shared_runs();
   burn(std::exchange(machine().cpu_of_next_decode, {}));
   if (std::exchange(machine().overflow_next_decode, false)) {
     sampler.stopped_at = 0;  // An overflow ends the session's samples for good.

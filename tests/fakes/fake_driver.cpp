@@ -129,6 +129,13 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes,
   return CUDA_SUCCESS;
 }
 
+CUresult cuMemGetInfo(std::size_t* free, std::size_t* total) {
+  FAKE_ENTER(CUresult)
+  *free = fake::machine().free_bytes;
+  *total = 80'000'000'000;
+  return t_current == nullptr ? CUDA_ERROR_INVALID_CONTEXT : CUDA_SUCCESS;
+}
+
 CUresult cuCtxSynchronize() {
   {
     FAKE_ENTER(CUresult)

@@ -1,5 +1,7 @@
 #include "fakes/fake_gpu.h"
 
+#include <fcntl.h>
+
 #include <unistd.h>
 
 #include <algorithm>
@@ -190,6 +192,32 @@ void emit_bytes(const void* record, std::uint64_t finished_at) {
   buffer.finished_at = std::max(buffer.finished_at, finished_at);
 }
 
+namespace {
+
+struct SharedRun {
+  std::uint64_t device = 0;
+  std::uint64_t start = 0;
+  std::uint64_t end = 0;
+};
+
+int shared_runs() {
+  const char* path = std::getenv("FAKE_SHARED_RUNS");
+  static const int file = path == nullptr ? -1 : open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+  return file;
+}
+
+}  // namespace
+
+void read_shared_runs() {
+  static off_t done = 0;
+  for (SharedRun run; machine().primary_contexts.empty() && pread(shared_runs(), &run, sizeof run, done) == sizeof run;
+       done += sizeof run) {
+    std::vector<Run>& runs = machine().runs[run.device];
+    const std::uint64_t start = std::max(run.start, runs.empty() ? 0 : runs.back().end);
+    runs.push_back({start, std::max(start, run.end), {}});
+  }
+}
+
 void run_kernel(CUcontext context, const Kernel& kernel, std::uint32_t correlation,
                 std::uint32_t graph) {
   Machine& m = machine();
@@ -200,6 +228,10 @@ void run_kernel(CUcontext context, const Kernel& kernel, std::uint32_t correlati
   std::vector<Run>& runs = m.runs[context->device];
   const std::uint64_t start = std::max(now(), runs.empty() ? 0 : runs.back().end + kGapNs);
   runs.push_back({start, start + kernel.duration.count(), kernel});
+  if (const SharedRun run{context->device, start, runs.back().end};
+      shared_runs() >= 0 && write(shared_runs(), &run, sizeof run) < 0) {
+    violation("the shared runs cannot be written");
+  }
   if (const auto range = m.open_ranges.find(context->device); range != m.open_ranges.end()) {
     range->second.runs.push_back(runs.back());
   }

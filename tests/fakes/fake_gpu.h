@@ -91,6 +91,7 @@ struct Machine {
   bool l2_is_silent = false;  ///< The same for the unit "lts", and so for the default set.
   /// A tool has replaced CUPTI's clock by one that counts cycles.
   std::atomic<bool> counts_cycles = false;
+  std::size_t free_bytes = 40'000'000'000;
   unsigned busy_pct = 50;  ///< What NVML says.
   std::chrono::milliseconds profiler_start_up{0};
   std::chrono::milliseconds nvml_start_up{0};
@@ -144,6 +145,10 @@ void emit(const Record& record, std::uint64_t finished_at = 0) {
 /// Queues a kernel on the device, with no callback.
 void run_kernel(CUcontext context, const Kernel& kernel, std::uint32_t correlation,
                 std::uint32_t graph = 0);
+
+/// If FAKE_SHARED_RUNS names a file, kernels are listed there, and a process without any of its own
+/// takes in with this call what others have run.
+void read_shared_runs();
 
 // What an application does.
 CUcontext create_context(std::uint32_t device);

@@ -22,6 +22,7 @@ if(TARGET utilyze_live)
     live_options.cpp
     metrics/metrics.cpp
     record/asked_process.cpp
+    record/from_outside.cpp
     record/record.cpp
     record/thread_report.cpp
     record/trace_paths.cpp
@@ -39,7 +40,7 @@ if(TARGET utilyze_live)
     trace_names.cpp)
   target_compile_definitions(utilyze-cli PRIVATE UTILYZE_LIVE
                              UTILYZE_MULTIARCH="${CMAKE_SYSTEM_PROCESSOR}-linux-gnu")
-  target_link_libraries(utilyze-cli PRIVATE utilyze_serve utilyze_ncurses
+  target_link_libraries(utilyze-cli PRIVATE utilyze_outside utilyze_serve utilyze_ncurses
                         nlohmann_json::nlohmann_json)
   add_dependencies(utilyze-cli utilyze)
 endif()

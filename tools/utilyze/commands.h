@@ -57,6 +57,7 @@ struct RecordOptions {
   std::string job;
   std::chrono::nanoseconds duration = std::chrono::seconds(5);
   std::string output;
+  bool outside = false;  ///< Also for processes that have the library.
   bool no_report = false;
   commands::Options report;
 };

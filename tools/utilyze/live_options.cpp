@@ -31,12 +31,13 @@ Exit status: the program's own, or its signal; 125 recording could not be set up
 cannot be run, 127 it was not found.)";
 
 constexpr const char* kRecordFooter =
-    R"(The processes must have been started with the library: standing by, in bursts, or recording
-everything. Without --pid and --job it asks those of the current job or, outside one, all of yours.
+    R"(A process that was started with the library gives its kernels. Any other is recorded from outside,
+which gives its steps, the GPU's use, and the Python lines and threads that the GPU waits for.
+Without --pid and --job it takes the processes of the current job or, outside one, all of yours.
 Of a process that does no GPU work, it shows where the threads are. Ctrl-C ends the recording early.
 
 Examples:
-  CUDA_INJECTION64_PATH=libutilyze.so UTILYZE_START=request python train.py &
+  python train.py &
   utilyze record --pid $!
   srun --overlap --jobid 1234 utilyze record --duration 10s
 
@@ -164,6 +165,8 @@ void add_record(CLI::App& app, Actions& actions) {
       .add_option("-o,--output", options.output,
                   "The default is record.bin, or a directory for several processes")
       ->type_name("PATH");
+  record.add_flag("--outside", options.outside,
+                  "Record from outside even if the library is there: no kernels, and no lasting cost");
   add_choice(record, "--format", options.report.format, "How to write the report",
              {Format::kText, Format::kJson});
   add_report_options(record, options.report, options.no_report);

@@ -15,6 +15,9 @@ std::vector<LineShare> largest_lines(const Stacks& table, const StackSums& sums)
 /// The same, but with a row for each layer or library function below a line, and for what has none.
 std::vector<LineShare> largest_holders(const Stacks& table, const StackSums& sums);
 
+/// Moves what the GIL and the garbage collector caused out of `steady`'s stacks, and into `gaps`.
+void take_hold_ups(const Stacks& table, SteadyGaps& steady, Gaps& gaps);
+
 /// Of the idle time that a loop's slow steps have beyond the same number of usual ones.
 std::vector<LineShare> slow_step_lines(const Stacks& table, const SteadyGaps& gaps,
                                        const LoopRow& loop);

@@ -75,6 +75,8 @@ StackRole StackRole::within(const SourceLine& at, StackId stack) const {
   const Activity named = known_frame(at).activity;
   StackRole role = *this;
   role.in_generated = in_generated || is_inductors_file(at.file);
+  role.loads_data = loads_data || at.file.ends_with("torch/utils/data/dataloader.py");
+  role.awaits_backward = awaits_backward || at.file.ends_with("torch/autograd/__init__.py");
   role.compiler = compiler == 0 && named == Activity::kCompiling ? stack : compiler;
   if (named == Activity::kCompiling ||
       (named != Activity::kProgram && !in_model && activity == Activity::kProgram)) {

@@ -31,6 +31,8 @@ struct StackRole {
   bool in_evaluation = false;  ///< So is one that is named like an evaluation.
   bool in_decoder = false;     ///< So is a library's search for tokens.
   bool in_generated = false;   ///< So is TorchInductor's code, whose lines come in any order.
+  bool loads_data = false;     ///< So is one of PyTorch's DataLoaders.
+  bool awaits_backward = false;  ///< So is a call of autograd's engine.
   StackId compiler = 0;        ///< The outermost frame that compiles or autotunes.
 };
 

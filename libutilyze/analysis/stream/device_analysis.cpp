@@ -253,6 +253,19 @@ void DeviceAnalysis::add_host_sample(const HostSample& sample, LaunchSite site, 
   row_.has_waits = row_.has_waits || sample.waits;
 }
 
+void DeviceAnalysis::add_looks(const ThreadSample& sample, LaunchSite site) {
+  constexpr Time kMinApartNs = 200'000;
+  constexpr std::uint64_t kMaxLooks = 4096;
+  const Time length = sample.end - sample.start;
+  const std::uint64_t looks = std::min<std::uint64_t>({sample.looks, length / kMinApartNs + 1, kMaxLooks});
+  for (std::uint64_t look = 0; look < looks; ++look) {
+    const Time time = sample.start + length / looks * look;
+    stream_.add({.start = time, .end = time, .subject = site.stack, .stream = site.trace,
+                 .kind = DeviceStream::Kind::kLook,
+                 .compiles = registry_.stacks.role(site.stack).activity == Activity::kCompiling});
+  }
+}
+
 void DeviceAnalysis::add_timed_launch(const TimedLaunch& launch) {
   stream_.add(DeviceStream::Kind::kTimedLaunch, launch.start, launch.end,
               static_cast<std::uint32_t>(std::min<std::uint64_t>(launch.own_ns, UINT32_MAX)));
@@ -296,6 +309,9 @@ void DeviceAnalysis::add_trace(const TraceFacts& facts, bool is_own) {
 void DeviceAnalysis::advance(Time horizon) {
   stream_.advance(horizon);
   memory_.advance(horizon);
+  if (subjects_.empty()) {
+    outside_.advance(horizon);
+  }
 }
 
 void DeviceAnalysis::close() {
@@ -461,6 +477,7 @@ void DeviceAnalysis::add_times() {
 
 void DeviceAnalysis::add_lines(Time startup_end) {
   const TimeLedger& ledger = stream_.ledger;
+  take_hold_ups(stacks_, steady_, row_.gaps);
   row_.gaps.long_lines = largest_lines(stacks_, steady_.usual.by_stack);
   row_.gaps.lines_are_sampled = steady_.usual.sampled_ns > steady_.usual.ns / 2;
   row_.gaps.short_lines = largest_lines(stacks_, ledger.short_gaps_by_stack());
@@ -611,7 +628,7 @@ void DeviceAnalysis::add_to_profile() {
     profile.loops.push_back(std::move(loop));
   }
   profile.first_work = earliest(profile.first_work, row_.work_times.recorded.start);
-  if (row_.busy_ns > 0 || (selection_.pids.empty() && selection_.ranks.empty())) {
+  if (row_.busy_ns > 0 || row_.is_outside() || (selection_.pids.empty() && selection_.ranks.empty())) {
     profile.devices.push_back(std::move(row_));
   }
 }
@@ -621,6 +638,14 @@ void DeviceAnalysis::finish() {
     return;
   }
   close();
+  if (subjects_.empty() && !outside_.is_empty()) {
+    outside_.finish();
+    loops_ = std::move(outside_.loops);
+    course_.add(outside_.course);
+    add_course();
+    add_to_profile();
+    return;
+  }
   add_times();
   add_course();
   add_counters();

@@ -8,6 +8,7 @@
 
 #include <absl/container/flat_hash_set.h>
 #include "analysis/counters/device_counters.h"
+#include "analysis/outside/outside_log.h"
 #include "analysis/selection/work_selector.h"
 #include "analysis/stacks/device_memory.h"
 #include "analysis/steps/loop_summary.h"
@@ -39,6 +40,8 @@ class DeviceAnalysis {
   void add_sample(const Sample& sample);
   void add_measurement(std::uint32_t subject, const Measurement& measurement);
   void add_host_sample(const HostSample& sample, LaunchSite site, bool is_selected);
+  /// Of the thread that launches work.
+  void add_looks(const ThreadSample& sample, LaunchSite site);
   void add_timed_launch(const TimedLaunch& launch);
   void add_allocation(const Allocation& record, StackId stack) { memory_.add(record, stack); }
   /// With `interrupts`, the program's loops went on meanwhile. `selected` is its part that counts.
@@ -47,6 +50,7 @@ class DeviceAnalysis {
   /// For each of its traces, before their records. `is_own`: libutilyze recorded it.
   void add_trace(const TraceFacts& facts, bool is_own);
   DeviceStream& stream() { return stream_; }
+  OutsideLog& outside() { return outside_; }
   StallLog& stalls() { return stalls_; }
 
   /// Nothing that starts before `horizon` is still to come.
@@ -111,6 +115,7 @@ class DeviceAnalysis {
   StartupWork startup_{subjects_, in_contexts_};
   Durations launch_calls_;
   DeviceMemory memory_;
+  OutsideLog outside_{registry_, row_};
   StackSums held_at_peak_;
   StallLog stalls_{selection_.is_partial()};
   bool in_bursts_ = false;

@@ -251,6 +251,9 @@ void DeviceStream::pass_events(Time until) {
       case Kind::kCompiling:
         compilations.add_sample(event.start, event.end, event.subject);
         break;
+      case Kind::kLook:
+        ledger.add_look(event.start, {event.subject, event.stream, event.compiles});
+        break;
       case Kind::kPeerSample:
         break;
       case Kind::kHostSample:

@@ -9,6 +9,11 @@ struct Earliest : Visitor {
   void on_kernel(const Kernel& record) override { lower(times.work, record); }
   void on_copy(const Copy& record) override { lower(times.work, record); }
   void on_memset(const Memset& record) override { lower(times.work, record); }
+  void on_burst(const Burst& record) override {
+    if (record.outside) {
+      lower(times.work, record);
+    }
+  }
   void on_um_migration(const UmMigration& record) override { lower(times.other, record); }
   void on_range(const Range& record) override { lower(times.other, record); }
 

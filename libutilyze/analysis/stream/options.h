@@ -33,6 +33,8 @@ struct TraceFacts {
   std::map<DeviceId, Extent> steps{};
   bool has_stalls = false;
   bool in_bursts = false;
+  /// It is read as a recording from outside, which most of it is. Any kernels are passed over.
+  bool is_outside = false;
   bool lacks_start = false;                      ///< Its first segment is missing.
   bool lacks_middle = false;                     ///< A later one is.
   std::optional<std::uint32_t> rank_in_group{};  ///< For a process to which no launcher gave one.

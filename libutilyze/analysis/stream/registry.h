@@ -11,6 +11,7 @@
 #include "analysis/ranks/hangs.h"
 #include "analysis/ranks/matching.h"
 #include "analysis/selection/range_table.h"
+#include "analysis/stacks/thread_sums.h"
 #include "analysis/stream/options.h"
 #include "analysis/stream/work_sums.h"
 
@@ -33,6 +34,7 @@ struct Registry {
   StackTable stacks{profile.work.contexts.stacks, options.selection.own};
   Matching ranks;
   HangFinder hangs;
+  ThreadSums threads;
   std::map<std::string, std::weak_ptr<DeviceAnalysis>> devices;  ///< They live in their feeds.
   DeviceNumbers device_numbers;
 

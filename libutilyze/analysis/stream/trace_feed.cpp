@@ -29,6 +29,10 @@ std::string identity_of(const std::string& scope, const Device& record) {
   return record.uuid.empty() ? std::to_string(record.id) + "@" + scope : std::string(record.uuid);
 }
 
+bool is_from_outside(const Sample& record) {
+  return std::ranges::count(record.metrics, metric::kEngineBusy, &MetricValue::key) != 0;
+}
+
 void add_notice(std::vector<NoticeRow>& notices, const NoticeRow& row) {
   if (notices.size() < kMaxNotices && std::ranges::find(notices, row) == notices.end()) {
     notices.push_back(row);
@@ -71,6 +75,8 @@ TraceFeed::TraceFeed(Registry& registry, std::string path, const TraceFacts& fac
   first_owner_.selected = has_selected_owner_;
   registry.profile.device_ids.emplace_back();
   registry.profile.recording.is_excerpt |= facts.is_excerpt();
+  registry.profile.has_outside |= facts.is_outside;
+  memory_recorded_ = !facts.is_outside;
 }
 
 Time TraceFeed::release(Time horizon) {
@@ -215,7 +221,7 @@ bool TraceFeed::check(Time start, Time end) {
 }
 
 inline void TraceFeed::add(const Work& work) {
-  if (!check(work.start, work.end) || !device(work.device).selected) {
+  if (facts_.is_outside || !check(work.start, work.end) || !device(work.device).selected) {
     return;
   }
   if (holds_back_) {
@@ -339,7 +345,9 @@ void TraceFeed::on_sample(const Sample& record) {
   }
   if (!has_times(record)) {
     lose(loss::kLostSamples, 1);
-  } else if (const LocalDevice& local = device(record.device); local.selected) {
+  } else if (const LocalDevice& local = device(record.device); facts_.is_outside) {
+    local.analysis->outside().add_sample(record);
+  } else if (local.selected && !(facts_.in_bursts && is_from_outside(record))) {
     local.analysis->add_sample(record);
   }
 }
@@ -375,16 +383,36 @@ void TraceFeed::on_launch_call(const LaunchCall& record) {
 
 void TraceFeed::on_clock_reading(const ClockReading& record) {
   if (has_times(record.start, record.start)) {
-    device(record.device).analysis->stream().add_reading(mig_power_.own_part(record));
+    DeviceAnalysis& analysis = *device(record.device).analysis;
+    const ClockReading own = mig_power_.own_part(record);
+    facts_.is_outside ? analysis.outside().add_clocks(own) : analysis.stream().add_reading(own);
   }
 }
 
 void TraceFeed::on_host_sample(const HostSample& record) {
-  if (has_times(record.start, record.end)) {
+  if (!facts_.is_outside && has_times(record.start, record.end)) {
     for (auto& [id, local] : devices_) {
       local.analysis->add_host_sample(
           record, {frames_.resolve(record.stack).stack, static_cast<std::uint16_t>(position_)},
           has_selected_owner_);
+    }
+  }
+}
+
+void TraceFeed::on_thread_sample(const ThreadSample& record) {
+  const Extent selected = selected_part(record.start, record.end);
+  if (selected.ns() == 0 || options_.memory_in_detail) {
+    return;
+  }
+  const ThreadSpan span{selected.start, selected.end, frames_.resolve(record.stack).stack,
+                        frames_.resolve(record.cause).stack, std::max(record.looks, 1U), record.state,
+                        record.holds_gil};
+  const ThreadFeed::Known& thread = threads_.add(record, selected.ns(), span.stack);
+  for (auto& [id, local] : devices_) {
+    if (facts_.is_outside && !thread.is_child) {
+      local.analysis->outside().add_span(processes_[first_owner_.process], record.thread, *thread.sum, span);
+    } else if (!facts_.is_outside && record.launches && span.blamed() != 0) {
+      local.analysis->add_looks(record, {span.blamed(), static_cast<std::uint16_t>(position_)});
     }
   }
 }
@@ -476,14 +504,24 @@ void TraceFeed::on_burst(const Burst& record) {
   if (selected.ns() == 0) {
     return;
   }
-  bursts_.add({1, record.cause == BurstCause::kRequest ? 1U : 0U, record.cost_ns,
+  const std::uint64_t count = record.outside == facts_.is_outside ? 1 : 0;
+  bursts_.add({count, record.cause == BurstCause::kRequest ? count : 0, record.cost_ns,
                record.attached_cost_ns, selected});
+  for (auto& [id, local] : devices_) {
+    if (record.outside && facts_.is_outside) {
+      local.analysis->outside().add_burst(processes_[first_owner_.process], selected);
+    }
+  }
 }
 
 void TraceFeed::on_usage(const Usage& record) {
   if (const Extent selected = selected_part(record.start, record.end); selected.ns() > 0) {
     bursts_.wall.add(selected);
-    device(record.device).analysis->add_usage(selected, record.metrics);
+    DeviceAnalysis& analysis = *device(record.device).analysis;
+    analysis.add_usage(selected, record.metrics);
+    if (facts_.is_outside) {
+      analysis.outside().add_usage(record);
+    }
   }
 }
 

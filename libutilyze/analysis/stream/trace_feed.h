@@ -13,6 +13,7 @@
 #include "analysis/selection/work_selector.h"
 #include "analysis/stacks/trace_frames.h"
 #include "analysis/stream/device_analysis.h"
+#include "analysis/stream/thread_feed.h"
 #include "analysis/time/mig_power.h"
 
 namespace utilyze::analysis {
@@ -51,6 +52,8 @@ class TraceFeed final : public Visitor, SelectedWork {
   void on_clock_reading(const ClockReading& record) override;
   void on_frame(const Frame& record) override { frames_.add(record); }
   void on_host_sample(const HostSample& record) override;
+  void on_thread(const Thread& record) override { threads_.add(record); }
+  void on_thread_sample(const ThreadSample& record) override;
   void on_timed_launch(const TimedLaunch& record) override;
   void on_collective(const Collective& record) override;
   void on_last_call(const LastCall& record) override;
@@ -117,6 +120,7 @@ class TraceFeed final : public Visitor, SelectedWork {
   std::vector<NoticeRow> notices_;
   Bursts bursts_;
   LastCalls last_calls_;
+  ThreadFeed threads_{registry_.threads};
   MemoryReplay replay_{options_.watched_address};
   UnifiedMemory unified_memory_;
   bool is_own_ = false;  // libutilyze recorded it.

@@ -15,6 +15,9 @@ constexpr Time kSkewNs = 20'000;
 /// much work queued, so it keeps the cost.
 constexpr int kMaxWaitsInARow = 16;
 constexpr std::size_t kMaxOpenSamples = 1U << 16U;
+/// Samples begin a look or two after the last launch, so they miss too much of a gap up to this.
+constexpr Time kMaxGapOfLooksNs = 10'000'000;
+constexpr std::size_t kMaxLooks = 64;
 
 }  // namespace
 
@@ -26,6 +29,13 @@ void IdleCharges::add_sample(const Sample& sample, Time idle_since) {
   if (samples_.size() < kMaxOpenSamples) {
     samples_.push_back(sample);
   }
+}
+
+void IdleCharges::add_look(Time time, LaunchSite site) {
+  if (looks_.size() == kMaxLooks) {
+    looks_.pop_front();
+  }
+  looks_.emplace_back(time, site);
 }
 
 bool IdleCharges::has_wait(Time start, Time end) const {
@@ -73,6 +83,31 @@ void IdleCharges::note_waits(Time start, Time end) {
   }
 }
 
+// A gap that no look fell into is taken to be like the last one before the same work that had one.
+// Looks come at random, so over many gaps each line gets its share.
+bool IdleCharges::split_by_looks(Time start, Time end, std::uint64_t idle_ns, LaunchSite next) {
+  if (idle_ns < kLongGapNs || end - start > kMaxGapOfLooksNs || looks_.empty() ||
+      looks_.back().first + kMaxGapOfLooksNs < start) {
+    return false;
+  }
+  charges_.clear();
+  for (const auto& [time, site] : looks_) {
+    if (time >= start && time < end && site.trace == next.trace) {
+      charges_.push_back({site.stack, 0, true, site.compiles});
+      last_seen_[{next.stack, next.trace}] = site;
+    }
+  }
+  if (const auto seen = last_seen_.find({next.stack, next.trace});
+      charges_.empty() && seen != last_seen_.end()) {
+    charges_.push_back({seen->second.stack, 0, true, seen->second.compiles});
+  }
+  for (std::size_t left = charges_.size(); Charge& charge : charges_) {
+    charge.ns = idle_ns / left--;
+    idle_ns -= charge.ns;
+  }
+  return !charges_.empty();
+}
+
 // Sampling begins a little after the last launch and ends a little before the next. So samples that
 // cover most of a gap stand for all of it.
 void IdleCharges::split_gap(Time start, Time end, std::uint64_t idle_ns, LaunchSite next,
@@ -113,7 +148,9 @@ std::span<const Charge> IdleCharges::charge_gap(Time start, Time end, std::uint6
     lead_->left_ns -= hidden;
     lead_->cost_ns += hidden;
   }
-  split_gap(start, end, idle_ns, next, in_graph);
+  if (!split_by_looks(start, end, idle_ns, next)) {
+    split_gap(start, end, idle_ns, next, in_graph);
+  }
   std::erase_if(samples_, [end](const Sample& sample) { return sample.end <= end; });
   std::erase_if(charges_,
                 [](const Charge& charge) { return charge.stack == 0 && !charge.compiles; });

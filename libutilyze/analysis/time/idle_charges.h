@@ -5,6 +5,7 @@
 #include <utilyze/records.h>
 
 #include <cstdint>
+#include <deque>
 #include <optional>
 #include <span>
 #include <vector>
@@ -13,6 +14,9 @@
 #include "profile/contexts.h"
 
 namespace utilyze::analysis {
+
+/// No launch takes this long, so the host was doing something else.
+inline constexpr std::uint64_t kLongGapNs = 200'000;
 
 struct Charge {
   StackId stack = 0;
@@ -47,6 +51,9 @@ class IdleCharges {
 
   void add_sample(const Sample& sample, Time idle_since);
 
+  /// At that instant, the thread that launches work was at that site.
+  void add_look(Time time, LaunchSite site);
+
   /// Whether the host waited for the GPU as that gap began, or within it. Call it before add_gap().
   [[nodiscard]] bool has_wait(Time start, Time end) const;
   /// The part of the gap before a graph's first node that the host spent in launching the graph.
@@ -56,7 +63,7 @@ class IdleCharges {
   /// valid until the next call.
   std::span<const Charge> add_gap(Time start, Time end, std::uint64_t idle_ns, LaunchSite next,
                                   bool in_graph) {
-    const bool is_known = next.stack != 0 || next.compiles || !samples_.empty() || lead_;
+    const bool is_known = next.stack != 0 || next.compiles || !samples_.empty() || !looks_.empty() || lead_;
     return is_known && idle_ns > 0 ? charge_gap(start, end, idle_ns, next, in_graph)
                                    : std::span<const Charge>();
   }
@@ -80,9 +87,13 @@ class IdleCharges {
   void note_waits(Time start, Time end);
   void begin_lead(const Sample& wait, std::uint64_t wait_ns);
   void settle_lead();
+  bool split_by_looks(Time start, Time end, std::uint64_t idle_ns, LaunchSite next);
   void split_gap(Time start, Time end, std::uint64_t idle_ns, LaunchSite next, bool in_graph);
 
   std::vector<Sample> samples_;
+  std::deque<std::pair<Time, LaunchSite>> looks_;  // The latest.
+  // By the work that ended a gap: where the last look into such a gap found the host.
+  absl::flat_hash_map<std::pair<StackId, std::uint16_t>, LaunchSite> last_seen_;
   std::size_t purge_at_ = 0;
   std::vector<Charge> charges_;
   std::optional<Lead> lead_;

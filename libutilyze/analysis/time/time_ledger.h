@@ -14,9 +14,6 @@
 
 namespace utilyze::analysis {
 
-/// No launch takes this long, so the host was doing something else.
-inline constexpr std::uint64_t kLongGapNs = 200'000;
-
 enum class WorkKind : std::uint8_t { kCompute, kCommunication, kTransfer };
 
 struct WorkRole {
@@ -60,6 +57,7 @@ class TimeLedger {
   void add_host_sample(const IdleCharges::Sample& sample) {
     charges_.add_sample(sample, work_until_);
   }
+  void add_look(Time time, LaunchSite site) { charges_.add_look(time, site); }
   void finish() { charges_.finish(); }
 
   [[nodiscard]] std::uint64_t busy_ns() const { return device_.any.total; }

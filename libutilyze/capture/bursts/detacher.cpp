@@ -9,6 +9,8 @@ namespace utilyze::capture {
 namespace {
 
 constexpr std::chrono::milliseconds kMaxOtherStreams{500};
+/// A capture may have begun before the subscription did, and then only its nodes show it.
+constexpr Time kQuietAfterBuildingNs = 2'000'000'000;
 
 }  // namespace
 
@@ -28,8 +30,19 @@ bool Detacher::disarm() {
   return poll_until([this] { return state_ == State::kIdle; });
 }
 
+void Detacher::graph_building(int captures) {
+  built_at_ = clock_.now();
+  if ((open_captures_ += captures) < 0) {
+    ++open_captures_;
+  }
+}
+
+bool Detacher::may_be_capturing() const {
+  return open_captures_ > 0 || clock_.now() < built_at_ + kQuietAfterBuildingNs;
+}
+
 void Detacher::wait_returned() {
-  if (State armed = State::kArmed; !state_.compare_exchange_strong(armed, State::kDetaching)) {
+  if (State armed = State::kArmed; (!is_ruled_out_ && may_be_capturing()) || !state_.compare_exchange_strong(armed, State::kDetaching)) {
     return;
   }
   // Work on another stream may be waiting for this very thread, so the wait is left to one of ours.
@@ -41,6 +54,10 @@ void Detacher::wait_returned() {
           nvidia::synchronise_context(api, context);
         }
       });
+  if (is_idle && !is_ruled_out_ && may_be_capturing()) {
+    state_ = State::kArmed;
+    return;
+  }
   // A tool that has replaced CUPTI's clock may be using CUPTI now.
   clock_.synchronise();
   subscriber_.unsubscribe();

@@ -3,7 +3,8 @@
 //
 // cuptiFinalize is safe only as a call of the runtime returns, and it waits for the GPU. So it is
 // made when the application has just waited itself, and no other stream has work left. After a
-// graph was traced, it kills the host at the next replay.
+// graph was traced, it kills the host at the next replay. Beside a graph that was only seen through
+// callbacks it is safe.
 #pragma once
 
 #include <atomic>
@@ -33,8 +34,9 @@ class Detacher {
   /// False if detaching has begun, and does not end.
   bool disarm();
 
-  /// For the subscriber's callback.
+  // For the subscriber's callbacks. Waiting for the GPU would break a capture that is under way.
   void wait_returned();
+  void graph_building(int captures);
 
   [[nodiscard]] bool is_detaching() const { return state_ == State::kDetaching; }
   [[nodiscard]] std::uint64_t count() const { return count_; }
@@ -44,6 +46,8 @@ class Detacher {
  private:
   enum class State : std::uint8_t { kIdle, kArmed, kDetaching };
 
+  [[nodiscard]] bool may_be_capturing() const;
+
   const nvidia::Api& api_;
   nvidia::TraceClock& clock_;
   nvidia::Subscriber& subscriber_;
@@ -52,6 +56,8 @@ class Detacher {
   std::atomic<bool> is_ruled_out_ = false;
   std::atomic<std::uint64_t> count_ = 0;
   std::atomic<Time> detached_at_ = 0;
+  std::atomic<int> open_captures_ = 0;
+  std::atomic<Time> built_at_ = 0;
 };
 
 }  // namespace utilyze::capture

@@ -76,6 +76,7 @@ Groups& Groups::instance() {
 }
 
 Group& Groups::add(std::uint64_t hash, std::uint32_t size, std::uint32_t rank) {
+  has_peers_ = has_peers_ || size > 1;
   note_call();
   const std::scoped_lock lock(mutex_);
   const auto has_ended = [](const std::unique_ptr<Group>& group) {

@@ -71,6 +71,8 @@ class Groups {
   /// It stays valid until it has ended.
   Group& add(std::uint64_t hash, std::uint32_t size, std::uint32_t rank);
   [[nodiscard]] std::vector<GroupCall> last_calls() const;
+  /// Whether any group so far has had another rank.
+  [[nodiscard]] bool has_peers() const { return has_peers_; }
 
   /// When a collective was last called or a group made, within a few milliseconds. 0 if never.
   [[nodiscard]] Time latest() const { return latest_.load(std::memory_order_relaxed); }
@@ -80,6 +82,7 @@ class Groups {
   mutable std::mutex mutex_;
   std::deque<std::unique_ptr<Group>> groups_;
   std::atomic<Time> latest_ = 0;
+  std::atomic<bool> has_peers_ = false;
 };
 
 }  // namespace utilyze::capture

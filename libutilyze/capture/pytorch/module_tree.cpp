@@ -103,9 +103,8 @@ void ModuleTree::read_tree(inspect::PythonObjects& objects, std::uintptr_t root)
 }
 
 const ModuleTree::Layer* ModuleTree::layer_of(const inspect::PythonReader& reader,
-                                              std::uintptr_t frame) {
+                                              std::uintptr_t address) {
   inspect::PythonObjects objects = reader.objects();
-  const std::uintptr_t address = objects.first_local(frame);
   const std::uintptr_t type = objects.type_of(address);
   const std::scoped_lock lock(mutex_);
   const auto known = [&]() -> const Layer* {

@@ -28,8 +28,8 @@ class ModuleTree {
            frame.file.ends_with("nn/modules/module.py");
   }
 
-  /// Null if the frame's first argument cannot be read as a module.
-  const Layer* layer_of(const inspect::PythonReader& reader, std::uintptr_t frame);
+  /// Null if the object at that address cannot be read as a module.
+  const Layer* layer_of(const inspect::PythonReader& reader, std::uintptr_t address);
 
   /// Adds the layers from below `outer` down to `layer`, or all from its root if `outer` is not one
   /// of those around it.

@@ -18,10 +18,6 @@ constexpr Time kNotSampling = std::numeric_limits<Time>::max();
 constexpr std::chrono::seconds kMaxProbe{10};
 constexpr std::chrono::milliseconds kMaxWaking{300};
 
-SamplerSettings sampler_settings(const Settings& settings) {
-  return {settings.interval, settings.metrics};
-}
-
 }  // namespace
 
 /// One run of a device's sampler.
@@ -32,9 +28,14 @@ struct SampleCollector::DeviceThread final : SampleSink {
   void run(SamplerLink& link, const Signal& stop) {
     const SamplerLink::End end =
         owner.settings_.sampler_in_host ? SamplerLink::End::kUnavailable : link.run(*this, stop);
-    if (end == SamplerLink::End::kUnavailable) {
+    if (end == SamplerLink::End::kUnavailable && !owner.may_run_in_host_) {
+      notice({source::kCounters, "over_budget",
+              "No counters: they cannot be read in a process of their own here, and reading them "
+              "within the program would break UTILYZE_OVERHEAD.",
+              "Leave UTILYZE_SAMPLER unset, and start a container with --init."});
+    } else if (end == SamplerLink::End::kUnavailable) {
       owner.has_run_in_host_ = true;
-      DeviceSampler(owner.api_, owner.clock_, sampler_settings(owner.settings_), *this, device)
+      DeviceSampler(owner.api_, owner.clock_, owner.sampling_, *this, device)
           .run(stop);
     }
     if (!has_sampled && !has_notice && !is_over()) {
@@ -104,14 +105,15 @@ struct SampleCollector::DeviceThread final : SampleSink {
 struct SampleCollector::Counters {
   Counters(const SampleCollector& owner, DeviceId device)
       : link({nvidia::uuid_of(owner.api_, device), owner.api_.cupti_path,
-              sampler_settings(owner.settings_)}) {}
+              owner.sampling_}) {}
 
   SamplerLink link;
   std::timed_mutex in_use;  // The run before may still hold the counters.
 };
 
-SampleCollector::SampleCollector(const Shared& shared, const ContextTable& contexts)
-    : RecordSource(shared), contexts_(contexts) {}
+SampleCollector::SampleCollector(const Shared& shared, const ContextTable& contexts,
+                                 SamplerSettings sampling, bool may_run_in_host)
+    : RecordSource(shared), contexts_(contexts), sampling_(std::move(sampling)), may_run_in_host_(may_run_in_host) {}
 
 void SampleCollector::context_requested(DeviceId device) { start_sampler(device); }
 

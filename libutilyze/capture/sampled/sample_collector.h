@@ -7,12 +7,15 @@
 #include <mutex>
 
 #include "capture/core/record_source.h"
+#include "capture/sampled/sample_sink.h"
 
 namespace utilyze::capture {
 
 class SampleCollector final : public RecordSource {
  public:
-  SampleCollector(const Shared& shared, const ContextTable& contexts);
+  /// Sampling within this process attaches CUPTI for good, so it takes `may_run_in_host`.
+  SampleCollector(const Shared& shared, const ContextTable& contexts, SamplerSettings sampling,
+                  bool may_run_in_host);
 
   /// Takes the device's counters and gives them back. False if that fails, which a notice explains.
   bool are_counters_free(DeviceId device);
@@ -50,6 +53,8 @@ class SampleCollector final : public RecordSource {
   void stop_sampler(DeviceId device);
 
   const ContextTable& contexts_;
+  const SamplerSettings sampling_;
+  const bool may_run_in_host_;
   std::atomic<bool> has_run_in_host_ = false;
 
   std::mutex mutex_;  // Never held while waiting.

@@ -1,7 +1,6 @@
 #include "capture/sampled/sample_stream.h"
 
 #include <algorithm>
-#include <ctime>
 #include <utility>
 
 #include "capture/core/stored_value.h"
@@ -18,12 +17,6 @@ constexpr std::size_t kUsualCapacity = 768;
 constexpr std::size_t kMaxCapacity = 2048;
 constexpr std::size_t kCapacityStep = 256;
 constexpr int kMaxFinalDecodes = 64;
-
-std::chrono::nanoseconds thread_cpu_time() {
-  timespec time{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
-}
 
 Load load_of(const std::vector<nvidia::RawSample>& samples, std::size_t built_in) {
   const auto count = static_cast<double>(std::ranges::count_if(

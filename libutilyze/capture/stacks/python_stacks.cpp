@@ -5,13 +5,14 @@
 #include <ranges>
 #include <utility>
 
+#include "base/text.h"
 #include "nvidia/library_search.h"
-#include "trace/vocabulary.h"
 
 namespace utilyze::capture {
 namespace {
 
 constexpr std::size_t kMaxCachedStacks = 1U << 15U;
+constexpr std::size_t kMaxNameBytes = 4096;
 
 using Position = inspect::PythonReader::Position;
 
@@ -19,6 +20,16 @@ bool calls_autograd_engine(const Location& frame) {
   return frame.function == "_engine_run_backward" ||
          ((frame.function == "backward" || frame.function == "grad") &&
           frame.file.ends_with("torch/autograd/__init__.py"));
+}
+
+void note_loading(const Location& frame, StackId base, PythonStacks::Sampled& sampled) {
+  if (frame.function.ends_with("_try_get_data")) {
+    sampled.awaits_worker = frame.file.ends_with("utils/data/dataloader.py");
+  } else if (frame.function == "_worker_loop" && frame.file.ends_with("data/_utils/worker.py")) {
+    sampled = {.stack = base, .is_worker = true};
+  } else if (sampled.is_worker && frame.file.ends_with("data/_utils/fetch.py")) {
+    sampled.fetches = true;
+  }
 }
 
 }  // namespace
@@ -50,29 +61,40 @@ bool PythonStacks::is_readable() const {
   return trust == Trust::kChecked || trust == Trust::kUnchecked;
 }
 
+void PythonStacks::use(const inspect::PythonReader& other) {
+  reader_ = other;
+  other_pid_ = other.pid();
+  trust_ = Trust::kUnchecked;
+}
+
+const FrameTable::Known* PythonStacks::location_of(const Position& position) {
+  return frames_.location(position.key + other_pid_, [&]() -> std::optional<Location> {
+    const std::optional<inspect::PythonFrame> frame = reader_->describe(position);
+    if (!frame) {
+      return std::nullopt;
+    }
+    return Location{FrameKind::kSource, valid_utf8(frame->file, kMaxNameBytes), frame->line,
+                    valid_utf8(frame->function, kMaxNameBytes)};
+  });
+}
+
 PythonStacks::Sampled PythonStacks::intern(const std::vector<Position>& positions, StackId base) {
   Sampled result{base};
   const ModuleTree::Layer* outer = nullptr;
   for (const Position& position : positions | std::views::reverse) {
-    const FrameTable::Known* known =
-        frames_.location(position.key, [&]() -> std::optional<Location> {
-          const std::optional<inspect::PythonFrame> frame = reader_->describe(position);
-          if (!frame) {
-            return std::nullopt;
-          }
-          return Location{FrameKind::kSource, frame->file, frame->line, frame->function};
-        });
+    const FrameTable::Known* known = location_of(position);
     if (known == nullptr) {
       return {};
     }
     if (known->first.line == 0) {
       continue;  // From 3.13, the interpreter puts a frame without source around __init__.
     }
+    note_loading(known->first, base, result);
     result.runs_autograd = calls_autograd_engine(known->first);
     const ModuleTree::Layer* layer = nullptr;
     if (reads_layers_ && ModuleTree::calls_module(known->first)) {
       module_call_ = position.code;
-      layer = modules_.layer_of(*reader_, position.frame);
+      layer = modules_.layer_of(*reader_, position.first_local);
     }
     if (layer != nullptr) {
       result.stack = modules_.push(result.stack, std::exchange(outer, layer), *layer);
@@ -80,8 +102,10 @@ PythonStacks::Sampled PythonStacks::intern(const std::vector<Position>& position
       result.stack = base;
       outer = nullptr;
     } else {
-      result.stack = generated_.push_origin(frames_.push(result.stack, *known), known->first,
-                                            *reader_, position.frame);
+      result.stack = frames_.push(result.stack, *known);
+      // That reads a file, and another process could name any.
+      result.stack = other_pid_ != 0 ? result.stack
+                                     : generated_.push_origin(result.stack, known->first, *reader_, position.frame);
     }
     if (result.stack == 0) {
       return {};
@@ -116,17 +140,6 @@ PythonStacks::Sampled PythonStacks::sample(std::uintptr_t state, StackId base) {
   const auto positions =
       state != 0 && trust_ == Trust::kChecked ? reader_->positions(state) : std::nullopt;
   return positions ? intern(*positions, base) : Sampled{};
-}
-
-StackId PythonStacks::with_collection(StackId stack) {
-  if (collecting_flag_ == 0) {
-    collecting_flag_ = reader_->collecting_flag();
-  }
-  const FrameTable::Known* frame =
-      inspect::SafeMemory().load<int>(collecting_flag_) == 1
-          ? frames_.location({FrameKind::kLibrary, "gc", 0, std::string(kCollectionFrame)})
-          : nullptr;
-  return frame == nullptr ? stack : frames_.push(stack, *frame);
 }
 
 }  // namespace utilyze::capture

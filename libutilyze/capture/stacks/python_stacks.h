@@ -1,4 +1,4 @@
-// Gives the stacks of this process's Python threads their ids.
+// Gives the stacks of a process's Python threads their ids.
 #pragma once
 
 #include <atomic>
@@ -28,6 +28,9 @@ class PythonStacks {
   struct Sampled {
     StackId stack = 0;
     bool runs_autograd = false;  ///< Its innermost frame hands over to autograd's engine.
+    bool awaits_worker = false;  ///< A DataLoader waits for a batch.
+    bool is_worker = false;      ///< It is the process at the other end,
+    bool fetches = false;        ///< and is making a batch.
   };
 
   /// How the name of an interpreter's shared library begins.
@@ -41,11 +44,18 @@ class PythonStacks {
 
   /// Does nothing once an interpreter has been found.
   void find_interpreter();
+  /// In its place, for another process. Only sample() may be used then.
+  void use(const inspect::PythonReader& other);
   /// To be called before the first stack is taken.
   void leave_out_layers() { reads_layers_ = false; }
 
   [[nodiscard]] bool is_absent() const { return trust_ == Trust::kNone; }
   [[nodiscard]] bool is_readable() const;
+
+  /// Null unless it is readable.
+  [[nodiscard]] const inspect::PythonReader* reader() const {
+    return is_readable() ? &*reader_ : nullptr;
+  }
 
   /// Why an interpreter that is there gives no stacks. Empty if there is no such reason.
   [[nodiscard]] std::string problem() const { return trust_ == Trust::kRefused ? problem_ : ""; }
@@ -61,20 +71,20 @@ class PythonStacks {
 
   /// Of a thread that may be running. A walk that meets frames in flux gives no stack.
   Sampled sample(std::uintptr_t state, StackId base = 0);
-  /// Adds a frame to a stack that was just sampled, if Python is collecting garbage.
-  StackId with_collection(StackId stack);
+  /// A worker's stack begins at its loop, as the frames around that are its parent's.
+  Sampled intern(const std::vector<inspect::PythonReader::Position>& positions, StackId base);
 
  private:
   enum class Trust : std::uint8_t { kNone, kUnchecked, kChecked, kRefused };
 
-  Sampled intern(const std::vector<inspect::PythonReader::Position>& positions, StackId base);
+  const FrameTable::Known* location_of(const inspect::PythonReader::Position& position);
 
   FrameTable& frames_;
   ModuleTree modules_;
   GeneratedCode generated_;
   bool reads_layers_ = true;
   std::atomic<std::uintptr_t> module_call_ = 0;  // The code object that calls a module.
-  std::atomic<std::uintptr_t> collecting_flag_ = 0;
+  std::uint64_t other_pid_ = 0;                  // Forks have other code at the same addresses.
   std::atomic<Trust> trust_ = Trust::kNone;
   std::string problem_;  // It holds once the trust is kRefused.
   std::optional<inspect::PythonReader> reader_;

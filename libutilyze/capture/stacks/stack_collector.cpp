@@ -42,7 +42,7 @@ StackCollector::StackCollector(const Shared& shared, WorkStacks& work)
       }),
       allocator_([this](const nvidia::MemoryCall& call) { note_memory(tensors_, call); },
                  settings_.tensors),
-      sampler_(finder_, clock_, window_,
+      sampler_(finder_, work.frames, clock_, window_,
                [this](const HostSample& sample) { queued_.add(sample); }) {
   if (!settings_.operators) {
     finder_.python.leave_out_layers();
@@ -248,13 +248,15 @@ void StackCollector::graph_node_added(std::uint64_t node, std::uint64_t original
 
 void StackCollector::write() {
   const auto [records, overflowed] = queued_.take();
-  recorder_.write([this, &records = records](Visitor& out) {
+  std::uint64_t dropped = 0;
+  recorder_.write([this, &records = records, &dropped](Visitor& out) {
+    dropped = sampler_.log.write(out);
     work_.catch_up(out);
     for (const Record& record : records) {
       std::visit([&](const auto& one) { trace::deliver(out, one); }, record);
     }
   });
-  recorder_.lost(loss::kLostStacks, overflowed);
+  recorder_.lost(loss::kLostStacks, overflowed + dropped);
 }
 
 void StackCollector::write_notices() {
@@ -292,6 +294,14 @@ void StackCollector::tick() {
     find_late_libraries();
     write_notices();
   }
+}
+
+bool StackCollector::catch_up() {
+  sampler_.log.end_all(clock_.now());
+  if (is_on_) {
+    write();
+  }
+  return true;
 }
 
 void StackCollector::rest() {

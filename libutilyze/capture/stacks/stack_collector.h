@@ -30,6 +30,7 @@ class StackCollector final : public RecordSource, public nvidia::LaunchListener 
   void stop_watching();
   void set_recording(bool on) override;
   void block_begins() override { operators_.resume(true); }
+  bool catch_up() override;
   void rest() override;
   void finish() override;
 

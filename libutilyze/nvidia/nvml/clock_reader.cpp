@@ -36,14 +36,8 @@ std::function<void(std::vector<MetricValue>&)> gpm_reader([[maybe_unused]] void*
     const auto gpm =
         std::make_shared<nvml::Gpm>(nvml::Gpu{*api, static_cast<nvmlDevice_t>(device)});
     return [gpm](std::vector<MetricValue>& metrics) {
-      const Result<nvml::GpmValues> values = gpm->read();
-      for (const auto& [key, member] : {std::pair(metric::kSmActive, &nvml::GpmValues::sm),
-                                        {metric::kWarpsActive, &nvml::GpmValues::occupancy},
-                                        {metric::kTensorActive, &nvml::GpmValues::tensor},
-                                        {metric::kDramActive, &nvml::GpmValues::dram}}) {
-        if (values.ok() && ((*values).*member).ok()) {
-          metrics.push_back({key, std::round(*((*values).*member) * 10) / 10});
-        }
+      if (const Result<nvml::GpmValues> values = gpm->read(); values.ok()) {
+        std::ranges::copy(nvml::as_metrics(*values), std::back_inserter(metrics));
       }
     };
   }

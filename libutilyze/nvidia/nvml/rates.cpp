@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "base/error_codes.h"
 #include "nvidia/nvml/limits.h"
+#include "trace/metrics.h"
 
 namespace utilyze::nvml {
 namespace {
@@ -14,7 +16,7 @@ constexpr double kMib = 1024 * 1024;
 constexpr std::array kPipes{NVML_GPM_METRIC_ANY_TENSOR_UTIL, NVML_GPM_METRIC_FP64_UTIL,
                             NVML_GPM_METRIC_FP32_UTIL, NVML_GPM_METRIC_FP16_UTIL,
                             NVML_GPM_METRIC_INTEGER_UTIL};
-constexpr std::array kOthers{NVML_GPM_METRIC_SM_UTIL,
+constexpr std::array kOthers{NVML_GPM_METRIC_GRAPHICS_UTIL, NVML_GPM_METRIC_SM_UTIL,
                              NVML_GPM_METRIC_SM_OCCUPANCY,
                              NVML_GPM_METRIC_DRAM_BW_UTIL,
                              NVML_GPM_METRIC_PCIE_TX_PER_SEC,
@@ -61,7 +63,8 @@ Result<GpmValues> values_between(const Api& api, nvmlGpmSample_t earlier, nvmlGp
                    traffic(NVML_GPM_METRIC_PCIE_TX_PER_SEC, kMaxPcieBytesPerSecond),
                    traffic(NVML_GPM_METRIC_PCIE_RX_PER_SEC, kMaxPcieBytesPerSecond),
                    traffic(NVML_GPM_METRIC_NVLINK_TOTAL_TX_PER_SEC, kMaxNvlinkBytesPerSecond),
-                   traffic(NVML_GPM_METRIC_NVLINK_TOTAL_RX_PER_SEC, kMaxNvlinkBytesPerSecond)};
+                   traffic(NVML_GPM_METRIC_NVLINK_TOTAL_RX_PER_SEC, kMaxNvlinkBytesPerSecond),
+ share(NVML_GPM_METRIC_GRAPHICS_UTIL)};
 }
 
 }  // namespace
@@ -97,6 +100,19 @@ Result<GpmValues> Gpm::read() {
   UTILYZE_TRY(later.status());
   previous_ = std::move(*later);
   return earlier ? values_between(*gpu_.api, earlier.get(), previous_.get()) : no_baseline();
+}
+
+std::vector<MetricValue> as_metrics(const GpmValues& values) {
+  std::vector<MetricValue> metrics;
+  for (const auto& [key, value] : {std::pair(metric::kSmActive, &values.sm),
+                                   {metric::kWarpsActive, &values.occupancy},
+                                   {metric::kTensorActive, &values.tensor},
+                                   {metric::kDramActive, &values.dram}}) {
+    if (value->ok()) {
+      metrics.push_back({key, std::round(**value * 10) / 10});
+    }
+  }
+  return metrics;
 }
 
 Result<double> Rate::read(const Result<double>& bytes) {

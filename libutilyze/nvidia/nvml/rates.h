@@ -2,6 +2,8 @@
 // since the one before, which should be over 100 ms ago.
 #pragma once
 
+#include <utilyze/records.h>
+
 #include <chrono>
 #include <functional>
 #include <memory>
@@ -22,7 +24,11 @@ struct GpmValues {
   Result<double> pcie_received;
   Result<double> nvlink_sent;
   Result<double> nvlink_received;
+  Result<double> busy;  ///< With any work on its compute engine.
 };
+
+/// Those of its counters that a Usage record has, without the busy time.
+std::vector<MetricValue> as_metrics(const GpmValues& values);
 
 /// GPU Performance Monitoring, on Hopper and later. It leaves the profiler's counters free.
 class Gpm {

@@ -161,6 +161,9 @@ Columns<DeviceRow> time_split_columns(const Report& report) {
       {{.key = "communication_only_ns", .heading = "Comm. only", .kind = Kind::kDuration},
        [](const Row& row) {
          const std::uint64_t alone_ns = row.time.communication_only_ns;
+         if (row.is_outside()) {
+           return Cell();
+         }
          if (row.time.communication_ns == 0) {
            return Cell(alone_ns).with_text("n/a");
          }
@@ -203,13 +206,14 @@ Columns<DeviceRow> device_columns(const Report& report) {
        }},
       {{.key = "name"}, &Row::name},
       {{.key = "host", .heading = "Host", .page_only = true}, &Row::host},
-      {{.key = "kernel_count", .kind = Kind::kCount}, &Row::kernel_count},
+      {{.key = "kernel_count", .kind = Kind::kCount},
+       [](const Row& row) { return row.is_outside() ? Cell() : Cell(row.kernel_count); }},
       {{.key = "span_ns",
         .heading = "Span",
         .kind = Kind::kDuration,
         .description = "From its first work to its last"},
        [](const Row& row) {
-         return row.span_ns == 0 ? Cell(row.span_ns).with_text("no work").with_tone(Tone::kFaint)
+         return row.span_ns == 0 ? Cell(row.span_ns).with_text(row.is_outside() ? "unknown" : "no work").with_tone(Tone::kFaint)
                                  : Cell(row.span_ns);
        }},
       {{.key = "busy_ns", .kind = Kind::kDuration}, &Row::busy_ns},

@@ -68,6 +68,9 @@ Columns<GroupRow> naming_columns(const Report& report, const Dimension& dimensio
 
 std::vector<Span> notes_on_lines(const Report& report) {
   const Lines& lines = report.lines;
+  if (report.is_outside()) {
+    return {};
+  }
   if (!report.has_stacks) {
     return {
         {report.amd_only
@@ -137,6 +140,15 @@ Columns<GroupRow> group_columns(const Report& report, const Dimension& dimension
   const bool has_backward = std::ranges::any_of(report.rows_by(dimension.name), &Row::backward_ns);
   const bool has_memory = std::ranges::any_of(report.rows_by(dimension.name), &Row::peak_bytes);
   Columns<Row> columns = naming_columns(report, dimension);
+  if (report.is_outside()) {
+    columns.push_back(idle_column<Row>());
+    columns.push_back({{.key = "idle_ns", .kind = Kind::kDuration}, &Row::idle_ns});
+    columns.push_back({{.heading = "%", .kind = Kind::kNumber, .description = "Of all the idle time"},
+                       [all = total_of(report.devices, &DeviceRow::idle_ns)](const Row& row) {
+                         return share(row.idle_ns, all);
+                       }});
+    return columns;
+  }
   append_columns(
       columns,
       {{{.key = "gpu_ns",

@@ -184,6 +184,7 @@ Json device_json(const Report& report, const DeviceRow& device) {
   object["launch_call_ns"] = rounded_or_null(device.launch_call_ns.value());
   object["ceiling"] = or_null(device.ceiling, ceiling_json);
   object["clocks"] = or_null(device.clocks, clocks_json);
+  object["reading_ns"] = device.is_outside() && device.span_ns > 0 ? Json(device.reading_ns) : Json();
   add_memory_and_compilations(device, object);
   return object;
 }
@@ -372,7 +373,7 @@ Json main_figures(Json row) {
                                                           "busy_ns",
                                                           "idle_ns",
                                                           "busy_pct",
-                                                          "stall_samples",
+                                                          "stall_samples", "running_ns", "gil_ns", "gil_wait_ns",
                                                           "sizes",
                                                           "operation",
                                                           "rank",
@@ -391,6 +392,25 @@ Json main_figures(Json row) {
                                                                    : std::next(member);
   }
   return row;
+}
+
+/// What only kernels tell is 0 in a profile from outside, and must not be shown as such.
+void forget_unseen(Json& document) {
+  constexpr auto kUnseen = std::to_array<std::string_view>(
+      {"kernel_count", "kernel_ns", "backward_ns", "copies_only_ns", "communication_only_ns",
+       "communication_ns", "exposed_communication_ns", "longest_gap_ns", "longest_steady_gap_ns"});
+  for (std::vector<Json*> open{&document}; !open.empty();) {
+    Json& value = *open.back();
+    open.pop_back();
+    const bool is_group = value.contains("kernel_ns") || (value.contains("gpu_ns") && !value.contains("median_ns"));
+    for (auto member = value.begin(); member != value.end(); ++member) {
+      if (value.is_object() && (std::ranges::count(kUnseen, member.key()) != 0 || (is_group && member.key() == "gpu_ns"))) {
+        *member = nullptr;
+      } else if (member->is_structured()) {
+        open.push_back(&*member);
+      }
+    }
+  }
 }
 
 Json common_json(const Report& report) {
@@ -472,12 +492,16 @@ void write_json(const Report& report, const View& view, std::ostream& out) {
                   });
     }
   }
+  add_figures("threads", report.threads, thread_json);
   add_figures("collectives", report.ranks.collectives, collective_json);
   add_figures("stages", report.ranks.stages, stage_json);
   document["lateness"] =
       lateness_json(report.ranks.lateness, view.is_brief ? view.top : 0, view.by == "step");
   add_table("hangs", report.ranks.hangs, hang_json);
   add_figures("transfers", report.transfers, transfer_json);
+  if (report.is_outside()) {
+    forget_unseen(document);
+  }
   document["unified_memory"] = memory_totals_json(report.unified_memory);
   document["findings"] = list_of(report.findings, finding_json);
   document["unchecked"] = list_of(report.unchecked, [](const Unchecked& row) {

@@ -32,4 +32,7 @@ Json operator_json(const Report& report, const OperatorRow& row);
 Json layer_json(const Report& report, const LayerRow& row, bool has_memory);
 void add_memory_and_compilations(const DeviceRow& device, Json& object);
 
+// thread_table.cpp
+Json thread_json(const Report& report, const ThreadRow& row);
+
 }  // namespace utilyze::render

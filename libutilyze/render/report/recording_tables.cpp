@@ -72,7 +72,10 @@ std::int64_t after_first_work(const Report& report, Time time) {
 std::vector<std::string> recording_notes(const Report& report) {
   const Recording& recording = report.recording;
   std::vector<std::string> notes;
-  if (recording.bursts > 0) {
+  if (report.is_outside()) {
+    notes.emplace_back("Recorded from outside, by sampling the GPU and the threads while the program ran.");
+  }
+  if (recording.bursts > 0 && (recording.is_scaled || !report.is_outside())) {
     notes.push_back(bursts_in_words(recording));
   }
   if (recording.burst_overhead_pct + recording.attached_overhead_pct > 0) {
@@ -109,7 +112,7 @@ std::string scaled_heading(const Report& report) { return report.recording.is_sc
 Listing list_whole_job(const Report& report, std::size_t top, Output output) {
   using Row = DeviceRow;
   if (!report.recording.is_scaled &&
-      std::ranges::all_of(report.devices, &MeansByKey::empty, &Row::usage)) {
+      (report.is_outside() || std::ranges::all_of(report.devices, &MeansByKey::empty, &Row::usage))) {
     return {};
   }
   Columns<Row> columns{{{.heading = "Whole job", .kind = Kind::kName},
@@ -127,7 +130,7 @@ Listing list_whole_job(const Report& report, std::size_t top, Output output) {
          {{.heading = "Recorded", .kind = Kind::kPercent}, &Row::recorded_pct},
          {{.heading = "Busy for", .kind = Kind::kDuration},
           scaled_part(&Row::busy_ns, Kind::kDuration)},
-         {{.heading = "Kernels", .kind = Kind::kCount},
+         {{.heading = report.is_outside() ? "" : "Kernels", .kind = Kind::kCount},
           scaled_part(&Row::kernel_count, Kind::kCount)}});
   }
   Listing listing;

@@ -128,7 +128,8 @@ Columns<JobLoop> loop_columns(const Report& report) {
         .description = "The share of a typical step in which anything ran, other than a collective "
                        "that waits"},
        [](const Row& row) {
-         return share(row.time.busy_ns() - waiting_of(row.time), row.time.span_ns());
+         return row.time.missing_ns == row.time.span_ns() && row.source == StepSource::kSamples
+                    ? Cell() : Cell(share(row.time.busy_ns() - waiting_of(row.time), row.time.span_ns()));
        }},
       {{.heading = nvidia_heading(report, "SM active"), .kind = Kind::kPercent},
        &Row::sm_active_pct},
@@ -144,8 +145,9 @@ Columns<JobLoop> loop_columns(const Report& report) {
 }
 
 Columns<StepOfLoop> step_columns(const Report& report) {
-  const auto part = [](std::uint64_t StepSplit::* member) {
-    return [member](const Step& step) { return step.time.*member; };
+  const auto part = [&report](std::uint64_t StepSplit::* member) {
+    const bool unseen = report.is_outside() && member != &StepSplit::kernels_ns && member != &StepSplit::idle_ns;
+    return [member, unseen](const Step& step) { return unseen ? Cell() : Cell(step.time.*member); };
   };
   Columns<StepOfLoop> columns{{{.key = "step", .heading = "Step", .kind = Kind::kTag},
                                [](const StepOfLoop& row) { return row.step->number; }},
@@ -168,7 +170,7 @@ Columns<StepOfLoop> step_columns(const Report& report) {
         .kind = Kind::kCount,
         .sort_key = "count",
         .drop_order = 1},
-       &Step::kernel_count},
+       [unseen = report.is_outside()](const Step& step) { return unseen ? Cell() : Cell(step.kernel_count); }},
       {{.key = "kernels_ns", .heading = "Computing", .kind = Kind::kDuration},
        part(&StepSplit::kernels_ns)},
       {{.key = "communication_only_ns", .heading = "Comm. only", .kind = Kind::kDuration},
@@ -201,6 +203,10 @@ Columns<StepOfLoop> step_columns(const Report& report) {
 Span no_loop(const Report& report) {
   if (std::ranges::any_of(report.devices, &DeviceRow::stalled)) {
     return {"No step times: exact counters stall the program.", Tone::kFaint};
+  }
+  if (report.is_outside()) {
+    return {"No step times: the samples show no loop. That takes three whole steps, each of a few "
+            "milliseconds or more. For long steps, record for longer.", Tone::kFaint};
   }
   return {
       fmt::format(
@@ -252,6 +258,9 @@ std::string source_in_words(const Report& report, const LoopRow& loop) {
     case StepSource::kStacks:
       return "Steps follow the program's loop, and begin with the work of " +
              report.lines.in_words(loop.at.value_or(SourceLine{}));
+    case StepSource::kSamples:
+      return loop.at ? "Steps follow the samples of the program's loop, and begin at " + report.lines.in_words(*loop.at)
+                     : "Steps were inferred from samples";
     case StepSource::kKernels:
       break;
   }
@@ -267,7 +276,7 @@ std::string how_it_was_timed(const Report& report, const LoopRow& loop) {
   if (loop.timed_count == 1) {
     words += "; only one could be timed";
   }
-  if (loop.work_pct < kMostWorkPct) {
+  if (loop.work_pct < kMostWorkPct && loop.source != StepSource::kSamples) {
     words += fmt::format("; they have {:.0f}% of the kernels' time", loop.work_pct);
   }
   return words + (report.is_all_summary() ? "." : ". --by step lists them.");

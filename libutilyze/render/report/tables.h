@@ -1,5 +1,5 @@
 // The tables that --by chooses among: one for each dimension, and those of devices, collectives,
-// processes and steps.
+// processes, threads and steps.
 #pragma once
 
 #include <cstddef>
@@ -108,6 +108,10 @@ Listing list_compilations(const Report& report, std::size_t top, Output output);
 // rank_tables.cpp
 Listing list_collectives(const Report& report, const View& view, Output output);
 Columns<LateStep> late_step_columns(const Report& report);
+
+// thread_table.cpp
+Listing list_threads(const Report& report, const View& view, Output output);
+bool has_threads_to_show(const Report& report);
 
 // memory_table.cpp
 /// For the first `top` devices, or all for 0.

@@ -187,7 +187,7 @@ void write_text(const Report& report, const View& view, TextStyle style, std::os
   if (const std::string warning = incomplete_warning(report); !warning.empty()) {
     writer.paragraph(warning, Tone::kWarning);
   }
-  if (report.kernel_ns > 0) {
+  if (report.kernel_ns > 0 || (report.is_outside() && !report.devices.empty())) {
     write_listing(list_loops(report, kMaxSideTableRows, Output::kText), writer);
   }
   write_first_fixes(report, writer);
@@ -200,6 +200,9 @@ void write_text(const Report& report, const View& view, TextStyle style, std::os
   write_time_split(report, device_view.top, writer);
   write_findings(report, writer);
   for (const TableInfo& info : report_tables()) {
+    if (info.id == "kernel" && report.is_outside()) {
+      continue;  // A note says why.
+    }
     if (info.id == view.by && info.id != "device") {
       write_listing(info.list(report, view, Output::kText), writer);
     } else if (info.is_side_table != nullptr && info.is_side_table(report)) {

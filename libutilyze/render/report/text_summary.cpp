@@ -143,7 +143,8 @@ void write_first_fixes(const Report& report, TextWriter& out) {
 }
 
 void write_findings(const Report& report, TextWriter& out) {
-  if (report.kernel_ns == 0 && report.findings.empty()) {
+  if (report.kernel_ns == 0 && report.findings.empty() &&
+ !(report.is_outside() && std::ranges::any_of(report.devices, &DeviceRow::span_ns))) {
     return;
   }
   out.blank_line();
@@ -164,10 +165,13 @@ void write_findings(const Report& report, TextWriter& out) {
   std::vector<std::string> unchecked;
   for (auto row = report.unchecked.begin(); row != report.unchecked.end(); ++row) {
     const auto& [id, reason] = *row;
-    if (reason != kNotApplicable) {
+    if (reason != kNotApplicable && reason != kTakesKernels) {
       const bool is_shared = row + 1 != report.unchecked.end() && (row + 1)->reason == reason;
       unchecked.push_back(is_shared ? std::string(id) : fmt::format("{} ({})", id, reason));
     }
+  }
+  if (std::ranges::count(report.unchecked, kTakesKernels, &Unchecked::reason) != 0) {
+    unchecked.emplace_back("all causes that only kernels and copies show");
   }
   if (!unchecked.empty()) {
     out.paragraph(fmt::format("Not checked: {}.", fmt::join(unchecked, ", ")), Tone::kFaint, 2);

@@ -81,6 +81,22 @@ def graph_of_7b(tokens: int) -> Step:
     return step
 
 
+def decoding_beside_graph(quiet_s: float) -> Step:
+    """Eager decoding, and a small graph that is replayed for each token once `quiet_s` have passed."""
+    token, total = decode(), torch.zeros(256)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        total += 1
+    quiet_until = time.monotonic() + quiet_s
+
+    def step(_total: object = total) -> torch.Tensor:
+        if time.monotonic() >= quiet_until:
+            graph.replay()
+        return token()
+
+    return step
+
+
 def crowd() -> Step:
     """Training beside DataLoader workers and 16 threads that launch and check their own sums."""
     learn = train(1)
@@ -185,6 +201,8 @@ WORKLOADS: dict[str, Callable[[], Step]] = {
     "graph_queued": lambda: graph_of_7b(TOKENS_QUEUED),
     "graph_waiting": lambda: graph_of_7b(1),
     "decoding": decode,
+    "decoding_beside_graph": lambda: decoding_beside_graph(0),
+    "decoding_then_graph": lambda: decoding_beside_graph(9),
     "crowd": crowd,
     "experts": experts,
     "resnet_inference": lambda: vision("resnet50", 4, False),

@@ -11,6 +11,7 @@
 #include "nvidia/counters/pm_sampler.h"
 #include "nvidia/diagnosis.h"
 #include "nvidia/nvml/rates.h"
+#include "outside/permissions.h"
 #include "settings/settings.h"
 #include "utilyze/run/run_output.h"
 
@@ -65,6 +66,14 @@ Check check_unified_memory(const Api& api, const OwnCuda& cuda) {
   const Status tried = nvidia::try_unified_memory(api, cuda);
   return tried.ok() ? Check{Verdict::kOk, "CUPTI accepts its counters"}
                     : from_failure(Verdict::kWarning, tried);
+}
+
+Check check_stacks() {
+  const std::optional<outside::Refusal> refusal = outside::general_refusal();
+  return refusal ? Check{Verdict::kWarning,
+                         "record and top cannot read Python's lines from outside, as " + refusal->cause,
+                         refusal->fix}
+                 : Check{Verdict::kOk, "record and top may read your processes' Python lines"};
 }
 
 Check check_gpu(const nvml::Gpu& gpu) {
@@ -176,6 +185,7 @@ std::vector<Check> run_checks() {
   add("unified_memory", api.ok() && cuda.ok()
                             ? check_unified_memory(*api, *cuda)
                             : Check{Verdict::kSkipped, "trying it takes CUDA and CUPTI"});
+  add("stacks", check_stacks());
   for (const std::string& sentence : machine->unreachable) {
     add("gpu", {Verdict::kWarning, sentence,
                 "If it belongs to this job, ask the administrator to look at it."});

@@ -39,15 +39,6 @@ std::set<std::string> listening_sockets() {
   return names;
 }
 
-bool descends_from(std::uint32_t pid, const std::vector<std::uint32_t>& ancestors) {
-  for (; pid != 0; pid = parent_of(pid)) {
-    if (std::ranges::count(ancestors, pid) != 0) {
-      return true;
-    }
-  }
-  return false;
-}
-
 ThreadStack stack_in(const Message& message) {
   ThreadStack stack;
   for (std::size_t at = 2; at + 2 < message.size(); at += 3) {
@@ -58,8 +49,13 @@ ThreadStack stack_in(const Message& message) {
   return stack;
 }
 
-/// All processes of other pid namespaces have the pid 0 here, and one may listen twice.
-void give_tags(std::vector<AskedProcess>& processes) {
+}  // namespace
+
+// All processes of other pid namespaces have the pid 0 here, and one may listen twice.
+void put_in_order(std::vector<AskedProcess>& processes) {
+  std::ranges::sort(processes, {}, [](const AskedProcess& process) {
+    return std::pair(process.info.rank, process.info.pid);
+  });
   std::map<std::uint32_t, int> seen;
   for (AskedProcess& process : processes) {
     const std::uint32_t pid = process.info.pid;
@@ -70,15 +66,14 @@ void give_tags(std::vector<AskedProcess>& processes) {
   }
 }
 
-}  // namespace
-
 std::vector<AskedProcess> find_processes(const std::vector<std::uint32_t>& pids,
                                          const std::string& job, bool is_current_job,
-                                         std::vector<std::string>& complaints) {
+                                         std::vector<std::string>& complaints, std::set<std::uint32_t>& listening) {
   std::vector<AskedProcess> found;
   for (const std::string& name : listening_sockets()) {
     Result<Channel> channel = Channel::connect(name, true);
     const auto pid = static_cast<std::uint32_t>(channel.ok() ? channel->peer() : 0);
+    listening.insert(pid);
     if (channel.ok() && (pids.empty() || descends_from(pid, pids))) {
       found.push_back({std::move(*channel), {.pid = pid}});
     }
@@ -90,7 +85,7 @@ std::vector<AskedProcess> find_processes(const std::vector<std::uint32_t>& pids,
   };
   std::vector<AskedProcess> wanted;
   for (AskedProcess& process : found) {
-    const Result<Message> hello = process.channel.receive(deadline - Clock::now());
+    const Result<Message> hello = process.channel.value().receive(deadline - Clock::now());
     if (hello.ok() && hello->size() >= kHelloFields && hello->front() == request::kHello) {
       const Message& fields = *hello;
       process.info = {.pid = process.info.pid,
@@ -109,10 +104,6 @@ std::vector<AskedProcess> find_processes(const std::vector<std::uint32_t>& pids,
                       process.info.pid != 0 ? process.label() : "a process in another container"));
     }
   }
-  std::ranges::sort(wanted, {}, [](const AskedProcess& process) {
-    return std::pair(process.info.rank, process.info.pid);
-  });
-  give_tags(wanted);
   return wanted;
 }
 
@@ -136,17 +127,19 @@ void AskedProcess::take_thread(const Message& message) {
   }
 }
 
-Status AskedProcess::record(std::chrono::nanoseconds length, OutputFile& file, const Signal& stop) {
-  UTILYZE_TRY(channel.send({request::kRecord, std::to_string(length.count())}));
-  Clock::time_point deadline = Clock::now() + length + kMaxLateness;
+Status AskedProcess::record(std::chrono::nanoseconds length, std::chrono::nanoseconds time_to_object, OutputFile& file, const Signal& stop,
+                            const std::function<void(const std::string&)>& warn) {
+  Channel& link = channel.value();
+  UTILYZE_TRY(link.send({request::kRecord, std::to_string(length.count()), std::to_string(time_to_object.count())}));
+  Clock::time_point deadline = Clock::now() + length + time_to_object + kMaxLateness;
   const double most_bytes = kMaxTraceBytesAtOnce +
                             kMaxTraceBytesPerSecond * std::chrono::duration<double>(length).count();
   for (bool has_asked_to_end = false; Clock::now() < deadline;) {
     if (stop.raised() && !std::exchange(has_asked_to_end, true)) {
-      UTILYZE_TRY(channel.send({request::kEnd}));
+      UTILYZE_TRY(link.send({request::kEnd}));
       deadline = std::min(deadline, Clock::now() + kMaxLateness);
     }
-    const Result<Message> message = channel.receive(kAnswerPoll);
+    const Result<Message> message = link.receive(kAnswerPoll);
     if (!message.ok()) {
       return Status::error("it ended during the recording");
     }
@@ -159,6 +152,8 @@ Status AskedProcess::record(std::chrono::nanoseconds length, OutputFile& file, c
     }
     if (word == request::kThread) {
       take_thread(*message);
+    } else if (word == request::kLasting) {
+      warn(valid_utf8((*message)[1], kMaxSentTextBytes));
     } else if (word == request::kTrace) {
       trace_bytes += (*message)[1].size();
       if (static_cast<double>(trace_bytes) > most_bytes) {

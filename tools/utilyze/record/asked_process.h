@@ -1,7 +1,9 @@
-// A process that has the library loaded, and what it answers to a request for a recording.
+// A process that is to be recorded and, if it has the library, what it answers to the request.
 #pragma once
 
 #include <chrono>
+#include <functional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -15,8 +17,11 @@ namespace utilyze::live {
 using ThreadStack = std::vector<SourceLine>;
 
 struct AskedProcess {
-  /// Receives its trace into `file`. Ends early, and in order, once `stop` is raised.
-  Status record(std::chrono::nanoseconds length, OutputFile& file, const Signal& stop);
+  /// Receives its trace into `file`. Ends early, and in order, once `stop` is raised. `warn` gets the
+  /// reason if tracing will leave a lasting cost, and the process then waits for `time_to_object`.
+  Status record(std::chrono::nanoseconds length, std::chrono::nanoseconds time_to_object,
+                OutputFile& file, const Signal& stop,
+                const std::function<void(const std::string& reason)>& warn);
 
   /// Keeps the thread in a message, as far as there is room.
   void take_thread(const Message& message);
@@ -24,7 +29,7 @@ struct AskedProcess {
   /// "rank 3", "pid 1234" or "outside2".
   [[nodiscard]] std::string label() const;
 
-  Channel channel;
+  std::optional<Channel> channel;  ///< Empty for one that is recorded from outside.
   ProcessInfo info{};  ///< With the pid as this process sees it: 0 in another container.
   std::string tag{};   ///< "pid1234" or "outside2", which no other process has.
   std::string path{};  ///< Of its trace, if any came.
@@ -41,10 +46,13 @@ struct AskedProcess {
   [[nodiscard]] bool lacks_threads() const;
 };
 
+/// Gives each its tag.
+void put_in_order(std::vector<AskedProcess>& processes);
+
 /// Those on this machine that this user may ask, and that have one of `pids` or descend from one,
-/// and belong to `job`. Either may be empty. `complaints` gets those that do not answer.
+/// and belong to `job`. Either may be empty. `complaints` gets those that do not answer, and `listening` the pids of all that have the library.
 std::vector<AskedProcess> find_processes(const std::vector<std::uint32_t>& pids,
                                          const std::string& job, bool is_current_job,
-                                         std::vector<std::string>& complaints);
+                                         std::vector<std::string>& complaints, std::set<std::uint32_t>& listening);
 
 }  // namespace utilyze::live

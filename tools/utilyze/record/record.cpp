@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <future>
 #include <iostream>
+#include <mutex>
 #include <new>
 
 #include <unistd.h>
@@ -11,10 +12,12 @@
 #include "common/reading.h"
 #include "common/terminal.h"
 #include "live/memory_limit.h"
+#include "live/proc.h"
 #include "render/report/text_summary.h"
 #include "settings/launchers.h"
 #include "utilyze/commands.h"
 #include "utilyze/reading/commands.h"
+#include "utilyze/record/from_outside.h"
 #include "utilyze/record/thread_report.h"
 #include "utilyze/record/trace_paths.h"
 #include "utilyze/signals.h"
@@ -28,29 +31,60 @@ constexpr double kSignalPollS = 0.01;
 constexpr std::uint64_t kReportMemoryBytes = std::uint64_t{2} << 30U;
 constexpr std::uint64_t kReportMemoryPerTraceByte = 32;
 
-std::string nobody_listens(const RecordOptions& options, const std::string& job) {
-  const std::string whose = job.empty() ? "of yours" : "of job " + job;
-  const std::string who = options.pids.empty() ? whose : "with that pid, or started by it,";
-  return fmt::format(
-      "no process {} on this machine can be asked. It must be yours, must have started CUDA, and "
-      "needs CUDA_INJECTION64_PATH=libutilyze.so from its start; UTILYZE_START=request makes that "
-      "cost nothing. For a container, run this inside it.",
-      who);
+/// On a terminal, the user gets this long to turn a lasting cost down.
+constexpr std::chrono::seconds kTimeToObject{3};
+
+std::string none_found(const RecordOptions& options, const std::string& job, const Status& driver) {
+  if (!options.pids.empty() && job.empty()) {
+    return "there is no process with that pid on this machine";
+  }
+  return fmt::format("no process {} uses a GPU of this machine{}. For a container, run this inside it.",
+                     job.empty() ? "of yours" : "of job " + job,
+                     driver.ok() ? "" : ", as far as can be told: " + driver.message());
+}
+
+/// Those that have the library answer for themselves, and for a launcher that started them.
+std::vector<outside::Target> outside_targets(const outside::Wanted& wanted, const Result<nvml::Machine>& machine,
+                                             const std::set<std::uint32_t>& listening) {
+  std::vector<outside::Target> targets =
+      outside::find_targets(wanted, machine.ok() ? machine->gpus : std::vector<nvml::Gpu>());
+  std::erase_if(targets, [&](const outside::Target& target) {
+    return std::ranges::any_of(listening, [&](std::uint32_t pid) {
+      return pid == target.info.pid || (target.gpus.empty() && descends_from(pid, {target.info.pid}));
+    });
+  });
+  return targets;
 }
 
 /// Ctrl-C ends the recording early, and a second one ends this program.
-void record_all(std::vector<AskedProcess>& processes, std::chrono::nanoseconds length,
-                const std::string& output) {
+void record_all(std::vector<AskedProcess>& processes, const std::vector<outside::Target>& targets,
+                std::chrono::nanoseconds length, const std::string& output) {
   std::vector<Result<OutputFile>> files = create_traces(processes, output);
   const Signals signals{SIGINT, SIGTERM, SIGHUP};
   Signal stop;
+  const bool may_object = isatty(STDIN_FILENO) != 0 && isatty(STDERR_FILENO) != 0;
+  std::once_flag warned;
+  const auto warn = [&](const std::string& reason) {
+    std::call_once(warned, [&] {
+      complain(fmt::format(
+          "tracing kernels will slow this job down until it ends, by up to 16% if its launches set the "
+          "pace. CUPTI cannot leave again, because {}. --outside costs nothing afterwards{}.",
+          reason, may_object ? "; press Ctrl-C within 3 seconds to leave the job untouched" : ""));
+    });
+  };
   std::vector<std::future<void>> running;
-  running.reserve(processes.size());
-  for (AskedProcess& process : processes) {
-    running.push_back(std::async(std::launch::async, [&, &file = files[running.size()]] {
-      process.problem = (file.ok() ? process.record(length, *file, stop) : file.status()).message();
-    }));
+  for (std::size_t at = 0; AskedProcess& process : processes) {
+    if (Result<OutputFile>& file = files[at++]; !file.ok()) {
+      process.problem = file.status().message();
+    } else if (process.channel) {
+      running.push_back(std::async(std::launch::async, [&] {
+        process.problem =
+            process.record(length, may_object ? kTimeToObject : Clock::duration(), *file, stop, warn).message();
+      }));
+    }
   }
+  running.push_back(std::async(std::launch::async,
+                               [&] { record_from_outside(targets, processes, files, length, stop); }));
   for (std::future<void>& one : running) {
     while (one.wait_for(std::chrono::seconds(0)) != std::future_status::ready) {
       if (const int signal = signals.wait(kSignalPollS).signal; signal != 0) {
@@ -65,6 +99,11 @@ void record_all(std::vector<AskedProcess>& processes, std::chrono::nanoseconds l
   signals.unblock();
 }
 
+/// Of a process that was recorded from outside.
+bool is_idle(const ProcessRow& process) {
+  return std::ranges::all_of(process.gpus, [](const ProcessTime& time) { return time.busy_ns == 0; });
+}
+
 void report_on(const std::vector<AskedProcess>& processes, const std::vector<std::string>& traces,
                const RecordOptions& options) {
   import::Run run = open_recorded(traces);
@@ -72,13 +111,13 @@ void report_on(const std::vector<AskedProcess>& processes, const std::vector<std
   std::vector<const AskedProcess*> idle;
   for (const AskedProcess& process : processes) {
     const auto row = std::ranges::find(report.processes, process.path, &ProcessRow::path);
-    if (row == report.processes.end() || row->gpus.empty()) {
+    if (row == report.processes.end() || (process.channel ? row->gpus.empty() : is_idle(*row))) {
       idle.push_back(&process);
     }
   }
   const bool is_json = options.report.format == Format::kJson;
   const bool hangs = !report.ranks.hangs.empty();
-  if (is_json || idle.size() < processes.size()) {
+  if (is_json || idle.size() < processes.size() || report.has_outside) {
     commands::write_report(report, run, options.report, std::cout);
   } else {
     render::TextWriter writer(std::cout, text_style_for(STDOUT_FILENO));
@@ -93,9 +132,9 @@ void report_on(const std::vector<AskedProcess>& processes, const std::vector<std
   if (!idle.empty()) {
     (is_json ? std::cerr : std::cout) << fmt::format(
         "{}No GPU work was recorded of {}. {}The threads are here:\n{}",
-        hangs || idle.size() < processes.size() ? "\n" : "",
+        hangs || idle.size() < processes.size() || report.has_outside ? "\n" : "",
         idle.size() == 1 ? idle.front()->label() : fmt::format("{} processes", idle.size()),
-        hangs ? ""
+        hangs || report.is_outside() ? ""
               : "Work that was launched earlier cannot be seen, and no rank\nhere is known to have "
                 "missed a collective. ",
         describe_threads(idle, options.report.selection.own));
@@ -137,19 +176,29 @@ int record(const RecordOptions& options) {
   const std::string job =
       options.job.empty() && options.pids.empty() ? job_in(environment) : options.job;
   std::vector<std::string> complaints;
+  std::set<std::uint32_t> listening;
   std::vector<AskedProcess> processes =
-      find_processes(options.pids, job, options.job.empty(), complaints);
+      options.outside ? std::vector<AskedProcess>()
+                      : find_processes(options.pids, job, options.job.empty(), complaints, listening);
+  unsetenv("CUDA_VISIBLE_DEVICES");  // It is this shell's choice, and not the job's.
+  const Result<nvml::Machine> machine = nvml::open_machine();
+  const std::vector<outside::Target> targets =
+      outside_targets({options.pids, job, options.job.empty()}, machine, listening);
+  for (const outside::Target& target : targets) {
+    processes.push_back({std::nullopt, target.info});
+  }
+  put_in_order(processes);
   std::ranges::for_each(complaints, complain);
   if (processes.empty()) {
     if (complaints.empty()) {
-      complain(nobody_listens(options, job));
+      complain(none_found(options, job, machine.status()));
     }
     return kFailure;
   }
   const bool are_several = processes.size() > 1 || rank_of_many(environment);
   const char* const folder = job.empty() ? "record/" : "record.%j/";
   const char* const fallback = are_several ? folder : "record.bin";
-  record_all(processes, options.duration, options.output.empty() ? fallback : options.output);
+  record_all(processes, targets, options.duration, options.output.empty() ? fallback : options.output);
   std::vector<std::string> traces;
   for (const AskedProcess& process : processes) {
     if (!process.problem.empty()) {

@@ -51,6 +51,7 @@ Json process_json(const GpuProcess& process) {
   put("memory_bytes", process.memory_bytes, Unit::kBytes, object, unknown);
   put("busy_pct", process.busy_pct, Unit::kPercent, object, unknown);
   object["trace"] = or_null(process.trace);
+  object["idle_reason"] = or_null(process.idle_reason);
   object["unknown"] = std::move(unknown);
   return object;
 }

@@ -68,8 +68,20 @@ void add_notes(const Snapshot& snapshot, std::size_t width, TextLines& out) {
       notes.add(note, std::to_string(gpu.index));
     }
   }
-  if (!notes.all.empty() || !snapshot.notes.empty()) {
+  std::vector<std::string> reasons;
+  for (const GpuRow& gpu : snapshot.gpus) {
+    for (const GpuProcess& process : gpu.processes) {
+      if (!process.idle_reason.empty()) {
+        reasons.push_back(fmt::format("Why GPU {} idles under pid {}: {}.", gpu.index, process.pid,
+                                      process.idle_reason));
+      }
+    }
+  }
+  if (!notes.all.empty() || !snapshot.notes.empty() || !reasons.empty()) {
     out.emplace_back();
+  }
+  for (const std::string& reason : reasons) {
+    add_paragraph(reason, Tone::kPlain, width, out);
   }
   for (const std::string& note : snapshot.notes) {
     add_paragraph(note, Tone::kWarning, width, out);

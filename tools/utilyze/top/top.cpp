@@ -6,6 +6,7 @@
 #include "base/worker.h"
 #include "common/terminal.h"
 #include "live/monitor.h"
+#include "outside/idle_reasons.h"
 #include "utilyze/commands.h"
 #include "utilyze/signals.h"
 #include "utilyze/top/json_output.h"
@@ -33,6 +34,12 @@ double seconds_now() {
 /// Keeps to the interval on average, but after a delay leaves at least half of it between readings.
 double next_reading(double due, double interval) {
   return std::max(due + interval, seconds_now() + interval / 2);
+}
+
+Snapshot read(Monitor& monitor, outside::IdleReasons& reasons) {
+  Snapshot snapshot = monitor.read();
+  reasons.add_to(snapshot);
+  return snapshot;
 }
 
 /// Gives up the GPU's sampler first, so that a stopped process does not keep it from others.
@@ -68,7 +75,8 @@ std::string formatted(const Snapshot& snapshot, const TopOptions& options, bool 
 }
 
 Ending stream(Monitor& monitor, const Signals& signals, const TopOptions& options) {
-  monitor.read();
+  outside::IdleReasons reasons(monitor.gpus());
+  read(monitor, reasons);
   for (const double limit = seconds_now() + kStartTimeoutSeconds;
        monitor.starting() && seconds_now() < limit;) {
     if (const int signal = sleep_until(seconds_now() + kStartPollSeconds, signals, monitor)) {
@@ -81,7 +89,7 @@ Ending stream(Monitor& monitor, const Signals& signals, const TopOptions& option
     if (const int signal = sleep_until(due, signals, monitor)) {
       return {.signal = signal};
     }
-    const std::string text = formatted(monitor.read(), options, done == 0);
+    const std::string text = formatted(read(monitor, reasons), options, done == 0);
     // The reader may stall, as a pager does, and then signals must still work.
     signals.unblock();
     const bool is_printed = print(text);
@@ -100,9 +108,10 @@ Ending full_screen(Monitor& monitor, const Signals& signals, double interval) {
     return {kFailure};
   }
   Screen& screen = **opened;
+  outside::IdleReasons reasons(monitor.gpus());
   for (double due = seconds_now(); true;) {
     if (seconds_now() >= due) {
-      screen.show(monitor.read());
+      screen.show(read(monitor, reasons));
       due = next_reading(due, interval);
     }
     const int signal = signals.wait(std::max(due - seconds_now(), 0.0), STDIN_FILENO).signal;

@@ -1,0 +1,231 @@
+#include "analysis/outside/sampled_steps.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <numeric>
+
+#include "analysis/outside/idle_split.h"
+#include "analysis/outside/step_marks.h"
+
+namespace utilyze::analysis {
+namespace {
+
+/// A visit that gets fewer looks than this on average may well get none.
+constexpr double kMinLooksOfAVisit = 1.6;
+constexpr std::size_t kMinPasses = 3;
+// Each pass of a real loop has a fair share of the GPU's work, and the usual ones have most of it.
+constexpr double kMinWorkOfQuartile = 0.4;
+constexpr double kMinWorkInUsualPasses = 0.7;
+constexpr double kMaxAlternation = 0.2;
+/// Lines whose visits differ in number by less than this are of one loop.
+constexpr double kSameLoop = 0.1;
+constexpr double kMaxShareOfInnerLoop = 0.6;
+constexpr double kMinEvenShare = 0.8;
+
+/// The times at which a thread came to some place from elsewhere.
+struct Visits {
+  std::vector<Time> starts;
+  double looks = 0;
+
+  [[nodiscard]] double count() const { return static_cast<double>(starts.size()); }
+  [[nodiscard]] bool are_long() const { return !starts.empty() && looks >= kMinLooksOfAVisit * count(); }
+};
+
+struct Itinerary {
+  std::map<StackId, Visits> lines;
+  Visits model;
+  Visits optimiser;
+  double looks = 0;
+  double ns = 0;
+};
+
+void note(Visits& visits, const ThreadSpan& span, bool is_there, bool was_there) {
+  visits.looks += is_there ? span.looks : 0;
+  if (is_there && !was_there) {
+    visits.starts.push_back(span.start);
+  }
+}
+
+Itinerary itinerary_of(const StepEvidence& evidence) {
+  const StackTable& table = evidence.table;
+  Itinerary all;
+  StackId before = 0;
+  for (const ThreadSpan& span : evidence.spans) {
+    if (span.stack == 0) {
+      continue;
+    }
+    // A frame's number is higher than its parent's, so the two stacks are walked up to where they meet.
+    StackId old = table.role(before).position;
+    const StackId position = table.role(span.stack).position;
+    bool has_moved = false;
+    for (StackId frame = position; frame != 0; frame = evidence.stacks.node(frame).parent) {
+      while (old > frame) {
+        old = evidence.stacks.node(old).parent;
+      }
+      has_moved = has_moved || old != frame;
+      note(all.lines[frame], span, true, old == frame || before == 0);
+    }
+    const StackRole& role = table.role(span.stack);
+    note(all.model, span, role.in_model, table.role(before).in_model);
+    note(all.optimiser, span, role.activity == Activity::kOptimiser,
+         table.role(before).activity == Activity::kOptimiser);
+    // A stack that only lacks inner frames may have been cut short while they changed.
+    before = has_moved || before == 0 || position == table.role(before).position ? span.stack : before;
+    all.looks += span.looks;
+    all.ns += span.ns();
+  }
+  return all;
+}
+
+double quantile(std::vector<double> values, double part) {
+  const auto place = values.begin() + static_cast<std::ptrdiff_t>(part * static_cast<double>(values.size()));
+  std::ranges::nth_element(values, place);
+  return *place;
+}
+
+// A loop within the loading of data leaves the GPU's work to one pass in many. A statement of several
+// lines comes to its first one twice, and so has large and small passes in turn.
+bool shares_the_work(const std::vector<Time>& marks, const StepEvidence& evidence) {
+  const std::vector<Extent> passes = passes_between(marks, evidence.windows);
+  if (passes.size() < kMinPasses) {
+    return false;
+  }
+  std::vector<double> works;
+  std::array<Mean, 2> in_turn;
+  for (const Extent& pass : passes) {
+    works.push_back(evidence.work(pass.start, pass.end));
+    in_turn.at(works.size() % 2).add(works.back(), 1);
+  }
+  const double all = std::reduce(works.begin(), works.end());
+  const double mean = all / static_cast<double>(works.size());
+  const double most = 3 * quantile(works, 0.75);
+  const double usual = total_of(works, [most](double work) { return work <= most ? work : 0; });
+  const double in_windows =
+      total_of(evidence.windows, [&](const Extent& window) { return evidence.work(window.start, window.end); });
+  const bool alternates = passes.size() >= 2 * kMinPasses &&
+      std::abs(in_turn[0].value().value_or(0) - in_turn[1].value().value_or(0)) > 2 * kMaxAlternation * mean;
+  return all > in_windows / 3 && usual >= kMinWorkInUsualPasses * all && !alternates &&
+         quantile(works, 0.25) >= kMinWorkOfQuartile * mean;
+}
+
+/// By the lines that no pass can have without a look seeing it, both there and elsewhere.
+SampledLoop loop_of_long_visits(const Itinerary& all, const StepEvidence& evidence) {
+  std::vector<StackId> lines;
+  for (const auto& [line, visits] : all.lines) {
+    const bool outruns_model = all.model.are_long() && visits.count() > (1 + kSameLoop) * all.model.count() + 1;
+    if (visits.are_long() && all.looks - visits.looks >= kMinLooksOfAVisit * visits.count() && !outruns_model &&
+        !evidence.table.role(line).loads_data && shares_the_work(visits.starts, evidence)) {
+      lines.push_back(line);
+    }
+  }
+  if (lines.empty()) {
+    return {};
+  }
+  const auto count_of = [&](StackId line) { return all.lines.at(line).count(); };
+  std::ranges::stable_sort(lines, std::greater(), count_of);
+  const double most = count_of(lines.front());
+  std::erase_if(lines, [&](StackId line) { return count_of(line) < (1 - kSameLoop) * most - 1; });
+  const double usual = count_of(lines[(lines.size() - 1) / 2]);
+  const StackId best = std::ranges::min(lines, {}, [&](StackId line) {
+    return std::tuple(std::max(std::abs(count_of(line) - usual), 1.0), !evidence.stacks.node(line).is_users,
+                      -all.lines.at(line).looks);
+  });
+  return {.at = best, .marks = all.lines.at(best).starts};
+}
+
+/// By a line that has most of the time, though only some passes are seen to leave it.
+SampledLoop loop_of_brief_absences(const Itinerary& all, const StepEvidence& evidence) {
+  SampledLoop best;
+  for (const auto& [line, visits] : all.lines) {
+    if (visits.looks > all.looks / 2 && all.looks - visits.looks < kMinLooksOfAVisit * visits.count()) {
+      std::vector<Time> marks = with_missed_marks(visits.starts, evidence.windows, all.ns / all.looks);
+      if (marks.size() > best.marks.size() && shares_the_work(marks, evidence)) {
+        best = {.at = line, .marks = std::move(marks)};
+      }
+    }
+  }
+  return best;
+}
+
+/// Of one loop's passes, those that follow the optimiser's steps. Empty if each does, or if too few
+/// of the optimiser's steps were seen.
+std::vector<Time> marks_of_accumulation(const std::vector<Time>& marks, const Visits& optimiser,
+                                        std::span<const Extent> windows) {
+  const auto pass_at = [&](Time time) { return std::ranges::upper_bound(marks, time) - marks.begin(); };
+  std::vector<std::ptrdiff_t> distances;
+  for (const Extent& between : passes_between(optimiser.starts, windows)) {
+    if (const std::ptrdiff_t passes = pass_at(between.end) - pass_at(between.start); passes > 0) {
+      distances.push_back(passes);
+    }
+  }
+  if (distances.size() < (optimiser.are_long() ? 1 : 2 * kMinPasses)) {
+    return {};
+  }
+  std::ptrdiff_t each = *std::ranges::max_element(distances);
+  const auto fits = [&](std::ptrdiff_t distance) { return distance % each == 0; };
+  while (static_cast<double>(std::ranges::count_if(distances, fits)) <
+         kMinEvenShare * static_cast<double>(distances.size())) {
+    --each;
+  }
+  std::vector<Time> steps;
+  auto next = optimiser.starts.begin();
+  std::ptrdiff_t since = each - pass_at(*next) % each;
+  for (const Time mark : each > 1 ? std::span(marks) : std::span<const Time>()) {
+    const auto later = std::ranges::lower_bound(optimiser.starts, mark);
+    if (std::exchange(next, later) != later || since == each) {
+      steps.push_back(mark);
+      since = 0;
+    }
+    ++since;
+  }
+  return steps;
+}
+
+}  // namespace
+
+std::vector<SampledLoop> loops_in_stacks(const StepEvidence& evidence) {
+  const Itinerary all = itinerary_of(evidence);
+  SampledLoop loop = loop_of_long_visits(all, evidence);
+  if (SampledLoop inner = loop_of_brief_absences(all, evidence);
+      static_cast<double>(loop.marks.size()) < kMaxShareOfInnerLoop * static_cast<double>(inner.marks.size())) {
+    loop = std::move(inner);
+  }
+  if (loop.marks.empty()) {
+    return {};
+  }
+  std::vector<Time> steps = marks_of_accumulation(loop.marks, all.optimiser, evidence.windows);
+  const double look_ns = all.ns / all.looks;
+  even_out(loop.marks, look_ns);
+  if (steps.size() > 1) {
+    even_out(steps, look_ns);
+    loop.kind = LoopKind::kMicroBatch;
+    return {{LoopKind::kOptimiserStep, loop.at, std::move(steps)}, std::move(loop)};
+  }
+  // An optimiser's step that takes longer than a look is seen in every pass that has one.
+  if (all.optimiser.count() >= (all.optimiser.are_long() ? kMinEvenShare * static_cast<double>(loop.marks.size()) : 2 * kMinPasses)) {
+    loop.kind = LoopKind::kOptimiserStep;
+  } else if (evidence.table.role(loop.at).in_decoder) {
+    loop.kind = LoopKind::kToken;
+  }
+  return {std::move(loop)};
+}
+
+std::vector<SampledLoop> loops_in_readings(const GpuTimeline& gpu, const StepEvidence& evidence) {
+  constexpr float kGap = 0.9F;
+  SampledLoop loop;
+  bool was_idle = false;
+  for (const GpuReading& reading : gpu.readings()) {
+    if (std::exchange(was_idle, reading.idle >= kGap) && !was_idle) {
+      loop.marks.push_back(reading.start);
+    }
+  }
+  if (loop.marks.size() < 2 * kMinPasses || !shares_the_work(loop.marks, evidence)) {
+    return {};
+  }
+  const double reading_ns = gpu.total().known / static_cast<double>(gpu.readings().size());
+  return even_out(loop.marks, reading_ns) >= kMinEvenShare ? std::vector{std::move(loop)}
+                                                          : std::vector<SampledLoop>();
+}
+
+}  // namespace utilyze::analysis
