@@ -151,7 +151,7 @@ if(UTILYZE_HAVE_NVCC AND UTILYZE_CAPTURE)
   utilyze_add_cuda_program(training_steps gpu/training_steps.cu)
   utilyze_add_cuda_program(launch_cost bench/launch_cost.cu)
 
-  foreach(topic always_on blocks causes hardware lines operators ranks sampler steps)
+  foreach(topic always_on blocks causes hardware lines operators outside ranks sampler steps)
     add_test(NAME Gpu.${topic} COMMAND python3 "${CMAKE_CURRENT_SOURCE_DIR}/gpu/test_${topic}.py")
     set_tests_properties(Gpu.${topic} PROPERTIES LABELS gpu SKIP_RETURN_CODE 77 RUN_SERIAL ON TIMEOUT 1200
       ENVIRONMENT "UTILYZE_BUILD=${PROJECT_BINARY_DIR};UTILYZE_CUPTI=${UTILYZE_REAL_CUPTI}")

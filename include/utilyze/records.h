@@ -228,7 +228,8 @@ struct ThreadSample {
   Stack stack{};
   ThreadState state = ThreadState::kUnknown;
   bool holds_gil = false;
-  bool launches = false;  ///< It is the one thread that has lately been launching work.
+  /// It is the one thread that has lately been launching work. Such a sample has one look.
+  bool launches = false;
   /// Where the thread that it waited for was: the GIL's holder, or a DataLoader's worker.
   Stack cause{};
 };

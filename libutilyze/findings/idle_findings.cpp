@@ -52,7 +52,7 @@ std::string how_many_gaps(const Report& report, const DeviceRow& worst) {
   const Gaps& gaps = worst.gaps;
   const std::string where = report.devices.size() > 1 ? fmt::format(" on GPU {}", worst.id) : "";
   if (worst.is_outside()) {
-    return fmt::format("{}{}", per_step(report, worst, usual_idle_ns(worst)), where);
+    return fmt::format("the GPU idles {}{}", per_step(report, worst, usual_idle_ns(worst)), where);
   }
   if (const std::uint64_t early = worst.doubtful_startup_ns(); early > 0) {
     return fmt::format(

@@ -15,7 +15,9 @@ namespace {
 /// Of a deeper stack, the innermost frames are kept.
 constexpr int kMaxPythonDepth = 512;
 /// A tight loop can look alike at two readings by chance, and even if both were torn.
-constexpr int kReadingsWhileMoving = 4;
+constexpr int kReadingsWhileMoving = 3;
+constexpr int kMaxFailedReadings = 4;
+constexpr std::size_t kMaxKnownPositions = 1U << 14U;
 constexpr std::int64_t kMaxLineTableBytes = 1 << 22;
 
 using Layout = PythonLayout;
@@ -137,9 +139,9 @@ bool PythonReader::is_plausible(Memory& memory, const Position& position) const 
          memory.template load<std::uintptr_t>(table + Layout::kType) == bytes_type_;
 }
 
-template <class Memory>
-std::optional<std::vector<PythonReader::Position>> PythonReader::checked_positions(
-    Memory& memory, std::uintptr_t state) const {
+std::optional<std::vector<PythonReader::Position>> PythonReader::positions(
+    std::uintptr_t state) const {
+  SafeMemory memory(pid_);
   std::vector<Position> positions;
   bool plausible = true;
   walk(memory, top_frame(memory, state), [&](const Position& position) {
@@ -147,12 +149,6 @@ std::optional<std::vector<PythonReader::Position>> PythonReader::checked_positio
     positions.emplace_back(position).first_local = first_local(memory, position);
   });
   return plausible && !memory.failed() ? std::optional(std::move(positions)) : std::nullopt;
-}
-
-std::optional<std::vector<PythonReader::Position>> PythonReader::positions(
-    std::uintptr_t state) const {
-  SafeMemory memory(pid_);
-  return checked_positions(memory, state);
 }
 
 // A frame that has returned stays in memory, and looks alive but for its last instruction.
@@ -166,7 +162,7 @@ bool PythonReader::has_left(BatchedMemory& memory, const Position& position) con
 }
 
 // From the outside in, a frame is kept if all around it are still at the same call.
-void PythonReader::keep_unchanged(BatchedMemory& memory, std::uintptr_t state,
+bool PythonReader::keep_unchanged(BatchedMemory& memory, std::uintptr_t state,
                                   std::vector<Position>& positions) const {
   memory.refresh();
   std::vector<Position> again;
@@ -175,34 +171,66 @@ void PythonReader::keep_unchanged(BatchedMemory& memory, std::uintptr_t state,
     again.emplace_back(position).first_local = first_local(memory, position);
   });
   auto kept = positions.rbegin();
-  for (auto other = again.rbegin(); !memory.failed() && kept != positions.rend() &&
-                                    other != again.rend() && kept->frame == other->frame &&
-                                    kept->code == other->code;
+  for (auto other = again.rbegin(); kept != positions.rend() && other != again.rend() &&
+                                    kept->frame == other->frame && kept->code == other->code;
        ++other) {
     kept->first_local = kept->first_local == other->first_local ? kept->first_local : 0;
     if (kept++->offset != other->offset) {
       break;
     }
   }
+  if (memory.failed() || kept == positions.rbegin()) {
+    return false;
+  }
   positions.erase(positions.begin(), kept.base());
+  return true;
 }
 
+std::optional<std::vector<PythonReader::Position>> PythonReader::live_positions(
+    const Thread& thread, Pages& pages) const {
+  BatchedMemory& memory = pages.whole;
+  memory.refresh();
+  if (pages.live.size() > kMaxKnownPositions) {
+    pages.live.clear();
+  }
+  std::vector<Position> positions;
+  const std::uintptr_t top = top_frame(memory, thread.state);
+  walk(memory, top, [&](const Position& position) {
+    if (pages.live.contains(position.key) ||
+        (is_plausible(memory, position) && !has_left(memory, position) && !memory.failed() &&
+         pages.live.insert(position.key).second)) {
+      positions.emplace_back(position).first_local = first_local(memory, position);
+    } else {
+      positions.clear();
+    }
+  });
+  const bool is_same_thread =
+      memory.load<std::uintptr_t>(thread.state + layout_.threads.pthread) == thread.pthread;
+  return is_same_thread && !memory.failed() && (top == 0 || !positions.empty())
+             ? std::optional(std::move(positions))
+             : std::nullopt;
+}
+
+// A reading that meets a link in flux never gets to the outer frames, and says nothing of them.
 std::optional<std::vector<PythonReader::Position>> PythonReader::sample(const Thread& thread,
                                                                         Pages& pages,
                                                                         bool is_moving) const {
-  pages.whole.refresh();
-  std::optional<std::vector<Position>> positions = checked_positions(pages.whole, thread.state);
-  if (!positions || pages.whole.load<std::uintptr_t>(thread.state + layout_.threads.pthread) != thread.pthread) {
-    return std::nullopt;
+  std::optional<std::vector<Position>> positions;
+  int wanted = 0;
+  for (int failures = 0; failures <= kMaxFailedReadings;) {
+    if (!positions) {
+      positions = live_positions(thread, pages);
+      wanted = is_moving ? kReadingsWhileMoving : 1;
+      failures += positions ? 0 : 1;
+    } else if (positions->empty() || wanted == 0) {
+      return positions;
+    } else if (keep_unchanged(pages.frames, thread.state, *positions)) {
+      --wanted;
+    } else if (++failures % 2 == 0) {
+      positions.reset();  // It may be the first reading that went astray.
+    }
   }
-  const bool is_in_python = !positions->empty();
-  const auto left = std::ranges::find_if(positions->rbegin(), positions->rend(),
-                                         [&](const Position& one) { return has_left(pages.whole, one); });
-  positions->erase(positions->begin(), left.base());
-  for (int reading = 0; reading < (is_moving ? kReadingsWhileMoving : 1) && !positions->empty(); ++reading) {
-    keep_unchanged(pages.frames, thread.state, *positions);
-  }
-  return is_in_python && positions->empty() ? std::nullopt : positions;
+  return std::nullopt;
 }
 
 std::optional<PythonFrame> PythonReader::describe(const Position& position) const {
@@ -221,9 +249,12 @@ std::optional<PythonFrame> PythonReader::describe(const Position& position) cons
   PythonFrame frame{.file = strings.text(member(layout_.file)),
                     .line = static_cast<std::uint32_t>(std::max<std::int64_t>(line, 0)),
                     .function = strings.text(member(layout_.name))};
-  // Another thread's code may have been freed meanwhile.
+  // Another thread's code may have been freed meanwhile, which overwrites its count of references.
   SafeMemory again(pid_);
-  const bool is_unchanged = mixed(identity(again, position.code), position.offset) == position.key;
+  const bool is_unchanged =
+      mixed(identity(again, position.code), position.offset) == position.key &&
+      (layout_.version || (again.load<std::uint64_t>(position.code) - 1 < UINT32_MAX && !frame.function.empty() &&
+                           strings.class_name(member(layout_.file)) == "str"));
   return is_unchanged && !memory.failed() && !strings.failed() ? std::optional(std::move(frame))
                                                                : std::nullopt;
 }

@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 #include "inspect/batched_memory.h"
@@ -54,6 +55,7 @@ class PythonReader {
 
     BatchedMemory whole;
     BatchedMemory frames;
+    std::unordered_set<std::uint64_t> live;  ///< The keys that have passed the checks.
   };
 
   /// For any process that the caller may attach a debugger to.
@@ -116,10 +118,10 @@ class PythonReader {
   void walk(Memory& memory, std::uintptr_t frame, const Action& action) const;
   template <class Memory>
   std::uintptr_t first_local(Memory& memory, const Position& position) const;
-  template <class Memory>
-  std::optional<std::vector<Position>> checked_positions(Memory& memory, std::uintptr_t state) const;
+  std::optional<std::vector<Position>> live_positions(const Thread& thread, Pages& pages) const;
   [[nodiscard]] bool has_left(BatchedMemory& memory, const Position& position) const;
-  void keep_unchanged(BatchedMemory& memory, std::uintptr_t state, std::vector<Position>& positions) const;
+  /// False if this reading failed.
+  bool keep_unchanged(BatchedMemory& memory, std::uintptr_t state, std::vector<Position>& positions) const;
   template <class Memory>
   std::uint64_t identity(Memory& memory, std::uintptr_t code) const;
   [[nodiscard]] std::uintptr_t main_interpreter(SafeMemory& memory) const;

@@ -186,10 +186,10 @@ void ProcessWatch::look(Time now) {
 }
 
 void ProcessWatch::write(Visitor& out) {
+  frames_.write(out);
   if (const std::uint64_t dropped = log_.write(out); dropped > 0) {
     out.on_loss({loss::kLostStacks, dropped});
   }
-  frames_.write(out);
 }
 
 void ProcessWatch::finish(Time now, Visitor& out) {

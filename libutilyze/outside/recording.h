@@ -15,7 +15,7 @@ struct RecordingOptions {
   /// Without them, the GPU's counters stay free, and NVML alone is asked.
   bool takes_counters = true;
   std::chrono::nanoseconds look_period = std::chrono::milliseconds(1);
-  double share_of_core = 0.15;  ///< The most that the looks at threads take.
+  double share_of_core = 0.13;  ///< The most that the looks at threads take.
 };
 
 /// Gives each target's records to its visitor, one at a time. It ends early once `stop` is raised,

@@ -212,7 +212,7 @@ void read_shared_runs() {
   static off_t done = 0;
   for (SharedRun run; machine().primary_contexts.empty() && pread(shared_runs(), &run, sizeof run, done) == sizeof run;
        done += sizeof run) {
-    std::vector<Run>& runs = machine().runs[run.device];
+    std::vector<Run>& runs = machine().runs[static_cast<std::uint32_t>(run.device)];
     const std::uint64_t start = std::max(run.start, runs.empty() ? 0 : runs.back().end);
     runs.push_back({start, std::max(start, run.end), {}});
   }

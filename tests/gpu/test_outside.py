@@ -56,7 +56,7 @@ class OutsideTest(unittest.TestCase):
         self.addCleanup(os.waitpid, pid, 0)
         self.addCleanup(os.killpg, pid, signal.SIGKILL)
         deadline = time.monotonic() + 40
-        while len(self.steps()) < 4:
+        while len(self.steps()) < (130 if job == "generate" else 4):
             self.assertLess(time.monotonic(), deadline)
             time.sleep(0.05)
         return pid

@@ -44,6 +44,8 @@ LoopSummary summary_of(const SampledLoop& loop, const GpuTimeline& gpu, const Id
   LoopRow& row = summary.row;
   row.tracing.reset();
   row.kernel_count = row.slow.kernel_count = 0;
+  // A step of the host's also grows by the lead that it had over the GPU, which is no loss.
+  row.slow.excess_ns = std::min(row.slow.excess_ns, row.slow.idle_ns);
   const bool knows_gpu = gpu.total().known > 0;
   row.time = knows_gpu ? row.time : StepSplit{.missing_ns = row.median_ns};
   row.work_pct = knows_gpu ? row.work_pct : 100;

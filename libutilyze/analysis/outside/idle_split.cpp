@@ -13,6 +13,10 @@ constexpr double kMinShareToFit = 0.02;
 /// A place whose share of a reading varies by less than about this root tells little.
 constexpr double kUninformativeVariance = 0.001;
 
+/// Their native code never waits for a GPU.
+constexpr auto kHostPackages = std::to_array<std::string_view>(
+    {"numpy", "scipy", "pandas", "pyarrow", "sklearn", "PIL", "cv2", "tokenizers", "h5py"});
+
 double ratio(double part, double all) { return all > 0 ? part / all : 0; }
 
 bool waits_for_gpu(const SourceLine& frame) {
@@ -39,7 +43,9 @@ IdleSplit::Kind IdleSplit::kind_of(const ThreadSpan& span, const Stacks& stacks,
   if (is_launching(span.stack, table)) {
     return Kind::kLaunching;
   }
-  return span.holds_gil || span.state == ThreadState::kBlocked ? Kind::kHost : Kind::kNative;
+  const SourceLine& frame = stacks.frame(span.stack);
+  const bool computes = std::ranges::count(kHostPackages, package_of(frame.file)) != 0;
+  return computes || span.holds_gil || span.state == ThreadState::kBlocked ? Kind::kHost : Kind::kNative;
 }
 
 IdleSplit::IdleSplit(const GpuTimeline& gpu, std::span<const ThreadSpan> spans, const Stacks& stacks,

@@ -166,8 +166,9 @@ void OutsideLog::work_through(Time until) {
   }
   GpuTimeline gpu(samples_, windows);
   if (gpu.total().known < static_cast<double>(total_of(windows, &Extent::ns)) / 2) {
-    GpuTimeline coarse(usages_, windows);
-    gpu = coarse.total().known > gpu.total().known ? std::move(coarse) : std::move(gpu);
+    if (GpuTimeline coarse(usages_, windows); coarse.total().known > gpu.total().known) {
+      gpu = std::move(coarse);
+    }
   }
   DeviceRow part = times_of(gpu, windows);
   for (Owner& owner : owners_) {

@@ -13,6 +13,7 @@ namespace {
 
 /// A visit that gets fewer looks than this on average may well get none.
 constexpr double kMinLooksOfAVisit = 1.6;
+constexpr double kMinLooksOfUnevenPass = 6;
 constexpr std::size_t kMinPasses = 3;
 // Each pass of a real loop has a fair share of the GPU's work, and the usual ones have most of it.
 constexpr double kMinWorkOfQuartile = 0.4;
@@ -22,6 +23,8 @@ constexpr double kMaxAlternation = 0.2;
 constexpr double kSameLoop = 0.1;
 constexpr double kMaxShareOfInnerLoop = 0.6;
 constexpr double kMinEvenShare = 0.8;
+/// Of a few optimiser's steps, that all happen to be a multiple of some passes apart.
+constexpr double kMaxChance = 0.03;
 
 /// The times at which a thread came to some place from elsewhere.
 struct Visits {
@@ -34,16 +37,60 @@ struct Visits {
 
 struct Itinerary {
   std::map<StackId, Visits> lines;
+  /// By its caller: when a function went back to an earlier line. Those looks count that were not at
+  /// its busiest line.
+  std::map<StackId, Visits> returns;
   Visits model;
   Visits optimiser;
+  Visits decoder;
   double looks = 0;
   double ns = 0;
+
+  [[nodiscard]] double look_ns() const { return ns / looks; }
 };
 
 void note(Visits& visits, const ThreadSpan& span, bool is_there, bool was_there) {
   visits.looks += is_there ? span.looks : 0;
   if (is_there && !was_there) {
     visits.starts.push_back(span.start);
+  }
+}
+
+/// A frame's number is higher than its parent's, so two stacks can be walked up to where they meet.
+/// Returns whether `position` has a frame that `old` lacks.
+bool note_lines(StackId position, StackId old, const ThreadSpan& span, const Stacks& stacks, Itinerary& all) {
+  const bool is_first = old == 0;
+  StackId entered = 0;  // The outermost such frame, and the one in its place before.
+  StackId left = 0;
+  for (StackId frame = position;; frame = stacks.node(frame).parent) {
+    for (; old > frame; old = stacks.node(old).parent) {
+      left = old;
+    }
+    if (frame == 0) {
+      break;
+    }
+    note(all.lines[frame], span, true, old == frame || is_first);
+    if (old == frame) {
+      old = stacks.node(old).parent;
+    } else {
+      entered = frame;
+    }
+  }
+  const SourceLine& to = stacks.frame(entered);
+  if (const SourceLine& from = stacks.frame(left);
+      entered != 0 && to.line < from.line && to.function == from.function && to.file == from.file) {
+    all.returns[stacks.node(entered).parent].starts.push_back(span.start);
+  }
+  return entered != 0;
+}
+
+void count_looks_of_returns(const Stacks& stacks, Itinerary& all) {
+  std::map<StackId, double> most;
+  for (const auto& [line, visits] : all.lines) {
+    if (const auto its = all.returns.find(stacks.node(line).parent); its != all.returns.end()) {
+      its->second.looks += std::min(visits.looks, most[its->first]);
+      most[its->first] = std::max(visits.looks, most[its->first]);
+    }
   }
 }
 
@@ -55,26 +102,18 @@ Itinerary itinerary_of(const StepEvidence& evidence) {
     if (span.stack == 0) {
       continue;
     }
-    // A frame's number is higher than its parent's, so the two stacks are walked up to where they meet.
-    StackId old = table.role(before).position;
     const StackId position = table.role(span.stack).position;
-    bool has_moved = false;
-    for (StackId frame = position; frame != 0; frame = evidence.stacks.node(frame).parent) {
-      while (old > frame) {
-        old = evidence.stacks.node(old).parent;
-      }
-      has_moved = has_moved || old != frame;
-      note(all.lines[frame], span, true, old == frame || before == 0);
-    }
+    const bool has_moved = note_lines(position, table.role(before).position, span, evidence.stacks, all);
     const StackRole& role = table.role(span.stack);
     note(all.model, span, role.in_model, table.role(before).in_model);
-    note(all.optimiser, span, role.activity == Activity::kOptimiser,
-         table.role(before).activity == Activity::kOptimiser);
+    note(all.optimiser, span, role.near_update, table.role(before).near_update);
+    note(all.decoder, span, role.in_decoder, table.role(before).in_decoder);
     // A stack that only lacks inner frames may have been cut short while they changed.
     before = has_moved || before == 0 || position == table.role(before).position ? span.stack : before;
     all.looks += span.looks;
     all.ns += span.ns();
   }
+  count_looks_of_returns(evidence.stacks, all);
   return all;
 }
 
@@ -109,13 +148,34 @@ bool shares_the_work(const std::vector<Time>& marks, const StepEvidence& evidenc
          quantile(works, 0.25) >= kMinWorkOfQuartile * mean;
 }
 
-/// By the lines that no pass can have without a look seeing it, both there and elsewhere.
+// Looks at a loop that is faster than they are find visits of random lengths, a few looks apart.
+bool is_seen_in_each_pass(const Visits& visits, const Itinerary& all, std::span<const Extent> windows) {
+  const bool are_long = visits.are_long() && all.looks - visits.looks >= kMinLooksOfAVisit * visits.count();
+  return (are_long && all.looks >= kMinLooksOfUnevenPass * visits.count()) ||
+         are_even(passes_between(visits.starts, windows), all.look_ns());
+}
+
+bool marks_a_loop(StackId frame, const Visits& visits, const Itinerary& all, const StepEvidence& evidence) {
+  const bool outruns_model = all.model.are_long() && visits.count() > (1 + kSameLoop) * all.model.count() + 1;
+  return !outruns_model && !evidence.table.role(frame).loads_data &&
+         is_seen_in_each_pass(visits, all, evidence.windows) && shares_the_work(visits.starts, evidence);
+}
+
+/// For passes that each spend their time at other lines, as they do when they wait for the GIL.
+SampledLoop loop_of_returns(const Itinerary& all, const StepEvidence& evidence) {
+  SampledLoop best;
+  for (const auto& [caller, returns] : all.returns) {
+    if (returns.starts.size() > best.marks.size() && marks_a_loop(caller, returns, all, evidence)) {
+      best.marks = returns.starts;
+    }
+  }
+  return best;
+}
+
 SampledLoop loop_of_long_visits(const Itinerary& all, const StepEvidence& evidence) {
   std::vector<StackId> lines;
   for (const auto& [line, visits] : all.lines) {
-    const bool outruns_model = all.model.are_long() && visits.count() > (1 + kSameLoop) * all.model.count() + 1;
-    if (visits.are_long() && all.looks - visits.looks >= kMinLooksOfAVisit * visits.count() && !outruns_model &&
-        !evidence.table.role(line).loads_data && shares_the_work(visits.starts, evidence)) {
+    if (marks_a_loop(line, visits, all, evidence)) {
       lines.push_back(line);
     }
   }
@@ -139,7 +199,7 @@ SampledLoop loop_of_brief_absences(const Itinerary& all, const StepEvidence& evi
   SampledLoop best;
   for (const auto& [line, visits] : all.lines) {
     if (visits.looks > all.looks / 2 && all.looks - visits.looks < kMinLooksOfAVisit * visits.count()) {
-      std::vector<Time> marks = with_missed_marks(visits.starts, evidence.windows, all.ns / all.looks);
+      std::vector<Time> marks = with_missed_marks(visits.starts, evidence.windows, all.look_ns());
       if (marks.size() > best.marks.size() && shares_the_work(marks, evidence)) {
         best = {.at = line, .marks = std::move(marks)};
       }
@@ -159,7 +219,7 @@ std::vector<Time> marks_of_accumulation(const std::vector<Time>& marks, const Vi
       distances.push_back(passes);
     }
   }
-  if (distances.size() < (optimiser.are_long() ? 1 : 2 * kMinPasses)) {
+  if (distances.empty()) {
     return {};
   }
   std::ptrdiff_t each = *std::ranges::max_element(distances);
@@ -167,6 +227,9 @@ std::vector<Time> marks_of_accumulation(const std::vector<Time>& marks, const Vi
   while (static_cast<double>(std::ranges::count_if(distances, fits)) <
          kMinEvenShare * static_cast<double>(distances.size())) {
     --each;
+  }
+  if (!optimiser.are_long() && std::pow(each, -std::ranges::count_if(distances, fits)) * static_cast<double>(distances.size() < kMinPasses ? each : 1) > kMaxChance) {
+    return {};
   }
   std::vector<Time> steps;
   auto next = optimiser.starts.begin();
@@ -187,6 +250,10 @@ std::vector<Time> marks_of_accumulation(const std::vector<Time>& marks, const Vi
 std::vector<SampledLoop> loops_in_stacks(const StepEvidence& evidence) {
   const Itinerary all = itinerary_of(evidence);
   SampledLoop loop = loop_of_long_visits(all, evidence);
+  if (SampledLoop other = loop_of_returns(all, evidence);
+      static_cast<double>(loop.marks.size()) < (1 - kSameLoop) * static_cast<double>(other.marks.size()) - 1) {
+    loop = std::move(other);
+  }
   if (SampledLoop inner = loop_of_brief_absences(all, evidence);
       static_cast<double>(loop.marks.size()) < kMaxShareOfInnerLoop * static_cast<double>(inner.marks.size())) {
     loop = std::move(inner);
@@ -195,17 +262,18 @@ std::vector<SampledLoop> loops_in_stacks(const StepEvidence& evidence) {
     return {};
   }
   std::vector<Time> steps = marks_of_accumulation(loop.marks, all.optimiser, evidence.windows);
-  const double look_ns = all.ns / all.looks;
-  even_out(loop.marks, look_ns);
+  even_out(loop.marks, all.look_ns());
   if (steps.size() > 1) {
-    even_out(steps, look_ns);
+    even_out(steps, all.look_ns());
     loop.kind = LoopKind::kMicroBatch;
     return {{LoopKind::kOptimiserStep, loop.at, std::move(steps)}, std::move(loop)};
   }
   // An optimiser's step that takes longer than a look is seen in every pass that has one.
   if (all.optimiser.count() >= (all.optimiser.are_long() ? kMinEvenShare * static_cast<double>(loop.marks.size()) : 2 * kMinPasses)) {
     loop.kind = LoopKind::kOptimiserStep;
-  } else if (evidence.table.role(loop.at).in_decoder) {
+  } else if (all.decoder.looks > all.looks / 2 &&
+             static_cast<double>(loop.marks.size()) > 2 * (all.decoder.count() + 1) &&
+             all.model.looks > 0 && all.model.count() < 2 * static_cast<double>(loop.marks.size())) {
     loop.kind = LoopKind::kToken;
   }
   return {std::move(loop)};
@@ -224,8 +292,11 @@ std::vector<SampledLoop> loops_in_readings(const GpuTimeline& gpu, const StepEvi
     return {};
   }
   const double reading_ns = gpu.total().known / static_cast<double>(gpu.readings().size());
-  return even_out(loop.marks, reading_ns) >= kMinEvenShare ? std::vector{std::move(loop)}
-                                                          : std::vector<SampledLoop>();
+  if (!are_even(passes_between(loop.marks, evidence.windows), reading_ns)) {
+    return {};
+  }
+  even_out(loop.marks, reading_ns);
+  return {std::move(loop)};
 }
 
 }  // namespace utilyze::analysis

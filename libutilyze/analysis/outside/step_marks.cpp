@@ -19,15 +19,24 @@ constexpr double kMinChance = 1e-4;
 
 double length_of(const Extent& pass) { return static_cast<double>(pass.ns()); }
 
+std::vector<double> lengths_of(const std::vector<Extent>& passes) {
+  std::vector<double> lengths;
+  std::ranges::transform(passes, std::back_inserter(lengths), length_of);
+  return lengths;
+}
+
+bool is_alike(double length, double usual, double error_ns) {
+  return std::abs(length - usual) <= error_ns + 0.05 * usual;
+}
+
 /// Empty unless the shorter distances are whole multiples of it.
 std::optional<double> common_period(const std::vector<Extent>& distances, double look_ns) {
-  std::vector<double> lengths;
-  std::ranges::transform(distances, std::back_inserter(lengths), length_of);
+  std::vector<double> lengths = lengths_of(distances);
   std::ranges::sort(lengths);
-  const double shortest = lengths[lengths.size() / 50];
-  std::vector<double> singles = lengths;
-  std::erase_if(singles, [&](double length) { return length > 1.45 * shortest; });
-  const double first_guess = median_of(std::move(singles));
+  double first_guess = lengths[lengths.size() / 50];
+  for (int round = 0; round < 3; ++round) {
+    first_guess = lengths[(std::ranges::upper_bound(lengths, 1.5 * first_guess) - lengths.begin()) / 2];
+  }
   Mean period;
   double count = 0;
   double fitting = 0;
@@ -59,6 +68,19 @@ std::vector<Extent> passes_between(std::span<const Time> marks, std::span<const 
   return passes;
 }
 
+bool are_even(const std::vector<Extent>& passes, double look_ns) {
+  constexpr double kMinEvenPct = 88;
+  constexpr double kMinLooksOfEvenPass = 2.8;
+  if (passes.size() < kMinShortDistances) {
+    return false;
+  }
+  const std::vector<double> lengths = lengths_of(passes);
+  const double median = median_of(lengths);
+  return median >= kMinLooksOfEvenPass * look_ns &&
+         share(std::ranges::count_if(lengths, [&](double length) { return is_alike(length, median, look_ns); }),
+               lengths.size()) >= kMinEvenPct;
+}
+
 std::vector<Time> with_missed_marks(std::span<const Time> seen, std::span<const Extent> windows,
                                     double look_ns) {
   const std::vector<Extent> distances = passes_between(seen, windows);
@@ -85,16 +107,15 @@ std::vector<Time> with_missed_marks(std::span<const Time> seen, std::span<const 
   return marks;
 }
 
-double even_out(std::vector<Time>& marks, double look_ns) {
+void even_out(std::vector<Time>& marks, double look_ns) {
   std::vector<double> lengths;
   for (std::size_t at = 1; at < marks.size(); ++at) {
     lengths.push_back(static_cast<double>(marks[at] - marks[at - 1]));
   }
   const double median = median_of(lengths);
-  const auto is_alike = [&](double length) { return std::abs(length - median) <= 1.5 * look_ns + 0.05 * median; };
   for (std::size_t first = 0; first < lengths.size();) {
     std::size_t end = first;
-    while (end < lengths.size() && is_alike(lengths[end]) &&
+    while (end < lengths.size() && is_alike(lengths[end], median, 2 * look_ns) &&
            static_cast<double>(marks[end] - marks[first]) < kLooksToTime * look_ns) {
       ++end;
     }
@@ -103,7 +124,6 @@ double even_out(std::vector<Time>& marks, double look_ns) {
     }
     first = std::max(end, first + 1);
   }
-  return share(std::ranges::count_if(lengths, is_alike), lengths.size()) / 100;
 }
 
 }  // namespace utilyze::analysis

@@ -33,6 +33,7 @@ struct StackRole {
   bool in_generated = false;   ///< So is TorchInductor's code, whose lines come in any order.
   bool loads_data = false;     ///< So is one of PyTorch's DataLoaders.
   bool awaits_backward = false;  ///< So is a call of autograd's engine.
+  bool near_update = false;  ///< So is code that runs once for each of an optimiser's steps.
   StackId compiler = 0;        ///< The outermost frame that compiles or autotunes.
 };
 

@@ -253,17 +253,10 @@ void DeviceAnalysis::add_host_sample(const HostSample& sample, LaunchSite site, 
   row_.has_waits = row_.has_waits || sample.waits;
 }
 
-void DeviceAnalysis::add_looks(const ThreadSample& sample, LaunchSite site) {
-  constexpr Time kMinApartNs = 200'000;
-  constexpr std::uint64_t kMaxLooks = 4096;
-  const Time length = sample.end - sample.start;
-  const std::uint64_t looks = std::min<std::uint64_t>({sample.looks, length / kMinApartNs + 1, kMaxLooks});
-  for (std::uint64_t look = 0; look < looks; ++look) {
-    const Time time = sample.start + length / looks * look;
-    stream_.add({.start = time, .end = time, .subject = site.stack, .stream = site.trace,
-                 .kind = DeviceStream::Kind::kLook,
-                 .compiles = registry_.stacks.role(site.stack).activity == Activity::kCompiling});
-  }
+void DeviceAnalysis::add_look(Time time, LaunchSite site) {
+  stream_.add({.start = time, .end = time, .subject = site.stack, .stream = site.trace,
+               .kind = DeviceStream::Kind::kLook,
+               .compiles = registry_.stacks.role(site.stack).activity == Activity::kCompiling});
 }
 
 void DeviceAnalysis::add_timed_launch(const TimedLaunch& launch) {

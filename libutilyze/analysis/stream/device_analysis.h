@@ -41,7 +41,7 @@ class DeviceAnalysis {
   void add_measurement(std::uint32_t subject, const Measurement& measurement);
   void add_host_sample(const HostSample& sample, LaunchSite site, bool is_selected);
   /// Of the thread that launches work.
-  void add_looks(const ThreadSample& sample, LaunchSite site);
+  void add_look(Time time, LaunchSite site);
   void add_timed_launch(const TimedLaunch& launch);
   void add_allocation(const Allocation& record, StackId stack) { memory_.add(record, stack); }
   /// With `interrupts`, the program's loops went on meanwhile. `selected` is its part that counts.

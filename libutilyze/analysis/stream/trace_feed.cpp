@@ -412,7 +412,7 @@ void TraceFeed::on_thread_sample(const ThreadSample& record) {
     if (facts_.is_outside && !thread.is_child) {
       local.analysis->outside().add_span(processes_[first_owner_.process], record.thread, *thread.sum, span);
     } else if (!facts_.is_outside && record.launches && span.blamed() != 0) {
-      local.analysis->add_looks(record, {span.blamed(), static_cast<std::uint16_t>(position_)});
+      local.analysis->add_look(record.start, {span.blamed(), static_cast<std::uint16_t>(position_)});
     }
   }
 }

@@ -8,6 +8,8 @@ namespace {
 
 /// A reader must hold back all that follows a sample's start until the sample comes.
 constexpr Time kMaxSampleNs = 1'000'000'000;
+/// A look takes longer than this, and finer times would only fill the trace.
+constexpr Time kResolutionNs = 16'384;
 constexpr std::size_t kMaxUnwritten = 1U << 16U;
 
 auto findings_of(const ThreadSample& look) {
@@ -32,14 +34,15 @@ void ThreadLog::close(ThreadSample sample, Time now) {
   }
 }
 
-void ThreadLog::add(const ThreadSample& look) {
+void ThreadLog::add(ThreadSample look) {
+  look.start -= look.start % kResolutionNs;
   const std::scoped_lock lock(mutex_);
   const auto [entry, is_new] = open_.try_emplace(look.thread, look);
   if (is_new) {
     return;
   }
   if (ThreadSample& open = entry->second;
-      findings_of(open) == findings_of(look) && look.start - open.start < kMaxSampleNs) {
+      !look.launches && findings_of(open) == findings_of(look) && look.start - open.start < kMaxSampleNs) {
     ++open.looks;
   } else {
     close(std::exchange(open, look), look.start);

@@ -10,18 +10,19 @@
 
 namespace utilyze::capture {
 
-/// Looks that find the same become one sample. Thread-safe, with a lock that is innermost.
+/// Looks that find the same become one sample, except those at the launching thread, whose
+/// instants matter. Thread-safe, with a lock that is innermost.
 class ThreadLog {
  public:
   void name(std::uint64_t thread, std::string name, bool knows_gil, bool is_child);
 
   /// `look` has its time as its start.
-  void add(const ThreadSample& look);
+  void add(ThreadSample look);
   /// Nothing is known of the thread from then until its next look.
   void end(std::uint64_t thread, Time now);
   void end_all(Time now);
 
-  /// Gives the number of samples that found no room since the last call. Write the frames after it.
+  /// Gives the number of samples that found no room since the last call.
   std::uint64_t write(Visitor& out);
 
  private:

@@ -69,7 +69,7 @@ bool ThreadWatch::may_have_moved(const Watched& thread, const Reader::Gil& gil,
     return true;
   }
   const bool still_sleeps = reading.call != 0 && reading.call == thread.reading.call &&
-                            reading.futex - gil_address_ >= Reader::Gil::kBytes;
+                            !awaits_gil(reading);
   return (gil.switches != gil_.switches && !still_sleeps) || now - thread.sampled_at > kMaxUnreadNs;
 }
 
@@ -80,7 +80,10 @@ bool ThreadWatch::read(const Reader& reader, std::uint64_t id, Watched& thread,
     return false;
   }
   const bool moves = may_have_moved(thread, gil, *reading, now);
-  thread.reading = *reading;
+  // One that has woken up, but has not got the GIL since, only lacks a core to go on waiting.
+  const bool still_waits = reading->state == ThreadState::kRunning && awaits_gil(thread.reading) &&
+                           gil.switches == gil_.switches && gil.last_holder != thread.python.state;
+  thread.reading = still_waits ? thread.reading : *reading;
   if (!moves) {
     return true;
   }
@@ -116,7 +119,7 @@ void ThreadWatch::note(std::uint64_t id, Watched& thread, const Watched* holder,
                     .state = thread.reading.state,
                     .holds_gil = &thread == holder && gil_.is_locked == 1,
                     .launches = id == hints.launcher};
-  if (gil_address_ != 0 && thread.reading.futex - gil_address_ < Reader::Gil::kBytes) {
+  if (awaits_gil(thread.reading)) {
     look.state = ThreadState::kWaitingForGil;
     look.holds_gil = false;
   }

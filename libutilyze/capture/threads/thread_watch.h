@@ -54,6 +54,9 @@ class ThreadWatch {
     std::string name{};
   };
 
+  [[nodiscard]] bool awaits_gil(const ThreadProbe::Reading& reading) const {
+    return gil_address_ != 0 && reading.futex - gil_address_ < Reader::Gil::kBytes;
+  }
   void list_threads(const Reader& reader, Time now, std::uint64_t launcher);
   [[nodiscard]] bool may_have_moved(const Watched& thread, const Reader::Gil& gil,
                                     const ThreadProbe::Reading& reading, Time now) const;
