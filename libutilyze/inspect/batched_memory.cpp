@@ -15,8 +15,13 @@ void BatchedMemory::fetch(std::size_t first) {
   from.reserve(blocks_.size() - first);
   for (Block& block : std::span(blocks_).subspan(first)) {
     to.push_back({block.bytes.data(), kBlockBytes});
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    from.push_back({reinterpret_cast<void*>(block.address), kBlockBytes});
+    // The kernel pins a page for each entry, which is most of the cost.
+    if (!from.empty() && reinterpret_cast<std::uintptr_t>(from.back().iov_base) + from.back().iov_len == block.address) {
+      from.back().iov_len += kBlockBytes;
+    } else {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr)
+      from.push_back({reinterpret_cast<void*>(block.address), kBlockBytes});
+    }
   }
   const ssize_t bytes = process_vm_readv(pid_, to.data(), to.size(), from.data(), from.size(), 0);
   blocks_.resize(first + static_cast<std::size_t>(std::max<ssize_t>(bytes, 0)) / kBlockBytes);

@@ -20,6 +20,14 @@ class BatchedMemory {
   /// Forgets all contents and failures, and reads anew the blocks that were used since the last call.
   void refresh();
 
+  /// For a caller that knows what the next refresh() is to read.
+  void forget_use() { used_.clear(); }
+  void want(std::uintptr_t address) {
+    if (const std::uintptr_t block = address - address % kBlockBytes; used_.empty() || used_.back() != block) {
+      used_.push_back(block);
+    }
+  }
+
   /// Zero if it cannot be read.
   template <class T>
   T load(std::uintptr_t address) {

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <ranges>
+#include <utility>
 
 #include "base/hash.h"
 #include "inspect/python_lines.h"
@@ -16,7 +18,8 @@ namespace {
 constexpr int kMaxPythonDepth = 512;
 /// A tight loop can look alike at two readings by chance, and even if both were torn.
 constexpr int kReadingsWhileMoving = 3;
-constexpr int kMaxFailedReadings = 4;
+constexpr int kMaxAttempts = 4;
+constexpr int kReadingsOfNewRoot = 16;
 constexpr std::size_t kMaxKnownPositions = 1U << 14U;
 constexpr std::int64_t kMaxLineTableBytes = 1 << 22;
 
@@ -90,35 +93,30 @@ std::uint64_t PythonReader::identity(Memory& memory, std::uintptr_t code) const 
   return mixed(hash + size, word(table + Layout::kBytesData + size - 8));
 }
 
-template <class Memory, class Action>
-void PythonReader::walk_frames(Memory& memory, std::uintptr_t frame, const Action& action) const {
-  for (int depth = 0; frame != 0 && depth < kMaxPythonDepth && !memory.failed(); ++depth) {
-    if (!layout_.owner ||
-        memory.template load<std::uint8_t>(frame + *layout_.owner) < Layout::kFirstHiddenOwner) {
-      Position position{memory.template load<std::uintptr_t>(frame + layout_.code) &
-                        ~PythonObjects::kReferenceFlags};
-      if (layout_.instructions) {
-        position.offset = static_cast<std::int64_t>(
-            memory.template load<std::uintptr_t>(frame + layout_.position) - position.code -
-            *layout_.instructions);
-      } else {
-        position.offset =
-            std::int64_t{memory.template load<std::int32_t>(frame + layout_.position)} *
-            (layout_.minor == 9 ? 1 : 2);
-      }
-      position.frame = frame;
-      action(position);
-    }
-    frame = memory.template load<std::uintptr_t>(frame + layout_.previous);
-  }
+template <class Memory>
+PythonReader::Position PythonReader::position_of(Memory& memory, std::uintptr_t frame) const {
+  const std::uintptr_t code =
+      memory.template load<std::uintptr_t>(frame + layout_.code) & ~PythonObjects::kReferenceFlags;
+  const std::int64_t offset =
+      layout_.instructions
+          ? static_cast<std::int64_t>(memory.template load<std::uintptr_t>(frame + layout_.position) -
+                                      code - *layout_.instructions)
+          : std::int64_t{memory.template load<std::int32_t>(frame + layout_.position)} *
+                (layout_.minor == 9 ? 1 : 2);
+  return {.code = code, .offset = offset, .frame = frame};
 }
 
 template <class Memory, class Action>
 void PythonReader::walk(Memory& memory, std::uintptr_t frame, const Action& action) const {
-  walk_frames(memory, frame, [&](Position& position) {
-    position.key = mixed(identity(memory, position.code), position.offset);
-    action(position);
-  });
+  for (int depth = 0; frame != 0 && depth < kMaxPythonDepth && !memory.failed(); ++depth) {
+    if (!layout_.owner ||
+        memory.template load<std::uint8_t>(frame + *layout_.owner) < Layout::kFirstHiddenOwner) {
+      Position position = position_of(memory, frame);
+      position.key = mixed(identity(memory, position.code), position.offset);
+      action(position);
+    }
+    frame = memory.template load<std::uintptr_t>(frame + layout_.previous);
+  }
 }
 
 template <class Memory>
@@ -162,28 +160,25 @@ bool PythonReader::has_left(BatchedMemory& memory, const Position& position) con
 }
 
 // From the outside in, a frame is kept if all around it are still at the same call.
-bool PythonReader::keep_unchanged(BatchedMemory& memory, std::uintptr_t state,
-                                  std::vector<Position>& positions) const {
-  memory.refresh();
-  std::vector<Position> again;
-  again.reserve(positions.size());
-  walk_frames(memory, top_frame(memory, state), [&](const Position& position) {
-    again.emplace_back(position).first_local = first_local(memory, position);
-  });
-  auto kept = positions.rbegin();
-  for (auto other = again.rbegin(); kept != positions.rend() && other != again.rend() &&
-                                    kept->frame == other->frame && kept->code == other->code;
-       ++other) {
-    kept->first_local = kept->first_local == other->first_local ? kept->first_local : 0;
-    if (kept++->offset != other->offset) {
-      break;
+void PythonReader::keep_unchanged(Pages& pages, std::vector<Position>& positions) const {
+  BatchedMemory& memory = pages.frames;
+  for (const Position& position : positions | std::views::reverse) {
+    for (const std::size_t member : {layout_.code, layout_.position, layout_.first_local}) {
+      memory.want(position.frame + member);
     }
   }
-  if (memory.failed() || kept == positions.rbegin()) {
-    return false;
+  memory.refresh();
+  auto kept = positions.rbegin();
+  for (bool has_moved = false; !has_moved && kept != positions.rend(); ++kept) {
+    const Position now = position_of(memory, kept->frame);
+    has_moved = now.offset != kept->offset;
+    if (memory.failed() || now.code != kept->code || (has_moved && has_left(pages.whole, now))) {
+      break;
+    }
+    kept->first_local = first_local(memory, now) == kept->first_local ? kept->first_local : 0;
   }
+  memory.forget_use();
   positions.erase(positions.begin(), kept.base());
-  return true;
 }
 
 std::optional<std::vector<PythonReader::Position>> PythonReader::live_positions(
@@ -211,23 +206,29 @@ std::optional<std::vector<PythonReader::Position>> PythonReader::live_positions(
              : std::nullopt;
 }
 
-// A reading that meets a link in flux never gets to the outer frames, and says nothing of them.
+// A reading that meets a link in flux may end early, at a frame that is not the outermost.
 std::optional<std::vector<PythonReader::Position>> PythonReader::sample(const Thread& thread,
                                                                         Pages& pages,
                                                                         bool is_moving) const {
-  std::optional<std::vector<Position>> positions;
-  int wanted = 0;
-  for (int failures = 0; failures <= kMaxFailedReadings;) {
+  for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
+    std::optional<std::vector<Position>> positions = live_positions(thread, pages);
     if (!positions) {
-      positions = live_positions(thread, pages);
-      wanted = is_moving ? kReadingsWhileMoving : 1;
-      failures += positions ? 0 : 1;
-    } else if (positions->empty() || wanted == 0) {
+      continue;
+    }
+    const std::uintptr_t root = positions->empty() ? 0 : positions->back().code;
+    if (root != pages.root) {
+      pages.times_seen = std::exchange(pages.other_root, root) == root ? pages.times_seen + 1 : 1;
+      if (pages.times_seen < (is_moving && pages.root != 0 ? kReadingsOfNewRoot : 2)) {
+        continue;
+      }
+    }
+    pages.root = root;
+    pages.times_seen = 0;
+    for (int reading = 0; reading < (is_moving ? kReadingsWhileMoving : 1) && root != 0; ++reading) {
+      keep_unchanged(pages, *positions);
+    }
+    if (root == 0 || !positions->empty()) {
       return positions;
-    } else if (keep_unchanged(pages.frames, thread.state, *positions)) {
-      --wanted;
-    } else if (++failures % 2 == 0) {
-      positions.reset();  // It may be the first reading that went astray.
     }
   }
   return std::nullopt;
@@ -249,6 +250,8 @@ std::optional<PythonFrame> PythonReader::describe(const Position& position) cons
   PythonFrame frame{.file = strings.text(member(layout_.file)),
                     .line = static_cast<std::uint32_t>(std::max<std::int64_t>(line, 0)),
                     .function = strings.text(member(layout_.name))};
+  // In 3.12, the interpreter's own frames lie on the C stack, where their owner is soon overwritten.
+  frame.line = frame.file == "<shim>" ? 0 : frame.line;
   // Another thread's code may have been freed meanwhile, which overwrites its count of references.
   SafeMemory again(pid_);
   const bool is_unchanged =

@@ -56,6 +56,10 @@ class PythonReader {
     BatchedMemory whole;
     BatchedMemory frames;
     std::unordered_set<std::uint64_t> live;  ///< The keys that have passed the checks.
+    // The code of the outermost frame, and another that has been seen there so often in a row.
+    std::uintptr_t root = 0;
+    std::uintptr_t other_root = 0;
+    int times_seen = 0;
   };
 
   /// For any process that the caller may attach a debugger to.
@@ -111,17 +115,16 @@ class PythonReader {
 
   template <class Memory>
   std::uintptr_t top_frame(Memory& memory, std::uintptr_t state) const;
-  /// Its positions have neither a key nor a first local.
-  template <class Memory, class Action>
-  void walk_frames(Memory& memory, std::uintptr_t frame, const Action& action) const;
+  /// Without a key and a first local.
+  template <class Memory>
+  Position position_of(Memory& memory, std::uintptr_t frame) const;
   template <class Memory, class Action>
   void walk(Memory& memory, std::uintptr_t frame, const Action& action) const;
   template <class Memory>
   std::uintptr_t first_local(Memory& memory, const Position& position) const;
   std::optional<std::vector<Position>> live_positions(const Thread& thread, Pages& pages) const;
   [[nodiscard]] bool has_left(BatchedMemory& memory, const Position& position) const;
-  /// False if this reading failed.
-  bool keep_unchanged(BatchedMemory& memory, std::uintptr_t state, std::vector<Position>& positions) const;
+  void keep_unchanged(Pages& pages, std::vector<Position>& positions) const;
   template <class Memory>
   std::uint64_t identity(Memory& memory, std::uintptr_t code) const;
   [[nodiscard]] std::uintptr_t main_interpreter(SafeMemory& memory) const;
