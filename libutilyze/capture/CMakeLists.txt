@@ -58,12 +58,12 @@ add_library(utilyze_capture STATIC
   stacks/launching_threads.cpp
   stacks/library_watch.cpp
   stacks/native_stacks.cpp
-  stacks/python_stacks.cpp
   stacks/stack_collector.cpp
   stacks/stack_finder.cpp
   stacks/work_stacks.cpp
   stalls/source_lines.cpp
   stalls/stall_collector.cpp
+  threads/python_stacks.cpp
   threads/thread_collector.cpp
   threads/thread_log.cpp
   threads/thread_probe.cpp

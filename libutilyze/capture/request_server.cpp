@@ -5,7 +5,7 @@
 #include "base/error_codes.h"
 #include "base/numbers.h"
 #include "base/random_name.h"
-#include "capture/stacks/python_stacks.h"
+#include "capture/threads/python_stacks.h"
 #include "settings/requests.h"
 #include "trace/losses.h"
 

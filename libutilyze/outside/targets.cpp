@@ -52,14 +52,18 @@ bool are_peers(const ProcessInfo& one, const ProcessInfo& other) {
          (!one.run_id.empty() || live::parent_of(one.pid) == live::parent_of(other.pid));
 }
 
+bool is_in_reach(std::uint32_t pid) {
+  const std::optional<std::uint32_t> uid = live::uid_of(pid);
+  return uid && (uid == geteuid() || geteuid() == 0);
+}
+
 bool is_wanted(const Wanted& wanted, const ProcessInfo& info) {
-  const bool is_own = live::uid_of(info.pid) == geteuid();
-  if (wanted.job.empty()) {
-    return wanted.pids.empty() ? is_own : live::descends_from(info.pid, wanted.pids);
+  if (wanted.job.empty() && wanted.pids.empty()) {
+    return live::uid_of(info.pid) == geteuid();
   }
-  return (is_own || geteuid() == 0) &&
-         (wanted.pids.empty() || live::descends_from(info.pid, wanted.pids)) &&
-         is_in_job(wanted.job, info.job, wanted.is_current_job ? "" : info.array_element);
+  return is_in_reach(info.pid) && (wanted.pids.empty() || live::descends_from(info.pid, wanted.pids)) &&
+         (wanted.job.empty() ||
+          is_in_job(wanted.job, info.job, wanted.is_current_job ? "" : info.array_element));
 }
 
 }  // namespace
@@ -90,7 +94,7 @@ std::vector<Target> find_targets(const Wanted& wanted, const std::vector<nvml::G
   });
   for (const std::uint32_t pid : wanted.job.empty() ? wanted.pids : std::vector<std::uint32_t>()) {
     const auto is_its = [pid](const Target& one) { return live::descends_from(one.info.pid, {pid}); };
-    if (live::uid_of(pid) && std::ranges::none_of(found, is_its)) {
+    if (is_in_reach(pid) && !live::has_exited(pid) && std::ranges::none_of(found, is_its)) {
       found.push_back({describe(pid)});
     }
   }

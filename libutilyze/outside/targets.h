@@ -26,7 +26,7 @@ ProcessInfo describe(std::uint32_t pid);
 
 /// The processes on a GPU that have one of the pids or descend from one, with the other ranks of
 /// their launches, or that are in the job. With neither, all of this user's. A pid that has no such
-/// process stands for itself. Ranks come in order.
+/// process stands for itself. Only root gets other users' processes. Ranks come in order.
 std::vector<Target> find_targets(const Wanted& wanted, const std::vector<nvml::Gpu>& gpus);
 
 }  // namespace utilyze::outside

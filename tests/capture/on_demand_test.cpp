@@ -36,6 +36,14 @@ class OnDemand : public InjectionTest {
     }
   }
 
+  static Variables as_a_rank() {
+    return {{"RANK", "0"}, {"WORLD_SIZE", "2"}, {"UTILYZE_OUTPUT", "trace.bin"}};
+  }
+
+  static auto says(const std::string& words) {
+    return Contains(testing::Field(&Notice::message, testing::HasSubstr(words)));
+  }
+
   static Variables bursts(Variables more = {}) {
     more.insert({{"UTILYZE_OVERHEAD", "100%"}, {"UTILYZE_COUNTERS", "off"}});
     return more;
@@ -94,23 +102,81 @@ TEST_F(OnDemand, CuptiIsDetachedAtTheApplicationsWaitAndComesBack) {
   EXPECT_THAT(trace.notices(), Not(Contains("activity/withheld")));
 }
 
-TEST_F(OnDemand, AGraphABusyGpuOrAnotherRankRulesOutDetaching) {
-  for (const std::string reason : {"graphs", "GPU sets the pace", "several GPUs"}) {
-    Variables variables{{"UTILYZE_OVERHEAD", "0.01%"}};
-    if (reason == "several GPUs") {
-      variables.insert({{"RANK", "0"}, {"WORLD_SIZE", "2"}, {"UTILYZE_OUTPUT", "trace.bin"}});
-    }
+TEST_F(OnDemand, WithinALargeBudgetAGraphABusyGpuOrAnotherRankRulesOutDetaching) {
+  for (const std::string reason : {"graphs", "budget allows", "several GPUs"}) {
     record(
-        bursts(variables),
+        bursts(reason == "several GPUs" ? as_a_rank() : Variables()),
         [&](CUcontext context) {
           step_until(context, "cuptiUnsubscribe", 1, reason == "graphs");
           fake::synchronize_through_runtime(context);
           EXPECT_EQ(calls_of("cuptiFinalize"), 0);
         },
-        [&](fake::Machine& machine) { machine.busy_pct = reason.starts_with("GPU") ? 100 : 50; });
-    EXPECT_THAT(Recorded("trace.bin").all<Notice>(),
-                Contains(testing::Field(&Notice::message, testing::HasSubstr(reason))));
+        [&](fake::Machine& machine) { machine.busy_pct = reason.starts_with("budget") ? 100 : 50; });
+    EXPECT_THAT(Recorded("trace.bin").all<Notice>(), says(reason));
   }
+}
+
+TEST_F(OnDemand, ALookThatFindsAGraphIsUndoneAndNothingIsTraced) {
+  record(bursts({{"UTILYZE_OVERHEAD", "1%"}}), [](CUcontext context) {
+    step_until(context, "cuptiFinalize", 1, true);
+    step_until(context, "nvmlDeviceGetClockInfo", 1, true);
+    EXPECT_EQ(calls_of("cuptiActivityEnable"), 0);
+    EXPECT_EQ(calls_of("cuptiUnsubscribe"), 1);
+  });
+  const Recorded trace("trace.bin");
+  EXPECT_TRUE(trace.all<Burst>().at(0).outside);
+  EXPECT_THAT(trace.all<Notice>(), says("graphs"));
+  EXPECT_THAT(trace.notices(), Not(Contains("recording/stays_attached")));
+}
+
+TEST_F(OnDemand, ALookIsNotUndoneWhileAGraphIsCaptured) {
+  record(bursts({{"UTILYZE_OVERHEAD", "1%"}}), [](CUcontext context) {
+    while (!fake::is_watching_runtime()) {
+      fake::launch_graph(context, {{.duration = 2us}});
+      std::this_thread::sleep_for(200us);
+    }
+    std::this_thread::sleep_for(50ms);
+    fake::begin_capture();
+    fake::leave_runtime_wait();
+    fake::end_capture();
+    EXPECT_EQ(calls_of("cuptiFinalize"), 0);
+    step_until(context, "cuptiFinalize", 1, true);
+  });
+}
+
+TEST_F(OnDemand, WhereItIsKnownThatCuptiWouldStayASmallBudgetNeverAttachesIt) {
+  for (const std::string reason : {"several GPUs", "switch its tracing off", "free memory", "UTILYZE_DETACH"}) {
+    Variables variables = reason == "several GPUs" ? as_a_rank() : Variables();
+    variables.insert({{"UTILYZE_OVERHEAD", "19%"}, {"UTILYZE_DETACH", reason == "UTILYZE_DETACH" ? "off" : "60MB"}});
+    record(
+        bursts(variables),
+        [](CUcontext context) {
+          step_until(context, "nvmlDeviceGetClockInfo", 1);
+          const std::scoped_lock lock(fake::machine().mutex);
+          for (const auto& [function, count] : fake::machine().calls) {
+            EXPECT_FALSE(function.starts_with("cupti") && function != "cuptiGetVersion") << function;
+          }
+        },
+        [&](fake::Machine& machine) {
+          machine.version = reason.starts_with("switch") ? 28 : machine.version;
+          machine.free_bytes = reason == "free memory" ? 400'000'000 : machine.free_bytes;
+        });
+    EXPECT_THAT(Recorded("trace.bin").all<Notice>(), says(reason));
+    EXPECT_THAT(Recorded("trace.bin").notices(), Contains("recording/outside"));
+  }
+}
+
+TEST_F(OnDemand, DetachingNeverLeaksTheLastFreeMemory) {
+  record(bursts({{"UTILYZE_OVERHEAD", "1%"}}), [](CUcontext context) {
+    step_until(context, "cuptiActivityRegisterCallbacks", 1);
+    {
+      const std::scoped_lock lock(fake::machine().mutex);
+      fake::machine().free_bytes = 400'000'000;
+    }
+    step_until(context, "cuptiUnsubscribe", 1);
+    EXPECT_EQ(calls_of("cuptiFinalize"), 0);
+  });
+  EXPECT_THAT(Recorded("trace.bin").all<Notice>(), says("free memory"));
 }
 
 TEST_F(OnDemand, WorkOnAnotherStreamThatDoesNotEndRulesOutDetaching) {

@@ -65,7 +65,7 @@ class PythonStacks(InterpreterTest):
                 within = [
                     functions[row["parent"]].split(".")[-1]
                     for row in self.frames.values()
-                    if row["function"] == "(garbage collection)"
+                    if row["function"] == "(garbage collection)" and "parent" in row
                 ]
                 self.assertIn("__del__", within)
                 self.assertNotIn("load", within)

@@ -105,9 +105,10 @@ class Record(OnDemandTest):
         )
         self.assertRegex(out, r"rank 0.*rank 1.*rank 3.*\n.*\n.*train.py:\d+ in all_reduce")
 
-    def test_a_process_without_the_library_is_told_what_it_needs(self):
-        _, err = self.record("--pid", str(self.job(2).pid), status=1)
-        self.assertIn("UTILYZE_START=request", err)
+    def test_a_process_without_the_library_is_told_what_kernels_need(self):
+        out, _ = self.record("--pid", str(self.job(2).pid))
+        self.assertIn("UTILYZE_START=request", out)
+        self.assertIn("that pid", self.record("--pid", "999999999", status=1)[1])
 
     @needs_root
     def test_another_user_cannot_ask(self):

@@ -169,6 +169,7 @@ class Processes(NodeTest):
         process = {
             **{"pid": job.pid, "program": "fake_job", "command": f"{node.JOB} 0 0 --size a b"},
             **{"memory_bytes": 500 * MIB, "busy_pct": 88, "trace": None, "unknown": {}},
+            "idle_reason": None,
         }
         self.assertEqual(gpu["processes"], [process | owner])
         self.assertEqual({key: gpu[key] for key in [*owner, "shared"]}, owner | {"shared": False})

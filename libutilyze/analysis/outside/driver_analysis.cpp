@@ -100,8 +100,9 @@ DriverResult analyse_driver(const GpuTimeline& gpu, std::span<const ThreadSpan> 
   const IdleSplit split(gpu, spans, stacks, table, is_coarse);
   const bool works = gpu.total().known - gpu.total().idle > gpu.total().known / 1000;
   const StepEvidence evidence{spans, windows, stacks, table, [&](Time start, Time end) {
-    return works ? gpu.between(start, end).known - split.until(end).all + split.until(start).all
-                 : static_cast<double>(end - start);
+    const GpuTimeline::Sums sums = gpu.between(start, end);
+    const double idle = is_coarse ? split.until(end).all - split.until(start).all : sums.idle;
+    return works ? sums.known - idle : static_cast<double>(end - start);
   }};
   const bool has_stacks = std::ranges::any_of(spans, &ThreadSpan::stack);
   std::vector<LoopSummary> summaries;

@@ -99,7 +99,6 @@ std::vector<Extent> OutsideLog::windows_until(Time until) const {
 
 // It is the thread that is seen most in a framework's code, or in native code while the GPU works.
 std::vector<ThreadSpan> OutsideLog::driver_of(Owner& owner, const GpuTimeline& gpu, Time until) {
-  const Stacks& stacks = registry_.profile.work.contexts.stacks;
   std::vector<ThreadSpan> best;
   Thread* driver = nullptr;
   double best_score = -1;
@@ -107,11 +106,11 @@ std::vector<ThreadSpan> OutsideLog::driver_of(Owner& owner, const GpuTimeline& g
     std::vector<ThreadSpan> spans = centred(thread.spans, done_until_, until);
     double score = 0;
     for (const ThreadSpan& span : spans) {
-      const StackRole& role = registry_.stacks.role(span.stack);
-      const SourceLine& frame = stacks.frame(span.stack);
+      const StackRole& role = table_.role(span.stack);
+      const SourceLine& frame = stacks_.frame(span.stack);
       const bool is_native = span.stack != 0 && !span.holds_gil && span.state == ThreadState::kRunning;
       const GpuTimeline::Sums sums = is_native ? gpu.between(span.start, span.end) : GpuTimeline::Sums{};
-      const bool launches = is_launching(span.stack, registry_.stacks) || role.loads_data ||
+      const bool launches = is_launching(span.stack, table_) || role.loads_data ||
                             (is_framework(frame) && frame.file.find("/utils/data/") == std::string::npos);
       score += (launches ? span.ns() : 0) + (sums.known - sums.idle) / 2 +
                (id == owner.process->pid ? kLeadOfFirstThread * span.ns() : 0);
@@ -137,7 +136,7 @@ DeviceRow OutsideLog::times_of(const GpuTimeline& gpu, std::span<const Extent> w
   part.work_times.recorded = {windows.front().start, windows.back().end};
   part.reading_ns = std::max<std::uint64_t>(part.span_ns / std::max<std::size_t>(gpu.readings().size(), 1), 1);
   const Counters counters = gpu.counters();
-  part.counter_sums = CounterSums(counters, registry_.metrics.keys(), all.known);
+  part.counter_sums = CounterSums(counters, MetricTable().keys(), all.known);
   if (const std::optional<Value> sm = counters[metric::kSmActive]) {
     part.time.sms_at_work_ns = std::min(whole(sm->pct / 100 * all.known), part.busy_ns);
     part.time.source.add(Source::kSampled, all.known);
@@ -177,14 +176,14 @@ void OutsideLog::work_through(Time until) {
       spans.push_back({window.start, window.end});
     }
     DriverResult result =
-        analyse_driver(gpu, spans, windows, registry_.profile.work.contexts.stacks, registry_.stacks,
+        analyse_driver(gpu, spans, windows, stacks_, table_,
                        part.has_coarse_readings(), 1.0 / static_cast<double>(owners_.size()));
     DeviceRow its;
     its.gaps = std::move(result.gaps);
     its.has_steady_state = !result.loops.empty();
     part.add(its);
     for (const auto& [stack, ns] : result.idle) {
-      add_to(idle_[stack], ns);
+      add_to(idle[stack], ns);
     }
     for (LoopRow& loop : result.loops) {
       const auto same = std::ranges::find(owner.loops, loop.kind, &LoopRow::kind);
@@ -232,8 +231,6 @@ void OutsideLog::finish() {
       loops.push_back(std::move(loop));
     }
   }
-  registry_.profile.has_stacks = registry_.profile.has_stacks || !idle_.empty();
-  registry_.work.add(idle_, {}, {});
 }
 
 }  // namespace utilyze::analysis

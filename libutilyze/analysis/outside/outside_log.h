@@ -6,14 +6,16 @@
 
 #include "analysis/outside/gpu_timeline.h"
 #include "analysis/outside/thread_span.h"
-#include "analysis/stream/registry.h"
+#include "analysis/stacks/stack_table.h"
+#include "analysis/stacks/thread_sums.h"
 
 namespace utilyze::analysis {
 
 /// Records come in any order. A long recording is worked through in parts, which bounds the memory.
 class OutsideLog {
  public:
-  OutsideLog(Registry& registry, DeviceRow& row) : registry_(registry), row_(row) {}
+  OutsideLog(const Stacks& stacks, const StackTable& table, DeviceRow& row)
+ : stacks_(stacks), table_(table), row_(row) {}
 
   /// `process` and `sum` must last until finish().
   void add_span(ProcessRow& process, std::uint64_t thread, ThreadSums::Sum& sum, const ThreadSpan& span);
@@ -27,11 +29,12 @@ class OutsideLog {
 
   /// Nothing that starts before `horizon` is still to come.
   void advance(Time horizon);
-  /// Fills in the row and the processes, and adds the idle time to the profile.
+  /// Fills in the row and the processes, and the three members below.
   void finish();
 
   std::vector<LoopRow> loops;
   Course course;
+  StackSums idle;
 
  private:
   struct Thread {
@@ -51,7 +54,8 @@ class OutsideLog {
   DeviceRow times_of(const GpuTimeline& gpu, std::span<const Extent> windows);
   void work_through(Time until);
 
-  Registry& registry_;
+  const Stacks& stacks_;
+  const StackTable& table_;
   DeviceRow& row_;
   std::vector<Owner> owners_;
   std::vector<GpuReading> samples_;
@@ -59,7 +63,6 @@ class OutsideLog {
   std::vector<ClockReading> clocks_;
   std::size_t new_records_ = 0;
   Time done_until_ = 0;
-  StackSums idle_;
 };
 
 }  // namespace utilyze::analysis

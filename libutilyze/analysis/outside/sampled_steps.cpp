@@ -130,22 +130,32 @@ bool shares_the_work(const std::vector<Time>& marks, const StepEvidence& evidenc
   if (passes.size() < kMinPasses) {
     return false;
   }
-  std::vector<double> works;
-  std::array<Mean, 2> in_turn;
-  for (const Extent& pass : passes) {
-    works.push_back(evidence.work(pass.start, pass.end));
-    in_turn.at(works.size() % 2).add(works.back(), 1);
-  }
+  const auto works_of = [&](Time shift) {
+    std::vector<double> works;
+    std::ranges::transform(passes, std::back_inserter(works), [&](const Extent& pass) {
+      return evidence.work(pass.start + shift, pass.end + shift);
+    });
+    return works;
+  };
+  const std::vector<double> works = works_of(0);
   const double all = std::reduce(works.begin(), works.end());
   const double mean = all / static_cast<double>(works.size());
-  const double most = 3 * quantile(works, 0.75);
-  const double usual = total_of(works, [most](double work) { return work <= most ? work : 0; });
-  const double in_windows =
-      total_of(evidence.windows, [&](const Extent& window) { return evidence.work(window.start, window.end); });
+  std::array<Mean, 2> in_turn;
+  for (std::size_t index = 0; const double work : works) {
+    in_turn.at(index++ % 2).add(work, 1);
+  }
   const bool alternates = passes.size() >= 2 * kMinPasses &&
       std::abs(in_turn[0].value().value_or(0) - in_turn[1].value().value_or(0)) > 2 * kMaxAlternation * mean;
-  return all > in_windows / 3 && usual >= kMinWorkInUsualPasses * all && !alternates &&
-         quantile(works, 0.25) >= kMinWorkOfQuartile * mean;
+  const auto is_fair = [&](const std::vector<double>& its) {
+    const double most = 3 * quantile(its, 0.75);
+    return total_of(its, [most](double work) { return work <= most ? work : 0; }) >= kMinWorkInUsualPasses * all &&
+           quantile(its, 0.25) >= kMinWorkOfQuartile * mean;
+  };
+  const double in_windows =
+      total_of(evidence.windows, [&](const Extent& window) { return evidence.work(window.start, window.end); });
+  // A kernel that runs just at the marks falls now into one pass and now into the next.
+  return all > in_windows / 3 && !alternates &&
+         (is_fair(works) || is_fair(works_of(whole(quantile(lengths_of(passes), 0.5) / 2))));
 }
 
 // Looks at a loop that is faster than they are find visits of random lengths, a few looks apart.
@@ -172,10 +182,20 @@ SampledLoop loop_of_returns(const Itinerary& all, const StepEvidence& evidence) 
   return best;
 }
 
+/// A line that only some passes of its function's loop are seen at, at no regular distance.
+bool is_seen_by_chance(StackId line, const Itinerary& all, const StepEvidence& evidence) {
+  constexpr double kMinOfShortPasses = 0.7;
+  const Visits& visits = all.lines.at(line);
+  const auto returns = all.returns.find(evidence.stacks.node(line).parent);
+  const std::vector<double> lengths = lengths_of(passes_between(visits.starts, evidence.windows));
+  return returns != all.returns.end() && returns->second.count() > 2 * visits.count() &&
+         quantile(lengths, 0.1) < kMinOfShortPasses * quantile(lengths, 0.75);
+}
+
 SampledLoop loop_of_long_visits(const Itinerary& all, const StepEvidence& evidence) {
   std::vector<StackId> lines;
   for (const auto& [line, visits] : all.lines) {
-    if (marks_a_loop(line, visits, all, evidence)) {
+    if (marks_a_loop(line, visits, all, evidence) && !is_seen_by_chance(line, all, evidence)) {
       lines.push_back(line);
     }
   }

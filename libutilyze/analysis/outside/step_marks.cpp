@@ -19,12 +19,6 @@ constexpr double kMinChance = 1e-4;
 
 double length_of(const Extent& pass) { return static_cast<double>(pass.ns()); }
 
-std::vector<double> lengths_of(const std::vector<Extent>& passes) {
-  std::vector<double> lengths;
-  std::ranges::transform(passes, std::back_inserter(lengths), length_of);
-  return lengths;
-}
-
 bool is_alike(double length, double usual, double error_ns) {
   return std::abs(length - usual) <= error_ns + 0.05 * usual;
 }
@@ -56,6 +50,12 @@ std::optional<double> common_period(const std::vector<Extent>& distances, double
 }
 
 }  // namespace
+
+std::vector<double> lengths_of(const std::vector<Extent>& passes) {
+  std::vector<double> lengths;
+  std::ranges::transform(passes, std::back_inserter(lengths), length_of);
+  return lengths;
+}
 
 std::vector<Extent> passes_between(std::span<const Time> marks, std::span<const Extent> windows) {
   std::vector<Extent> passes;

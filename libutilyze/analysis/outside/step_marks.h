@@ -12,6 +12,8 @@ namespace utilyze::analysis {
 /// From each mark to the next one, if that is in the same window.
 std::vector<Extent> passes_between(std::span<const Time> marks, std::span<const Extent> windows);
 
+std::vector<double> lengths_of(const std::vector<Extent>& passes);
+
 /// Whether nearly all passes are as long as the median, as far as looks can tell.
 bool are_even(const std::vector<Extent>& passes, double look_ns);
 

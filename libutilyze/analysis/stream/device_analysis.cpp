@@ -626,17 +626,23 @@ void DeviceAnalysis::add_to_profile() {
   }
 }
 
+void DeviceAnalysis::add_from_outside() {
+  outside_.finish();
+  loops_ = std::move(outside_.loops);
+  course_.add(outside_.course);
+  add_course();
+  registry_.profile.has_stacks = registry_.profile.has_stacks || !outside_.idle.empty();
+  registry_.work.add(outside_.idle, {}, {});
+  add_to_profile();
+}
+
 void DeviceAnalysis::finish() {
   if (std::exchange(finished_, true) || !selection_.has_device(id())) {
     return;
   }
   close();
   if (subjects_.empty() && !outside_.is_empty()) {
-    outside_.finish();
-    loops_ = std::move(outside_.loops);
-    course_.add(outside_.course);
-    add_course();
-    add_to_profile();
+    add_from_outside();
     return;
   }
   add_times();

@@ -73,6 +73,7 @@ class DeviceAnalysis {
   SiteFlops flops_of(const Context& context, const WorkRole& role);
   std::uint8_t replay_of(std::uint64_t correlation);
   [[nodiscard]] bool includes_startup(const std::vector<LoopSummary>& loops) const;
+  void add_from_outside();
   void add_times();
   void add_course();
   void add_lines(Time startup_end);
@@ -115,7 +116,7 @@ class DeviceAnalysis {
   StartupWork startup_{subjects_, in_contexts_};
   Durations launch_calls_;
   DeviceMemory memory_;
-  OutsideLog outside_{registry_, row_};
+  OutsideLog outside_{stacks_, registry_.stacks, row_};
   StackSums held_at_peak_;
   StallLog stalls_{selection_.is_partial()};
   bool in_bursts_ = false;

@@ -3,7 +3,7 @@
 #include <ranges>
 
 #include "capture/nccl/groups.h"
-#include "capture/stacks/python_stacks.h"
+#include "capture/threads/python_stacks.h"
 #include "trace/communication.h"
 
 namespace utilyze::capture {

@@ -11,7 +11,7 @@
 
 #include "capture/pytorch/operator_sites.h"
 #include "capture/stacks/native_stacks.h"
-#include "capture/stacks/python_stacks.h"
+#include "capture/threads/python_stacks.h"
 
 namespace utilyze::capture {
 

@@ -4,7 +4,7 @@
 #include "capture/core/frame_table.h"
 #include "capture/pytorch/autograd.h"
 #include "capture/stacks/launching_threads.h"
-#include "capture/stacks/python_stacks.h"
+#include "capture/threads/python_stacks.h"
 
 namespace utilyze::capture {
 

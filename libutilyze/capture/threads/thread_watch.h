@@ -6,7 +6,7 @@
 #include <map>
 #include <string>
 
-#include "capture/stacks/python_stacks.h"
+#include "capture/threads/python_stacks.h"
 #include "capture/threads/thread_log.h"
 #include "capture/threads/thread_probe.h"
 

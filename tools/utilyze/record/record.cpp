@@ -36,7 +36,7 @@ constexpr std::chrono::seconds kTimeToObject{3};
 
 std::string none_found(const RecordOptions& options, const std::string& job, const Status& driver) {
   if (!options.pids.empty() && job.empty()) {
-    return "there is no process with that pid on this machine";
+    return "no process of yours has that pid on this machine";
   }
   return fmt::format("no process {} uses a GPU of this machine{}. For a container, run this inside it.",
                      job.empty() ? "of yours" : "of job " + job,

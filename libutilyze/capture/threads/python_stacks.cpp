@@ -1,4 +1,4 @@
-#include "capture/stacks/python_stacks.h"
+#include "capture/threads/python_stacks.h"
 
 #include <dlfcn.h>
 
