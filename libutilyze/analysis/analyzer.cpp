@@ -63,8 +63,8 @@ void note_missing_segments(TraceReader& reader, TraceFacts& facts) {
   }
 }
 
-/// A process may go over to bursts from outside, and may be asked for kernels between those. The two
-/// cannot be added up, so the report is of the kind that has more of the selected time.
+/// A process may go over to bursts from outside, and may be asked for kernels between those. The
+/// two cannot be added up, so the report is of the kind that has more of the selected time.
 bool is_mostly_outside(TraceReader& reader, Extent selected) {
   struct Kinds : Visitor {
     void on_notice(const Notice& record) override { has_outside |= record.code == kFromOutside; }
@@ -78,7 +78,8 @@ bool is_mostly_outside(TraceReader& reader, Extent selected) {
   } kinds;
   kinds.times = selected;
   const bool has_kernels = reader.remaining("kernel") > 0;
-  while ((reader.horizon() == 0 || (kinds.has_outside && has_kernels && reader.remaining("burst") > 0)) &&
+  while ((reader.horizon() == 0 ||
+          (kinds.has_outside && has_kernels && reader.remaining("burst") > 0)) &&
          reader.read_next(kinds)) {
   }
   reader.rewind();

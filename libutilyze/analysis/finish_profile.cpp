@@ -58,7 +58,7 @@ void apply_selection(Profile& profile, const Selection& selection) {
   profile.selection = selection.words();
   profile.cut_by_time = selection.cuts_by_time();
   if (!profile.selection.empty() && profile.work.kernels.empty() && profile.transfers.empty() &&
- !(profile.has_outside && !profile.threads.empty())) {
+      !(profile.has_outside && !profile.threads.empty())) {
     profile.why_empty = why_empty(profile, selection);
   }
   std::erase_if(profile.processes, [&](const ProcessRow& row) {
@@ -147,7 +147,8 @@ Profile finish_profile(Registry& registry) {
     return (row.code == kCopiesNotRecorded && !profile.transfers.empty()) ||
            (row.source == source::kCollectives && profile.ranks.collectives.empty());
   });
-  profile.copies_recorded = !profile.is_outside() &&
+  profile.copies_recorded =
+      !profile.is_outside() &&
       std::ranges::count(profile.notices, kCopiesNotRecorded, &NoticeRow::code) == 0;
   if (std::ranges::count(profile.notices, import::amd::kNoCounters.code, &NoticeRow::code) > 0) {
     for (LoopRow& loop : profile.loops) {

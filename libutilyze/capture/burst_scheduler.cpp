@@ -157,7 +157,10 @@ void BurstScheduler::burst(BurstCause cause, Time start, const Signal& stop) {
   controller_.begin_burst(cause);
   const bool ran_to_its_limit = outside == nullptr && await_whole_steps(stop);
   poll_until(
-      [&] { return outside == nullptr || must_yield() || tracer_.window.state() != RecordingState::kInBurst; },
+      [&] {
+        return outside == nullptr || must_yield() ||
+               tracer_.window.state() != RecordingState::kInBurst;
+      },
       kLengthFromOutside, kBurstPoll);
   const Time closed = wall_ns();
   const BurstWork::Outcome outcome = controller_.end_burst(stop.raised());

@@ -23,7 +23,7 @@ Collectors::Collectors(nvidia::Api loaded, const Settings& settings, Recorder& r
       takeover(shared, kinds, lent_buffers, [this] { return activity.register_buffers(); }),
       exact(shared, join),
       sampled(shared, contexts, {settings.interval, settings.metrics},
- settings.sampler_in_host || !settings.has_tight_budget()),
+              settings.sampler_in_host || !settings.has_tight_budget()),
       stalls(shared, [this](DeviceId device) { return sampled.are_counters_free(device); }),
       clocks(shared),
       collectives(shared),
@@ -38,7 +38,8 @@ Collectors::Collectors(nvidia::Api loaded, const Settings& settings, Recorder& r
               log(LogLevel::kDebug,
                   (on ? launch_hooks.enable(pacer, {}) : launch_hooks.disable(pacer)).message());
             }),
-      sampled_outside(shared, contexts, {settings.interval, {std::string(metric::kEngineBusy)}}, false),
+      sampled_outside(shared, contexts, {settings.interval, {std::string(metric::kEngineBusy)}},
+                      false),
       threads(shared, frames) {
   const auto add = [this](Collector& collector, bool wanted = true) {
     if (wanted) {

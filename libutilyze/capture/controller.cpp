@@ -112,7 +112,8 @@ Status Controller::hold(Holder holder, const std::function<bool(const char*)>& a
   }
   const Turn turn = settings_.is_on_demand() ? take_turn() : Turn();
   if (turn && holds() == 0 && accepts && !on_demand_.has_stayed()) {
-    const char* reason = on_demand_.look([](Clock::duration spent) { return spent >= kLookOfRequest; });
+    const char* reason =
+        on_demand_.look([](Clock::duration spent) { return spent >= kLookOfRequest; });
     if (reason != nullptr && !accepts(reason)) {
       on_demand_.undo_look();
       return Status::error("it was left untouched");

@@ -90,12 +90,12 @@ void OnDemand::undo_look() {
 
 void OnDemand::prepare_outside(const char* reason) {
   undo_look();
-  recorder_.notice(
-      {source::kRecording, kFromOutside,
-       std::string("Bursts are taken from outside, without kernels, because ") + reason +
-           ". After tracing, CUPTI would slow the program down for good.",
-       "UTILYZE_OVERHEAD=20% allows for that, and gives kernels too. So does utilyze record, once."},
-      true);
+  recorder_.notice({source::kRecording, kFromOutside,
+                    std::string("Bursts are taken from outside, without kernels, because ") +
+                        reason + ". After tracing, CUPTI would slow the program down for good.",
+                    "UTILYZE_OVERHEAD=20% allows for that, and gives kernels too. So does utilyze "
+                    "record, once."},
+                   true);
   is_outside_ = true;
   prepared_at_ = tracer_.now();
   tracer_.begin_outside();
@@ -158,10 +158,9 @@ void OnDemand::begin(BurstCause cause) {
 BurstWork::Outcome OnDemand::end_outside() {
   BurstWork::Outcome outcome{.start = opened_at_, .end = tracer_.now()};
   tracer_.rest();
-  outcome.cost_ns =
-      kCostOfLooking * static_cast<double>(std::exchange(looked_ns_, 0)) +
-      kCostOfThreadSamples * static_cast<double>(outcome.end - outcome.start) +
-      TracingCost::kCountersShare * static_cast<double>(tracer_.now() - prepared_at_);
+  outcome.cost_ns = kCostOfLooking * static_cast<double>(std::exchange(looked_ns_, 0)) +
+                    kCostOfThreadSamples * static_cast<double>(outcome.end - outcome.start) +
+                    TracingCost::kCountersShare * static_cast<double>(tracer_.now() - prepared_at_);
   recorder_.write([&](Visitor& out) {
     out.on_burst({outcome.start, outcome.end, cause_, static_cast<std::uint64_t>(outcome.cost_ns),
                   attached_cost_ns_, true});
@@ -189,7 +188,7 @@ BurstWork::Outcome OnDemand::end(bool is_exiting) {
     outcome = parts.burst.end(closed, out);
     const CostMeter& cost = outcome.cost;
     outcome.cost_ns = cost.tracing_ns() + CostMeter::kAttachNs +
- kCostOfLooking * static_cast<double>(std::exchange(looked_ns_, 0)) +
+                      kCostOfLooking * static_cast<double>(std::exchange(looked_ns_, 0)) +
                       (settings_.counters == CounterMode::kOff ? 0 : TracingCost::kCountersShare) *
                           std::min(cost.busy_ns, length) * held;
     attached_share_ = (parts.kinds.can_stop_kernels() ? cost.attached_ns() : cost.tracing_ns()) /

@@ -16,8 +16,8 @@ class OnDemand {
   OnDemand(const Settings& settings, const ProcessInfo& process, Recorder& recorder, Tracer& tracer)
       : settings_(settings), process_(process), recorder_(recorder), tracer_(tracer) {}
 
-  /// Why CUPTI would have to stay if kernels were traced now; null if it could leave. Where that takes it, this watches for graphs until `is_over()`. Follow it with
-  /// prepare() or undo_look().
+  /// Why CUPTI would have to stay if kernels were traced now; null if it could leave. Where that
+  /// takes it, this watches for graphs until `is_over()`. Follow it with prepare() or undo_look().
   const char* look(const std::function<bool(Clock::duration)>& is_over);
   void undo_look();
   /// Whether CUPTI is attached for good, so that more tracing leaves no further cost.
@@ -37,7 +37,8 @@ class OnDemand {
   /// Writes the last pause.
   void finish();
 
-  /// How many more times CUPTI may be detached. Empty once it stays attached for good, or bursts do without it.
+  /// How many more times CUPTI may be detached. Empty once it stays attached for good, or bursts do
+  /// without it.
   [[nodiscard]] std::optional<double> detachments_left(bool by_now) const;
 
  private:

@@ -107,7 +107,8 @@ void RequestServer::serve(Channel& channel) {
   is_serving_ = false;
 }
 
-void RequestServer::record(Channel& channel, Clock::duration length, Clock::duration time_to_object) {
+void RequestServer::record(Channel& channel, Clock::duration length,
+                           Clock::duration time_to_object) {
   const auto recording = std::make_shared<Recording>();
   const auto run = [this, recording, length, time_to_object](const Signal& stop) {
     recorder_.begin_copy([recording](const auto& chunk) { return recording->offer(chunk); });

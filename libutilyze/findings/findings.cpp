@@ -209,7 +209,8 @@ Report with_findings(Profile profile) {
   Report report = tables_of(std::move(profile));
   std::vector<Finding> last;
   for (const FindingRule& rule : all_rules()) {
-    if (report.is_outside() && std::ranges::count(kSeenFromOutside, std::string_view(rule.id)) == 0) {
+    if (report.is_outside() &&
+        std::ranges::count(kSeenFromOutside, std::string_view(rule.id)) == 0) {
       report.unchecked.push_back({rule.id, kTakesKernels});
       continue;
     }

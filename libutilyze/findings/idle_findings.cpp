@@ -88,10 +88,9 @@ bool add_idle_lines(const Report& report, const DeviceRow& device, Finding& find
       finding.lines.push_back(line.at);
       const std::string amount =
           loop != nullptr ? in_a_step(*loop, steps, line.amount, all_ns) : duration(line.amount);
-      finding.evidence.push_back(fmt::format(
-          "{} {}",
-          device.is_outside() ? per_step(report, device, line.amount) : amount,
-          where_idle(report, line, device.gaps.lines_are_sampled)));
+      finding.evidence.push_back(
+          fmt::format("{} {}", device.is_outside() ? per_step(report, device, line.amount) : amount,
+                      where_idle(report, line, device.gaps.lines_are_sampled)));
     }
   }
   return !finding.lines.empty();
@@ -161,8 +160,9 @@ std::optional<Finding> gpu_idle(const Report& report) {
   }
   const auto workers = std::ranges::find(report.threads, kWorkerName, &ThreadRow::name);
   if (workers != report.threads.end() && workers->idle_ns > idle / 2) {
-    finding.evidence.push_back(fmt::format("that is in the DataLoader's workers, which run {:.0f}% of the time",
-                                           share(workers->running_ns, workers->state_known_ns)));
+    finding.evidence.push_back(
+        fmt::format("that is in the DataLoader's workers, which run {:.0f}% of the time",
+                    share(workers->running_ns, workers->state_known_ns)));
     finding.next_step =
         "Raise num_workers, if there are cores to spare or the workers mostly wait. Otherwise make "
         "that work cheaper, or do it ahead of time.";
@@ -187,15 +187,15 @@ std::optional<Finding> launch_bound(const Report& report) {
   if (!is_counted && (!report.has_outside || gaps_of(report, &Gaps::short_ns) == 0)) {
     return std::nullopt;
   }
-  const DeviceRow& device = *std::ranges::max_element(report.devices, {}, [](const DeviceRow& one) {
-    return one.gaps.avoidable_short_ns;
-  });
+  const DeviceRow& device = *std::ranges::max_element(
+      report.devices, {}, [](const DeviceRow& one) { return one.gaps.avoidable_short_ns; });
   Finding finding{
       .message = "The GPU finishes kernels faster than the host launches them.",
       .cost_ns = gaps_of(report, &Gaps::avoidable_short_ns),
-      .evidence = {is_counted ? fmt::format("{} of {} on average, between kernels of {}", counted(gaps, "gap"),
-                               duration(gaps_of(report, &Gaps::short_ns) / gaps),
-                               duration(report.kernel_ns / launches))
+      .evidence = {is_counted ? fmt::format("{} of {} on average, between kernels of {}",
+                                            counted(gaps, "gap"),
+                                            duration(gaps_of(report, &Gaps::short_ns) / gaps),
+                                            duration(report.kernel_ns / launches))
                               : "the GPU idles " + per_step(report, device, device.gaps.short_ns) +
                                     " while the host is launching work"},
       .next_step =

@@ -34,9 +34,10 @@ std::string per_step(const Report& report, const DeviceRow& device, std::uint64_
 
 void add_doubt_of_readings(const DeviceRow& device, Finding& finding) {
   if (device.has_coarse_readings() && !finding.lines.empty()) {
-    finding.evidence.push_back(fmt::format(
-        "the GPU could be read only every {}, so the division of its idle time among lines is an estimate",
-        duration(device.reading_ns)));
+    finding.evidence.push_back(
+        fmt::format("the GPU could be read only every {}, so the division of its idle time among "
+                    "lines is an estimate",
+                    duration(device.reading_ns)));
   }
 }
 

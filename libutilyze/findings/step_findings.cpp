@@ -60,7 +60,8 @@ std::optional<Finding> slow_steps(const Report& report) {
   }
   const SlowSteps& slow = worst->slow;
   if (const DeviceRow* device = report.device(worst->device);
-      device != nullptr && late_compiling_ns(*device) + held_up_in_slow_steps(*device) > slow.excess_ns / 4 * 3) {
+      device != nullptr &&
+      late_compiling_ns(*device) + held_up_in_slow_steps(*device) > slow.excess_ns / 4 * 3) {
     return std::nullopt;  // The finding on compiling, the GIL or garbage says more.
   }
   const bool one = slow.count == 1;

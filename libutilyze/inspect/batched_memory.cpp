@@ -16,7 +16,9 @@ void BatchedMemory::fetch(std::size_t first) {
   for (Block& block : std::span(blocks_).subspan(first)) {
     to.push_back({block.bytes.data(), kBlockBytes});
     // The kernel pins a page for each entry, which is most of the cost.
-    if (!from.empty() && reinterpret_cast<std::uintptr_t>(from.back().iov_base) + from.back().iov_len == block.address) {
+    if (!from.empty() &&
+        reinterpret_cast<std::uintptr_t>(from.back().iov_base) + from.back().iov_len ==
+            block.address) {
       from.back().iov_len += kBlockBytes;
     } else {
       // NOLINTNEXTLINE(performance-no-int-to-ptr)

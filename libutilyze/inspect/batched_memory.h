@@ -17,13 +17,15 @@ class BatchedMemory {
  public:
   explicit BatchedMemory(pid_t pid) : pid_(pid) {}
 
-  /// Forgets all contents and failures, and reads anew the blocks that were used since the last call.
+  /// Forgets all contents and failures, and reads anew the blocks that were used since the last
+  /// call.
   void refresh();
 
   /// For a caller that knows what the next refresh() is to read.
   void forget_use() { used_.clear(); }
   void want(std::uintptr_t address) {
-    if (const std::uintptr_t block = address - address % kBlockBytes; used_.empty() || used_.back() != block) {
+    if (const std::uintptr_t block = address - address % kBlockBytes;
+        used_.empty() || used_.back() != block) {
       used_.push_back(block);
     }
   }

@@ -99,8 +99,9 @@ PythonReader::Position PythonReader::position_of(Memory& memory, std::uintptr_t 
       memory.template load<std::uintptr_t>(frame + layout_.code) & ~PythonObjects::kReferenceFlags;
   const std::int64_t offset =
       layout_.instructions
-          ? static_cast<std::int64_t>(memory.template load<std::uintptr_t>(frame + layout_.position) -
-                                      code - *layout_.instructions)
+          ? static_cast<std::int64_t>(
+                memory.template load<std::uintptr_t>(frame + layout_.position) - code -
+                *layout_.instructions)
           : std::int64_t{memory.template load<std::int32_t>(frame + layout_.position)} *
                 (layout_.minor == 9 ? 1 : 2);
   return {.code = code, .offset = offset, .frame = frame};
@@ -133,7 +134,8 @@ bool PythonReader::is_plausible(Memory& memory, const Position& position) const 
       position.offset >= -2 &&
       (!layout_.instructions ||
        position.offset / 2 <= memory.template load<std::int64_t>(position.code + Layout::kLength));
-  return is_within && memory.template load<std::uintptr_t>(position.code + Layout::kType) == code_type_ &&
+  return is_within &&
+         memory.template load<std::uintptr_t>(position.code + Layout::kType) == code_type_ &&
          memory.template load<std::uintptr_t>(table + Layout::kType) == bytes_type_;
 }
 
@@ -155,7 +157,8 @@ bool PythonReader::has_left(BatchedMemory& memory, const Position& position) con
       layout_.instructions
           ? position.code + *layout_.instructions
           : memory.load<std::uintptr_t>(position.code + Layout::kBytecode) + Layout::kBytesData;
-  const std::uint8_t opcode = position.offset < 0 ? 0 : memory.load<std::uint8_t>(first + position.offset);
+  const std::uint8_t opcode =
+      position.offset < 0 ? 0 : memory.load<std::uint8_t>(first + position.offset);
   return opcode != 0 && std::ranges::count(layout_.threads.leaving, opcode) != 0;
 }
 
@@ -224,7 +227,8 @@ std::optional<std::vector<PythonReader::Position>> PythonReader::sample(const Th
     }
     pages.root = root;
     pages.times_seen = 0;
-    for (int reading = 0; reading < (is_moving ? kReadingsWhileMoving : 1) && root != 0; ++reading) {
+    for (int reading = 0; reading < (is_moving ? kReadingsWhileMoving : 1) && root != 0;
+         ++reading) {
       keep_unchanged(pages, *positions);
     }
     if (root == 0 || !positions->empty()) {
@@ -250,14 +254,16 @@ std::optional<PythonFrame> PythonReader::describe(const Position& position) cons
   PythonFrame frame{.file = strings.text(member(layout_.file)),
                     .line = static_cast<std::uint32_t>(std::max<std::int64_t>(line, 0)),
                     .function = strings.text(member(layout_.name))};
-  // In 3.12, the interpreter's own frames lie on the C stack, where their owner is soon overwritten.
+  // In 3.12, the interpreter's own frames lie on the C stack, where their owner is soon
+  // overwritten.
   frame.line = frame.file == "<shim>" ? 0 : frame.line;
   // Another thread's code may have been freed meanwhile, which overwrites its count of references.
   SafeMemory again(pid_);
   const bool is_unchanged =
       mixed(identity(again, position.code), position.offset) == position.key &&
-      (layout_.version || (again.load<std::uint64_t>(position.code) - 1 < UINT32_MAX && !frame.function.empty() &&
-                           strings.class_name(member(layout_.file)) == "str"));
+      (layout_.version ||
+       (again.load<std::uint64_t>(position.code) - 1 < UINT32_MAX && !frame.function.empty() &&
+        strings.class_name(member(layout_.file)) == "str"));
   return is_unchanged && !memory.failed() && !strings.failed() ? std::optional(std::move(frame))
                                                                : std::nullopt;
 }
@@ -274,9 +280,7 @@ std::uint64_t PythonReader::own_hash(std::uintptr_t top, std::uint64_t seed,
   seed = mixed(seed, method);
   walk(memory, top, [&](const Position& position) {
     const std::uint64_t key =
-        position.code != method
-            ? position.key
-            : mixed(position.key, first_local(memory, position));
+        position.code != method ? position.key : mixed(position.key, first_local(memory, position));
     seed = std::rotl(seed * 0x9e3779b97f4a7c15U, 23) + key;
   });
   return seed;

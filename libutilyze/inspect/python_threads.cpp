@@ -53,7 +53,8 @@ std::uintptr_t PythonReader::gil() const {
           : memory.load<std::uintptr_t>(main_interpreter(memory) + layout_.threads.gil);
   const auto found = memory.load<Gil>(address);
   const bool is_plausible = found.interval_us > 0 && found.interval_us <= kMaxSwitchIntervalUs &&
-                            (found.is_locked == 0 || found.is_locked == 1) && found.last_holder != 0;
+                            (found.is_locked == 0 || found.is_locked == 1) &&
+                            found.last_holder != 0;
   return is_plausible ? address : 0;
 }
 

@@ -203,7 +203,8 @@ std::uint32_t inner_id_of(std::uint32_t pid, const std::string& thread) {
 std::vector<std::uint32_t> children_of(std::uint32_t pid) {
   std::vector<std::uint32_t> children;
   for (const std::string& thread : threads_of(pid)) {
-    for (const std::string& word : split(read_of(pid, fmt::format("task/{}/children", thread)), ' ')) {
+    for (const std::string& word :
+         split(read_of(pid, fmt::format("task/{}/children", thread)), ' ')) {
       if (const auto child = parse_whole<std::uint32_t>(word)) {
         children.push_back(*child);
       }

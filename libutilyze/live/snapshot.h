@@ -112,7 +112,7 @@ struct GpuProcess {
   Identity identity{};
   Reading memory_bytes{};
   Reading busy_pct{};
-  std::string trace{};  ///< The file that it is recording to.
+  std::string trace{};        ///< The file that it is recording to.
   std::string idle_reason{};  ///< Why it leaves its GPU idle, as a clause, if that is known.
 };
 

@@ -114,7 +114,7 @@ std::optional<std::uint64_t> free_memory(const Api& api, CUcontext context) {
   std::size_t total = 0;
   const CurrentContext current(api, context);
   return current.is_current() && api.cuMemGetInfo_v2(&free, &total).ok() ? std::optional(free)
-                                                                        : std::nullopt;
+                                                                         : std::nullopt;
 }
 
 void synchronise_context(const Api& api, CUcontext context) {

@@ -32,9 +32,10 @@ std::string cupti_of(std::uint32_t pid) {
   }
   const std::string maps = live::read_proc(fmt::format("{}/maps", pid));
   for (const absl::string_view line : absl::StrSplit(maps, '\n')) {
-    const std::filesystem::path path(std::string(line.substr(std::min(line.find('/'), line.size()))));
-    if (std::error_code unknown;
-        path.filename().string().starts_with("libcupti") && std::filesystem::exists(path, unknown)) {
+    const std::filesystem::path path(
+        std::string(line.substr(std::min(line.find('/'), line.size()))));
+    if (std::error_code unknown; path.filename().string().starts_with("libcupti") &&
+                                 std::filesystem::exists(path, unknown)) {
       return path;
     }
   }
@@ -54,11 +55,13 @@ Result<Counters> Counters::open(std::uint32_t pid) {
 
 void GpuSource::sample(const Result<Counters>& counters, std::chrono::nanoseconds interval,
                        const Signal& stop) {
-  const Result<DeviceId> ordinal = counters.ok() ? counters->cuda.ordinal_of(gpu_.uuid) : counters.status();
+  const Result<DeviceId> ordinal =
+      counters.ok() ? counters->cuda.ordinal_of(gpu_.uuid) : counters.status();
   if (ordinal.ok()) {
     nvidia::TraceClock clock(counters->api);
     clock.start();
-    capture::DeviceSampler(counters->api, clock, {interval, {std::string(metric::kEngineBusy)}}, *this, *ordinal)
+    capture::DeviceSampler(counters->api, clock, {interval, {std::string(metric::kEngineBusy)}},
+                           *this, *ordinal)
         .run(stop);
   } else {
     notice({source::kCounters, "no_cupti", "No counters: " + ordinal.status().message() + ".",

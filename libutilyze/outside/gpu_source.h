@@ -4,10 +4,10 @@
 #include <atomic>
 #include <functional>
 
+#include "base/worker.h"
 #include "capture/sampled/sample_sink.h"
 #include "nvidia/counters/own_cuda.h"
 #include "nvidia/nvml/rates.h"
-#include "base/worker.h"
 
 namespace utilyze::outside {
 
@@ -25,10 +25,12 @@ class GpuSource final : capture::SampleSink {
   /// Hands a visitor to the action, for each trace of this GPU. It is called on two threads.
   using Output = std::function<void(const std::function<void(Visitor&)>&)>;
 
-  GpuSource(const nvml::Gpu& gpu, Output output) : gpu_(gpu), gpm_(gpu), output_(std::move(output)) {}
+  GpuSource(const nvml::Gpu& gpu, Output output)
+      : gpu_(gpu), gpm_(gpu), output_(std::move(output)) {}
 
   /// Samples counters until `stop` is raised, or says in a notice why it cannot.
-  void sample(const Result<Counters>& counters, std::chrono::nanoseconds interval, const Signal& stop);
+  void sample(const Result<Counters>& counters, std::chrono::nanoseconds interval,
+              const Signal& stop);
   /// Raised once samples come, or never will.
   [[nodiscard]] const Signal& settled() const { return settled_; }
 

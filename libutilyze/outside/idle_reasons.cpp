@@ -36,7 +36,8 @@ std::string in_a_line(const Report& report, const Finding& finding) {
     return {};
   }
   return (finding.id == "launch_bound" ? "launching its kernels takes longer than running them, at "
-                                       : "it waits for the host, at ") + where;
+                                       : "it waits for the host, at ") +
+         where;
 }
 
 std::string find_reason(const Target& target, double share_of_core, const Signal& stop) {
@@ -49,7 +50,8 @@ std::string find_reason(const Target& target, double share_of_core, const Signal
 
 }  // namespace
 
-void IdleReasons::follow(Known& known, std::uint32_t pid, const nvml::Gpu& gpu, std::size_t processes) {
+void IdleReasons::follow(Known& known, std::uint32_t pid, const nvml::Gpu& gpu,
+                         std::size_t processes) {
   if (const auto& inquiry = known.inquiry) {
     const bool is_awaited = !known.reason && Clock::now() - inquiry->began >= kShortestLength;
     if (is_awaited) {
@@ -84,7 +86,8 @@ void IdleReasons::add_to(live::Snapshot& snapshot) {
     for (live::GpuProcess& process : row.processes) {
       if (gpu != gpus_.end() && is_underused && process.identity.uid == geteuid() &&
           known_.size() < kMaxInquiries) {
-        Known& known = known_[{row.index, process.pid}] = std::move(before[{row.index, process.pid}]);
+        Known& known = known_[{row.index, process.pid}] =
+            std::move(before[{row.index, process.pid}]);
         follow(known, process.pid, *gpu, processes);
         process.idle_reason = known.reason.value_or("");
       }

@@ -1,4 +1,5 @@
-// Says in a line why an underused GPU idles, from a short recording of each of this user's processes.
+// Says in a line why an underused GPU idles, from a short recording of each of this user's
+// processes.
 #pragma once
 
 #include <future>

@@ -34,11 +34,12 @@ std::optional<Refusal> general_refusal() {
   if (scope.empty() || scope == "0" || (scope != "3" && may_trace_all())) {
     return std::nullopt;
   }
-  return Refusal{"kernel.yama.ptrace_scope is " + scope,
-                 std::string(scope == "3" ? "Only a reboot lowers it."
-                                          : "Run this with sudo or CAP_SYS_PTRACE, or ask for sysctl "
-                                            "kernel.yama.ptrace_scope=0.") +
-                     kOrStandBy};
+  return Refusal{
+      "kernel.yama.ptrace_scope is " + scope,
+      std::string(scope == "3" ? "Only a reboot lowers it."
+                               : "Run this with sudo or CAP_SYS_PTRACE, or ask for sysctl "
+                                 "kernel.yama.ptrace_scope=0.") +
+          kOrStandBy};
 }
 
 Refusal refusal_of(std::uint32_t pid) {

@@ -28,9 +28,12 @@ constexpr Time kMaxWorkerAgeNs = 50'000'000;
 
 // Opening that file takes the same rights as reading the memory, and it stays tied to that memory.
 ProcessWatch::Interpreter::Interpreter(std::uint32_t pid, capture::FrameTable& frames)
-    : memory(File::open(fmt::format("/proc/{}/mem", pid), O_RDONLY)), status(memory.status()), stacks(frames) {
+    : memory(File::open(fmt::format("/proc/{}/mem", pid), O_RDONLY)),
+      status(memory.status()),
+      stacks(frames) {
   if (status.ok()) {
-    const Result<inspect::PythonReader> reader = inspect::PythonReader::open(static_cast<pid_t>(pid));
+    const Result<inspect::PythonReader> reader =
+        inspect::PythonReader::open(static_cast<pid_t>(pid));
     status = reader.status();
     if (reader.ok()) {
       stacks.use(*reader);
@@ -86,7 +89,9 @@ void ProcessWatch::list_children(Time now) {
   other_children_.remove_if([&](const Child& child) { return !child.python.status.ok(); });
   for (const std::uint32_t pid : pids) {
     if (workers_.size() + other_children_.size() < kMaxChildren && !recorded_.contains(pid) &&
-        std::ranges::count(workers_, pid, &Child::pid) + std::ranges::count(other_children_, pid, &Child::pid) == 0) {
+        std::ranges::count(workers_, pid, &Child::pid) +
+                std::ranges::count(other_children_, pid, &Child::pid) ==
+            0) {
       other_children_.emplace_front(pid, frames_);
       look_at_next(other_children_, now);
     }
@@ -122,24 +127,30 @@ bool ProcessWatch::look_at(Child& child, Time now) {
     const std::vector<inspect::PythonReader::Thread> threads = reader->threads();
     child.thread = threads.empty() ? std::nullopt : std::optional(threads.front());
   }
-  const auto positions =
-      child.thread ? reader->sample(*child.thread, child.pages, reading->state != ThreadState::kBlocked)
-                   : std::nullopt;
+  const auto positions = child.thread ? reader->sample(*child.thread, child.pages,
+                                                       reading->state != ThreadState::kBlocked)
+                                      : std::nullopt;
   const capture::PythonStacks::Sampled sampled =
-      positions ? child.python.stacks.intern(*positions, child.is_worker ? threads_.loader_stack() : 0)
-                : capture::PythonStacks::Sampled{};
+      positions
+          ? child.python.stacks.intern(*positions, child.is_worker ? threads_.loader_stack() : 0)
+          : capture::PythonStacks::Sampled{};
   const std::string name(sampled.is_worker ? kWorkerName : "child process");
-  if (sampled.is_worker ? !child.is_worker : !child.is_named && reading->state == ThreadState::kRunning) {
+  if (sampled.is_worker ? !child.is_worker
+                        : !child.is_named && reading->state == ThreadState::kRunning) {
     log_.name(child.pid, name, false, true);
     child.is_named = true;
     child.is_worker = sampled.is_worker;
-  } else if (const auto* frame = frames_.location({FrameKind::kLibrary, name, 0, std::string(kWorkerFrame)});
+  } else if (const auto* frame =
+                 frames_.location({FrameKind::kLibrary, name, 0, std::string(kWorkerFrame)});
              sampled.fetches && frame != nullptr) {
     worker_stack_ = frames_.push(sampled.stack, *frame);
     worker_seen_at_ = now;
   }
   if (child.is_named) {
-    log_.add({.start = now, .thread = child.pid, .stack = capture::as_stack(sampled.stack), .state = reading->state});
+    log_.add({.start = now,
+              .thread = child.pid,
+              .stack = capture::as_stack(sampled.stack),
+              .state = reading->state});
   }
   return true;
 }
@@ -197,12 +208,14 @@ void ProcessWatch::finish(Time now, Visitor& out) {
   write(out);
   if (!python_.memory.ok() || python_.status.is(errno_code(EPERM))) {
     const Refusal refusal = refusal_of(pid_);
-    out.on_notice({source::kStacks, kMayNotReadMemory,
-                   fmt::format("No lines: the memory of pid {} may not be read, as {}.", pid_, refusal.cause),
-                   refusal.fix});
+    out.on_notice(
+        {source::kStacks, kMayNotReadMemory,
+         fmt::format("No lines: the memory of pid {} may not be read, as {}.", pid_, refusal.cause),
+         refusal.fix});
   } else if (!python_.status.ok()) {
-    out.on_notice({source::kStacks, "unknown_python", "No lines: " + python_.status.message() + ".",
-                   "Other stacks cannot be read without stopping a process. utilyze run records them."});
+    out.on_notice(
+        {source::kStacks, "unknown_python", "No lines: " + python_.status.message() + ".",
+         "Other stacks cannot be read without stopping a process. utilyze run records them."});
   } else if (has_left_python_ && !has_ended_ && !live::has_exited(pid_)) {
     out.on_notice({source::kStacks, "exec",
                    fmt::format("Lines end early: pid {} went on to run another program.", pid_)});

@@ -39,7 +39,10 @@ class ProcessWatch : Pinned {
 
   struct Child {
     Child(std::uint32_t its_pid, capture::FrameTable& frames)
-        : pid(its_pid), python(pid, frames), pages(static_cast<pid_t>(pid)), probe(static_cast<pid_t>(pid), pid) {}
+        : pid(its_pid),
+          python(pid, frames),
+          pages(static_cast<pid_t>(pid)),
+          probe(static_cast<pid_t>(pid), pid) {}
 
     std::uint32_t pid;
     Interpreter python;

@@ -73,14 +73,17 @@ void Recording::describe() {
                    "For those, start the job with utilyze run, or with the library standing by "
                    "(UTILYZE_START=request), and record without --outside."});
     if (target.gpus.empty()) {
-      out.on_notice({source::kRecording, "no_gpu",
-                     fmt::format("Only its threads are recorded, as the driver lists pid {} on no GPU.",
-                                 target.info.pid)});
+      out.on_notice(
+          {source::kRecording, "no_gpu",
+           fmt::format("Only its threads are recorded, as the driver lists pid {} on no GPU.",
+                       target.info.pid)});
     } else if (!target.gpus_are_certain) {
-      out.on_notice({source::kRecording, "unknown_gpu",
-                     fmt::format("It is not known which GPUs pid {} uses, as the driver does not list "
-                                 "it. All that it may use are recorded.", target.info.pid),
-                     "Record from outside the container, or with a driver from 535.113 on."});
+      out.on_notice(
+          {source::kRecording, "unknown_gpu",
+           fmt::format("It is not known which GPUs pid {} uses, as the driver does not list "
+                       "it. All that it may use are recorded.",
+                       target.info.pid),
+           "Record from outside the container, or with a driver from 535.113 on."});
     }
   }
 }
@@ -95,9 +98,10 @@ void Recording::start_gpus(bool takes_counters, const Signal& stop) {
     GpuSource& source =
         sources_.emplace_back(gpu, [this, index](const auto& action) { write(index, action); });
     if (counters_) {
-      running_.push_back(std::async(std::launch::async, [this, &source, interval, &counters = *counters_] {
-        source.sample(counters, interval, over_);
-      }));
+      running_.push_back(
+          std::async(std::launch::async, [this, &source, interval, &counters = *counters_] {
+            source.sample(counters, interval, over_);
+          }));
     }
   }
   for (GpuSource& source : sources_) {
@@ -128,10 +132,12 @@ void Recording::note_strangers() {
     }
     if (!others.empty()) {
       write(index, [&](Visitor& out) {
-        out.on_notice({source::kCounters, kSharedGpu,
-                       fmt::format("This GPU also runs {}. Its figures are of all of them together, and "
-                                   "its idle time is when none had work.", fmt::join(others, ", ")),
-                       "", index});
+        out.on_notice(
+            {source::kCounters, kSharedGpu,
+             fmt::format("This GPU also runs {}. Its figures are of all of them together, and "
+                         "its idle time is when none had work.",
+                         fmt::join(others, ", ")),
+             "", index});
       });
     }
   }
@@ -164,7 +170,10 @@ void Recording::watch(const RecordingOptions& options, const Signal& stop) {
   const Time now = wall_ns();
   for_each_watch([&](ProcessWatch& watch, Visitor& out) {
     watch.finish(now, out);
-    out.on_burst({.start = start, .end = std::max(watch.alive_until(now), start), .cause = BurstCause::kRequest, .outside = true});
+    out.on_burst({.start = start,
+                  .end = std::max(watch.alive_until(now), start),
+                  .cause = BurstCause::kRequest,
+                  .outside = true});
   });
 }
 

@@ -37,7 +37,8 @@ std::map<std::uint32_t, Target> gpu_processes(const std::vector<nvml::Gpu>& gpus
       with_strangers.push_back(gpu);
     }
   }
-  for (const std::uint32_t pid : with_strangers.empty() ? std::vector<std::uint32_t>() : live::all_pids()) {
+  for (const std::uint32_t pid :
+       with_strangers.empty() ? std::vector<std::uint32_t>() : live::all_pids()) {
     if (!all.contains(pid) && has_context(pid)) {
       all.emplace(pid, Target{describe(pid), with_strangers, gpus.size() == 1});
     }
@@ -61,7 +62,8 @@ bool is_wanted(const Wanted& wanted, const ProcessInfo& info) {
   if (wanted.job.empty() && wanted.pids.empty()) {
     return live::uid_of(info.pid) == geteuid();
   }
-  return is_in_reach(info.pid) && (wanted.pids.empty() || live::descends_from(info.pid, wanted.pids)) &&
+  return is_in_reach(info.pid) &&
+         (wanted.pids.empty() || live::descends_from(info.pid, wanted.pids)) &&
          (wanted.job.empty() ||
           is_in_job(wanted.job, info.job, wanted.is_current_job ? "" : info.array_element));
 }
@@ -93,12 +95,15 @@ std::vector<Target> find_targets(const Wanted& wanted, const std::vector<nvml::G
     return std::ranges::any_of(found, [&](const Target& one) { return are_peers(one.info, info); });
   });
   for (const std::uint32_t pid : wanted.job.empty() ? wanted.pids : std::vector<std::uint32_t>()) {
-    const auto is_its = [pid](const Target& one) { return live::descends_from(one.info.pid, {pid}); };
+    const auto is_its = [pid](const Target& one) {
+      return live::descends_from(one.info.pid, {pid});
+    };
     if (is_in_reach(pid) && !live::has_exited(pid) && std::ranges::none_of(found, is_its)) {
       found.push_back({describe(pid)});
     }
   }
-  std::ranges::sort(found, {}, [](const Target& one) { return std::pair(one.info.rank, one.info.pid); });
+  std::ranges::sort(found, {},
+                    [](const Target& one) { return std::pair(one.info.rank, one.info.pid); });
   return found;
 }
 

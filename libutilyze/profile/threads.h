@@ -19,8 +19,8 @@ struct ThreadRow {
   std::uint64_t gil_known_ns = 0;  ///< The same for the next two.
   std::uint64_t gil_ns = 0;
   std::uint64_t gil_wait_ns = 0;
-  bool drives_gpu = false;  ///< It launches the work.
-  std::uint64_t idle_ns = 0;  ///< How long the GPUs waited for it, after start-up.
+  bool drives_gpu = false;         ///< It launches the work.
+  std::uint64_t idle_ns = 0;       ///< How long the GPUs waited for it, after start-up.
   std::vector<LineShare> lines{};  ///< Where it spent the most time.
 };
 
@@ -36,7 +36,10 @@ inline void add_threads(std::vector<ThreadRow>& sums, const std::vector<ThreadRo
     add_shares(sum.lines, row.lines);
   });
   keep_largest(
-      sums, [](const Row& row) { return std::tuple(row.drives_gpu, row.idle_ns, row.gil_ns, row.running_ns); },
+      sums,
+      [](const Row& row) {
+        return std::tuple(row.drives_gpu, row.idle_ns, row.gil_ns, row.running_ns);
+      },
       kMaxRows);
 }
 

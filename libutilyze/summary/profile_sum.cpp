@@ -185,7 +185,8 @@ void ProfileSum::add(Profile part) {
   }
   sum_.complete = sum_.complete && part.complete;
   sum_.copies_recorded = sum_.copies_recorded && part.copies_recorded;
-  for (const auto flag : {&Profile::has_stacks, &Profile::has_stalls, &Profile::is_in_parts, &Profile::has_outside}) {
+  for (const auto flag :
+       {&Profile::has_stacks, &Profile::has_stalls, &Profile::is_in_parts, &Profile::has_outside}) {
     sum_.*flag = sum_.*flag || part.*flag;
   }
   is_empty_ = false;

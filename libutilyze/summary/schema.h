@@ -106,8 +106,8 @@ inline auto fields(TimeSplit& s) {
 }
 inline auto fields(HoldUp& s) { return std::tie(s.ns, s.usual_ns, s.lines, s.thread); }
 inline auto fields(ThreadRow& s) {
-  return std::tie(s.name, s.count, s.seen_ns, s.state_known_ns, s.running_ns, s.gil_known_ns, s.gil_ns,
-                  s.gil_wait_ns, s.drives_gpu, s.idle_ns, s.lines);
+  return std::tie(s.name, s.count, s.seen_ns, s.state_known_ns, s.running_ns, s.gil_known_ns,
+                  s.gil_ns, s.gil_wait_ns, s.drives_gpu, s.idle_ns, s.lines);
 }
 inline auto fields(Gaps& s) {
   return std::tie(s.long_ns, s.long_count, s.longest_ns, s.short_ns, s.short_count,
@@ -145,7 +145,8 @@ inline auto fields(DeviceRow& s) {
                   s.time, s.gaps, s.time.startup.kernels_ns, s.has_steady_state, s.stalled,
                   s.has_waits, s.work_times, s.usage, s.sampled_pct, s.doubts, s.counter_sums,
                   s.means, s.sm_count, s.ceiling, s.clocks, s.elementwise_runs, s.syncs,
-                  s.launch_call_ns, s.growth, s.failure, s.compilations, s.compute_major, s.reading_ns);
+                  s.launch_call_ns, s.growth, s.failure, s.compilations, s.compute_major,
+                  s.reading_ns);
 }
 
 inline auto fields(Processor& s) { return std::tie(s.kind, s.device); }

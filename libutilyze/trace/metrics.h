@@ -39,7 +39,8 @@ inline constexpr std::string_view kIssueActive = "issue_active";
 /// Only in Usage records: the time with any kernel running.
 inline constexpr std::string_view kBusy = "busy";
 /// The same in samples that are taken from outside, where no kernel's times tell it.
-inline constexpr std::string_view kEngineBusy = "gr__cycles_active.avg.pct_of_peak_sustained_elapsed";
+inline constexpr std::string_view kEngineBusy =
+    "gr__cycles_active.avg.pct_of_peak_sustained_elapsed";
 
 namespace forms {
 

@@ -259,7 +259,8 @@ template <>
 inline constexpr auto kSchema<Burst> =
     describe(27, "burst", &Visitor::on_burst, kStart<Burst>, kEnd<Burst>,
              optional(3, "cause", &Burst::cause), optional(4, "cost_ns", &Burst::cost_ns),
-             optional(5, "attached_cost_ns", &Burst::attached_cost_ns), optional(6, "outside", &Burst::outside));
+             optional(5, "attached_cost_ns", &Burst::attached_cost_ns),
+             optional(6, "outside", &Burst::outside));
 
 template <>
 inline constexpr auto kSchema<Usage> =

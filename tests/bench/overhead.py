@@ -5,7 +5,7 @@ they share one core, and they take turns of 100 ms. A cell is the median of the 
 with no profiler, round by round, with its quartiles. A second such process is the control.
 
 The counters are the whole GPU's, so these processes run without them. Their cost is measured apart,
-by switching a sampler on and off beside the process with no profiler.
+by switching `record --outside` on and off beside the process with no profiler.
 """
 
 import argparse
@@ -20,10 +20,9 @@ from pathlib import Path
 import harness
 from harness import Player, injected, program
 
-WORKLOADS = ("training", "graph_queued", "graph_waiting", "decoding")
+WORKLOADS = ("training", "graph_queued", "graph_waiting", "decoding", "decoding_beside_graph")
+WATCHED = "From outside, without counters"
 TURN_S = 0.1
-# A recording must meet the workload alone, since it decides whether CUPTI is detached.
-FIRST_BURST_S = 3.0
 
 
 def find_nsys() -> str | None:
@@ -41,24 +40,35 @@ def start_players(workload: str, folder: Path) -> dict[str, Player]:
         output = ["-f", "true", "-o", str(folder / graphs)]
         return Player([workload], wrapper=[find_nsys() or "", "profile", *options, *output])
 
-    players = {"No profiler": Player([workload]), "Between bursts": ours("bursts", overhead="1%")}
+    players = {"No profiler": Player([workload])}
     if find_nsys():
         players["Nsight Systems"] = nsight("node")
         if workload.startswith("graph"):
             players["Nsight Systems, whole graphs"] = nsight("graph")
-    resting = players["Between bursts"]
-    resting.play(TURN_S)
-    resting.begin(FIRST_BURST_S)
-    request = ["--pid", str(resting.pid), "--duration", "1s", "-o", str(folder / "asked.bin")]
-    harness.run([program("utilyze"), "record", *request, "--no-report"])
-    resting.answer()
     return players | {
         "Control": Player([workload]),
         "Standing by": ours("standby", start="request"),
+        WATCHED: Player([workload]),
         "Tracing": ours("tracing", stacks="off"),
         "Tracing with lines": ours("lines"),
         "torch.profiler": Player([workload, "--profiler"]),
     }
+
+
+def record_from_outside(player: Player, folder: Path, counters: str) -> subprocess.Popen[bytes]:
+    options = ["--duration", "10m", "--no-report", "-o", str(folder / "outside.bin")]
+    command = [program("utilyze"), "record", "--outside", "--pid", str(player.pid), *options]
+    variables = os.environ | {"UTILYZE_COUNTERS": counters}
+    return subprocess.Popen(command, env=variables, stderr=subprocess.DEVNULL)
+
+
+def stop(recorder: subprocess.Popen[bytes], player: Player) -> None:
+    """The player works meanwhile, which keeps the GPU warm."""
+    recorder.send_signal(signal.SIGINT)
+    while recorder.poll() is None:
+        player.play(TURN_S)
+    if recorder.returncode != 0:
+        raise RuntimeError("the recording from outside failed")
 
 
 def percent_cell(ratios: list[float]) -> str:
@@ -66,22 +76,14 @@ def percent_cell(ratios: list[float]) -> str:
     return f"{middle:+.1f}% ({low:+.1f} to {high:+.1f})"
 
 
-def cost_of_counters(player: Player, rounds: int, folder: Path) -> list[float]:
+def cost_from_outside(player: Player, rounds: int, folder: Path) -> list[float]:
     ratios = []
     before = player.play(3 * TURN_S)["ms"]
     for _ in range(rounds):
-        variables = os.environ | injected(folder / "holder.bin", log="error")
-        command = [program("launch_cost"), "turns", "1"]
-        with subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=variables
-        ) as holder:
-            assert holder.stdin and holder.stdout
-            os.write(holder.stdin.fileno(), b".")
-            player.play(8 * TURN_S)  # Keeps the GPU warm while the sampler starts.
-            holder.stdout.readline()
-            sampled = player.play(3 * TURN_S)["ms"]
-            holder.stdin.close()
-            player.play(4 * TURN_S)
+        recorder = record_from_outside(player, folder, "sampled")
+        player.play(7 * TURN_S)
+        sampled = player.play(3 * TURN_S)["ms"]
+        stop(recorder, player)
         after = player.play(3 * TURN_S)["ms"]
         ratios.append(2 * sampled / (before + after))
         before = after
@@ -100,15 +102,14 @@ def compare(workload: str, rounds: int, counter_rounds: int, folder: Path) -> No
         except RuntimeError as error:
             print(f"{name}: {error}")
             players.pop(name).kill()
+    recorder = record_from_outside(players[WATCHED], folder, "off")
     turns: dict[str, list[harness.Json]] = {name: [] for name in players}
     for number in range(rounds):
         # A GPU at its power limit slows down as it warms, so no state always comes last.
         for name in list(players)[:: 1 if number % 2 else -1]:
             turns[name].append(players[name].play(TURN_S))
     bare = turns.pop("No profiler")
-    notices = harness.report(folder / f"{workload}_bursts.bin")["notices"]
-    if any(notice["code"] == "stays_attached" for notice in notices):
-        print("\nBetween bursts, CUPTI stayed attached.")
+    stop(recorder, players[WATCHED])
     step_ms = statistics.median(turn["ms"] for turn in bare)
     print(f"\n| {workload}, {step_ms:.2f} ms a step | Time | Memory, MB |\n|---|--:|--:|")
     for name, own in turns.items():
@@ -118,8 +119,8 @@ def compare(workload: str, rounds: int, counter_rounds: int, folder: Path) -> No
         os.kill(players[name].pid, signal.SIGKILL)
         players[name].finish()
     if counter_rounds > 1:
-        ratios = cost_of_counters(players["No profiler"], counter_rounds, folder)
-        print(f"| Holding the counters | {percent_cell(ratios)} | |", flush=True)
+        ratios = cost_from_outside(players["No profiler"], counter_rounds, folder)
+        print(f"| From outside, switched on and off | {percent_cell(ratios)} | |", flush=True)
     players["No profiler"].finish()
 
 
@@ -173,8 +174,7 @@ def main() -> None:
             elif workload == "start_up":
                 start_up(arguments.slow_rounds, folder)
             else:
-                counter_rounds = arguments.slow_rounds if workload == "training" else 0
-                compare(workload, arguments.rounds, counter_rounds, folder)
+                compare(workload, arguments.rounds, arguments.slow_rounds, folder)
 
 
 if __name__ == "__main__":

@@ -111,7 +111,9 @@ TEST_F(OnDemand, WithinALargeBudgetAGraphABusyGpuOrAnotherRankRulesOutDetaching)
           fake::synchronize_through_runtime(context);
           EXPECT_EQ(calls_of("cuptiFinalize"), 0);
         },
-        [&](fake::Machine& machine) { machine.busy_pct = reason.starts_with("budget") ? 100 : 50; });
+        [&](fake::Machine& machine) {
+          machine.busy_pct = reason.starts_with("budget") ? 100 : 50;
+        });
     EXPECT_THAT(Recorded("trace.bin").all<Notice>(), says(reason));
   }
 }
@@ -145,16 +147,19 @@ TEST_F(OnDemand, ALookIsNotUndoneWhileAGraphIsCaptured) {
 }
 
 TEST_F(OnDemand, WhereItIsKnownThatCuptiWouldStayASmallBudgetNeverAttachesIt) {
-  for (const std::string reason : {"several GPUs", "switch its tracing off", "free memory", "UTILYZE_DETACH"}) {
+  for (const std::string reason :
+       {"several GPUs", "switch its tracing off", "free memory", "UTILYZE_DETACH"}) {
     Variables variables = reason == "several GPUs" ? as_a_rank() : Variables();
-    variables.insert({{"UTILYZE_OVERHEAD", "19%"}, {"UTILYZE_DETACH", reason == "UTILYZE_DETACH" ? "off" : "60MB"}});
+    variables.insert({{"UTILYZE_OVERHEAD", "19%"},
+                      {"UTILYZE_DETACH", reason == "UTILYZE_DETACH" ? "off" : "60MB"}});
     record(
         bursts(variables),
         [](CUcontext context) {
           step_until(context, "nvmlDeviceGetClockInfo", 1);
           const std::scoped_lock lock(fake::machine().mutex);
           for (const auto& [function, count] : fake::machine().calls) {
-            EXPECT_FALSE(function.starts_with("cupti") && function != "cuptiGetVersion") << function;
+            EXPECT_FALSE(function.starts_with("cupti") && function != "cuptiGetVersion")
+                << function;
           }
         },
         [&](fake::Machine& machine) {

@@ -202,7 +202,8 @@ struct SharedRun {
 
 int shared_runs() {
   const char* path = std::getenv("FAKE_SHARED_RUNS");
-  static const int file = path == nullptr ? -1 : open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+  static const int file =
+      path == nullptr ? -1 : open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
   return file;
 }
 
@@ -210,7 +211,8 @@ int shared_runs() {
 
 void read_shared_runs() {
   static off_t done = 0;
-  for (SharedRun run; machine().primary_contexts.empty() && pread(shared_runs(), &run, sizeof run, done) == sizeof run;
+  for (SharedRun run; machine().primary_contexts.empty() &&
+                      pread(shared_runs(), &run, sizeof run, done) == sizeof run;
        done += sizeof run) {
     std::vector<Run>& runs = machine().runs[static_cast<std::uint32_t>(run.device)];
     const std::uint64_t start = std::max(run.start, runs.empty() ? 0 : runs.back().end);

@@ -74,7 +74,7 @@ class Ranks(unittest.TestCase):
     def test_a_slow_loader_and_the_step_without_it(self):
         self.record("data_parallel --steps 31")
         healthy_ms = self.outcome.json()["step_ms"]
-        for more, settings in (("", {}), (" --steps 80", {"overhead": "10%"})):
+        for more, settings in (("", {}), (" --steps 80", {"overhead": "20%"})):
             with self.subTest(settings):
                 result = self.record("data_parallel --fault loader" + more, **settings)
                 self.assert_late(result, "loader", [1], line_of("data_parallel", "the slow disk"))

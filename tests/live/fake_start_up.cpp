@@ -21,7 +21,8 @@ CUresult cuInit(unsigned /*flags*/) {
     for (const double device : fake::numbers("taken")) {
       machine.busy_devices.insert(static_cast<std::uint32_t>(device));
     }
-    for (std::uint32_t device = 0; device < fake::kDevices && std::getenv("FAKE_SHARED_RUNS") == nullptr; ++device) {
+    for (std::uint32_t device = 0;
+         device < fake::kDevices && std::getenv("FAKE_SHARED_RUNS") == nullptr; ++device) {
       machine.runs[device].push_back({0, UINT64_MAX, {.sm_pct = 10.0 * (device + 1)}});
     }
     machine.visible_devices = static_cast<int>(fake::number("cuda_devices", fake::kDevices));

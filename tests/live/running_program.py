@@ -138,7 +138,9 @@ def workers():
             time.sleep(0.01)  # worker
             return index
 
-    for _ in torch.utils.data.DataLoader(Images(), 4, num_workers=1, multiprocessing_context="fork"):
+    for _ in torch.utils.data.DataLoader(
+        Images(), 4, num_workers=1, multiprocessing_context="fork"
+    ):
         Model().forward(10_000)
         gpu.fake_spin()
         log_step()

@@ -189,6 +189,7 @@ class Replies(NodeTest):
     def test_the_report_s_memory_is_bounded(self):
         job = self.scripted_job(names=6000)
         job.tell(f"names {job.at(0)} {node.doubling_arguments(14)}", "close")
+        self.set(0, processes={})
         _, err = self.ask([message(b"trace", (self.here / "trace.bin").read_bytes())], status=1)
         self.assertRegex(err, r"out of memory, of which it may take 2048 MiB\n.*is record.bin\n$")
 

@@ -77,7 +77,9 @@ class RunningTest(NodeTest):
         return [row for row in rows if row["type"] == kind]
 
     def check_step(self, result):
-        own = statistics.median(b - a for a, b in itertools.pairwise(self.steps()) if a > self.began)
+        own = statistics.median(
+            b - a for a, b in itertools.pairwise(self.steps()) if a > self.began
+        )
         self.assertEqual(result["steps"][0]["source"], "samples")
         self.assertAlmostEqual(result["steps"][0]["median_ns"] / 1e9 / own, 1, delta=0.05)
 
@@ -192,14 +194,18 @@ class MissingParts(RunningTest):
         notice = result["notices"][codes(result).index("may_not_read_memory")]
         self.assertIn("CAP_SYS_PTRACE", notice["fix"])
         self.check_step(result)
-        self.assertEqual([(one["id"], one["lines"]) for one in result["findings"]], [("gpu_idle", [])])
+        self.assertEqual(
+            [(one["id"], one["lines"]) for one in result["findings"]], [("gpu_idle", [])]
+        )
         self.assertIsNone(result["threads"][0]["gil_ns"])
         self.assertGreater(result["threads"][0]["running_ns"], 0)
 
     @needs_root
     def test_another_users_jobs_are_not_taken_unasked(self):
         self.run_job("loader")
-        self.assertIn("no process of yours", self.call(["u", "record"], status=1, **self.as_nobody())[1])
+        self.assertIn(
+            "no process of yours", self.call(["u", "record"], status=1, **self.as_nobody())[1]
+        )
 
     def test_a_shared_gpu_names_the_others(self):
         process, other = self.run_job("loader"), self.job(GPU)
@@ -230,7 +236,11 @@ class Processes(RunningTest):
             "inner_of_second": {"second", "<genexpr>"},
             "<genexpr>": set(),
         }
-        from_loop = {marked("first"): "first", marked("second"): "second", marked("made"): "<module>"}
+        from_loop = {
+            marked("first"): "first",
+            marked("second"): "second",
+            marked("made"): "<module>",
+        }
         for python in INTERPRETERS:
             with self.subTest(python.parts[-3]):
                 process = self.run_job("restless", python)
@@ -247,8 +257,13 @@ class Processes(RunningTest):
                         self.assertEqual(name, from_loop.get(parent["line"]), parent)
                     else:
                         self.assertIn(name, callees.get(parent["function"].split(".")[-1], [name]))
-                samples = [row for row in self.records("thread_sample") if row["thread"] == process.pid]
-                looks = [sum(row["looks"] for row in samples if ("stack" in row) == has) for has in (0, 1)]
+                samples = [
+                    row for row in self.records("thread_sample") if row["thread"] == process.pid
+                ]
+                looks = [
+                    sum(row["looks"] for row in samples if ("stack" in row) == has)
+                    for has in (0, 1)
+                ]
                 self.assertGreater(looks[1], looks[0])
 
     def test_an_exit_ends_the_recording_and_is_no_idle_time(self):
@@ -326,7 +341,9 @@ class Injected(RunningTest):
     def test_a_request_for_kernels_warns_first_if_it_leaves_a_cost(self):
         for job, warns in (("sampler", True), ("loader", False)):
             process = self.inject(job, start="request")
-            errors = self.call([UTILYZE, "record", "-p", str(process.pid), "--duration", "100ms"])[1]
+            errors = self.call([UTILYZE, "record", "-p", str(process.pid), "--duration", "100ms"])[
+                1
+            ]
             self.assertEqual("until it ends" in errors and "CUDA graphs" in errors, warns, errors)
             self.end(process)
 

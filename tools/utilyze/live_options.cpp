@@ -165,8 +165,9 @@ void add_record(CLI::App& app, Actions& actions) {
       .add_option("-o,--output", options.output,
                   "The default is record.bin, or a directory for several processes")
       ->type_name("PATH");
-  record.add_flag("--outside", options.outside,
-                  "Record from outside even if the library is there: no kernels, and no lasting cost");
+  record.add_flag(
+      "--outside", options.outside,
+      "Record from outside even if the library is there: no kernels, and no lasting cost");
   add_choice(record, "--format", options.report.format, "How to write the report",
              {Format::kText, Format::kJson});
   add_report_options(record, options.report, options.no_report);

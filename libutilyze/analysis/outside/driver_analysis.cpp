@@ -14,21 +14,29 @@ LoopSummary summary_of(const SampledLoop& loop, const GpuTimeline& gpu, const Id
                        std::span<const Extent> windows, bool is_coarse) {
   std::vector<double> paused_before{0};
   for (std::size_t at = 1; at < windows.size(); ++at) {
-    paused_before.push_back(paused_before.back() + static_cast<double>(windows[at].start - windows[at - 1].end));
+    paused_before.push_back(paused_before.back() +
+                            static_cast<double>(windows[at].start - windows[at - 1].end));
   }
   std::uint64_t passes = 0;
   const auto moment_at = [&](Time time) {
-    const auto window = static_cast<std::uint32_t>(
-        std::min<std::size_t>(std::ranges::lower_bound(windows, time, {}, &Extent::end) - windows.begin(), windows.size() - 1));
+    const auto window = static_cast<std::uint32_t>(std::min<std::size_t>(
+        std::ranges::lower_bound(windows, time, {}, &Extent::end) - windows.begin(),
+        windows.size() - 1));
     const GpuTimeline::Sums sums = gpu.between(0, time);
     const IdleSplit::Idle idle = split.until(time);
     const double busy = sums.known - idle.all;
     return Moment{.time = time,
                   .launch = passes,
-                  .totals = {.work = busy, .busy = busy, .kernels = busy, .compute = busy, .idle = idle.all,
-                             .long_idle = idle.all - idle.launching, .avoidable_short = idle.launching,
+                  .totals = {.work = busy,
+                             .busy = busy,
+                             .kernels = busy,
+                             .compute = busy,
+                             .idle = idle.all,
+                             .long_idle = idle.all - idle.launching,
+                             .avoidable_short = idle.launching,
                              .paused = paused_before[window],
-                             .sampled = is_coarse ? 0 : sums.sm_known, .sm_active = is_coarse ? 0 : sums.sm_active},
+                             .sampled = is_coarse ? 0 : sums.sm_known,
+                             .sm_active = is_coarse ? 0 : sums.sm_active},
                   .interruptions = window};
   };
   Recurrence recurrence;
@@ -66,7 +74,8 @@ void add_gaps(const IdleSplit& split, std::span<const ThreadSpan> spans, LoopSum
   for (std::size_t index = 0; const ThreadSpan& span : spans) {
     const IdleSplit::Idle idle = split.of(index++);
     const auto later = std::ranges::upper_bound(slow, span.start, {}, &Interval::start);
-    const bool is_slow = later != slow.begin() && span.start < std::prev(later)->start + std::prev(later)->ns;
+    const bool is_slow =
+        later != slow.begin() && span.start < std::prev(later)->start + std::prev(later)->ns;
     const std::uint64_t long_ns = whole(weight * (idle.all - idle.launching));
     const std::uint64_t short_ns = whole(weight * idle.launching);
     gaps.long_ns += long_ns;
@@ -99,16 +108,19 @@ DriverResult analyse_driver(const GpuTimeline& gpu, std::span<const ThreadSpan> 
                             const StackTable& table, bool is_coarse, double weight) {
   const IdleSplit split(gpu, spans, stacks, table, is_coarse);
   const bool works = gpu.total().known - gpu.total().idle > gpu.total().known / 1000;
-  const StepEvidence evidence{spans, windows, stacks, table, [&](Time start, Time end) {
-    const GpuTimeline::Sums sums = gpu.between(start, end);
-    const double idle = is_coarse ? split.until(end).all - split.until(start).all : sums.idle;
-    return works ? sums.known - idle : static_cast<double>(end - start);
-  }};
+  const StepEvidence evidence{
+      spans, windows, stacks, table, [&](Time start, Time end) {
+        const GpuTimeline::Sums sums = gpu.between(start, end);
+        const double idle = is_coarse ? split.until(end).all - split.until(start).all : sums.idle;
+        return works ? sums.known - idle : static_cast<double>(end - start);
+      }};
   const bool has_stacks = std::ranges::any_of(spans, &ThreadSpan::stack);
   std::vector<LoopSummary> summaries;
   if (works || gpu.total().known == 0) {
-    for (const SampledLoop& loop : has_stacks || is_coarse ? loops_in_stacks(evidence) : loops_in_readings(gpu, evidence)) {
-      if (LoopSummary summary = summary_of(loop, gpu, split, windows, is_coarse); summary.row.timed_count > 0) {
+    for (const SampledLoop& loop :
+         has_stacks || is_coarse ? loops_in_stacks(evidence) : loops_in_readings(gpu, evidence)) {
+      if (LoopSummary summary = summary_of(loop, gpu, split, windows, is_coarse);
+          summary.row.timed_count > 0) {
         const SourceLine* line = stacks.line_of(loop.at);
         summary.row.at = line != nullptr ? std::optional(*line) : std::nullopt;
         summary.row.is_main = summaries.empty();

@@ -53,12 +53,18 @@ GpuTimeline::GpuTimeline(std::vector<GpuReading> readings, std::span<const Exten
   static_assert(metric::kBuiltIn.front().key == metric::kSmActive);
   for (std::size_t at = 0; const GpuReading& reading : readings_) {
     const std::size_t first = at - std::min(at, kChoppyNeighbours);
-    const auto around = std::span(readings_).first(std::min(++at + kChoppyNeighbours, readings_.size())).subspan(first);
+    const auto around = std::span(readings_)
+                            .first(std::min(++at + kChoppyNeighbours, readings_.size()))
+                            .subspan(first);
     const double sm = reading.pct.front();
-    const Sums each_ns{1, reading.idle, reading.idle >= kNearlyAll ? reading.idle : 0.0,
-                       std::ranges::all_of(around, is_mixed) ? reading.idle : 0.0, sm < 0 ? 0.0 : 1.0,
+    const Sums each_ns{1,
+                       reading.idle,
+                       reading.idle >= kNearlyAll ? reading.idle : 0.0,
+                       std::ranges::all_of(around, is_mixed) ? reading.idle : 0.0,
+                       sm < 0 ? 0.0 : 1.0,
                        std::max(sm, 0.0)};
-    before_.emplace_back(Sums(before_.back())).add(each_ns, static_cast<double>(reading.end - reading.start));
+    before_.emplace_back(Sums(before_.back()))
+        .add(each_ns, static_cast<double>(reading.end - reading.start));
   }
 }
 

@@ -18,7 +18,7 @@ struct GpuReading {
 
   Time start = 0;
   Time end = 0;
-  float idle = 0;  ///< From 0 to 1.
+  float idle = 0;                                    ///< From 0 to 1.
   std::array<float, metric::kBuiltIn.size()> pct{};  ///< Negative if it is unknown.
 };
 

@@ -21,8 +21,8 @@ double ratio(double part, double all) { return all > 0 ? part / all : 0; }
 
 bool waits_for_gpu(const SourceLine& frame) {
   return !package_of(frame.file).empty() &&
-         (frame.function.ends_with("synchronize") || frame.function.ends_with("block_until_ready") ||
-          frame.function == "ArrayImpl._value");
+         (frame.function.ends_with("synchronize") ||
+          frame.function.ends_with("block_until_ready") || frame.function == "ArrayImpl._value");
 }
 
 }  // namespace
@@ -30,10 +30,12 @@ bool waits_for_gpu(const SourceLine& frame) {
 bool is_launching(StackId stack, const StackTable& table) {
   const StackRole& role = table.role(stack);
   return role.activity == Activity::kOptimiser ||
-         (role.activity == Activity::kProgram && (role.in_model || role.in_generated || role.awaits_backward));
+         (role.activity == Activity::kProgram &&
+          (role.in_model || role.in_generated || role.awaits_backward));
 }
 
-IdleSplit::Kind IdleSplit::kind_of(const ThreadSpan& span, const Stacks& stacks, const StackTable& table) {
+IdleSplit::Kind IdleSplit::kind_of(const ThreadSpan& span, const Stacks& stacks,
+                                   const StackTable& table) {
   if (span.cause != 0 || table.role(span.stack).loads_data) {
     return Kind::kHost;
   }
@@ -45,11 +47,12 @@ IdleSplit::Kind IdleSplit::kind_of(const ThreadSpan& span, const Stacks& stacks,
   }
   const SourceLine& frame = stacks.frame(span.stack);
   const bool computes = std::ranges::count(kHostPackages, package_of(frame.file)) != 0;
-  return computes || span.holds_gil || span.state == ThreadState::kBlocked ? Kind::kHost : Kind::kNative;
+  return computes || span.holds_gil || span.state == ThreadState::kBlocked ? Kind::kHost
+                                                                           : Kind::kNative;
 }
 
-IdleSplit::IdleSplit(const GpuTimeline& gpu, std::span<const ThreadSpan> spans, const Stacks& stacks,
-                     const StackTable& table, bool is_coarse)
+IdleSplit::IdleSplit(const GpuTimeline& gpu, std::span<const ThreadSpan> spans,
+                     const Stacks& stacks, const StackTable& table, bool is_coarse)
     : gpu_(gpu), spans_(spans), is_coarse_(is_coarse) {
   std::map<std::tuple<std::uint32_t, std::uint32_t, Kind, bool>, std::uint32_t> numbers;
   for (const ThreadSpan& span : spans) {
@@ -74,7 +77,9 @@ IdleSplit::IdleSplit(const GpuTimeline& gpu, std::span<const ThreadSpan> spans, 
 }
 
 void IdleSplit::pass_on_from_waits() {
-  const auto idle_share = [](const GpuTimeline::Sums& sums) { return ratio(sums.idle, sums.known); };
+  const auto idle_share = [](const GpuTimeline::Sums& sums) {
+    return ratio(sums.idle, sums.known);
+  };
   GpuTimeline::Sums of_idlest;
   for (const Place& place : places_) {
     of_idlest.add(place.sums, idle_share(place.sums) >= idle_share(all_) ? 1 : 0);
@@ -93,8 +98,9 @@ void IdleSplit::pass_on_from_waits() {
   for (Place& place : places_) {
     const GpuTimeline::Sums& sums = place.sums;
     if (!waits(place)) {
-      const double its = std::min(offered * ratio(sums.idle - sums.empty, takers.idle - takers.empty),
-                                  sums.known - sums.idle);
+      const double its =
+          std::min(offered * ratio(sums.idle - sums.empty, takers.idle - takers.empty),
+                   sums.known - sums.idle);
       place.of_time = ratio(its, sums.known);
       taken += its;
     }
@@ -104,8 +110,8 @@ void IdleSplit::pass_on_from_waits() {
   }
 }
 
-// Readings with more of a line that computes are more idle, and those with more of a line that waits
-// for the GPU are less so. Where the readings hardly differ, it is an even chance.
+// Readings with more of a line that computes are more idle, and those with more of a line that
+// waits for the GPU are less so. Where the readings hardly differ, it is an even chance.
 double IdleSplit::chance_of_idle(std::uint32_t place) const {
   const std::vector<GpuReading>& readings = gpu_.readings();
   std::vector<double> shares(readings.size());
@@ -117,7 +123,8 @@ double IdleSplit::chance_of_idle(std::uint32_t place) const {
          reading != readings.end() && reading->start < span.end; ++reading) {
       shares[reading - readings.begin()] +=
           share(std::min(span.end, reading->end) - std::max(span.start, reading->start),
-                reading->end - reading->start) / 100;
+                reading->end - reading->start) /
+          100;
     }
   }
   const double mean_share = ratio(places_[place].sums.known, all_.known);
@@ -129,7 +136,8 @@ double IdleSplit::chance_of_idle(std::uint32_t place) const {
     covariance.add(more * (reading.idle - ratio(all_.idle, all_.known)), length);
     variance.add(more * more, length);
   }
-  return std::clamp(0.5 + covariance.value().value_or(0) / (variance.value().value_or(0) + kUninformativeVariance),
+  return std::clamp(0.5 + covariance.value().value_or(0) /
+                              (variance.value().value_or(0) + kUninformativeVariance),
                     0.0, 1.0);
 }
 
@@ -137,7 +145,8 @@ void IdleSplit::fill_likeliest() {
   std::vector<double> chances;
   for (Place& place : places_) {
     place.of_empty = place.of_mixed = 0;
-    const bool is_doubtful = place.kind == Kind::kNative && place.sums.known > kMinShareToFit * all_.known;
+    const bool is_doubtful =
+        place.kind == Kind::kNative && place.sums.known > kMinShareToFit * all_.known;
     chances.push_back(is_doubtful ? chance_of_idle(static_cast<std::uint32_t>(chances.size())) : 1);
   }
   double left = all_.idle;

@@ -31,7 +31,8 @@ std::vector<ThreadSpan> centred(std::vector<ThreadSpan>& spans, Time from, Time 
   for (ThreadSpan span : spans) {
     if (!within.empty() && within.back().end == span.start && span.start < until) {
       ThreadSpan& before = within.back();
-      span.start = before.end -= std::min((before.end - before.start) / before.looks / 2, kMaxHalfLookNs);
+      span.start = before.end -=
+          std::min((before.end - before.start) / before.looks / 2, kMaxHalfLookNs);
     }
     span.start = std::max({span.start, from, within.empty() ? 0 : within.back().end});
     span.end = std::min(span.end, until);
@@ -55,10 +56,13 @@ void OutsideLog::add_span(ProcessRow& process, std::uint64_t thread, ThreadSums:
   ++new_records_;
 }
 
-void OutsideLog::add_burst(ProcessRow& process, Extent times) { owner_of(process).bursts.push_back(times); }
+void OutsideLog::add_burst(ProcessRow& process, Extent times) {
+  owner_of(process).bursts.push_back(times);
+}
 
 void OutsideLog::add_sample(const Sample& sample) {
-  if (const auto reading = GpuReading::of(sample.start, sample.end, sample.metrics, metric::kEngineBusy)) {
+  if (const auto reading =
+          GpuReading::of(sample.start, sample.end, sample.metrics, metric::kEngineBusy)) {
     samples_.push_back(*reading);
     ++new_records_;
   }
@@ -88,7 +92,8 @@ std::vector<Extent> OutsideLog::windows_until(Time until) const {
   std::vector<Extent> windows;
   for (Extent part : parts) {
     part = {std::max(part.start, done_until_), std::min(part.end, until)};
-    if (part.ns() > 0 && !windows.empty() && part.start - std::min(part.start, windows.back().end) < kMinPauseNs) {
+    if (part.ns() > 0 && !windows.empty() &&
+        part.start - std::min(part.start, windows.back().end) < kMinPauseNs) {
       windows.back().add(part);
     } else if (part.ns() > 0) {
       windows.push_back(part);
@@ -108,10 +113,13 @@ std::vector<ThreadSpan> OutsideLog::driver_of(Owner& owner, const GpuTimeline& g
     for (const ThreadSpan& span : spans) {
       const StackRole& role = table_.role(span.stack);
       const SourceLine& frame = stacks_.frame(span.stack);
-      const bool is_native = span.stack != 0 && !span.holds_gil && span.state == ThreadState::kRunning;
-      const GpuTimeline::Sums sums = is_native ? gpu.between(span.start, span.end) : GpuTimeline::Sums{};
-      const bool launches = is_launching(span.stack, table_) || role.loads_data ||
-                            (is_framework(frame) && frame.file.find("/utils/data/") == std::string::npos);
+      const bool is_native =
+          span.stack != 0 && !span.holds_gil && span.state == ThreadState::kRunning;
+      const GpuTimeline::Sums sums =
+          is_native ? gpu.between(span.start, span.end) : GpuTimeline::Sums{};
+      const bool launches =
+          is_launching(span.stack, table_) || role.loads_data ||
+          (is_framework(frame) && frame.file.find("/utils/data/") == std::string::npos);
       score += (launches ? span.ns() : 0) + (sums.known - sums.idle) / 2 +
                (id == owner.process->pid ? kLeadOfFirstThread * span.ns() : 0);
     }
@@ -134,7 +142,8 @@ DeviceRow OutsideLog::times_of(const GpuTimeline& gpu, std::span<const Extent> w
   part.idle_ns = std::min(whole(all.idle), part.span_ns);
   part.busy_ns = part.time.kernels_ns = part.span_ns - part.idle_ns;
   part.work_times.recorded = {windows.front().start, windows.back().end};
-  part.reading_ns = std::max<std::uint64_t>(part.span_ns / std::max<std::size_t>(gpu.readings().size(), 1), 1);
+  part.reading_ns =
+      std::max<std::uint64_t>(part.span_ns / std::max<std::size_t>(gpu.readings().size(), 1), 1);
   const Counters counters = gpu.counters();
   part.counter_sums = CounterSums(counters, MetricTable().keys(), all.known);
   if (const std::optional<Value> sm = counters[metric::kSmActive]) {
@@ -176,8 +185,8 @@ void OutsideLog::work_through(Time until) {
       spans.push_back({window.start, window.end});
     }
     DriverResult result =
-        analyse_driver(gpu, spans, windows, stacks_, table_,
-                       part.has_coarse_readings(), 1.0 / static_cast<double>(owners_.size()));
+        analyse_driver(gpu, spans, windows, stacks_, table_, part.has_coarse_readings(),
+                       1.0 / static_cast<double>(owners_.size()));
     DeviceRow its;
     its.gaps = std::move(result.gaps);
     its.has_steady_state = !result.loops.empty();
@@ -188,8 +197,11 @@ void OutsideLog::work_through(Time until) {
     for (LoopRow& loop : result.loops) {
       const auto same = std::ranges::find(owner.loops, loop.kind, &LoopRow::kind);
       loop.is_main = owner.loops.empty();
-      loop.steps.resize(same != owner.loops.end() && same->steps.size() > kMaxListedSteps ? 0 : loop.steps.size());
-      same != owner.loops.end() ? same->add(std::move(loop)) : owner.loops.push_back(std::move(loop));
+      loop.steps.resize(same != owner.loops.end() && same->steps.size() > kMaxListedSteps
+                            ? 0
+                            : loop.steps.size());
+      same != owner.loops.end() ? same->add(std::move(loop))
+                                : owner.loops.push_back(std::move(loop));
     }
   }
   part.gaps.lines_are_sampled = true;
@@ -222,7 +234,11 @@ void OutsideLog::finish() {
   row_.paused_ns = recorded.ns() - std::min(row_.span_ns, recorded.ns());
   for (Owner& owner : owners_) {
     if (row_.span_ns > 0) {
-      owner.process->gpus.push_back({.device = row_.id, .span_ns = row_.span_ns, .busy_ns = row_.busy_ns, .compute_ns = row_.busy_ns, .start = recorded.start});
+      owner.process->gpus.push_back({.device = row_.id,
+                                     .span_ns = row_.span_ns,
+                                     .busy_ns = row_.busy_ns,
+                                     .compute_ns = row_.busy_ns,
+                                     .start = recorded.start});
     }
     for (LoopRow& loop : owner.loops) {
       loop.device = row_.id;

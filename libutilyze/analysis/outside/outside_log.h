@@ -15,10 +15,11 @@ namespace utilyze::analysis {
 class OutsideLog {
  public:
   OutsideLog(const Stacks& stacks, const StackTable& table, DeviceRow& row)
- : stacks_(stacks), table_(table), row_(row) {}
+      : stacks_(stacks), table_(table), row_(row) {}
 
   /// `process` and `sum` must last until finish().
-  void add_span(ProcessRow& process, std::uint64_t thread, ThreadSums::Sum& sum, const ThreadSpan& span);
+  void add_span(ProcessRow& process, std::uint64_t thread, ThreadSums::Sum& sum,
+                const ThreadSpan& span);
   /// A time that was recorded, even if no thread was seen in it.
   void add_burst(ProcessRow& process, Extent times);
   void add_sample(const Sample& sample);

@@ -32,13 +32,15 @@ struct Visits {
   double looks = 0;
 
   [[nodiscard]] double count() const { return static_cast<double>(starts.size()); }
-  [[nodiscard]] bool are_long() const { return !starts.empty() && looks >= kMinLooksOfAVisit * count(); }
+  [[nodiscard]] bool are_long() const {
+    return !starts.empty() && looks >= kMinLooksOfAVisit * count();
+  }
 };
 
 struct Itinerary {
   std::map<StackId, Visits> lines;
-  /// By its caller: when a function went back to an earlier line. Those looks count that were not at
-  /// its busiest line.
+  /// By its caller: when a function went back to an earlier line. Those looks count that were not
+  /// at its busiest line.
   std::map<StackId, Visits> returns;
   Visits model;
   Visits optimiser;
@@ -58,7 +60,8 @@ void note(Visits& visits, const ThreadSpan& span, bool is_there, bool was_there)
 
 /// A frame's number is higher than its parent's, so two stacks can be walked up to where they meet.
 /// Returns whether `position` has a frame that `old` lacks.
-bool note_lines(StackId position, StackId old, const ThreadSpan& span, const Stacks& stacks, Itinerary& all) {
+bool note_lines(StackId position, StackId old, const ThreadSpan& span, const Stacks& stacks,
+                Itinerary& all) {
   const bool is_first = old == 0;
   StackId entered = 0;  // The outermost such frame, and the one in its place before.
   StackId left = 0;
@@ -103,13 +106,15 @@ Itinerary itinerary_of(const StepEvidence& evidence) {
       continue;
     }
     const StackId position = table.role(span.stack).position;
-    const bool has_moved = note_lines(position, table.role(before).position, span, evidence.stacks, all);
+    const bool has_moved =
+        note_lines(position, table.role(before).position, span, evidence.stacks, all);
     const StackRole& role = table.role(span.stack);
     note(all.model, span, role.in_model, table.role(before).in_model);
     note(all.optimiser, span, role.near_update, table.role(before).near_update);
     note(all.decoder, span, role.in_decoder, table.role(before).in_decoder);
     // A stack that only lacks inner frames may have been cut short while they changed.
-    before = has_moved || before == 0 || position == table.role(before).position ? span.stack : before;
+    before =
+        has_moved || before == 0 || position == table.role(before).position ? span.stack : before;
     all.looks += span.looks;
     all.ns += span.ns();
   }
@@ -118,13 +123,14 @@ Itinerary itinerary_of(const StepEvidence& evidence) {
 }
 
 double quantile(std::vector<double> values, double part) {
-  const auto place = values.begin() + static_cast<std::ptrdiff_t>(part * static_cast<double>(values.size()));
+  const auto place =
+      values.begin() + static_cast<std::ptrdiff_t>(part * static_cast<double>(values.size()));
   std::ranges::nth_element(values, place);
   return *place;
 }
 
-// A loop within the loading of data leaves the GPU's work to one pass in many. A statement of several
-// lines comes to its first one twice, and so has large and small passes in turn.
+// A loop within the loading of data leaves the GPU's work to one pass in many. A statement of
+// several lines comes to its first one twice, and so has large and small passes in turn.
 bool shares_the_work(const std::vector<Time>& marks, const StepEvidence& evidence) {
   const std::vector<Extent> passes = passes_between(marks, evidence.windows);
   if (passes.size() < kMinPasses) {
@@ -145,30 +151,38 @@ bool shares_the_work(const std::vector<Time>& marks, const StepEvidence& evidenc
     in_turn.at(index++ % 2).add(work, 1);
   }
   const bool alternates = passes.size() >= 2 * kMinPasses &&
-      std::abs(in_turn[0].value().value_or(0) - in_turn[1].value().value_or(0)) > 2 * kMaxAlternation * mean;
+                          std::abs(in_turn[0].value().value_or(0) -
+                                   in_turn[1].value().value_or(0)) > 2 * kMaxAlternation * mean;
   const auto is_fair = [&](const std::vector<double>& its) {
     const double most = 3 * quantile(its, 0.75);
-    return total_of(its, [most](double work) { return work <= most ? work : 0; }) >= kMinWorkInUsualPasses * all &&
+    return total_of(its, [most](double work) { return work <= most ? work : 0; }) >=
+               kMinWorkInUsualPasses * all &&
            quantile(its, 0.25) >= kMinWorkOfQuartile * mean;
   };
-  const double in_windows =
-      total_of(evidence.windows, [&](const Extent& window) { return evidence.work(window.start, window.end); });
+  const double in_windows = total_of(evidence.windows, [&](const Extent& window) {
+    return evidence.work(window.start, window.end);
+  });
   // A kernel that runs just at the marks falls now into one pass and now into the next.
   return all > in_windows / 3 && !alternates &&
          (is_fair(works) || is_fair(works_of(whole(quantile(lengths_of(passes), 0.5) / 2))));
 }
 
 // Looks at a loop that is faster than they are find visits of random lengths, a few looks apart.
-bool is_seen_in_each_pass(const Visits& visits, const Itinerary& all, std::span<const Extent> windows) {
-  const bool are_long = visits.are_long() && all.looks - visits.looks >= kMinLooksOfAVisit * visits.count();
+bool is_seen_in_each_pass(const Visits& visits, const Itinerary& all,
+                          std::span<const Extent> windows) {
+  const bool are_long =
+      visits.are_long() && all.looks - visits.looks >= kMinLooksOfAVisit * visits.count();
   return (are_long && all.looks >= kMinLooksOfUnevenPass * visits.count()) ||
          are_even(passes_between(visits.starts, windows), all.look_ns());
 }
 
-bool marks_a_loop(StackId frame, const Visits& visits, const Itinerary& all, const StepEvidence& evidence) {
-  const bool outruns_model = all.model.are_long() && visits.count() > (1 + kSameLoop) * all.model.count() + 1;
+bool marks_a_loop(StackId frame, const Visits& visits, const Itinerary& all,
+                  const StepEvidence& evidence) {
+  const bool outruns_model =
+      all.model.are_long() && visits.count() > (1 + kSameLoop) * all.model.count() + 1;
   return !outruns_model && !evidence.table.role(frame).loads_data &&
-         is_seen_in_each_pass(visits, all, evidence.windows) && shares_the_work(visits.starts, evidence);
+         is_seen_in_each_pass(visits, all, evidence.windows) &&
+         shares_the_work(visits.starts, evidence);
 }
 
 /// For passes that each spend their time at other lines, as they do when they wait for the GIL.
@@ -208,8 +222,8 @@ SampledLoop loop_of_long_visits(const Itinerary& all, const StepEvidence& eviden
   std::erase_if(lines, [&](StackId line) { return count_of(line) < (1 - kSameLoop) * most - 1; });
   const double usual = count_of(lines[(lines.size() - 1) / 2]);
   const StackId best = std::ranges::min(lines, {}, [&](StackId line) {
-    return std::tuple(std::max(std::abs(count_of(line) - usual), 1.0), !evidence.stacks.node(line).is_users,
-                      -all.lines.at(line).looks);
+    return std::tuple(std::max(std::abs(count_of(line) - usual), 1.0),
+                      !evidence.stacks.node(line).is_users, -all.lines.at(line).looks);
   });
   return {.at = best, .marks = all.lines.at(best).starts};
 }
@@ -218,7 +232,8 @@ SampledLoop loop_of_long_visits(const Itinerary& all, const StepEvidence& eviden
 SampledLoop loop_of_brief_absences(const Itinerary& all, const StepEvidence& evidence) {
   SampledLoop best;
   for (const auto& [line, visits] : all.lines) {
-    if (visits.looks > all.looks / 2 && all.looks - visits.looks < kMinLooksOfAVisit * visits.count()) {
+    if (visits.looks > all.looks / 2 &&
+        all.looks - visits.looks < kMinLooksOfAVisit * visits.count()) {
       std::vector<Time> marks = with_missed_marks(visits.starts, evidence.windows, all.look_ns());
       if (marks.size() > best.marks.size() && shares_the_work(marks, evidence)) {
         best = {.at = line, .marks = std::move(marks)};
@@ -232,7 +247,9 @@ SampledLoop loop_of_brief_absences(const Itinerary& all, const StepEvidence& evi
 /// of the optimiser's steps were seen.
 std::vector<Time> marks_of_accumulation(const std::vector<Time>& marks, const Visits& optimiser,
                                         std::span<const Extent> windows) {
-  const auto pass_at = [&](Time time) { return std::ranges::upper_bound(marks, time) - marks.begin(); };
+  const auto pass_at = [&](Time time) {
+    return std::ranges::upper_bound(marks, time) - marks.begin();
+  };
   std::vector<std::ptrdiff_t> distances;
   for (const Extent& between : passes_between(optimiser.starts, windows)) {
     if (const std::ptrdiff_t passes = pass_at(between.end) - pass_at(between.start); passes > 0) {
@@ -248,7 +265,10 @@ std::vector<Time> marks_of_accumulation(const std::vector<Time>& marks, const Vi
          kMinEvenShare * static_cast<double>(distances.size())) {
     --each;
   }
-  if (!optimiser.are_long() && std::pow(each, -std::ranges::count_if(distances, fits)) * static_cast<double>(distances.size() < kMinPasses ? each : 1) > kMaxChance) {
+  if (!optimiser.are_long() &&
+      std::pow(each, -std::ranges::count_if(distances, fits)) *
+              static_cast<double>(distances.size() < kMinPasses ? each : 1) >
+          kMaxChance) {
     return {};
   }
   std::vector<Time> steps;
@@ -271,11 +291,13 @@ std::vector<SampledLoop> loops_in_stacks(const StepEvidence& evidence) {
   const Itinerary all = itinerary_of(evidence);
   SampledLoop loop = loop_of_long_visits(all, evidence);
   if (SampledLoop other = loop_of_returns(all, evidence);
-      static_cast<double>(loop.marks.size()) < (1 - kSameLoop) * static_cast<double>(other.marks.size()) - 1) {
+      static_cast<double>(loop.marks.size()) <
+      (1 - kSameLoop) * static_cast<double>(other.marks.size()) - 1) {
     loop = std::move(other);
   }
   if (SampledLoop inner = loop_of_brief_absences(all, evidence);
-      static_cast<double>(loop.marks.size()) < kMaxShareOfInnerLoop * static_cast<double>(inner.marks.size())) {
+      static_cast<double>(loop.marks.size()) <
+      kMaxShareOfInnerLoop * static_cast<double>(inner.marks.size())) {
     loop = std::move(inner);
   }
   if (loop.marks.empty()) {
@@ -289,11 +311,14 @@ std::vector<SampledLoop> loops_in_stacks(const StepEvidence& evidence) {
     return {{LoopKind::kOptimiserStep, loop.at, std::move(steps)}, std::move(loop)};
   }
   // An optimiser's step that takes longer than a look is seen in every pass that has one.
-  if (all.optimiser.count() >= (all.optimiser.are_long() ? kMinEvenShare * static_cast<double>(loop.marks.size()) : 2 * kMinPasses)) {
+  if (all.optimiser.count() >= (all.optimiser.are_long()
+                                    ? kMinEvenShare * static_cast<double>(loop.marks.size())
+                                    : 2 * kMinPasses)) {
     loop.kind = LoopKind::kOptimiserStep;
   } else if (all.decoder.looks > all.looks / 2 &&
              static_cast<double>(loop.marks.size()) > 2 * (all.decoder.count() + 1) &&
-             all.model.looks > 0 && all.model.count() < 2 * static_cast<double>(loop.marks.size())) {
+             all.model.looks > 0 &&
+             all.model.count() < 2 * static_cast<double>(loop.marks.size())) {
     loop.kind = LoopKind::kToken;
   }
   return {std::move(loop)};

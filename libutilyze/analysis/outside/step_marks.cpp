@@ -29,7 +29,8 @@ std::optional<double> common_period(const std::vector<Extent>& distances, double
   std::ranges::sort(lengths);
   double first_guess = lengths[lengths.size() / 50];
   for (int round = 0; round < 3; ++round) {
-    first_guess = lengths[(std::ranges::upper_bound(lengths, 1.5 * first_guess) - lengths.begin()) / 2];
+    first_guess =
+        lengths[(std::ranges::upper_bound(lengths, 1.5 * first_guess) - lengths.begin()) / 2];
   }
   Mean period;
   double count = 0;
@@ -77,7 +78,8 @@ bool are_even(const std::vector<Extent>& passes, double look_ns) {
   const std::vector<double> lengths = lengths_of(passes);
   const double median = median_of(lengths);
   return median >= kMinLooksOfEvenPass * look_ns &&
-         share(std::ranges::count_if(lengths, [&](double length) { return is_alike(length, median, look_ns); }),
+         share(std::ranges::count_if(
+                   lengths, [&](double length) { return is_alike(length, median, look_ns); }),
                lengths.size()) >= kMinEvenPct;
 }
 
@@ -94,11 +96,13 @@ std::vector<Time> with_missed_marks(std::span<const Time> seen, std::span<const 
   };
   const double chance_to_miss =
       share(std::ranges::count_if(distances, [&](const Extent& one) { return passes_in(one) > 1; }),
-            distances.size() + 1) / 100;
+            distances.size() + 1) /
+      100;
   std::vector<Time> marks(seen.begin(), seen.end());
   for (const Extent& distance : distances) {
     const double passes = passes_in(distance);
-    const std::uint64_t missed = std::pow(chance_to_miss, passes - 1) >= kMinChance ? whole(passes) - 1 : 0;
+    const std::uint64_t missed =
+        std::pow(chance_to_miss, passes - 1) >= kMinChance ? whole(passes) - 1 : 0;
     for (std::uint64_t pass = 1; pass <= missed; ++pass) {
       marks.push_back(distance.start + distance.ns() / (missed + 1) * pass);
     }

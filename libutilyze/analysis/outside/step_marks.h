@@ -1,5 +1,5 @@
-// Makes the most of the instants at which passes of a loop were seen to begin. Each is late by up to
-// `look_ns`, the distance between two looks.
+// Makes the most of the instants at which passes of a loop were seen to begin. Each is late by up
+// to `look_ns`, the distance between two looks.
 #pragma once
 
 #include <span>

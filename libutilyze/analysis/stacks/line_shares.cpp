@@ -98,21 +98,24 @@ void take_hold_ups(const Stacks& table, SteadyGaps& steady, Gaps& gaps) {
     StackSums taken;
     std::map<std::string_view, std::uint64_t> by_thread;
     for (GapLog::Summary* part : {&steady.usual, &steady.slow}) {
-      absl::erase_if(part->by_stack, [&, function = function, hold_up = hold_up](const auto& entry) {
-        const auto [stack, ns] = entry;
-        const bool is_its = table.frame(stack).function == function;
-        if (is_its) {
-          add_to(taken[stack], ns);
-          add_to(by_thread[table.frame(stack).file], ns);
-          add_to(hold_up->ns, ns);
-          add_to(hold_up->usual_ns, part == &steady.usual ? ns : 0);
-        }
-        return is_its;
-      });
+      absl::erase_if(part->by_stack,
+                     [&, function = function, hold_up = hold_up](const auto& entry) {
+                       const auto [stack, ns] = entry;
+                       const bool is_its = table.frame(stack).function == function;
+                       if (is_its) {
+                         add_to(taken[stack], ns);
+                         add_to(by_thread[table.frame(stack).file], ns);
+                         add_to(hold_up->ns, ns);
+                         add_to(hold_up->usual_ns, part == &steady.usual ? ns : 0);
+                       }
+                       return is_its;
+                     });
     }
     hold_up->lines = largest_lines(table, taken);
     if (!by_thread.empty()) {
-      hold_up->thread = std::ranges::max_element(by_thread, {}, [](const auto& one) { return one.second; })->first;
+      hold_up->thread = std::ranges::max_element(by_thread, {}, [](const auto& one) {
+                          return one.second;
+                        })->first;
     }
   }
 }

@@ -60,8 +60,8 @@ void ThreadSums::finish(Profile& profile) {
   std::uint64_t rest_ns = 0;
   for (const Entry& entry : profile.work.entries) {
     const SourceLine& last = contexts.stacks.frame(contexts[entry.context].stack);
-    const bool names_thread =
-        last.function == kGilFrame || last.function == kWorkerFrame || last.function == kCollectionFrame;
+    const bool names_thread = last.function == kGilFrame || last.function == kWorkerFrame ||
+                              last.function == kCollectionFrame;
     const auto sum = names_thread ? sums_.find(last.file) : sums_.end();
     add_to(sum == sums_.end() ? rest_ns : sum->second.row.idle_ns, entry.measures.steady_idle_ns());
   }

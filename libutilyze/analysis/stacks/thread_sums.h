@@ -18,7 +18,8 @@ class ThreadSums {
 
   /// Counts one more thread of that name. The result lasts as long as this object.
   Sum& add_thread(std::string_view name);
-  static void add(Sum& sum, const ThreadSample& sample, std::uint64_t ns, StackId stack, bool knows_gil);
+  static void add(Sum& sum, const ThreadSample& sample, std::uint64_t ns, StackId stack,
+                  bool knows_gil);
 
   /// Once the profile has all its idle time.
   void finish(Profile& profile);

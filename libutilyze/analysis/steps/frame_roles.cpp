@@ -77,9 +77,10 @@ StackRole StackRole::within(const SourceLine& at, StackId stack) const {
   role.in_generated = in_generated || is_inductors_file(at.file);
   role.loads_data = loads_data || at.file.ends_with("torch/utils/data/dataloader.py");
   role.awaits_backward = awaits_backward || at.file.ends_with("torch/autograd/__init__.py");
-  role.near_update = at.file.find("torch/optim/") != std::string::npos || function == "zero_grad" ||
-                     at.file.ends_with("nn/utils/clip_grad.py") ||
-                     (near_update && function.find("closure") == std::string_view::npos && function != "forward");
+  role.near_update =
+      at.file.find("torch/optim/") != std::string::npos || function == "zero_grad" ||
+      at.file.ends_with("nn/utils/clip_grad.py") ||
+      (near_update && function.find("closure") == std::string_view::npos && function != "forward");
   role.compiler = compiler == 0 && named == Activity::kCompiling ? stack : compiler;
   if (named == Activity::kCompiling ||
       (named != Activity::kProgram && !in_model && activity == Activity::kProgram)) {

@@ -254,7 +254,10 @@ void DeviceAnalysis::add_host_sample(const HostSample& sample, LaunchSite site, 
 }
 
 void DeviceAnalysis::add_look(Time time, LaunchSite site) {
-  stream_.add({.start = time, .end = time, .subject = site.stack, .stream = site.trace,
+  stream_.add({.start = time,
+               .end = time,
+               .subject = site.stack,
+               .stream = site.trace,
                .kind = DeviceStream::Kind::kLook,
                .compiles = registry_.stacks.role(site.stack).activity == Activity::kCompiling});
 }
@@ -621,7 +624,8 @@ void DeviceAnalysis::add_to_profile() {
     profile.loops.push_back(std::move(loop));
   }
   profile.first_work = earliest(profile.first_work, row_.work_times.recorded.start);
-  if (row_.busy_ns > 0 || row_.is_outside() || (selection_.pids.empty() && selection_.ranks.empty())) {
+  if (row_.busy_ns > 0 || row_.is_outside() ||
+      (selection_.pids.empty() && selection_.ranks.empty())) {
     profile.devices.push_back(std::move(row_));
   }
 }

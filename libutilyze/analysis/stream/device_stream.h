@@ -50,7 +50,7 @@ class DeviceStream {
     kRange,
     kHostSample,
     kHostWait,
-    kLook,  ///< An instant at which the launching thread's stack was read.
+    kLook,        ///< An instant at which the launching thread's stack was read.
     kPeerSample,  ///< A host sample of a process that is not selected, but may be waited for.
     kCompiling,   ///< A host sample once more, with the compiler's stack.
     kTimedLaunch,

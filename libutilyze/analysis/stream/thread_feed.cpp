@@ -8,7 +8,8 @@ void ThreadFeed::add(const Thread& record) {
   }
 }
 
-const ThreadFeed::Known& ThreadFeed::add(const ThreadSample& record, std::uint64_t ns, StackId stack) {
+const ThreadFeed::Known& ThreadFeed::add(const ThreadSample& record, std::uint64_t ns,
+                                         StackId stack) {
   Known& known = threads_[record.thread];
   known.sum = known.sum != nullptr ? known.sum : &sums_.add_thread(known.name);
   ThreadSums::add(*known.sum, record, ns, stack, known.knows_gil);

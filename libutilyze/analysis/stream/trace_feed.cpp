@@ -404,15 +404,21 @@ void TraceFeed::on_thread_sample(const ThreadSample& record) {
   if (selected.ns() == 0 || options_.memory_in_detail) {
     return;
   }
-  const ThreadSpan span{selected.start, selected.end, frames_.resolve(record.stack).stack,
-                        frames_.resolve(record.cause).stack, std::max(record.looks, 1U), record.state,
+  const ThreadSpan span{selected.start,
+                        selected.end,
+                        frames_.resolve(record.stack).stack,
+                        frames_.resolve(record.cause).stack,
+                        std::max(record.looks, 1U),
+                        record.state,
                         record.holds_gil};
   const ThreadFeed::Known& thread = threads_.add(record, selected.ns(), span.stack);
   for (auto& [id, local] : devices_) {
     if (facts_.is_outside && !thread.is_child) {
-      local.analysis->outside().add_span(processes_[first_owner_.process], record.thread, *thread.sum, span);
+      local.analysis->outside().add_span(processes_[first_owner_.process], record.thread,
+                                         *thread.sum, span);
     } else if (!facts_.is_outside && record.launches && span.blamed() != 0) {
-      local.analysis->add_look(record.start, {span.blamed(), static_cast<std::uint16_t>(position_)});
+      local.analysis->add_look(record.start,
+                               {span.blamed(), static_cast<std::uint16_t>(position_)});
     }
   }
 }

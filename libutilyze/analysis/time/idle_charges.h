@@ -63,7 +63,8 @@ class IdleCharges {
   /// valid until the next call.
   std::span<const Charge> add_gap(Time start, Time end, std::uint64_t idle_ns, LaunchSite next,
                                   bool in_graph) {
-    const bool is_known = next.stack != 0 || next.compiles || !samples_.empty() || !looks_.empty() || lead_;
+    const bool is_known =
+        next.stack != 0 || next.compiles || !samples_.empty() || !looks_.empty() || lead_;
     return is_known && idle_ns > 0 ? charge_gap(start, end, idle_ns, next, in_graph)
                                    : std::span<const Charge>();
   }

@@ -42,7 +42,8 @@ bool Detacher::may_be_capturing() const {
 }
 
 void Detacher::wait_returned() {
-  if (State armed = State::kArmed; (!is_ruled_out_ && may_be_capturing()) || !state_.compare_exchange_strong(armed, State::kDetaching)) {
+  if (State armed = State::kArmed; (!is_ruled_out_ && may_be_capturing()) ||
+                                   !state_.compare_exchange_strong(armed, State::kDetaching)) {
     return;
   }
   // Work on another stream may be waiting for this very thread, so the wait is left to one of ours.

@@ -35,8 +35,7 @@ struct SampleCollector::DeviceThread final : SampleSink {
               "Leave UTILYZE_SAMPLER unset, and start a container with --init."});
     } else if (end == SamplerLink::End::kUnavailable) {
       owner.has_run_in_host_ = true;
-      DeviceSampler(owner.api_, owner.clock_, owner.sampling_, *this, device)
-          .run(stop);
+      DeviceSampler(owner.api_, owner.clock_, owner.sampling_, *this, device).run(stop);
     }
     if (!has_sampled && !has_notice && !is_over()) {
       notice({source::kCounters, "sampler_late",
@@ -104,8 +103,7 @@ struct SampleCollector::DeviceThread final : SampleSink {
 /// What lasts from one run to the next.
 struct SampleCollector::Counters {
   Counters(const SampleCollector& owner, DeviceId device)
-      : link({nvidia::uuid_of(owner.api_, device), owner.api_.cupti_path,
-              owner.sampling_}) {}
+      : link({nvidia::uuid_of(owner.api_, device), owner.api_.cupti_path, owner.sampling_}) {}
 
   SamplerLink link;
   std::timed_mutex in_use;  // The run before may still hold the counters.
@@ -113,7 +111,10 @@ struct SampleCollector::Counters {
 
 SampleCollector::SampleCollector(const Shared& shared, const ContextTable& contexts,
                                  SamplerSettings sampling, bool may_run_in_host)
-    : RecordSource(shared), contexts_(contexts), sampling_(std::move(sampling)), may_run_in_host_(may_run_in_host) {}
+    : RecordSource(shared),
+      contexts_(contexts),
+      sampling_(std::move(sampling)),
+      may_run_in_host_(may_run_in_host) {}
 
 void SampleCollector::context_requested(DeviceId device) { start_sampler(device); }
 

@@ -16,15 +16,19 @@ namespace utilyze::capture {
 /// Each look goes into ThreadSamples, from which the report divides gaps that are shorter than the
 /// distance between two looks.
 ///
-/// Longer gaps get HostSamples. Asking the GPU whether its queues are empty would disturb the application. But they can only run
-/// empty while nothing is launched, so that is when samples are taken, and the report uses those
-/// that fall into a gap. Only the samples of the thread that ends the silence are kept, because
-/// that is the thread that the GPU waited for. Autograd's thread counts as the one that called it.
+/// Longer gaps get HostSamples. Asking the GPU whether its queues are empty would disturb the
+/// application. But they can only run empty while nothing is launched, so that is when samples are
+/// taken, and the report uses those that fall into a gap. Only the samples of the thread that ends
+/// the silence are kept, because that is the thread that the GPU waited for. Autograd's thread
+/// counts as the one that called it.
 class HostSampler {
  public:
   HostSampler(StackFinder& finder, FrameTable& frames, const nvidia::TraceClock& clock,
               const Window& window, std::function<void(const HostSample&)> report)
-      : finder_(finder), clock_(clock), window_(window), report_(std::move(report)),
+      : finder_(finder),
+        clock_(clock),
+        window_(window),
+        report_(std::move(report)),
         all_(finder.python, frames, log) {}
 
   Status start();

@@ -17,7 +17,8 @@ class LookPacer {
   explicit LookPacer(double share_of_core) : share_of_core_(share_of_core) {}
 
   /// Call it after each look.
-  std::chrono::nanoseconds sleep_for(std::chrono::nanoseconds period = std::chrono::milliseconds(1)) {
+  std::chrono::nanoseconds sleep_for(
+      std::chrono::nanoseconds period = std::chrono::milliseconds(1)) {
     constexpr double kWeightOfLatest = 0.02;
     const std::chrono::nanoseconds used = thread_cpu_time();
     // A look that meets new code takes far longer than the usual one.
@@ -25,8 +26,8 @@ class LookPacer {
                                   4 * usual_ns_ + 100'000);
     usual_ns_ += kWeightOfLatest * (spent - usual_ns_);
     const double mean = std::max(static_cast<double>(period.count()), usual_ns_ / share_of_core_);
-    return std::chrono::nanoseconds(
-        static_cast<std::int64_t>((mean - usual_ns_) * std::uniform_real_distribution(0.5, 1.5)(random_)));
+    return std::chrono::nanoseconds(static_cast<std::int64_t>(
+        (mean - usual_ns_) * std::uniform_real_distribution(0.5, 1.5)(random_)));
   }
 
  private:

@@ -105,7 +105,8 @@ PythonStacks::Sampled PythonStacks::intern(const std::vector<Position>& position
       result.stack = frames_.push(result.stack, *known);
       // That reads a file, and another process could name any.
       result.stack = other_pid_ != 0 ? result.stack
-                                     : generated_.push_origin(result.stack, known->first, *reader_, position.frame);
+                                     : generated_.push_origin(result.stack, known->first, *reader_,
+                                                              position.frame);
     }
     if (result.stack == 0) {
       return {};

@@ -17,7 +17,8 @@ Status ThreadCollector::start() {
   }
   if (python_.is_readable() && worker_.stop()) {
     worker_ = {};
-    if (const Status started = worker_.start("utilyze-stacks", [this](const Signal& stop) { run(stop); });
+    if (const Status started =
+            worker_.start("utilyze-stacks", [this](const Signal& stop) { run(stop); });
         !started.ok()) {
       recorder_.failure(source::kStacks, "Source lines are missing", started);
     }

@@ -41,8 +41,9 @@ void ThreadLog::add(ThreadSample look) {
   if (is_new) {
     return;
   }
-  if (ThreadSample& open = entry->second;
-      !look.launches && findings_of(open) == findings_of(look) && look.start - open.start < kMaxSampleNs) {
+  if (ThreadSample& open = entry->second; !look.launches &&
+                                          findings_of(open) == findings_of(look) &&
+                                          look.start - open.start < kMaxSampleNs) {
     ++open.looks;
   } else {
     close(std::exchange(open, look), look.start);

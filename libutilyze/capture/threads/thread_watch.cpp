@@ -45,8 +45,9 @@ void ThreadWatch::list_threads(const Reader& reader, Time now, std::uint64_t lau
     }
     auto known = before.extract(id);
     Watched& watched =
-        known ? watched_.insert(std::move(known)).position->second
-              : watched_.try_emplace(id, Watched{thread, Reader::Pages(reader.pid())}).first->second;
+        known
+            ? watched_.insert(std::move(known)).position->second
+            : watched_.try_emplace(id, Watched{thread, Reader::Pages(reader.pid())}).first->second;
     watched.python = thread;
     const bool has_room =
         reader.pid() != getpid() || watched_.size() <= kMaxProbesInHost || id == launcher;
@@ -68,8 +69,8 @@ bool ThreadWatch::may_have_moved(const Watched& thread, const Reader::Gil& gil,
       gil_.last_holder == thread.python.state) {
     return true;
   }
-  const bool still_sleeps = reading.call != 0 && reading.call == thread.reading.call &&
-                            !awaits_gil(reading);
+  const bool still_sleeps =
+      reading.call != 0 && reading.call == thread.reading.call && !awaits_gil(reading);
   return (gil.switches != gil_.switches && !still_sleeps) || now - thread.sampled_at > kMaxUnreadNs;
 }
 
@@ -95,10 +96,11 @@ bool ThreadWatch::read(const Reader& reader, std::uint64_t id, Watched& thread,
   if (thread.name.empty() && positions && !positions->empty()) {
     // The outermost frame of a threading.Thread is a method of that object.
     inspect::PythonObjects objects = reader.objects();
-    thread.name = std::cmp_equal(id, reader.pid())
-                      ? "MainThread"
-                      : valid_utf8(objects.text(objects.attribute(positions->back().first_local, "_name")),
-                                   kMaxThreadName);
+    thread.name =
+        std::cmp_equal(id, reader.pid())
+            ? "MainThread"
+            : valid_utf8(objects.text(objects.attribute(positions->back().first_local, "_name")),
+                         kMaxThreadName);
     thread.name = thread.name.empty() ? native_name(reader.pid(), id) : thread.name;
     log_.name(id, thread.name, gil_address_ != 0 && thread.probe.sees_calls(), false);
   }
@@ -126,7 +128,8 @@ void ThreadWatch::note(std::uint64_t id, Watched& thread, const Watched* holder,
   const bool waits = look.state == ThreadState::kWaitingForGil && &thread != holder;
   thread.hold_up = 0;
   // Without a probe, nothing tells whom a collection holds up. It is safe to say that it is all.
-  if (holder != nullptr && is_collecting_ && (waits || look.holds_gil || !thread.probe.sees_calls())) {
+  if (holder != nullptr && holder->python.state == collector_ &&
+      (waits || &thread == holder || !thread.probe.sees_calls())) {
     thread.hold_up = with_frame(holder->sampled.stack, holder->name, kCollectionFrame);
   } else if (holder != nullptr && waits) {
     thread.hold_up = with_frame(holder->sampled.stack, holder->name, kGilFrame);
@@ -134,7 +137,8 @@ void ThreadWatch::note(std::uint64_t id, Watched& thread, const Watched* holder,
   loader_stack_ = thread.sampled.awaits_worker && look.state == ThreadState::kBlocked
                       ? thread.sampled.stack
                       : loader_stack_;
-  look.cause = as_stack(thread.hold_up == 0 && thread.sampled.awaits_worker ? hints.worker : thread.hold_up);
+  look.cause =
+      as_stack(thread.hold_up == 0 && thread.sampled.awaits_worker ? hints.worker : thread.hold_up);
   if (!thread.name.empty()) {
     log_.add(look);
   }
@@ -150,7 +154,11 @@ void ThreadWatch::look(Time now, const Hints& hints) {
   }
   inspect::SafeMemory memory(reader->pid());
   const auto gil = gil_address_ != 0 ? memory.load<Reader::Gil>(gil_address_) : Reader::Gil{};
-  is_collecting_ = gil.is_locked == 1 && memory.load<int>(collecting_flag_) == 1;
+  // A finaliser may let go of the GIL, and those who take it meanwhile do not collect.
+  const bool collects = memory.load<int>(collecting_flag_) == 1;
+  if (!collects || collector_ == 0) {
+    collector_ = collects ? gil.last_holder : 0;
+  }
   const Watched* holder = nullptr;
   for (auto entry = watched_.begin(); entry != watched_.end();) {
     auto& [id, thread] = *entry;
@@ -173,6 +181,7 @@ void ThreadWatch::rest(Time now) {
     log_.end(id, now);
   }
   listed_at_ = 0;
+  collector_ = 0;
 }
 
 StackId ThreadWatch::hold_up_of(std::uint64_t thread) const {

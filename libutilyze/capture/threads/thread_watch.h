@@ -60,7 +60,8 @@ class ThreadWatch {
   void list_threads(const Reader& reader, Time now, std::uint64_t launcher);
   [[nodiscard]] bool may_have_moved(const Watched& thread, const Reader::Gil& gil,
                                     const ThreadProbe::Reading& reading, Time now) const;
-  bool read(const Reader& reader, std::uint64_t id, Watched& thread, const Reader::Gil& gil, Time now);
+  bool read(const Reader& reader, std::uint64_t id, Watched& thread, const Reader::Gil& gil,
+            Time now);
   StackId with_frame(StackId stack, const std::string& file, std::string_view function);
   void note(std::uint64_t id, Watched& thread, const Watched* holder, const Hints& hints, Time now);
 
@@ -72,8 +73,8 @@ class ThreadWatch {
   Time listed_at_ = 0;
   std::uintptr_t gil_address_ = 0;
   std::uintptr_t collecting_flag_ = 0;
-  Reader::Gil gil_;  // At the last look, as is the next.
-  bool is_collecting_ = false;
+  Reader::Gil gil_;               // At the last look.
+  std::uintptr_t collector_ = 0;  // The state of the thread that collects garbage.
   StackId loader_stack_ = 0;
 };
 

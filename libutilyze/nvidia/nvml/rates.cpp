@@ -16,7 +16,8 @@ constexpr double kMib = 1024 * 1024;
 constexpr std::array kPipes{NVML_GPM_METRIC_ANY_TENSOR_UTIL, NVML_GPM_METRIC_FP64_UTIL,
                             NVML_GPM_METRIC_FP32_UTIL, NVML_GPM_METRIC_FP16_UTIL,
                             NVML_GPM_METRIC_INTEGER_UTIL};
-constexpr std::array kOthers{NVML_GPM_METRIC_GRAPHICS_UTIL, NVML_GPM_METRIC_SM_UTIL,
+constexpr std::array kOthers{NVML_GPM_METRIC_GRAPHICS_UTIL,
+                             NVML_GPM_METRIC_SM_UTIL,
                              NVML_GPM_METRIC_SM_OCCUPANCY,
                              NVML_GPM_METRIC_DRAM_BW_UTIL,
                              NVML_GPM_METRIC_PCIE_TX_PER_SEC,
@@ -64,7 +65,7 @@ Result<GpmValues> values_between(const Api& api, nvmlGpmSample_t earlier, nvmlGp
                    traffic(NVML_GPM_METRIC_PCIE_RX_PER_SEC, kMaxPcieBytesPerSecond),
                    traffic(NVML_GPM_METRIC_NVLINK_TOTAL_TX_PER_SEC, kMaxNvlinkBytesPerSecond),
                    traffic(NVML_GPM_METRIC_NVLINK_TOTAL_RX_PER_SEC, kMaxNvlinkBytesPerSecond),
- share(NVML_GPM_METRIC_GRAPHICS_UTIL)};
+                   share(NVML_GPM_METRIC_GRAPHICS_UTIL)};
 }
 
 }  // namespace

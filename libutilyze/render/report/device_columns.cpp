@@ -213,7 +213,9 @@ Columns<DeviceRow> device_columns(const Report& report) {
         .kind = Kind::kDuration,
         .description = "From its first work to its last"},
        [](const Row& row) {
-         return row.span_ns == 0 ? Cell(row.span_ns).with_text(row.is_outside() ? "unknown" : "no work").with_tone(Tone::kFaint)
+         return row.span_ns == 0 ? Cell(row.span_ns)
+                                       .with_text(row.is_outside() ? "unknown" : "no work")
+                                       .with_tone(Tone::kFaint)
                                  : Cell(row.span_ns);
        }},
       {{.key = "busy_ns", .kind = Kind::kDuration}, &Row::busy_ns},

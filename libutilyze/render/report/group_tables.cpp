@@ -143,10 +143,11 @@ Columns<GroupRow> group_columns(const Report& report, const Dimension& dimension
   if (report.is_outside()) {
     columns.push_back(idle_column<Row>());
     columns.push_back({{.key = "idle_ns", .kind = Kind::kDuration}, &Row::idle_ns});
-    columns.push_back({{.heading = "%", .kind = Kind::kNumber, .description = "Of all the idle time"},
-                       [all = total_of(report.devices, &DeviceRow::idle_ns)](const Row& row) {
-                         return share(row.idle_ns, all);
-                       }});
+    columns.push_back(
+        {{.heading = "%", .kind = Kind::kNumber, .description = "Of all the idle time"},
+         [all = total_of(report.devices, &DeviceRow::idle_ns)](const Row& row) {
+           return share(row.idle_ns, all);
+         }});
     return columns;
   }
   append_columns(

@@ -184,7 +184,8 @@ Json device_json(const Report& report, const DeviceRow& device) {
   object["launch_call_ns"] = rounded_or_null(device.launch_call_ns.value());
   object["ceiling"] = or_null(device.ceiling, ceiling_json);
   object["clocks"] = or_null(device.clocks, clocks_json);
-  object["reading_ns"] = device.is_outside() && device.span_ns > 0 ? Json(device.reading_ns) : Json();
+  object["reading_ns"] =
+      device.is_outside() && device.span_ns > 0 ? Json(device.reading_ns) : Json();
   add_memory_and_compilations(device, object);
   return object;
 }
@@ -373,7 +374,10 @@ Json main_figures(Json row) {
                                                           "busy_ns",
                                                           "idle_ns",
                                                           "busy_pct",
-                                                          "stall_samples", "running_ns", "gil_ns", "gil_wait_ns",
+                                                          "stall_samples",
+                                                          "running_ns",
+                                                          "gil_ns",
+                                                          "gil_wait_ns",
                                                           "sizes",
                                                           "operation",
                                                           "rank",
@@ -402,9 +406,11 @@ void forget_unseen(Json& document) {
   for (std::vector<Json*> open{&document}; !open.empty();) {
     Json& value = *open.back();
     open.pop_back();
-    const bool is_group = value.contains("kernel_ns") || (value.contains("gpu_ns") && !value.contains("median_ns"));
+    const bool is_group =
+        value.contains("kernel_ns") || (value.contains("gpu_ns") && !value.contains("median_ns"));
     for (auto member = value.begin(); member != value.end(); ++member) {
-      if (value.is_object() && (std::ranges::count(kUnseen, member.key()) != 0 || (is_group && member.key() == "gpu_ns"))) {
+      if (value.is_object() && (std::ranges::count(kUnseen, member.key()) != 0 ||
+                                (is_group && member.key() == "gpu_ns"))) {
         *member = nullptr;
       } else if (member->is_structured()) {
         open.push_back(&*member);

@@ -13,7 +13,7 @@ Json recording_json(const Report& report) {
                       {"attached_pct", rounded(recording.attached_overhead_pct)}};
   const bool has_overhead = recording.burst_overhead_pct + recording.attached_overhead_pct > 0;
   return {{"method", report.is_outside() ? "outside" : "injected"},
- {"excerpt", recording.is_excerpt},
+          {"excerpt", recording.is_excerpt},
           {"recorded_pct", rounded_or_null(recording.recorded_pct)},
           {"bursts", recording.bursts},
           {"scale", recording.is_scaled ? Json(rounded(recording.scale)) : Json()},

@@ -73,7 +73,8 @@ std::vector<std::string> recording_notes(const Report& report) {
   const Recording& recording = report.recording;
   std::vector<std::string> notes;
   if (report.is_outside()) {
-    notes.emplace_back("Recorded from outside, by sampling the GPU and the threads while the program ran.");
+    notes.emplace_back(
+        "Recorded from outside, by sampling the GPU and the threads while the program ran.");
   }
   if (recording.bursts > 0 && (recording.is_scaled || !report.is_outside())) {
     notes.push_back(bursts_in_words(recording));
@@ -112,7 +113,8 @@ std::string scaled_heading(const Report& report) { return report.recording.is_sc
 Listing list_whole_job(const Report& report, std::size_t top, Output output) {
   using Row = DeviceRow;
   if (!report.recording.is_scaled &&
-      (report.is_outside() || std::ranges::all_of(report.devices, &MeansByKey::empty, &Row::usage))) {
+      (report.is_outside() ||
+       std::ranges::all_of(report.devices, &MeansByKey::empty, &Row::usage))) {
     return {};
   }
   Columns<Row> columns{{{.heading = "Whole job", .kind = Kind::kName},

@@ -129,7 +129,8 @@ Columns<JobLoop> loop_columns(const Report& report) {
                        "that waits"},
        [](const Row& row) {
          return row.time.missing_ns == row.time.span_ns() && row.source == StepSource::kSamples
-                    ? Cell() : Cell(share(row.time.busy_ns() - waiting_of(row.time), row.time.span_ns()));
+                    ? Cell()
+                    : Cell(share(row.time.busy_ns() - waiting_of(row.time), row.time.span_ns()));
        }},
       {{.heading = nvidia_heading(report, "SM active"), .kind = Kind::kPercent},
        &Row::sm_active_pct},
@@ -146,7 +147,8 @@ Columns<JobLoop> loop_columns(const Report& report) {
 
 Columns<StepOfLoop> step_columns(const Report& report) {
   const auto part = [&report](std::uint64_t StepSplit::* member) {
-    const bool unseen = report.is_outside() && member != &StepSplit::kernels_ns && member != &StepSplit::idle_ns;
+    const bool unseen =
+        report.is_outside() && member != &StepSplit::kernels_ns && member != &StepSplit::idle_ns;
     return [member, unseen](const Step& step) { return unseen ? Cell() : Cell(step.time.*member); };
   };
   Columns<StepOfLoop> columns{{{.key = "step", .heading = "Step", .kind = Kind::kTag},
@@ -170,7 +172,9 @@ Columns<StepOfLoop> step_columns(const Report& report) {
         .kind = Kind::kCount,
         .sort_key = "count",
         .drop_order = 1},
-       [unseen = report.is_outside()](const Step& step) { return unseen ? Cell() : Cell(step.kernel_count); }},
+       [unseen = report.is_outside()](const Step& step) {
+         return unseen ? Cell() : Cell(step.kernel_count);
+       }},
       {{.key = "kernels_ns", .heading = "Computing", .kind = Kind::kDuration},
        part(&StepSplit::kernels_ns)},
       {{.key = "communication_only_ns", .heading = "Comm. only", .kind = Kind::kDuration},
@@ -205,8 +209,10 @@ Span no_loop(const Report& report) {
     return {"No step times: exact counters stall the program.", Tone::kFaint};
   }
   if (report.is_outside()) {
-    return {"No step times: the samples show no loop. That takes three whole steps, each of a few "
-            "milliseconds or more. For long steps, record for longer.", Tone::kFaint};
+    return {
+        "No step times: the samples show no loop. That takes three whole steps, each of a few "
+        "milliseconds or more. For long steps, record for longer.",
+        Tone::kFaint};
   }
   return {
       fmt::format(
@@ -259,7 +265,8 @@ std::string source_in_words(const Report& report, const LoopRow& loop) {
       return "Steps follow the program's loop, and begin with the work of " +
              report.lines.in_words(loop.at.value_or(SourceLine{}));
     case StepSource::kSamples:
-      return loop.at ? "Steps follow the samples of the program's loop, and begin at " + report.lines.in_words(*loop.at)
+      return loop.at ? "Steps follow the samples of the program's loop, and begin at " +
+                           report.lines.in_words(*loop.at)
                      : "Steps were inferred from samples";
     case StepSource::kKernels:
       break;

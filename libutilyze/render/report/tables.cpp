@@ -169,10 +169,16 @@ std::vector<TableInfo> all_tables() {
       TableInfo{.id = "process",
                 .title = "Processes",
                 .list = list_processes,
-                .is_side_table = [](const Report& report) { return report.processes.size() > 1 && !report.is_outside(); },
+                .is_side_table =
+                    [](const Report& report) {
+                      return report.processes.size() > 1 && !report.is_outside();
+                    },
                 .csv_order = "pid,rank,host,device,kernel_count,span_ns,busy_ns,compute_ns,"
                              "communication_ns,exposed_communication_ns"},
-      TableInfo{.id = "thread", .title = "Threads", .list = list_threads, .is_side_table = has_threads_to_show},
+      TableInfo{.id = "thread",
+                .title = "Threads",
+                .list = list_threads,
+                .is_side_table = has_threads_to_show},
       TableInfo{.id = "step", .list = list_steps},
   };
 

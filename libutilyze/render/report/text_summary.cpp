@@ -144,7 +144,7 @@ void write_first_fixes(const Report& report, TextWriter& out) {
 
 void write_findings(const Report& report, TextWriter& out) {
   if (report.kernel_ns == 0 && report.findings.empty() &&
- !(report.is_outside() && std::ranges::any_of(report.devices, &DeviceRow::span_ns))) {
+      !(report.is_outside() && std::ranges::any_of(report.devices, &DeviceRow::span_ns))) {
     return;
   }
   out.blank_line();

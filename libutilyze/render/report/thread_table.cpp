@@ -11,7 +11,8 @@ namespace {
 using Row = ThreadRow;
 
 /// Unknown unless `known` is most of the time for which the thread was seen.
-std::optional<std::uint64_t> if_known(const Row& row, std::uint64_t Row::* part, std::uint64_t Row::* known) {
+std::optional<std::uint64_t> if_known(const Row& row, std::uint64_t Row::* part,
+                                      std::uint64_t Row::* known) {
   return row.*known > row.seen_ns / 2 ? std::optional(row.*part) : std::nullopt;
 }
 
@@ -19,7 +20,9 @@ std::optional<std::uint64_t> if_known(const Row& row, std::uint64_t Row::* part,
 auto share_cell(std::uint64_t Row::* part, std::uint64_t Row::* known) {
   return [part, known](const Row& row) {
     const double pct = share(row.*part, row.*known);
-    return if_known(row, part, known) ? Cell(row.*part).with_text(percent(pct) + "%").with_order(pct) : Cell();
+    return if_known(row, part, known)
+               ? Cell(row.*part).with_text(percent(pct) + "%").with_order(pct)
+               : Cell();
   };
 }
 
@@ -29,26 +32,36 @@ bool knows_idle(const Report& report) {
 }
 
 Columns<Row> thread_columns(const Report& report) {
-  return {
-      {{.key = "name", .heading = "Thread", .kind = Kind::kName, .sort_key = "name"},
-       [](const Row& row) {
-         return Cell(row.name).with_text(row.count > 1 ? row.name + " ×" + grouped(row.count) : row.name);
-       }},
-      {{.key = "count", .kind = Kind::kCount, .sort_key = "count"}, &Row::count},
-      {{.key = "seen_ns", .kind = Kind::kDuration}, &Row::seen_ns},
-      {{.key = "running_ns", .heading = "Running", .kind = Kind::kDuration, .sort_key = "total",
-        .description = "On a core, or ready for one. Waiting for the GPU usually counts, as CUDA spins"},
-       share_cell(&Row::running_ns, &Row::state_known_ns)},
-      {{.key = "gil_ns", .heading = "Has GIL", .kind = Kind::kDuration},
-       share_cell(&Row::gil_ns, &Row::gil_known_ns)},
-      {{.key = "gil_wait_ns", .heading = "Awaits GIL", .kind = Kind::kDuration},
-       share_cell(&Row::gil_wait_ns, &Row::gil_known_ns)},
-      {{.key = "idle_ns", .heading = "GPU idle", .kind = Kind::kDuration, .sort_key = "idle",
-        .description = "How long the GPU waited for it, after start-up"},
-       [known = knows_idle(report)](const Row& row) { return known ? time_cell(row.idle_ns) : Cell(); }},
-      {{.key = "line", .heading = "Most at", .kind = Kind::kText}, [&lines = report.lines](const Row& row) {
-         return row.lines.empty() ? Cell() : Cell(lines.in_words(row.lines.front().at));
-       }}};
+  return {{{.key = "name", .heading = "Thread", .kind = Kind::kName, .sort_key = "name"},
+           [](const Row& row) {
+             return Cell(row.name).with_text(row.count > 1 ? row.name + " ×" + grouped(row.count)
+                                                           : row.name);
+           }},
+          {{.key = "count", .kind = Kind::kCount, .sort_key = "count"}, &Row::count},
+          {{.key = "seen_ns", .kind = Kind::kDuration}, &Row::seen_ns},
+          {{.key = "running_ns",
+            .heading = "Running",
+            .kind = Kind::kDuration,
+            .sort_key = "total",
+            .description =
+                "On a core, or ready for one. Waiting for the GPU usually counts, as CUDA spins"},
+           share_cell(&Row::running_ns, &Row::state_known_ns)},
+          {{.key = "gil_ns", .heading = "Has GIL", .kind = Kind::kDuration},
+           share_cell(&Row::gil_ns, &Row::gil_known_ns)},
+          {{.key = "gil_wait_ns", .heading = "Awaits GIL", .kind = Kind::kDuration},
+           share_cell(&Row::gil_wait_ns, &Row::gil_known_ns)},
+          {{.key = "idle_ns",
+            .heading = "GPU idle",
+            .kind = Kind::kDuration,
+            .sort_key = "idle",
+            .description = "How long the GPU waited for it, after start-up"},
+           [known = knows_idle(report)](const Row& row) {
+             return known ? time_cell(row.idle_ns) : Cell();
+           }},
+          {{.key = "line", .heading = "Most at", .kind = Kind::kText},
+           [&lines = report.lines](const Row& row) {
+             return row.lines.empty() ? Cell() : Cell(lines.in_words(row.lines.front().at));
+           }}};
 }
 
 }  // namespace

@@ -70,10 +70,11 @@ Check check_unified_memory(const Api& api, const OwnCuda& cuda) {
 
 Check check_stacks() {
   const std::optional<outside::Refusal> refusal = outside::general_refusal();
-  return refusal ? Check{Verdict::kWarning,
-                         "record and top cannot read Python's lines from outside, as " + refusal->cause,
-                         refusal->fix}
-                 : Check{Verdict::kOk, "record and top may read your processes' Python lines"};
+  return refusal
+             ? Check{Verdict::kWarning,
+                     "record and top cannot read Python's lines from outside, as " + refusal->cause,
+                     refusal->fix}
+             : Check{Verdict::kOk, "record and top may read your processes' Python lines"};
 }
 
 Check check_gpu(const nvml::Gpu& gpu) {

@@ -68,7 +68,8 @@ void put_in_order(std::vector<AskedProcess>& processes) {
 
 std::vector<AskedProcess> find_processes(const std::vector<std::uint32_t>& pids,
                                          const std::string& job, bool is_current_job,
-                                         std::vector<std::string>& complaints, std::set<std::uint32_t>& listening) {
+                                         std::vector<std::string>& complaints,
+                                         std::set<std::uint32_t>& listening) {
   std::vector<AskedProcess> found;
   for (const std::string& name : listening_sockets()) {
     Result<Channel> channel = Channel::connect(name, true);
@@ -127,10 +128,13 @@ void AskedProcess::take_thread(const Message& message) {
   }
 }
 
-Status AskedProcess::record(std::chrono::nanoseconds length, std::chrono::nanoseconds time_to_object, OutputFile& file, const Signal& stop,
+Status AskedProcess::record(std::chrono::nanoseconds length,
+                            std::chrono::nanoseconds time_to_object, OutputFile& file,
+                            const Signal& stop,
                             const std::function<void(const std::string&)>& warn) {
   Channel& link = channel.value();
-  UTILYZE_TRY(link.send({request::kRecord, std::to_string(length.count()), std::to_string(time_to_object.count())}));
+  UTILYZE_TRY(link.send(
+      {request::kRecord, std::to_string(length.count()), std::to_string(time_to_object.count())}));
   Clock::time_point deadline = Clock::now() + length + time_to_object + kMaxLateness;
   const double most_bytes = kMaxTraceBytesAtOnce +
                             kMaxTraceBytesPerSecond * std::chrono::duration<double>(length).count();

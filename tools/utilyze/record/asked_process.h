@@ -17,8 +17,9 @@ namespace utilyze::live {
 using ThreadStack = std::vector<SourceLine>;
 
 struct AskedProcess {
-  /// Receives its trace into `file`. Ends early, and in order, once `stop` is raised. `warn` gets the
-  /// reason if tracing will leave a lasting cost, and the process then waits for `time_to_object`.
+  /// Receives its trace into `file`. Ends early, and in order, once `stop` is raised. `warn` gets
+  /// the reason if tracing will leave a lasting cost, and the process then waits for
+  /// `time_to_object`.
   Status record(std::chrono::nanoseconds length, std::chrono::nanoseconds time_to_object,
                 OutputFile& file, const Signal& stop,
                 const std::function<void(const std::string& reason)>& warn);
@@ -50,9 +51,11 @@ struct AskedProcess {
 void put_in_order(std::vector<AskedProcess>& processes);
 
 /// Those on this machine that this user may ask, and that have one of `pids` or descend from one,
-/// and belong to `job`. Either may be empty. `complaints` gets those that do not answer, and `listening` the pids of all that have the library.
+/// and belong to `job`. Either may be empty. `complaints` gets those that do not answer, and
+/// `listening` the pids of all that have the library.
 std::vector<AskedProcess> find_processes(const std::vector<std::uint32_t>& pids,
                                          const std::string& job, bool is_current_job,
-                                         std::vector<std::string>& complaints, std::set<std::uint32_t>& listening);
+                                         std::vector<std::string>& complaints,
+                                         std::set<std::uint32_t>& listening);
 
 }  // namespace utilyze::live

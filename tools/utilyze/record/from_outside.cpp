@@ -17,10 +17,12 @@ constexpr std::size_t kMaxTextBytes = 1024;
 std::vector<ThreadStack> python_threads_of(std::uint32_t pid) {
   const Result<inspect::PythonReader> reader = inspect::PythonReader::open(static_cast<pid_t>(pid));
   std::vector<ThreadStack> threads;
-  for (const auto& frames : reader.ok() ? reader->all_threads() : std::vector<std::vector<inspect::PythonFrame>>()) {
+  for (const auto& frames :
+       reader.ok() ? reader->all_threads() : std::vector<std::vector<inspect::PythonFrame>>()) {
     ThreadStack& stack = threads.emplace_back();
     for (const inspect::PythonFrame& frame : frames) {
-      stack.push_back({valid_utf8(frame.file, kMaxTextBytes), frame.line, valid_utf8(frame.function, kMaxTextBytes)});
+      stack.push_back({valid_utf8(frame.file, kMaxTextBytes), frame.line,
+                       valid_utf8(frame.function, kMaxTextBytes)});
     }
   }
   return threads;
@@ -51,8 +53,8 @@ void record_from_outside(const std::vector<outside::Target>& targets,
   for (std::size_t at = 0; AskedProcess& process : processes) {
     Result<OutputFile>& file = files[at++];
     if (!process.channel && file.ok()) {
-      recorded.push_back(*std::ranges::find(targets, process.info.pid,
-                                            [](const outside::Target& one) { return one.info.pid; }));
+      recorded.push_back(*std::ranges::find(
+          targets, process.info.pid, [](const outside::Target& one) { return one.info.pid; }));
       outputs.push_back(&traces.emplace_back(process, *file).writer.records());
       process.threads_before = python_threads_of(process.info.pid);
     }
@@ -61,12 +63,14 @@ void record_from_outside(const std::vector<outside::Target>& targets,
     return;
   }
   outside::record(recorded, outputs,
- {length, parse_settings(current_environment()).counters != CounterMode::kOff}, stop);
+                  {length, parse_settings(current_environment()).counters != CounterMode::kOff},
+                  stop);
   for (TraceFile& trace : traces) {
     trace.writer.finish();
     trace.process.threads_after = python_threads_of(trace.process.info.pid);
     trace.process.path = trace.file.path;
-    trace.process.problem = (trace.written.ok() ? trace.file.file.close() : trace.written).message();
+    trace.process.problem =
+        (trace.written.ok() ? trace.file.file.close() : trace.written).message();
   }
 }
 

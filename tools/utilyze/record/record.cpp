@@ -38,19 +38,22 @@ std::string none_found(const RecordOptions& options, const std::string& job, con
   if (!options.pids.empty() && job.empty()) {
     return "no process of yours has that pid on this machine";
   }
-  return fmt::format("no process {} uses a GPU of this machine{}. For a container, run this inside it.",
-                     job.empty() ? "of yours" : "of job " + job,
-                     driver.ok() ? "" : ", as far as can be told: " + driver.message());
+  return fmt::format(
+      "no process {} uses a GPU of this machine{}. For a container, run this inside it.",
+      job.empty() ? "of yours" : "of job " + job,
+      driver.ok() ? "" : ", as far as can be told: " + driver.message());
 }
 
 /// Those that have the library answer for themselves, and for a launcher that started them.
-std::vector<outside::Target> outside_targets(const outside::Wanted& wanted, const Result<nvml::Machine>& machine,
+std::vector<outside::Target> outside_targets(const outside::Wanted& wanted,
+                                             const Result<nvml::Machine>& machine,
                                              const std::set<std::uint32_t>& listening) {
   std::vector<outside::Target> targets =
       outside::find_targets(wanted, machine.ok() ? machine->gpus : std::vector<nvml::Gpu>());
   std::erase_if(targets, [&](const outside::Target& target) {
     return std::ranges::any_of(listening, [&](std::uint32_t pid) {
-      return pid == target.info.pid || (target.gpus.empty() && descends_from(pid, {target.info.pid}));
+      return pid == target.info.pid ||
+             (target.gpus.empty() && descends_from(pid, {target.info.pid}));
     });
   });
   return targets;
@@ -67,7 +70,8 @@ void record_all(std::vector<AskedProcess>& processes, const std::vector<outside:
   const auto warn = [&](const std::string& reason) {
     std::call_once(warned, [&] {
       complain(fmt::format(
-          "tracing kernels will slow this job down until it ends, by up to 16% if its launches set the "
+          "tracing kernels will slow this job down until it ends, by up to 16% if its launches set "
+          "the "
           "pace. CUPTI cannot leave again, because {}. --outside costs nothing afterwards{}.",
           reason, may_object ? "; press Ctrl-C within 3 seconds to leave the job untouched" : ""));
     });
@@ -79,12 +83,14 @@ void record_all(std::vector<AskedProcess>& processes, const std::vector<outside:
     } else if (process.channel) {
       running.push_back(std::async(std::launch::async, [&] {
         process.problem =
-            process.record(length, may_object ? kTimeToObject : Clock::duration(), *file, stop, warn).message();
+            process
+                .record(length, may_object ? kTimeToObject : Clock::duration(), *file, stop, warn)
+                .message();
       }));
     }
   }
-  running.push_back(std::async(std::launch::async,
-                               [&] { record_from_outside(targets, processes, files, length, stop); }));
+  running.push_back(std::async(
+      std::launch::async, [&] { record_from_outside(targets, processes, files, length, stop); }));
   for (std::future<void>& one : running) {
     while (one.wait_for(std::chrono::seconds(0)) != std::future_status::ready) {
       if (const int signal = signals.wait(kSignalPollS).signal; signal != 0) {
@@ -101,7 +107,8 @@ void record_all(std::vector<AskedProcess>& processes, const std::vector<outside:
 
 /// Of a process that was recorded from outside.
 bool is_idle(const ProcessRow& process) {
-  return std::ranges::all_of(process.gpus, [](const ProcessTime& time) { return time.busy_ns == 0; });
+  return std::ranges::all_of(process.gpus,
+                             [](const ProcessTime& time) { return time.busy_ns == 0; });
 }
 
 void report_on(const std::vector<AskedProcess>& processes, const std::vector<std::string>& traces,
@@ -134,9 +141,10 @@ void report_on(const std::vector<AskedProcess>& processes, const std::vector<std
         "{}No GPU work was recorded of {}. {}The threads are here:\n{}",
         hangs || idle.size() < processes.size() || report.has_outside ? "\n" : "",
         idle.size() == 1 ? idle.front()->label() : fmt::format("{} processes", idle.size()),
-        hangs || report.is_outside() ? ""
-              : "Work that was launched earlier cannot be seen, and no rank\nhere is known to have "
-                "missed a collective. ",
+        hangs || report.is_outside()
+            ? ""
+            : "Work that was launched earlier cannot be seen, and no rank\nhere is known to have "
+              "missed a collective. ",
         describe_threads(idle, options.report.selection.own));
   }
 }
@@ -178,8 +186,9 @@ int record(const RecordOptions& options) {
   std::vector<std::string> complaints;
   std::set<std::uint32_t> listening;
   std::vector<AskedProcess> processes =
-      options.outside ? std::vector<AskedProcess>()
-                      : find_processes(options.pids, job, options.job.empty(), complaints, listening);
+      options.outside
+          ? std::vector<AskedProcess>()
+          : find_processes(options.pids, job, options.job.empty(), complaints, listening);
   unsetenv("CUDA_VISIBLE_DEVICES");  // It is this shell's choice, and not the job's.
   const Result<nvml::Machine> machine = nvml::open_machine();
   const std::vector<outside::Target> targets =
@@ -198,7 +207,8 @@ int record(const RecordOptions& options) {
   const bool are_several = processes.size() > 1 || rank_of_many(environment);
   const char* const folder = job.empty() ? "record/" : "record.%j/";
   const char* const fallback = are_several ? folder : "record.bin";
-  record_all(processes, targets, options.duration, options.output.empty() ? fallback : options.output);
+  record_all(processes, targets, options.duration,
+             options.output.empty() ? fallback : options.output);
   std::vector<std::string> traces;
   for (const AskedProcess& process : processes) {
     if (!process.problem.empty()) {
