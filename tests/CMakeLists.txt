@@ -39,6 +39,8 @@ if(UTILYZE_TOOLS)
             analysis/pools_test.cpp analysis/ratings_test.cpp analysis/time_test.cpp
     LIBRARIES simulation utilyze_import Eigen3::Eigen $<TARGET_NAME_IF_EXISTS:utilyze_cuda_headers>)
   target_sources(analysis_test PRIVATE analysis/overview_test.cpp)
+  utilyze_add_test(outside SOURCES analysis/outside_test.cpp
+    LIBRARIES simulation utilyze_render nlohmann_json::nlohmann_json)
   utilyze_add_test(gate SOURCES gate/simulation_test.cpp LIBRARIES utilyze_gate utilyze_analysis)
   utilyze_add_test(report SOURCES report/merging_test.cpp report/names_test.cpp report/units_test.cpp
     LIBRARIES utilyze_report)

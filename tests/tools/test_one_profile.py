@@ -7,15 +7,51 @@ import unittest
 from pathlib import Path
 
 from long_jobs import segments, steps
+from stacks import StackTrace
 from traces import CORPUS, DATA, MS, ROOT, US, ToolTest, Trace, needs_corpus
 
 RUN = "0123456789abcdef"
 L2 = "lts__t_sectors.avg.pct_of_peak_sustained_elapsed"
+ENGINE = "gr__cycles_active.avg.pct_of_peak_sustained_elapsed"
 OWN = "sm__pipe_alu_cycles_active.avg.pct_of_peak_sustained_elapsed"
 
 
 def times(rows, *keys):
     return [[row[key] for key in keys] for row in rows]
+
+
+def held_up(outside):
+    """40 steps: 8 ms without the GIL, 4 ms of collecting garbage, and 8 ms of work."""
+    trace = StackTrace()
+    began, holder = trace.now, "/app/text.py:30 detokenise"
+    serve, collect = trace.stack("/app/serve.py:10 serve"), "/app/serve.py:11 serve"
+
+    def cause(at, thread, what):
+        return trace.stack(at, {"file": thread, "function": what, "kind": "library"})
+
+    has_gil = {"state": "running", "holds_gil": True}
+    asleep = {"stack": trace.stack(holder), "state": "blocked"}
+    gil = {"state": "waiting_for_gil", "cause": cause(holder, "detokeniser", "(holding the GIL)")}
+    garbage = has_gil | {"cause": cause(collect, "MainThread", "(garbage collection)")}
+    working = {"stack": trace.stack("/app/serve.py:12 serve"), "state": "running"}
+    looks = [(gil | {"stack": serve}, asleep | has_gil)] * 8
+    looks += [(garbage | {"stack": trace.stack(collect)}, asleep)] * 4 + [(working, asleep)] * 8
+    trace.add("thread", id=1, name="MainThread", knows_gil=True)
+    trace.add("thread", id=2, name="detokeniser", knows_gil=True)
+    if outside:
+        trace.add("notice", source="recording", code="outside", message="From outside.")
+        trace.add("burst", start=began, end=began + 800 * MS, cause="request", outside=True)
+    for number, (main, other) in enumerate(looks * 40):
+        span = {"start": began + number * MS, "end": began + (number + 1) * MS}
+        trace.add("thread_sample", **span, thread=1, looks=1, launches=not outside, **main)
+        trace.add("thread_sample", **span, thread=2, looks=1, **other)
+        if outside:
+            trace.add("sample", device=0, **span, metrics={ENGINE: 100 * (main is working)})
+        elif main is not working:
+            trace.add("host_sample", **span, thread=1, stack=main["cause"])
+        elif number % len(looks) == 12:
+            trace.kernel(length=8 * MS, at=span["start"], stack=working["stack"])
+    return trace
 
 
 class Summaries(ToolTest):
@@ -28,6 +64,8 @@ class Summaries(ToolTest):
         self.assertEqual(summed["findings"], whole["findings"])
         self.assertEqual(summed["unchecked"], whole["unchecked"])
         self.assertEqual(summed["steps"], whole["steps"])
+        self.assertEqual(summed["threads"], whole["threads"])
+        self.assertEqual(summed["recording"]["method"], whole["recording"]["method"])
         for table, keys in {
             "kernels": ("name", "count", "total_ns", "median_ns", "trimmed_total_ns", "limit"),
             "lines": ("file", "line", "gpu_ns", "idle_ns", "backward_ns", "limit"),
@@ -49,6 +87,28 @@ class Summaries(ToolTest):
         for trace in [*jobs, Path(CORPUS, "nsys/rtx3090_pingpong.sqlite")]:
             with self.subTest(trace=trace.name):
                 self.assert_same_report(trace)
+
+    def assert_is_held_up(self, report, method):
+        self.assertEqual(report["recording"]["method"], method)
+        self.assertEqual(
+            times(report["threads"], "name", "drives_gpu", "gil_ns", "gil_wait_ns"),
+            [["MainThread", True, 160 * MS, 320 * MS], ["detokeniser", False, 320 * MS, 0]],
+        )
+        found = [(row["id"], row["lines"][0]["line"]) for row in report["findings"]]
+        self.assertEqual(found, [("gil_contention", 30), ("garbage_collection", 11)])
+
+    def test_a_summary_has_the_threads_and_hold_ups_of_its_trace(self):
+        trace = held_up(outside=True)
+        self.assert_same_report(trace)
+        self.assert_is_held_up(self.json(self.summary_of(trace)), "outside")
+
+    def test_so_has_that_of_a_trace_with_kernels(self):
+        trace = held_up(outside=False)
+        self.assert_same_report(trace)
+        self.assert_is_held_up(self.json(self.summary_of(trace)), "injected")
+
+    def test_a_stored_summary_with_threads_still_opens(self):
+        self.assert_is_held_up(self.json(DATA / "summary_2_threads.bin"), "outside")
 
     def test_a_summary_gives_the_flame_graph_of_its_trace(self):
         trace = DATA / "lines/eager.bin"
