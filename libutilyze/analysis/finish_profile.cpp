@@ -57,8 +57,13 @@ std::string why_empty(const Profile& profile, const Selection& selection) {
 void apply_selection(Profile& profile, const Selection& selection) {
   profile.selection = selection.words();
   profile.cut_by_time = selection.cuts_by_time();
-  if (!profile.selection.empty() && profile.work.kernels.empty() && profile.transfers.empty() &&
-      !(profile.has_outside && !profile.threads.empty())) {
+  const bool has_samples = profile.has_outside && !profile.threads.empty() &&
+                           (selection.devices.empty() || !profile.devices.empty());
+  if (profile.is_outside() && (!selection.range.empty() || selection.warm_up_count > 0)) {
+    profile.why_empty =
+        "a recording from outside has no ranges or launches; select by time or by steps";
+  } else if (!profile.selection.empty() && profile.work.kernels.empty() &&
+             profile.transfers.empty() && !has_samples) {
     profile.why_empty = why_empty(profile, selection);
   }
   std::erase_if(profile.processes, [&](const ProcessRow& row) {

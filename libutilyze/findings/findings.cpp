@@ -207,6 +207,9 @@ double share_of_span(const Report& report, std::uint64_t cost_ns) {
 Report with_findings(Profile profile) {
   blame_usual_faults(profile.work);
   Report report = tables_of(std::move(profile));
+  if (report.is_outside()) {
+    report.layers.clear();  // Stacks name some, but nothing tells their GPU time.
+  }
   std::vector<Finding> last;
   for (const FindingRule& rule : all_rules()) {
     if (report.is_outside() &&

@@ -209,6 +209,10 @@ void add_defects(const Report& report, Run& run) {
   if (std::ranges::any_of(report.devices, &DeviceRow::is_summarised_apart)) {
     run.defects.emplace_back("has processes on one GPU that were summarised apart");
   }
+  if (report.has_outside) {
+    run.defects.emplace_back(
+        "was recorded from outside; use utilyze run, with no --overhead under 20%");
+  }
   if (run.defects.empty() && !report.complete) {
     run.defects.emplace_back("is incomplete");
   }

@@ -72,6 +72,9 @@ void TailFile::note_damage_unless(bool is_whole) {
 }
 
 void TailFile::define(const trace::ChunkLocation& chunk) {
+  if (holds<Frame, Thread>(chunk)) {
+    stack_chunks_.emplace(chunk.offset, chunk);
+  }
   if (Visitor nobody; holds<Shape>(chunk)) {
     note_damage_unless(file_.deliver(chunk, nobody));
   }
@@ -197,6 +200,18 @@ void TailFile::look_for(Wanted wanted) {
     bisection_failed_ = !has(wanted);
   }
   skipped_from_ = walk(wanted, skipped_from_, skipped_to_);
+}
+
+bool TailFile::define_all() {
+  const Wanted never_defined{true, ~std::uint64_t{0}};
+  skipped_from_ = walk(never_defined, skipped_from_, skipped_to_);
+  return skipped_from_ >= skipped_to_;
+}
+
+void TailFile::deliver_stacks(Visitor& out) {
+  for (const auto& [offset, chunk] : stack_chunks_) {
+    note_damage_unless(file_.deliver(chunk, out));
+  }
 }
 
 Time TailFile::deliver(const trace::ChunkLocation& chunk, Visitor& out) {

@@ -85,6 +85,11 @@ class TailFile {
   /// Returns when the chunk's last record ends. Shapes live as long as this object.
   Time deliver(const trace::ChunkLocation& chunk, Visitor& out);
 
+  /// Goes on through the part that was skipped. Returns whether it has all definitions now.
+  bool define_all();
+  /// The frames and threads that it has come across.
+  void deliver_stacks(Visitor& out);
+
   [[nodiscard]] std::optional<Device> device(const std::string& uuid) const;
 
   /// The kinds of loss seen so far through which kernels or copies may be missing.
@@ -125,6 +130,7 @@ class TailFile {
   std::set<std::string> device_names_;
   std::set<DeviceId> device_ids_;
   std::set<std::string> work_losses_;
+  std::map<std::uint64_t, trace::ChunkLocation> stack_chunks_;  // By offset.
 };
 
 }  // namespace utilyze::import

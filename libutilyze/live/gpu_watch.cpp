@@ -270,15 +270,17 @@ void GpuWatch::list_work(std::uint32_t pid, const GpuAnswer& work, Time now, Gpu
     }
   }
   if (work.window->is_burst) {
+    const char* const without_kernels =
+        work.loops.empty() ? "The last one recorded no kernel on this GPU."
+                           : "Its steps are those of the last one, which was taken from outside.";
     row.notes.push_back(fmt::format("Pid {} records in bursts. {}", pid,
                                     work.kernels.empty()
-                                        ? "The last one had no kernel on this GPU."
+                                        ? without_kernels
                                         : "Its steps and kernels are those of the last one."));
   }
   if (work.lacks_names) {
     row.notes.push_back(fmt::format(
-        "The trace of pid {} is still being searched for kernels' names, which its steps need.",
-        pid));
+        "The trace of pid {} is still being searched for names, which its steps need.", pid));
   } else if (work.loops.empty() && !have_ended && !work.kernels.empty()) {
     row.notes.push_back(fmt::format("The recent kernels of pid {} show no steps to time.", pid));
   }

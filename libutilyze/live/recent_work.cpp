@@ -60,7 +60,9 @@ bool RecentWork::awaits_burst_record(const Window& newest, Time now) {
 
 void RecentWork::update_burst(TraceTail& trace, const Device& device, const Request& request) {
   const Window window = trace.shortened(window_->last(kTailLength), kMaxKernelsInWindow);
-  kernels_ = analyse_window(trace, device, window, {window.start > request.shared_until});
+  kernels_ = trace.follows_burst_from_outside()
+                 ? analyse_outside(trace, device, window)
+                 : analyse_window(trace, device, window, {window.start > request.shared_until});
   steps_.loops = std::move(kernels_.loops);
 }
 

@@ -228,4 +228,21 @@ WindowAnalysis analyse_window(TraceTail& trace, const Device& device, const Wind
   return found;
 }
 
+WindowAnalysis analyse_outside(TraceTail& trace, const Device& device, const Window& window) {
+  DeviceFeed filter(device.id, window);
+  analysis::Analyzer analyzer;
+  Visitor& feed = analyzer.add_trace(trace.path(), {.in_bursts = true, .is_outside = true});
+  feed.on_process({});
+  feed.on_device(device);
+  if (!trace.replay_stacks(feed)) {
+    return {.lacks_names = true};
+  }
+  filter.send_to(feed);
+  trace.replay(window, trace::holds<ThreadSample, Sample>, filter);
+  feed.on_burst({.start = window.start, .end = window.end, .outside = true});
+  return {{},
+          loops_of(tables_of(analyzer.finish()), trace.pid(), window,
+                   "the burst was taken from outside")};
+}
+
 }  // namespace utilyze::live

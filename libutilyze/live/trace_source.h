@@ -12,9 +12,9 @@ namespace utilyze::live {
 Result<Readings> recent_counters(TraceTail& trace, DeviceId device, Time span, Time now);
 
 struct WindowAnalysis {
-  std::vector<RecentKernel> kernels;  ///< Largest share of the time first.
-  std::vector<RecentLoop> loops;      ///< The main one first, and one of each kind.
-  bool lacks_names = false;           ///< The search for some has not ended, so there are no loops.
+  std::vector<RecentKernel> kernels{};  ///< Largest share of the time first.
+  std::vector<RecentLoop> loops{};      ///< The main one first, and one of each kind.
+  bool lacks_names = false;  ///< The search for some has not ended, so there are no loops.
 };
 
 struct WindowOptions {
@@ -25,5 +25,8 @@ struct WindowOptions {
 /// The report's analysis of the kernels that ended within the window.
 WindowAnalysis analyse_window(TraceTail& trace, const Device& device, const Window& window,
                               const WindowOptions& options);
+
+/// The steps of a burst that was taken from outside.
+WindowAnalysis analyse_outside(TraceTail& trace, const Device& device, const Window& window);
 
 }  // namespace utilyze::live

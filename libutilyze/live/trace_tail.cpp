@@ -45,6 +45,9 @@ Status TraceTail::refresh(Time now) {
   const Clock::time_point deadline = Clock::now() + kSearchTime;
   for (TailFile& file : files_) {
     file.search_until(deadline);
+    if (follows_burst_from_outside()) {
+      file.define_all();  // No kernel tells which devices and frames to look for.
+    }
   }
   newest_ = find_newest(now);
   return {};
@@ -104,6 +107,7 @@ void TraceTail::take_chunks(TailFile& file, Time now) {
         if (record.start != 0 && record.end >= record.start) {
           burst_ = {record.start, record.end, true};
           resumed_ = false;
+          is_outside_ = record.end > record.start ? record.outside : is_outside_;
         }
       });
       file.deliver(*chunk, last);
@@ -166,6 +170,7 @@ Time TraceTail::recorded_from(Time after) const {
     const Time time = chunk.location.header.first_time;
     // The clocks may be read between bursts too.
     if (time >= after && (holds<Kernel, Sample>(chunk.location) ||
+                          (follows_burst_from_outside() && holds<ThreadSample>(chunk.location)) ||
                           (holds<ClockReading>(chunk.location) && !has_usage_ && !burst_))) {
       first = std::min(first, time);
     }
@@ -222,6 +227,16 @@ void TraceTail::replay(const Window& window, const ChunkFilter& wanted, Visitor&
     }
     chunk->end = chunk->file->deliver(chunk->location, out);
   }
+}
+
+bool TraceTail::replay_stacks(Visitor& out) {
+  if (!std::ranges::all_of(files_, &TailFile::define_all)) {
+    return false;
+  }
+  for (TailFile& file : files_) {
+    file.deliver_stacks(out);
+  }
+  return true;
 }
 
 std::set<std::string> TraceTail::work_losses() const {

@@ -36,6 +36,13 @@ class TraceTail {
   /// Whether the newest kernels are those of a burst that has ended.
   [[nodiscard]] bool is_between_bursts() const { return burst_ && !resumed_; }
 
+  [[nodiscard]] bool follows_burst_from_outside() const {
+    return is_between_bursts() && is_outside_;
+  }
+
+  /// Gives the frames and threads for such a burst, unless the search for them has not ended.
+  bool replay_stacks(Visitor& out);
+
   /// The last burst, or else the time up to the newest kernels for which all records are at hand.
   /// Empty if there is neither a burst nor a recent kernel.
   [[nodiscard]] const std::optional<Window>& newest() const { return newest_; }
@@ -82,7 +89,8 @@ class TraceTail {
   Time written_ = 0;
   Time grew_at_ = 0;
   std::optional<Window> burst_;
-  bool resumed_ = false;  // Kernels have come since that burst.
+  bool resumed_ = false;     // Kernels have come since that burst.
+  bool is_outside_ = false;  // It has none.
   bool has_usage_ = false;
   std::optional<Window> newest_;
 };

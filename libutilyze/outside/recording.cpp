@@ -157,6 +157,7 @@ void Recording::watch(const RecordingOptions& options, const Signal& stop) {
   capture::LookPacer pacer(options.share_of_core);
   const Time start = wall_ns();
   const Clock::time_point deadline = Clock::now() + options.length;
+  Clock::time_point next_flush = Clock::now();
   std::uint64_t looks = 0;
   do {
     for (ProcessWatch& watch : watches) {
@@ -164,6 +165,11 @@ void Recording::watch(const RecordingOptions& options, const Signal& stop) {
     }
     if (++looks % kLooksPerWrite == 0) {
       for_each_watch(std::mem_fn(&ProcessWatch::write));
+    }
+    if (Clock::now() >= next_flush && options.flush) {
+      const std::scoped_lock lock(mutex_);
+      options.flush();
+      next_flush += std::chrono::seconds(1);
     }
   } while (!stop.wait(pacer.sleep_for(options.look_period)) && Clock::now() < deadline &&
            !std::ranges::all_of(watches, &ProcessWatch::has_ended));

@@ -16,6 +16,8 @@ struct RecordingOptions {
   bool takes_counters = true;
   std::chrono::nanoseconds look_period = std::chrono::milliseconds(1);
   double share_of_core = 0.13;  ///< The most that the looks at threads take.
+  /// Called each second, while no output is in use.
+  std::function<void()> flush{};
 };
 
 /// Gives each target's records to its visitor, one at a time. It ends early once `stop` is raised,

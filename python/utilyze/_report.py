@@ -27,6 +27,7 @@ class Report(Row):
     operators: Table
     collectives: Table
     steps: Table
+    threads: Table
 
     def __init__(
         self, traces: list[Path], options: dict[str, Option], owner: object = None
@@ -63,6 +64,8 @@ class Report(Row):
         return self.text()
 
     def __repr__(self) -> str:
+        if self.recording.method == "outside":
+            return "<utilyze.Report: recorded from outside>"
         count = sum(kernel.count for kernel in self.kernels)
         return f"<utilyze.Report: {count} launches of {len(self.kernels)} kernels>"
 

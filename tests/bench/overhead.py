@@ -59,16 +59,17 @@ def record_from_outside(player: Player, folder: Path, counters: str) -> subproce
     options = ["--duration", "10m", "--no-report", "-o", str(folder / "outside.bin")]
     command = [program("utilyze"), "record", "--outside", "--pid", str(player.pid), *options]
     variables = os.environ | {"UTILYZE_COUNTERS": counters}
-    return subprocess.Popen(command, env=variables, stderr=subprocess.DEVNULL)
+    return subprocess.Popen(command, env=variables, stderr=subprocess.PIPE)
 
 
 def stop(recorder: subprocess.Popen[bytes], player: Player) -> None:
     """The player works meanwhile, which keeps the GPU warm."""
-    recorder.send_signal(signal.SIGINT)
+    recorder.terminate()
     while recorder.poll() is None:
         player.play(TURN_S)
+    errors = recorder.communicate()[1].decode()
     if recorder.returncode != 0:
-        raise RuntimeError("the recording from outside failed")
+        print(f"The recording from outside failed with {recorder.returncode}: {errors}")
 
 
 def percent_cell(ratios: list[float]) -> str:

@@ -92,7 +92,7 @@ class Operators(InterpreterTest):
             self.assertEqual(report["operators"], [])
             for layer in report["layers"]:
                 self.assertTrue(layer["path"].endswith(layer["class"]), layer["path"])
-            self.assertEqual(len(report["layers"]), 4)
+            self.assertEqual(sum(row["kernel_count"] > 0 for row in report["layers"]), 4)
 
     def test_a_generated_kernel_gets_its_operators_and_line(self):
         for report in self.reports("generated", BUILDS[-1:]):

@@ -3,7 +3,9 @@
 //
 // In the scenario, "N.busy 90" is about GPU N, and "nvmlX 3" or "N.nvmlX 3" makes that call fail.
 // "N.every_call 15" fails them all, and "N.garbage 1" makes the fixed readings impossible.
+// With "starts_thread 1", starting NVML starts a thread.
 #include <nvml.h>
+#include <unistd.h>
 
 #include <chrono>
 #include <cstdio>
@@ -82,7 +84,12 @@ extern "C" {
 
 const char* nvmlErrorString(nvmlReturn_t /*result*/) { return "Unknown Error"; }
 
-nvmlReturn_t nvmlInit_v2() { return result_of(__func__, nullptr); }
+nvmlReturn_t nvmlInit_v2() {
+  if (fake::number("starts_thread", 0) != 0) {
+    std::thread(pause).detach();
+  }
+  return result_of(__func__, nullptr);
+}
 
 nvmlReturn_t nvmlSystemGetDriverVersion(char* text, unsigned size) {
   static_cast<void>(std::snprintf(text, size, "580.00"));

@@ -72,7 +72,7 @@ def gil():
     while True:
         Model().forward(2000)
         gpu.fake_synchronize()
-        time.sleep(0.0001)  # Each of these two hands the GIL over for sure.
+        time.sleep(0.003)  # Each of these two hands the GIL over for sure.
         log_step()
 
 

@@ -271,6 +271,30 @@ class Processes(RunningTest):
         self.assertLess(result["devices"][0]["span_ns"], 2e9)
         self.assertEqual(result["findings"], [])
 
+    def test_a_signal_ends_the_recording_early_and_a_kill_loses_little(self):
+        process = self.run_job("loader")
+        self.set(starts_thread=1)
+        for number, status in ((signal.SIGTERM, 0), (signal.SIGKILL, -signal.SIGKILL)):
+            trace = self.here / f"{number}.bin"
+            command = ["record", "-p", str(process.pid), "--duration", "1h", "-o", trace]
+            recorder = self.start([UTILYZE, *command])
+            until(lambda trace=trace: trace.exists() and trace.stat().st_size > 3000)
+            recorder.send_signal(number)
+            recorder.communicate()
+            result = self.report(trace)
+            self.assertEqual((recorder.returncode, result["complete"]), (status, status == 0))
+            self.check_first(result, "gpu_idle", "loader")
+
+    def test_what_takes_kernels_says_why_it_cannot(self):
+        self.record(self.run_job("loader"), "500ms")
+        for option in (["--range", "x"], ["--warm-up", "3"], ["--device", "7"]):
+            errors = self.call([REPORT, "record.bin", *option], status=2)[1]
+            self.assertRegex(errors, "from outside has no ranges|no GPU of that number")
+        verdict = self.call([REPORT, "diff", "record.bin", "record.bin"], status=3)
+        self.assertIn("recorded from outside", " ".join("".join(verdict).split()))
+        table = self.call([REPORT, "record.bin", "--by", "process", "--format", "csv"])[0]
+        self.assertNotIn("kernel_count", table)
+
     def test_an_exec_ends_the_lines(self):
         result = self.record(self.run_job("exec"), "3s")
         self.assertIn("exec", codes(result))
@@ -337,6 +361,9 @@ class Injected(RunningTest):
         self.assertIn("CUDA graphs", notice["message"])
         self.assertIn("UTILYZE_OVERHEAD=20%", notice["fix"])
         self.assertNotIn("stays_attached", codes(result))
+        (step,) = self.once()["gpus"][0]["steps"]
+        self.assertEqual((step["source"], step["burst"]), ("samples", True))
+        self.assertAlmostEqual(step["median_ns"] / result["steps"][0]["median_ns"], 1, delta=0.05)
 
     def test_a_request_for_kernels_warns_first_if_it_leaves_a_cost(self):
         for job, warns in (("sampler", True), ("loader", False)):

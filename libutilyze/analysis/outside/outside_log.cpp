@@ -28,11 +28,14 @@ bool is_framework(const SourceLine& frame) {
 std::vector<ThreadSpan> centred(std::vector<ThreadSpan>& spans, Time from, Time until) {
   std::ranges::stable_sort(spans, {}, &ThreadSpan::start);
   std::vector<ThreadSpan> within;
+  Time half_look = 0;  // Of the one before.
   for (ThreadSpan span : spans) {
+    const Time shift = std::exchange(
+        half_look,
+        std::min((span.end - span.start) / std::max(span.looks, 1U) / 2, kMaxHalfLookNs));
     if (!within.empty() && within.back().end == span.start && span.start < until) {
       ThreadSpan& before = within.back();
-      span.start = before.end -=
-          std::min((before.end - before.start) / before.looks / 2, kMaxHalfLookNs);
+      span.start = before.end -= std::min(shift, before.end - before.start - 1);
     }
     span.start = std::max({span.start, from, within.empty() ? 0 : within.back().end});
     span.end = std::min(span.end, until);

@@ -45,6 +45,7 @@ struct Itinerary {
   Visits model;
   Visits optimiser;
   Visits decoder;
+  double waits_in_model = 0;  ///< For the GIL. Those make a visit long in some passes only.
   double looks = 0;
   double ns = 0;
 
@@ -110,6 +111,8 @@ Itinerary itinerary_of(const StepEvidence& evidence) {
         note_lines(position, table.role(before).position, span, evidence.stacks, all);
     const StackRole& role = table.role(span.stack);
     note(all.model, span, role.in_model, table.role(before).in_model);
+    all.waits_in_model +=
+        role.in_model && span.state == ThreadState::kWaitingForGil ? span.looks : 0;
     note(all.optimiser, span, role.near_update, table.role(before).near_update);
     note(all.decoder, span, role.in_decoder, table.role(before).in_decoder);
     // A stack that only lacks inner frames may have been cut short while they changed.
@@ -178,8 +181,8 @@ bool is_seen_in_each_pass(const Visits& visits, const Itinerary& all,
 
 bool marks_a_loop(StackId frame, const Visits& visits, const Itinerary& all,
                   const StepEvidence& evidence) {
-  const bool outruns_model =
-      all.model.are_long() && visits.count() > (1 + kSameLoop) * all.model.count() + 1;
+  const bool outruns_model = all.model.are_long() && all.waits_in_model < all.model.looks / 2 &&
+                             visits.count() > (1 + kSameLoop) * all.model.count() + 1;
   return !outruns_model && !evidence.table.role(frame).loads_data &&
          is_seen_in_each_pass(visits, all, evidence.windows) &&
          shares_the_work(visits.starts, evidence);

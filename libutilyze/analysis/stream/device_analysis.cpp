@@ -649,6 +649,12 @@ void DeviceAnalysis::finish() {
     add_from_outside();
     return;
   }
+  if (!outside_.is_empty()) {
+    registry_.device_notices.push_back({std::string(source::kRecording), "outside_left_out",
+                                        "What was recorded of this GPU from outside is left out, "
+                                        "as it cannot be added to kernels.",
+                                        "Report on that trace alone.", id()});
+  }
   add_times();
   add_course();
   add_counters();

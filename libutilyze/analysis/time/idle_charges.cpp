@@ -17,6 +17,8 @@ constexpr int kMaxWaitsInARow = 16;
 constexpr std::size_t kMaxOpenSamples = 1U << 16U;
 /// Samples begin a look or two after the last launch, so they miss too much of a gap up to this.
 constexpr Time kMaxGapOfLooksNs = 10'000'000;
+constexpr std::size_t kEnoughLooksOfAGap = 4;
+constexpr std::size_t kLooksRemembered = 16;
 constexpr std::size_t kMaxLooks = 64;
 
 }  // namespace
@@ -83,23 +85,28 @@ void IdleCharges::note_waits(Time start, Time end) {
   }
 }
 
-// A gap that no look fell into is taken to be like the last one before the same work that had one.
-// Looks come at random, so over many gaps each line gets its share.
+// A gap with few looks or none is taken to be like the last ones before the same work, whose looks
+// it takes in turn. Looks come at random, so over many gaps each line gets its share.
 bool IdleCharges::split_by_looks(Time start, Time end, std::uint64_t idle_ns, LaunchSite next) {
   if (idle_ns < kLongGapNs || end - start > kMaxGapOfLooksNs || looks_.empty() ||
       looks_.back().first + kMaxGapOfLooksNs < start) {
     return false;
   }
   charges_.clear();
+  Seen& seen = seen_[{next.stack, next.trace}];
   for (const auto& [time, site] : looks_) {
     if (time >= start && time < end && site.trace == next.trace) {
       charges_.push_back({site.stack, 0, true, site.compiles});
-      last_seen_[{next.stack, next.trace}] = site;
+      seen.sites.resize(std::min(seen.added + 1, kLooksRemembered));
+      seen.sites[seen.added++ % kLooksRemembered] = site;
     }
   }
-  if (const auto seen = last_seen_.find({next.stack, next.trace});
-      charges_.empty() && seen != last_seen_.end()) {
-    charges_.push_back({seen->second.stack, 0, true, seen->second.compiles});
+  if (charges_.size() < kEnoughLooksOfAGap && !seen.sites.empty()) {
+    charges_.resize(std::max<std::size_t>(charges_.size(), 1));
+    for (Charge& charge : charges_) {
+      const LaunchSite& site = seen.sites[seen.used++ % seen.sites.size()];
+      charge = {site.stack, 0, true, site.compiles};
+    }
   }
   for (std::size_t left = charges_.size(); Charge& charge : charges_) {
     charge.ns = idle_ns / left--;

@@ -93,8 +93,13 @@ class IdleCharges {
 
   std::vector<Sample> samples_;
   std::deque<std::pair<Time, LaunchSite>> looks_;  // The latest.
-  // By the work that ended a gap: where the last look into such a gap found the host.
-  absl::flat_hash_map<std::pair<StackId, std::uint16_t>, LaunchSite> last_seen_;
+  // By the work that ended a gap: where the last looks into such gaps found the host.
+  struct Seen {
+    std::vector<LaunchSite> sites;  // A ring.
+    std::size_t added = 0;
+    std::size_t used = 0;
+  };
+  absl::flat_hash_map<std::pair<StackId, std::uint16_t>, Seen> seen_;
   std::size_t purge_at_ = 0;
   std::vector<Charge> charges_;
   std::optional<Lead> lead_;

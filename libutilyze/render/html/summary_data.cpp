@@ -93,7 +93,7 @@ Json gpu_json(const DeviceRow& device) {
   Json gpu{{"id", device.id},
            {"name", device.name},
            {"span", page_duration(device.span_ns)},
-           {"kernel_count", device.kernel_count},
+           {"kernel_count", device.is_outside() ? Json() : Json(device.kernel_count)},
            {"sms_source", device.time.sms_at_work_ns ? name_of(device.time.source.main()) : ""},
            {"starts_slowly",
             device.has_steady_state && share(device.time.startup.idle_ns, device.span_ns) > 1},

@@ -156,7 +156,7 @@ Columns<DeviceRow> time_split_columns(const Report& report) {
        }},
       {{.key = "copies_only_ns", .heading = "Copies only", .kind = Kind::kDuration},
        [recorded = report.copies_recorded](const Row& row) {
-         return recorded ? part_of_span(row, row.time.copies_only_ns) : Cell();
+         return recorded && !row.is_outside() ? part_of_span(row, row.time.copies_only_ns) : Cell();
        }},
       {{.key = "communication_only_ns", .heading = "Comm. only", .kind = Kind::kDuration},
        [](const Row& row) {

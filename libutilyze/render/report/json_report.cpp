@@ -398,23 +398,41 @@ Json main_figures(Json row) {
   return row;
 }
 
-/// What only kernels tell is 0 in a profile from outside, and must not be shown as such.
-void forget_unseen(Json& document) {
-  constexpr auto kUnseen = std::to_array<std::string_view>(
-      {"kernel_count", "kernel_ns", "backward_ns", "copies_only_ns", "communication_only_ns",
-       "communication_ns", "exposed_communication_ns", "longest_gap_ns", "longest_steady_gap_ns"});
-  for (std::vector<Json*> open{&document}; !open.empty();) {
+/// Makes the members null for which `is_unknown(object, key)` holds, however deep they lie.
+void forget(Json& root, const auto& is_unknown) {
+  for (std::vector<Json*> open{&root}; !open.empty();) {
     Json& value = *open.back();
     open.pop_back();
-    const bool is_group =
-        value.contains("kernel_ns") || (value.contains("gpu_ns") && !value.contains("median_ns"));
     for (auto member = value.begin(); member != value.end(); ++member) {
-      if (value.is_object() && (std::ranges::count(kUnseen, member.key()) != 0 ||
-                                (is_group && member.key() == "gpu_ns"))) {
+      if (value.is_object() && is_unknown(value, member.key())) {
         *member = nullptr;
       } else if (member->is_structured()) {
         open.push_back(&*member);
       }
+    }
+  }
+}
+
+/// What only kernels tell is 0 in a profile from outside, and must not be shown as such.
+void forget_unseen(Json& root) {
+  static constexpr auto kUnseen = std::to_array<std::string_view>(
+      {"kernel_count", "kernel_ns", "backward_ns", "copies_only_ns", "communication_only_ns",
+       "communication_ns", "exposed_communication_ns", "longest_gap_ns", "longest_steady_gap_ns"});
+  forget(root, [](const Json& object, std::string_view key) {
+    return std::ranges::count(kUnseen, key) != 0 ||
+           (key == "gpu_ns" && !object.contains("median_ns"));
+  });
+}
+
+/// In the rows of one GPU. Without a single reading, its busy and idle times are unknown too.
+void forget_unseen_of(const DeviceRow& device, Json& rows, const char* id_key) {
+  for (auto row = rows.begin(); device.is_outside() && row != rows.end(); ++row) {
+    if ((*row)[id_key] == device.id) {
+      forget_unseen(*row);
+      forget(*row, [&](const Json& /*object*/, std::string_view key) {
+        return device.span_ns == 0 && (key == "gpu_ns" || key == "busy_ns" || key == "kernels_ns" ||
+                                       key.ends_with("idle_ns"));
+      });
     }
   }
 }
@@ -507,6 +525,10 @@ void write_json(const Report& report, const View& view, std::ostream& out) {
   add_figures("transfers", report.transfers, transfer_json);
   if (report.is_outside()) {
     forget_unseen(document);
+  }
+  for (const DeviceRow& device : report.devices) {
+    forget_unseen_of(device, document["devices"], "id");
+    forget_unseen_of(device, document["steps"], "device");
   }
   document["unified_memory"] = memory_totals_json(report.unified_memory);
   document["findings"] = list_of(report.findings, finding_json);

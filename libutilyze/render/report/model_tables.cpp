@@ -288,7 +288,9 @@ Listing list_layers(const Report& report, const View& view, Output output) {
   if (is_tree && output == Output::kText) {
     draw_as_tree(rows, listing.table);
   }
-  if (report.layers.empty()) {
+  if (report.is_outside()) {
+    listing.notes.push_back({"Layers are unknown, as this was recorded from outside."});
+  } else if (report.layers.empty()) {
     listing.notes.push_back(
         {"No layers were recorded. They take a PyTorch program under utilyze run, or PyTorch's "
          "profiler with with_stack=True."});

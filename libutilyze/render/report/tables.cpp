@@ -107,6 +107,11 @@ Listing list_processes(const Report& report, const View& view, Output output) {
     }
   }
   Columns<ProcessOnGpu> columns = process_columns(report);
+  std::erase_if(columns, [&](const Column<ProcessOnGpu>& column) {
+    const std::string_view key = column.info.key;
+    return report.is_outside() &&
+           (key == "kernel_count" || key == "compute_ns" || key.ends_with("communication_ns"));
+  });
   if (output != Output::kCsv) {
     std::ranges::stable_sort(rows, {}, [](const ProcessOnGpu& row) {
       return std::tuple(row.process->rank, row.process->pid);

@@ -194,6 +194,12 @@ Status export_records(const Options& options) {
   if (std::ranges::any_of(report->devices, &DeviceRow::is_summarised_apart)) {
     complain("warning: processes on one GPU were summarised apart, so idle time is each one's own");
   }
+  if (report->has_outside && (options.export_format == render::ExportFormat::kPerfetto ||
+                              options.export_format == render::ExportFormat::kSqlite)) {
+    complain(
+        "warning: this format leaves out the threads' samples; pprof, folded and dump have their "
+        "stacks");
+  }
   return render::write_export(options.export_format, *report, run->inputs, options.output, rules);
 }
 

@@ -62,9 +62,12 @@ void record_from_outside(const std::vector<outside::Target>& targets,
   if (recorded.empty()) {
     return;
   }
-  outside::record(recorded, outputs,
-                  {length, parse_settings(current_environment()).counters != CounterMode::kOff},
-                  stop);
+  outside::record(
+      recorded, outputs,
+      {.length = length,
+       .takes_counters = parse_settings(current_environment()).counters != CounterMode::kOff,
+       .flush = [&] { std::ranges::for_each(traces, &trace::Writer::flush, &TraceFile::writer); }},
+      stop);
   for (TraceFile& trace : traces) {
     trace.writer.finish();
     trace.process.threads_after = python_threads_of(trace.process.info.pid);

@@ -61,9 +61,9 @@ std::vector<outside::Target> outside_targets(const outside::Wanted& wanted,
 
 /// Ctrl-C ends the recording early, and a second one ends this program.
 void record_all(std::vector<AskedProcess>& processes, const std::vector<outside::Target>& targets,
-                std::chrono::nanoseconds length, const std::string& output) {
+                std::chrono::nanoseconds length, const std::string& output,
+                const Signals& signals) {
   std::vector<Result<OutputFile>> files = create_traces(processes, output);
-  const Signals signals{SIGINT, SIGTERM, SIGHUP};
   Signal stop;
   const bool may_object = isatty(STDIN_FILENO) != 0 && isatty(STDERR_FILENO) != 0;
   std::once_flag warned;
@@ -71,8 +71,7 @@ void record_all(std::vector<AskedProcess>& processes, const std::vector<outside:
     std::call_once(warned, [&] {
       complain(fmt::format(
           "tracing kernels will slow this job down until it ends, by up to 16% if its launches set "
-          "the "
-          "pace. CUPTI cannot leave again, because {}. --outside costs nothing afterwards{}.",
+          "the pace. CUPTI cannot leave again, because {}. --outside costs nothing afterwards{}.",
           reason, may_object ? "; press Ctrl-C within 3 seconds to leave the job untouched" : ""));
     });
   };
@@ -189,7 +188,8 @@ int record(const RecordOptions& options) {
       options.outside
           ? std::vector<AskedProcess>()
           : find_processes(options.pids, job, options.job.empty(), complaints, listening);
-  unsetenv("CUDA_VISIBLE_DEVICES");  // It is this shell's choice, and not the job's.
+  unsetenv("CUDA_VISIBLE_DEVICES");                // It is this shell's choice, and not the job's.
+  const Signals signals{SIGINT, SIGTERM, SIGHUP};  // Before NVML starts threads of its own.
   const Result<nvml::Machine> machine = nvml::open_machine();
   const std::vector<outside::Target> targets =
       outside_targets({options.pids, job, options.job.empty()}, machine, listening);
@@ -208,7 +208,7 @@ int record(const RecordOptions& options) {
   const char* const folder = job.empty() ? "record/" : "record.%j/";
   const char* const fallback = are_several ? folder : "record.bin";
   record_all(processes, targets, options.duration,
-             options.output.empty() ? fallback : options.output);
+             options.output.empty() ? fallback : options.output, signals);
   std::vector<std::string> traces;
   for (const AskedProcess& process : processes) {
     if (!process.problem.empty()) {

@@ -92,7 +92,8 @@ function flameSection({flame}) {
   const node = section(
       'flame', 'Flame graph', graph,
       el('p.key', key.map(([use, text]) => el('span', swatch(useColour(use)), text))),
-      el('p.note', 'Width is GPU time plus idle time after start-up. Colour is the use of the ',
+      el('p.note',
+         'Width is recorded GPU time plus idle time after start-up. Colour is the use of the ',
          'busiest counted unit. Choose a box to zoom in, and one above it to zoom out.'));
   addToolbar(node, el('label', libraries, ' Libraries\' frames'));
   return node;

@@ -43,7 +43,9 @@ function gpuSummary(gpu) {
   });
   return [
     el('h3', deviceName(gpu),
-       el('span.note', ` ${gpu.span} · ${counted(gpu.kernel_count, 'kernel')}`,
+       el('span.note',
+          ` ${gpu.span} · ${
+              gpu.kernel_count === null ? 'from outside' : counted(gpu.kernel_count, 'kernel')}`,
           gpu.sms_source && ` · SMs from ${sourceWords(gpu.sms_source)}`)),
     timeBar(gpu),
     el('table.legend', legend),
