@@ -19,6 +19,8 @@ constexpr std::chrono::seconds kRestFlushPeriod{2};
 constexpr double kSpareDetachments = 3;
 /// A graph that is first met while kernels are traced keeps CUPTI in, so the look is the longer.
 constexpr Time kMinLookNs = 2'000'000'000;
+constexpr Time kAgePerPauseOfLooks = 4;
+constexpr Time kMaxPauseOfLooksNs = 60'000'000'000;
 constexpr std::chrono::seconds kLengthFromOutside{4};
 
 }  // namespace
@@ -65,6 +67,9 @@ std::optional<BurstCause> BurstScheduler::cause_now(Time now, Time due) {
                                  ? kEnough
                                  : on_demand.detachments_left(true).value_or(kEnough);
   const Collectors* parts = tracer_.collectors();
+  if (now < next_look_) {
+    return std::nullopt;
+  }
   if (now + kLeadNs >= due && detachments >= kEnough) {
     return BurstCause::kSchedule;
   }
@@ -129,7 +134,8 @@ bool BurstScheduler::await_whole_steps(const Signal& stop) {
 const char* BurstScheduler::why_from_outside(const Signal& stop) {
   const nanoseconds length(std::max(kMinLookNs, 2 * plan_.min_length()));
   return !has_tight_budget_ ? nullptr : controller_.on_demand().look([&](Clock::duration spent) {
-    return spent >= length || stop.raised() || controller_.is_turn_wanted() ||
+    return controller_.on_demand().time_since_first_launch().value_or(spent) >= length ||
+           stop.raised() || controller_.is_turn_wanted() ||
            tracer_.window.state() != RecordingState::kBetweenBursts;
   });
 }
@@ -140,6 +146,13 @@ void BurstScheduler::burst(BurstCause cause, Time start, const Signal& stop) {
     return poll_until([&] { return wall_ns() >= time || must_yield(); });
   };
   const char* const outside = why_from_outside(stop);
+  // A program that was idle may go on with a graph, as a server does at its next request.
+  if (has_tight_budget_ && outside == nullptr && controller_.on_demand().has_looked_in_vain()) {
+    controller_.on_demand().undo_look();
+    next_look_ =
+        wall_ns() + std::min((wall_ns() - created_at_) / kAgePerPauseOfLooks, kMaxPauseOfLooksNs);
+    return;
+  }
   await(start - kLeadNs);
   const Time began = wall_ns();
   const std::uint64_t bytes_before = tick_();

@@ -39,6 +39,7 @@ class BurstScheduler {
   BurstPlan plan_;
   const Time created_at_ = wall_ns();
   Time next_blind_burst_;
+  Time next_look_ = 0;  // After one that saw no launch.
   Worker worker_;
 };
 

@@ -24,8 +24,9 @@ constexpr double kMaxBusyToDetach = 98;
 
 /// Each detachment leaks a little, which must never be what the program lacks.
 constexpr std::uint64_t kMinFreeBytes = 512'000'000;
-/// For so long, a look also notes each launch's context and name.
+/// For so long after the first one, a look also notes each launch's context and name.
 constexpr std::chrono::milliseconds kCloseLook{250};
+constexpr std::chrono::minutes kMaxLook{5};
 // Of the program's time, while a look lasts and while its threads are sampled.
 constexpr double kCostOfLooking = 0.05;
 constexpr double kCostOfThreadSamples = 0.01;
@@ -55,20 +56,31 @@ const char* OnDemand::look(const std::function<bool(Clock::duration)>& is_over) 
     return known;
   }
   is_looking_ = true;
+  first_launch_at_.reset();
   const Clock::time_point began = Clock::now();
   const bool watches = tracer_.look(rested_at_ <= parts.detacher.detached_at()).ok() &&
                        parts.launch_hooks.enable(parts.launch_watch, {}).ok();
   renew_exit_handler();  // CUDA and CUPTI have registered their own teardown by now.
-  const auto watch_until = [&](Clock::duration limit) {
-    poll_until([&] { return !watches || parts.has_seen_graph || is_over(Clock::now() - began); },
-               limit, std::chrono::milliseconds(10));
+  const auto watch_until = [&](const auto& is_done) {
+    poll_until(
+        [&] {
+          return is_done() || !watches || parts.has_seen_graph || is_over(Clock::now() - began);
+        },
+        kMaxLook, std::chrono::milliseconds(10));
   };
-  watch_until(kCloseLook);
+  watch_until([&] {
+    if (!first_launch_at_ && parts.launch_watch.count() > 0) {
+      first_launch_at_ = Clock::now();
+    }
+    return time_since_first_launch() >= kCloseLook;
+  });
   if (watches && parts.launch_hooks.disable(parts.launch_watch).ok() &&
       parts.subscriber.watch_graphs().ok()) {
-    watch_until(std::chrono::minutes(1));
+    watch_until([] { return false; });
   }
-  looked_ns_ += std::chrono::nanoseconds(Clock::now() - began).count();
+  first_launch_at_ = watches ? first_launch_at_ : began;  // Attaching fails too, and says why.
+  const Clock::time_point working_since = first_launch_at_.value_or(Clock::now());
+  looked_ns_ += std::chrono::nanoseconds(Clock::now() - working_since).count();
   return why_tracing_would_last();
 }
 

@@ -17,8 +17,14 @@ class OnDemand {
       : settings_(settings), process_(process), recorder_(recorder), tracer_(tracer) {}
 
   /// Why CUPTI would have to stay if kernels were traced now; null if it could leave. Where that
-  /// takes it, this watches for graphs until `is_over()`. Follow it with prepare() or undo_look().
+  /// takes it, this watches for graphs until `is_over(length)`. Follow it with prepare() or
+  /// undo_look().
   const char* look(const std::function<bool(Clock::duration)>& is_over);
+  /// For how long the look under way has been seeing launches. Without any, it tells nothing.
+  [[nodiscard]] std::optional<Clock::duration> time_since_first_launch() const {
+    return first_launch_at_ ? std::optional(Clock::now() - *first_launch_at_) : std::nullopt;
+  }
+  [[nodiscard]] bool has_looked_in_vain() const { return is_looking_ && !first_launch_at_; }
   void undo_look();
   /// Whether CUPTI is attached for good, so that more tracing leaves no further cost.
   [[nodiscard]] bool has_stayed() const;
@@ -65,6 +71,7 @@ class OnDemand {
   Time rested_at_ = 0;  // After the last burst that was traced.
   Time charged_until_ = 0;
   Time looked_ns_ = 0;  // Before this burst.
+  std::optional<Clock::time_point> first_launch_at_;
   bool is_looking_ = false;
   bool is_outside_ = false;
   std::uint64_t attached_cost_ns_ = 0;  // Of the rest before this burst.

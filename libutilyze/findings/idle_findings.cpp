@@ -96,6 +96,10 @@ bool add_idle_lines(const Report& report, const DeviceRow& device, Finding& find
   return !finding.lines.empty();
 }
 
+constexpr auto kWaitsForOthers =
+    std::to_array<std::string_view>({"Queue.get", "Future.result", "Event.wait", "Condition.wait",
+                                     "Thread.join", "ApplyResult.get"});
+
 constexpr const char* kAvoidSizes =
     "Use operators whose sizes do not depend on the data: masks with torch.where(mask, a, b) or, "
     "for experts, one batched or grouped product in place of a loop.";
@@ -152,7 +156,12 @@ std::optional<Finding> gpu_idle(const Report& report) {
     finding.next_step =
         "Do that work ahead of time, less often, or on other threads (for a DataLoader, set "
         "num_workers).";
-    if (!gaps.long_lines.front().callee.empty()) {
+    if (const std::string& callee = gaps.long_lines.front().callee;
+        std::ranges::count(kWaitsForOthers, callee) != 0) {
+      finding.next_step =
+          "That line waits for another thread or process, so make that one faster, or have more of "
+          "them. --by thread shows where the threads are.";
+    } else if (!callee.empty()) {
       finding.next_step +=
           " If the library compiles or plans for each new shape, pad to fewer shapes, or warm "
           "them up.";

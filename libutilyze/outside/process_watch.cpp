@@ -220,6 +220,10 @@ void ProcessWatch::finish(Time now, Visitor& out) {
     out.on_notice({source::kStacks, "exec",
                    fmt::format("Lines end early: pid {} went on to run another program.", pid_)});
   }
+  if (has_ended_) {
+    out.on_notice(
+        {source::kRecording, "ended", fmt::format("Pid {} ended during the recording.", pid_)});
+  }
   if (frames_.is_full()) {
     out.on_notice({source::kStacks, "too_many_stacks",
                    "The program has too many different stacks, so later ones have no line."});

@@ -38,6 +38,7 @@ constexpr std::uint32_t kLoader = 100;
 constexpr std::uint32_t kHoldingGil = 101;
 constexpr std::uint32_t kCollecting = 102;
 constexpr std::uint32_t kLoadingBatch = 103;
+constexpr std::uint32_t kModel = 104;
 
 constexpr auto kFrames = std::to_array<Frame>(
     {{kModule, {}, "/app/train.py", kModule, "<module>"},
@@ -50,7 +51,8 @@ constexpr auto kFrames = std::to_array<Frame>(
      {kLoader, kNextBatch, "/env/site-packages/torch/utils/data/dataloader.py", 1, "__next__"},
      {kHoldingGil, kDetokenise, "detokeniser", 0, kGilFrame, FrameKind::kLibrary},
      {kCollecting, kCollect, "MainThread", 0, kCollectionFrame, FrameKind::kLibrary},
-     {kLoadingBatch, kDecode, kWorkerName, 0, kWorkerFrame, FrameKind::kLibrary}});
+     {kLoadingBatch, kDecode, kWorkerName, 0, kWorkerFrame, FrameKind::kLibrary},
+     {kModel, kForward, "/app/net.py", 1, "forward"}});
 
 /// A stretch of a step: what a look at the main thread finds, and whether the GPU works.
 struct Phase {
@@ -346,6 +348,29 @@ TEST(TracedThreads, LooksFindTheGilsHolderInShortGaps) {
   ASSERT_THAT(findings_of(report), ElementsAre("gil_contention"));
   EXPECT_THAT(report.findings[0].cost_ns, near(2500 * kMs, 1));
   EXPECT_EQ(report.findings[0].lines.at(0).line, kDetokenise);
+}
+
+TEST(Outside, StepsThatHardlyLeaveTheirLineAreNotMerged) {
+  Program program;
+  for (int batches = 0; batches < 40; ++batches) {
+    program.repeat(4, {on_gpu(15 * kMs, kForward), in_python(400 * kUs, kLogLoss)})
+        .repeat(1, {in_python(140 * kMs, kLoader)});
+  }
+  const LoopRow loop = program.from_outside().loops.at(0);
+  EXPECT_NEAR(static_cast<double>(loop.median_ns), 15.4 * kMs, 0.05 * 15.4 * kMs);
+  EXPECT_NEAR(static_cast<double>(loop.count), 160, 8);
+}
+
+TEST(Outside, AHostThatRunsAheadHasTheGpusStep) {
+  Phase prepare = in_python(5 * kMs, kNextBatch);
+  Phase launch = in_python(9 * kMs, kModel);
+  prepare.is_busy = launch.is_busy = true;
+  Program program;
+  for (int logs = 0; logs < 10; ++logs) {
+    program.repeat(10, {prepare, launch}).repeat(1, {on_gpu(420 * kMs, kLogLoss)});
+  }
+  const LoopRow loop = program.from_outside().loops.at(0);
+  EXPECT_NEAR(static_cast<double>(loop.median_ns), 56 * kMs, 0.05 * 56 * kMs);
 }
 
 }  // namespace

@@ -51,6 +51,13 @@ def sampler(seconds=0.006):
         log_step()
 
 
+def late_server():
+    """Its first request comes late."""
+    log_step()
+    time.sleep(3)
+    sampler()
+
+
 def pieces():
     """Logs how long all of its pieces of host work took."""
     spent = 0
@@ -149,6 +156,7 @@ def workers():
 JOBS = {
     "loader": loader,
     "sampler": sampler,
+    "late_server": late_server,
     "pieces": pieces,
     "gil": gil,
     "checkpoint": lambda: train(save),

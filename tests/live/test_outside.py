@@ -365,6 +365,11 @@ class Injected(RunningTest):
         self.assertEqual((step["source"], step["burst"]), ("samples", True))
         self.assertAlmostEqual(step["median_ns"] / result["steps"][0]["median_ns"], 1, delta=0.05)
 
+    def test_an_idle_server_is_not_traced_before_its_first_graph(self):
+        self.inject("late_server", overhead="1%")
+        until(lambda: self.records("burst", "trace.bin"))
+        self.assertTrue(self.records("burst", "trace.bin")[0].get("outside"))
+
     def test_a_request_for_kernels_warns_first_if_it_leaves_a_cost(self):
         for job, warns in (("sampler", True), ("loader", False)):
             process = self.inject(job, start="request")

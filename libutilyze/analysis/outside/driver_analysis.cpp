@@ -109,7 +109,7 @@ DriverResult analyse_driver(const GpuTimeline& gpu, std::span<const ThreadSpan> 
   const IdleSplit split(gpu, spans, stacks, table, is_coarse);
   const bool works = gpu.total().known - gpu.total().idle > gpu.total().known / 1000;
   const StepEvidence evidence{
-      spans, windows, stacks, table, [&](Time start, Time end) {
+      spans, windows, stacks, table, works, [&](Time start, Time end) {
         const GpuTimeline::Sums sums = gpu.between(start, end);
         const double idle = is_coarse ? split.until(end).all - split.until(start).all : sums.idle;
         return works ? sums.known - idle : static_cast<double>(end - start);

@@ -21,7 +21,6 @@ constexpr double kMinWorkInUsualPasses = 0.7;
 constexpr double kMaxAlternation = 0.2;
 /// Lines whose visits differ in number by less than this are of one loop.
 constexpr double kSameLoop = 0.1;
-constexpr double kMaxShareOfInnerLoop = 0.6;
 constexpr double kMinEvenShare = 0.8;
 /// Of a few optimiser's steps, that all happen to be a multiple of some passes apart.
 constexpr double kMaxChance = 0.03;
@@ -29,6 +28,7 @@ constexpr double kMaxChance = 0.03;
 /// The times at which a thread came to some place from elsewhere.
 struct Visits {
   std::vector<Time> starts;
+  std::vector<Time> ends;
   double looks = 0;
 
   [[nodiscard]] double count() const { return static_cast<double>(starts.size()); }
@@ -56,6 +56,9 @@ void note(Visits& visits, const ThreadSpan& span, bool is_there, bool was_there)
   visits.looks += is_there ? span.looks : 0;
   if (is_there && !was_there) {
     visits.starts.push_back(span.start);
+    visits.ends.push_back(span.end);
+  } else if (is_there && !visits.ends.empty()) {
+    visits.ends.back() = span.end;
   }
 }
 
@@ -132,6 +135,11 @@ double quantile(std::vector<double> values, double part) {
   return *place;
 }
 
+double work_in_windows(const StepEvidence& evidence) {
+  return total_of(evidence.windows,
+                  [&](const Extent& window) { return evidence.work(window.start, window.end); });
+}
+
 // A loop within the loading of data leaves the GPU's work to one pass in many. A statement of
 // several lines comes to its first one twice, and so has large and small passes in turn.
 bool shares_the_work(const std::vector<Time>& marks, const StepEvidence& evidence) {
@@ -162,11 +170,8 @@ bool shares_the_work(const std::vector<Time>& marks, const StepEvidence& evidenc
                kMinWorkInUsualPasses * all &&
            quantile(its, 0.25) >= kMinWorkOfQuartile * mean;
   };
-  const double in_windows = total_of(evidence.windows, [&](const Extent& window) {
-    return evidence.work(window.start, window.end);
-  });
   // A kernel that runs just at the marks falls now into one pass and now into the next.
-  return all > in_windows / 3 && !alternates &&
+  return all > work_in_windows(evidence) / 3 && !alternates &&
          (is_fair(works) || is_fair(works_of(whole(quantile(lengths_of(passes), 0.5) / 2))));
 }
 
@@ -179,13 +184,46 @@ bool is_seen_in_each_pass(const Visits& visits, const Itinerary& all,
          are_even(passes_between(visits.starts, windows), all.look_ns());
 }
 
+/// The time of a pass for which the thread launched nothing, and was in one native call, while the
+/// GPU worked. Empty if the GPU idled in it.
+std::optional<double> wait_in(Extent pass, const StepEvidence& evidence) {
+  constexpr double kBusyShare = 0.9;
+  constexpr std::uint32_t kMinLooks = 4;
+  const auto is_busy = [&](Time start, Time end) {
+    return evidence.work(start, end) >= kBusyShare * static_cast<double>(end - start);
+  };
+  double wait = 0;
+  for (auto span = std::ranges::upper_bound(evidence.spans, pass.start, {}, &ThreadSpan::end);
+       span != evidence.spans.end() && span->start < pass.end; ++span) {
+    const Extent within{std::max(span->start, pass.start), std::min(span->end, pass.end)};
+    if (span->looks >= kMinLooks && span->stack != 0 && !span->holds_gil && span->cause == 0 &&
+        !is_launching(span->stack, evidence.table) && is_busy(within.start, within.end)) {
+      wait += static_cast<double>(within.ns());
+    }
+  }
+  return is_busy(pass.start, pass.end) ? std::optional(wait) : std::nullopt;
+}
+
+std::vector<Time> at_pace_of_gpu(std::vector<Time> marks, const StepEvidence& evidence) {
+  if (evidence.knows_work) {
+    spread_waits(marks, [&](Extent pass) { return wait_in(pass, evidence); });
+  }
+  return marks;
+}
+
+bool runs_model_in_each(double passes, const Itinerary& all) {
+  return all.model.are_long() && std::abs(passes - all.model.count()) <= kSameLoop * passes + 1;
+}
+
 bool marks_a_loop(StackId frame, const Visits& visits, const Itinerary& all,
                   const StepEvidence& evidence) {
   const bool outruns_model = all.model.are_long() && all.waits_in_model < all.model.looks / 2 &&
                              visits.count() > (1 + kSameLoop) * all.model.count() + 1;
   return !outruns_model && !evidence.table.role(frame).loads_data &&
          is_seen_in_each_pass(visits, all, evidence.windows) &&
-         shares_the_work(visits.starts, evidence);
+         (shares_the_work(visits.starts, evidence) ||
+          (runs_model_in_each(visits.count(), all) &&
+           shares_the_work(at_pace_of_gpu(visits.starts, evidence), evidence)));
 }
 
 /// For passes that each spend their time at other lines, as they do when they wait for the GIL.
@@ -225,25 +263,77 @@ SampledLoop loop_of_long_visits(const Itinerary& all, const StepEvidence& eviden
   std::erase_if(lines, [&](StackId line) { return count_of(line) < (1 - kSameLoop) * most - 1; });
   const double usual = count_of(lines[(lines.size() - 1) / 2]);
   const StackId best = std::ranges::min(lines, {}, [&](StackId line) {
-    return std::tuple(std::max(std::abs(count_of(line) - usual), 1.0),
+    return std::tuple(!shares_the_work(all.lines.at(line).starts, evidence),
+                      std::max(std::abs(count_of(line) - usual), 1.0),
                       !evidence.stacks.node(line).is_users, -all.lines.at(line).looks);
   });
   return {.at = best, .marks = all.lines.at(best).starts};
 }
 
-/// By a line that has most of the time, though only some passes are seen to leave it.
-SampledLoop loop_of_brief_absences(const Itinerary& all, const StepEvidence& evidence) {
-  SampledLoop best;
+/// Whether the GPU does most of its work during these visits, and absences are often so brief that
+/// looks must have missed others.
+bool hides_passes(const Visits& visits, const Itinerary& all, const StepEvidence& evidence) {
+  constexpr double kMinBriefShare = 0.15;
+  double brief = 0;
+  for (std::size_t at = 1; at < visits.starts.size(); ++at) {
+    brief += static_cast<double>(visits.starts[at] - visits.ends[at - 1]) <
+                     kMinLooksOfAVisit * all.look_ns()
+                 ? 1
+                 : 0;
+  }
+  if (brief < std::max(kMinBriefShare * visits.count(), 2.0)) {
+    return false;
+  }
+  double work = 0;
+  for (std::size_t at = 0; at < visits.starts.size(); ++at) {
+    work += evidence.work(visits.starts[at], visits.ends[at]);
+  }
+  return work > work_in_windows(evidence) / 2;
+}
+
+/// By a line at which the GPU's work is done, though only some passes are seen to leave it. Empty
+/// if there is no such line, and without marks if its passes cannot be told apart.
+std::optional<SampledLoop> loop_of_brief_absences(const Itinerary& all,
+                                                  const StepEvidence& evidence) {
+  std::optional<SampledLoop> best;
   for (const auto& [line, visits] : all.lines) {
-    if (visits.looks > all.looks / 2 &&
-        all.looks - visits.looks < kMinLooksOfAVisit * visits.count()) {
-      std::vector<Time> marks = with_missed_marks(visits.starts, evidence.windows, all.look_ns());
-      if (marks.size() > best.marks.size() && shares_the_work(marks, evidence)) {
-        best = {.at = line, .marks = std::move(marks)};
-      }
+    if (!hides_passes(visits, all, evidence)) {
+      continue;
+    }
+    std::vector<Time> marks = with_missed_marks(visits.starts, visits.ends, all.look_ns());
+    if (!shares_the_work(marks, evidence)) {
+      marks.clear();
+    }
+    if (!best || std::pair(marks.size(), visits.count()) >
+                     std::pair(best->marks.size(), all.lines.at(best->at).count())) {
+      best = {.at = line, .marks = std::move(marks)};
     }
   }
   return best;
+}
+
+/// The loop with the shortest passes. An outer one is no step if it has an inner one that does the
+/// work but cannot be timed, unless each of its passes runs the model.
+SampledLoop innermost_loop(const Itinerary& all, const StepEvidence& evidence) {
+  const auto is_outrun = [](const SampledLoop& loop, double passes) {
+    return static_cast<double>(loop.marks.size()) < (1 - kSameLoop) * passes - 1;
+  };
+  SampledLoop loop = loop_of_long_visits(all, evidence);
+  if (SampledLoop other = loop_of_returns(all, evidence);
+      is_outrun(loop, static_cast<double>(other.marks.size()))) {
+    loop = std::move(other);
+  }
+  const std::optional<SampledLoop> inner = loop_of_brief_absences(all, evidence);
+  if (!inner ||
+      (!loop.marks.empty() && runs_model_in_each(static_cast<double>(loop.marks.size()), all))) {
+    return loop;
+  }
+  const Visits& visits = all.lines.at(inner->at);
+  const double passes =
+      inner->marks.empty() && visits.looks >= kMinLooksOfUnevenPass * visits.count()
+          ? visits.count()
+          : static_cast<double>(inner->marks.size());
+  return is_outrun(loop, passes) ? *inner : loop;
 }
 
 /// Of one loop's passes, those that follow the optimiser's steps. Empty if each does, or if too few
@@ -292,24 +382,16 @@ std::vector<Time> marks_of_accumulation(const std::vector<Time>& marks, const Vi
 
 std::vector<SampledLoop> loops_in_stacks(const StepEvidence& evidence) {
   const Itinerary all = itinerary_of(evidence);
-  SampledLoop loop = loop_of_long_visits(all, evidence);
-  if (SampledLoop other = loop_of_returns(all, evidence);
-      static_cast<double>(loop.marks.size()) <
-      (1 - kSameLoop) * static_cast<double>(other.marks.size()) - 1) {
-    loop = std::move(other);
-  }
-  if (SampledLoop inner = loop_of_brief_absences(all, evidence);
-      static_cast<double>(loop.marks.size()) <
-      kMaxShareOfInnerLoop * static_cast<double>(inner.marks.size())) {
-    loop = std::move(inner);
-  }
+  SampledLoop loop = innermost_loop(all, evidence);
   if (loop.marks.empty()) {
     return {};
   }
   std::vector<Time> steps = marks_of_accumulation(loop.marks, all.optimiser, evidence.windows);
   even_out(loop.marks, all.look_ns());
+  loop.marks = at_pace_of_gpu(std::move(loop.marks), evidence);
   if (steps.size() > 1) {
     even_out(steps, all.look_ns());
+    steps = at_pace_of_gpu(std::move(steps), evidence);
     loop.kind = LoopKind::kMicroBatch;
     return {{LoopKind::kOptimiserStep, loop.at, std::move(steps)}, std::move(loop)};
   }

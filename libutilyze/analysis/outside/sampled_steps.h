@@ -23,6 +23,7 @@ struct StepEvidence {
   std::span<const Extent> windows;
   const Stacks& stacks;
   const StackTable& table;
+  bool knows_work = false;
   /// The GPU's busy time between two instants or, if that is unknown, all the time.
   std::function<double(Time, Time)> work;
 };

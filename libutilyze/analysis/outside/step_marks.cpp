@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "base/arithmetic.h"
 
@@ -83,9 +84,15 @@ bool are_even(const std::vector<Extent>& passes, double look_ns) {
                lengths.size()) >= kMinEvenPct;
 }
 
-std::vector<Time> with_missed_marks(std::span<const Time> seen, std::span<const Extent> windows,
+std::vector<Time> with_missed_marks(std::span<const Time> starts, std::span<const Time> ends,
                                     double look_ns) {
-  const std::vector<Extent> distances = passes_between(seen, windows);
+  std::vector<Extent> distances;
+  for (std::size_t at = 1; at < starts.size(); ++at) {
+    // Of a long absence, a pass that is missed has nothing.
+    const auto absence = static_cast<double>(starts[at] - ends[at - 1]);
+    distances.push_back(
+        {starts[at - 1], absence < kMinLooksOfAPass * look_ns ? starts[at] : ends[at - 1]});
+  }
   const std::optional<double> period =
       distances.size() < kMinShortDistances ? std::nullopt : common_period(distances, look_ns);
   if (!period || *period < 1) {
@@ -98,7 +105,7 @@ std::vector<Time> with_missed_marks(std::span<const Time> seen, std::span<const 
       share(std::ranges::count_if(distances, [&](const Extent& one) { return passes_in(one) > 1; }),
             distances.size() + 1) /
       100;
-  std::vector<Time> marks(seen.begin(), seen.end());
+  std::vector<Time> marks(starts.begin(), starts.end());
   for (const Extent& distance : distances) {
     const double passes = passes_in(distance);
     const std::uint64_t missed =
@@ -127,6 +134,35 @@ void even_out(std::vector<Time>& marks, double look_ns) {
       marks[at] = marks[first] + (marks[end] - marks[first]) / (end - first) * (at - first);
     }
     first = std::max(end, first + 1);
+  }
+}
+
+void spread_waits(std::vector<Time>& marks,
+                  const std::function<std::optional<double>(Extent)>& wait_in) {
+  std::vector<double> lengths;  // Of the passes since the last wait.
+  for (std::size_t last = 1; last < marks.size(); ++last) {
+    const Extent pass{marks[last - 1], marks[last]};
+    const std::optional<double> wait = wait_in(pass);
+    lengths.push_back(length_of(pass) - wait.value_or(0));
+    if (wait > 0.0) {
+      // The shortest passes are raised to one level.
+      std::vector<double> sorted = lengths;
+      std::ranges::sort(sorted);
+      double sum = *wait;
+      double level = std::numeric_limits<double>::max();
+      for (std::size_t count = 1; count <= sorted.size(); ++count) {
+        sum += sorted[count - 1];
+        level = std::min(level, sum / static_cast<double>(count));
+      }
+      for (std::size_t at = last + 1 - lengths.size();
+           const double length : std::span(lengths).first(lengths.size() - 1)) {
+        marks[at] = std::min(marks[at - 1] + whole(std::max(length, level)), pass.end);
+        ++at;
+      }
+    }
+    if (wait != 0.0) {
+      lengths.clear();
+    }
   }
 }
 

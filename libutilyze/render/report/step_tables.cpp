@@ -210,8 +210,9 @@ Span no_loop(const Report& report) {
   }
   if (report.is_outside()) {
     return {
-        "No step times: the samples show no loop. That takes three whole steps, each of a few "
-        "milliseconds or more. For long steps, record for longer.",
+        "No step times: the samples show no loop that can be timed. That takes three whole steps, "
+        "each of a few "
+        "milliseconds or more, in which the program is seen at several lines.",
         Tone::kFaint};
   }
   return {

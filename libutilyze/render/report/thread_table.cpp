@@ -58,7 +58,7 @@ Columns<Row> thread_columns(const Report& report) {
            [known = knows_idle(report)](const Row& row) {
              return known ? time_cell(row.idle_ns) : Cell();
            }},
-          {{.key = "line", .heading = "Most at", .kind = Kind::kText},
+          {{.key = "line", .heading = "Usually at", .kind = Kind::kText},
            [&lines = report.lines](const Row& row) {
              return row.lines.empty() ? Cell() : Cell(lines.in_words(row.lines.front().at));
            }}};

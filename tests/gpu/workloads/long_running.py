@@ -82,7 +82,7 @@ def graph_of_7b(tokens: int) -> Step:
 
 
 def decoding_beside_graph(quiet_s: float) -> Step:
-    """Eager decoding, and a small graph that is replayed for each token once `quiet_s` have passed."""
+    """Eager decoding that, once `quiet_s` have passed, replays a small graph for each token."""
     token, total = decode(), torch.zeros(256)
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):

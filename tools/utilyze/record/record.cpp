@@ -196,6 +196,11 @@ int record(const RecordOptions& options) {
   for (const outside::Target& target : targets) {
     processes.push_back({std::nullopt, target.info});
   }
+  for (const std::uint32_t pid : options.pids) {
+    if (!processes.empty() && !uid_of(pid)) {
+      complaints.push_back(fmt::format("there is no process with pid {}", pid));
+    }
+  }
   put_in_order(processes);
   std::ranges::for_each(complaints, complain);
   if (processes.empty()) {
