@@ -41,6 +41,23 @@ bool copies_to_the_host_most(const Report& report) {
   return time_of_copies(CopyKind::kDeviceToHost) > time_of_copies(CopyKind::kHostToDevice) / 2;
 }
 
+const char* advice_on(const Report& report, const SlowSteps& slow, std::uint64_t kernels_ns) {
+  if (slow.copies_ns > slow.excess_ns / 20 && copies_to_the_host_most(report)) {
+    return "Copies to the host among long gaps usually mean a checkpoint. Save less often, or "
+           "write "
+           "it from another thread.";
+  }
+  if (kernels_ns > slow.excess_ns / 4) {
+    return "Further kernels usually mean an evaluation, or tuning for a new shape. Evaluate less "
+           "often, or pad inputs to a few shapes.";
+  }
+  if (!slow.lines.empty() && slow.lines_are_sampled) {
+    return "Do that work less often, ahead of time, or on another thread.";
+  }
+  return "Find what the host does only there: a checkpoint, a new epoch's loader, compiling for a "
+         "new shape, or collecting garbage.";
+}
+
 }  // namespace
 
 // Processes that share a GPU are slow at the same time.
@@ -97,21 +114,7 @@ std::optional<Finding> slow_steps(const Report& report) {
     finding.evidence.push_back(fmt::format("{} idle {}", duration(line.amount),
                                            where_idle(report, line, slow.lines_are_sampled)));
   }
-  if (slow.copies_ns > slow.excess_ns / 20 && copies_to_the_host_most(report)) {
-    finding.next_step =
-        "Copies to the host among long gaps usually mean a checkpoint. Save less often, or write "
-        "it from another thread.";
-  } else if (kernels_ns > slow.excess_ns / 4) {
-    finding.next_step =
-        "Further kernels usually mean an evaluation, or tuning for a new shape. Evaluate less "
-        "often, or pad inputs to a few shapes.";
-  } else if (!slow.lines.empty() && slow.lines_are_sampled) {
-    finding.next_step = "Do that work less often, ahead of time, or on another thread.";
-  } else {
-    finding.next_step =
-        "Find what the host does only there: a checkpoint, a new epoch's loader, compiling for a "
-        "new shape, or collecting garbage.";
-  }
+  finding.next_step = advice_on(report, slow, kernels_ns);
   if (const DeviceRow* device = report.device(worst->device)) {
     add_doubt_of_readings(*device, finding);
   }

@@ -213,6 +213,7 @@ std::optional<std::vector<PythonReader::Position>> PythonReader::live_positions(
 std::optional<std::vector<PythonReader::Position>> PythonReader::sample(const Thread& thread,
                                                                         Pages& pages,
                                                                         bool is_moving) const {
+  const int confirmations = is_moving ? kReadingsWhileMoving : 1;
   for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
     std::optional<std::vector<Position>> positions = live_positions(thread, pages);
     if (!positions) {
@@ -227,8 +228,7 @@ std::optional<std::vector<PythonReader::Position>> PythonReader::sample(const Th
     }
     pages.root = root;
     pages.times_seen = 0;
-    for (int reading = 0; reading < (is_moving ? kReadingsWhileMoving : 1) && root != 0;
-         ++reading) {
+    for (int reading = 0; reading < confirmations && root != 0; ++reading) {
       keep_unchanged(pages, *positions);
     }
     if (root == 0 || !positions->empty()) {
@@ -263,7 +263,7 @@ std::optional<PythonFrame> PythonReader::describe(const Position& position) cons
       mixed(identity(again, position.code), position.offset) == position.key &&
       (layout_.version ||
        (again.load<std::uint64_t>(position.code) - 1 < UINT32_MAX && !frame.function.empty() &&
-        strings.class_name(member(layout_.file)) == "str"));
+        !frame.file.empty() && strings.class_name(member(layout_.file)) == "str"));
   return is_unchanged && !memory.failed() && !strings.failed() ? std::optional(std::move(frame))
                                                                : std::nullopt;
 }

@@ -56,7 +56,10 @@ ProcessWatch::ProcessWatch(std::uint32_t pid, std::set<std::uint32_t> recorded)
 
 std::uint32_t ProcessWatch::outer_id(std::uint32_t inner) {
   const auto found = outer_ids_.find(inner);
-  return found != outer_ids_.end() ? found->second : (is_in_namespace_ ? 0 : inner);
+  if (found != outer_ids_.end()) {
+    return found->second;
+  }
+  return is_in_namespace_ ? 0 : inner;
 }
 
 void ProcessWatch::list_threads(Time now) {

@@ -94,9 +94,9 @@ void Recording::start_gpus(bool takes_counters, const Signal& stop) {
     counters_ = Counters::open(targets_.front().info.pid);
   }
   const auto interval = std::chrono::milliseconds(gpus_.size());
-  for (const auto& [index, gpu] : gpus_) {
-    GpuSource& source =
-        sources_.emplace_back(gpu, [this, index](const auto& action) { write(index, action); });
+  for (const auto& entry : gpus_) {
+    GpuSource& source = sources_.emplace_back(
+        entry.second, [this, index = entry.first](const auto& action) { write(index, action); });
     if (counters_) {
       running_.push_back(
           std::async(std::launch::async, [this, &source, interval, &counters = *counters_] {
@@ -111,8 +111,9 @@ void Recording::start_gpus(bool takes_counters, const Signal& stop) {
 }
 
 void Recording::note_strangers() {
-  for (const auto& [index, gpu] : gpus_) {
-    const Result<nvml::Processes> listed = gpu.processes();
+  for (const auto& entry : gpus_) {
+    const std::uint32_t index = entry.first;
+    const Result<nvml::Processes> listed = entry.second.processes();
     std::vector<std::string> others;
     std::size_t unnamed = 0;
     for (const auto& [pid, bytes] : listed.ok() ? *listed : nvml::Processes()) {

@@ -74,12 +74,12 @@ def detokenise():
     while True: sum(range(20_000))  # fmt: skip  # noqa: E701  # gil
 
 
-def gil():
+def gil(pause):
     threading.Thread(target=detokenise, name="detokéniser", daemon=True).start()
     while True:
         Model().forward(2000)
         gpu.fake_synchronize()
-        time.sleep(0.003)  # Each of these two hands the GIL over for sure.
+        time.sleep(pause)  # Each of these two hands the GIL over for sure.
         log_step()
 
 
@@ -158,7 +158,8 @@ JOBS = {
     "sampler": sampler,
     "late_server": late_server,
     "pieces": pieces,
-    "gil": gil,
+    "gil": lambda: gil(0.003),
+    "only_gil": lambda: gil(0.0001),
     "checkpoint": lambda: train(save),
     "garbage": garbage,
     "healthy": lambda: train(int),

@@ -269,6 +269,7 @@ class Processes(RunningTest):
     def test_an_exit_ends_the_recording_and_is_no_idle_time(self):
         result = self.record(self.run_job("exit"), "30s")
         self.assertLess(result["devices"][0]["span_ns"], 2e9)
+        self.assertIn("ended", codes(result))
         self.assertEqual(result["findings"], [])
 
     def test_a_signal_ends_the_recording_early_and_a_kill_loses_little(self):
@@ -284,6 +285,11 @@ class Processes(RunningTest):
             result = self.report(trace)
             self.assertEqual((recorder.returncode, result["complete"]), (status, status == 0))
             self.check_first(result, "gpu_idle", "loader")
+
+    def test_a_pid_that_is_not_there_is_named_beside_one_that_is(self):
+        pids = f"{self.run_job('loader').pid},99999999"
+        errors = self.call([UTILYZE, "record", "-p", pids, "--duration", "1ms"], status=1)[1]
+        self.assertRegex(errors, "no process with pid 99999999(?s:.*)the trace is")
 
     def test_what_takes_kernels_says_why_it_cannot(self):
         self.record(self.run_job("loader"), "500ms")
@@ -334,7 +340,7 @@ class Injected(RunningTest):
         self.assertEqual(self.record(process, "1s")["recording"]["method"], "injected")
 
     def test_a_traced_job_blames_the_holder_of_the_gil_alone(self):
-        result = self.record(self.inject("gil", start="request"))
+        result = self.record(self.inject("only_gil", start="request"))
         self.check_first(result, "gil_contention", "gil")
         self.assertNotIn("gpu_idle", [finding["id"] for finding in result["findings"]])
         self.assertEqual([row["name"] for row in result["threads"]], ["MainThread", "detokéniser"])
@@ -361,7 +367,7 @@ class Injected(RunningTest):
         self.assertIn("CUDA graphs", notice["message"])
         self.assertIn("UTILYZE_OVERHEAD=20%", notice["fix"])
         self.assertNotIn("stays_attached", codes(result))
-        (step,) = self.once()["gpus"][0]["steps"]
+        (step,) = self.once()["gpus"][GPU]["steps"]
         self.assertEqual((step["source"], step["burst"]), ("samples", True))
         self.assertAlmostEqual(step["median_ns"] / result["steps"][0]["median_ns"], 1, delta=0.05)
 

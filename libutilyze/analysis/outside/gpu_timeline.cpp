@@ -63,8 +63,9 @@ GpuTimeline::GpuTimeline(std::vector<GpuReading> readings, std::span<const Exten
                        std::ranges::all_of(around, is_mixed) ? reading.idle : 0.0,
                        sm < 0 ? 0.0 : 1.0,
                        std::max(sm, 0.0)};
-    before_.emplace_back(Sums(before_.back()))
-        .add(each_ns, static_cast<double>(reading.end - reading.start));
+    Sums sums = before_.back();
+    sums.add(each_ns, static_cast<double>(reading.end - reading.start));
+    before_.push_back(sums);
   }
 }
 

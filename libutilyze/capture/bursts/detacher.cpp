@@ -32,7 +32,7 @@ bool Detacher::disarm() {
 
 void Detacher::graph_building(int captures) {
   built_at_ = clock_.now();
-  if ((open_captures_ += captures) < 0) {
+  if (open_captures_.fetch_add(captures) + captures < 0) {
     ++open_captures_;
   }
 }

@@ -44,6 +44,14 @@ std::string none_found(const RecordOptions& options, const std::string& job, con
       driver.ok() ? "" : ", as far as can be told: " + driver.message());
 }
 
+void note_missing(const std::vector<std::uint32_t>& pids, std::vector<std::string>& complaints) {
+  for (const std::uint32_t pid : pids) {
+    if (!uid_of(pid)) {
+      complaints.push_back(fmt::format("there is no process with pid {}", pid));
+    }
+  }
+}
+
 /// Those that have the library answer for themselves, and for a launcher that started them.
 std::vector<outside::Target> outside_targets(const outside::Wanted& wanted,
                                              const Result<nvml::Machine>& machine,
@@ -196,10 +204,8 @@ int record(const RecordOptions& options) {
   for (const outside::Target& target : targets) {
     processes.push_back({std::nullopt, target.info});
   }
-  for (const std::uint32_t pid : options.pids) {
-    if (!processes.empty() && !uid_of(pid)) {
-      complaints.push_back(fmt::format("there is no process with pid {}", pid));
-    }
+  if (!processes.empty()) {
+    note_missing(options.pids, complaints);
   }
   put_in_order(processes);
   std::ranges::for_each(complaints, complain);
