@@ -249,7 +249,8 @@ class Processes(RunningTest):
                 frames = {row["id"]: row for row in self.records("frame")}
                 for frame in frames.values():
                     name, parent = frame["function"].split(".")[-1], frames.get(frame.get("parent"))
-                    if frame["file"].startswith("made"):
+                    # The file of a library's frame is a thread's name, which comes with its stack.
+                    if frame.get("kind") != "library" and frame["file"].startswith("made"):
                         self.assertEqual(frame["line"], int(frame["file"][4:]) + 1)
                     if parent is None or frame.get("kind") == "library":
                         self.assertRegex(name, r"<module>|_bootstrap|\(")
