@@ -74,12 +74,14 @@ def detokenise():
     while True: sum(range(20_000))  # fmt: skip  # noqa: E701  # gil
 
 
-def gil(pause):
+def gil(sleeps):
+    """Chance decides whether a brief call costs a wait, so only long steps are even."""
     threading.Thread(target=detokenise, name="detokéniser", daemon=True).start()
     while True:
         Model().forward(2000)
         gpu.fake_synchronize()
-        time.sleep(pause)  # Each of these two hands the GIL over for sure.
+        for _ in range(sleeps):
+            time.sleep(0.0001)  # This hands the GIL over for sure.
         log_step()
 
 
@@ -158,8 +160,8 @@ JOBS = {
     "sampler": sampler,
     "late_server": late_server,
     "pieces": pieces,
-    "gil": lambda: gil(0.003),
-    "only_gil": lambda: gil(0.0001),
+    "gil": lambda: gil(40),
+    "short_gil": lambda: gil(1),
     "checkpoint": lambda: train(save),
     "garbage": garbage,
     "healthy": lambda: train(int),

@@ -341,7 +341,7 @@ class Injected(RunningTest):
         self.assertEqual(self.record(process, "1s")["recording"]["method"], "injected")
 
     def test_a_traced_job_blames_the_holder_of_the_gil_alone(self):
-        result = self.record(self.inject("only_gil", start="request"), "6s")
+        result = self.record(self.inject("short_gil", start="request"), "6s")
         self.check_first(result, "gil_contention", "gil")
         self.assertEqual([row for row in result["findings"] if row["id"] == "gpu_idle"], [])
         self.assertEqual([row["name"] for row in result["threads"]], ["MainThread", "detokéniser"])
