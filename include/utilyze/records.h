@@ -65,6 +65,10 @@ struct Shape {
   std::optional<std::uint32_t> shared_bytes{};  ///< Per block, static plus dynamic.
   /// The SMs of the green context that it ran in. Empty if it could use all of the device's.
   std::optional<std::uint32_t> sm_count{};
+  /// A thread's local memory: its spilled registers and the arrays on its stack.
+  std::optional<std::uint32_t> local_bytes{};
+  /// The program or shared library that first launched the kernel. Empty if it is unknown.
+  std::string_view binary{};
 };
 
 struct Kernel {

@@ -32,6 +32,9 @@ std::uint32_t Breakdown::shape_of(std::uint32_t kernel, const LaunchShape& shape
   if (record.registers != shape.registers) {
     record.registers.reset();
   }
+  if (record.local_bytes != shape.local_bytes) {
+    record.local_bytes.reset();
+  }
   if (record.occupancy != shape.occupancy) {
     record.occupancy.reset();
   }

@@ -43,6 +43,7 @@ struct LaunchShape {
   std::optional<std::uint32_t> shared_bytes{};
   std::optional<std::uint32_t> registers{};
   std::optional<Occupancy> occupancy{};
+  std::optional<std::uint32_t> local_bytes{};
 
   [[nodiscard]] auto key() const {
     return std::pair(std::array{grid.x, grid.y, grid.z, block.x, block.y, block.z}, shared_bytes);

@@ -62,7 +62,7 @@ inline auto fields(KernelRecord& s) {
 }
 inline auto fields(ShapeRecord& s) {
   return std::tie(static_cast<Launches&>(s), s.kernel, s.grid, s.block, s.shared_bytes, s.registers,
-                  s.occupancy);
+                  s.occupancy, s.local_bytes);
 }
 inline auto fields(PotentialSavings& s) {
   return std::tie(s.grid, s.occupancy, s.bandwidth, s.tensor_cores, s.last_wave, s.bank_conflicts,

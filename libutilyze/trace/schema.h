@@ -110,7 +110,8 @@ inline constexpr auto kSchema<Shape> = describe<Shape>(
     3, "shape", nullptr, required<Coding::kDelta>(1, "id", &Shape::id),
     required(2, "name", &Shape::name), optional(3, "grid", &Shape::grid),
     optional(4, "block", &Shape::block), optional(5, "registers", &Shape::registers),
-    optional(6, "shared_bytes", &Shape::shared_bytes), optional(7, "sm_count", &Shape::sm_count));
+    optional(6, "shared_bytes", &Shape::shared_bytes), optional(7, "sm_count", &Shape::sm_count),
+    optional(8, "local_bytes", &Shape::local_bytes), optional(9, "binary", &Shape::binary));
 
 template <>
 inline constexpr auto kSchema<Kernel> =

@@ -21,9 +21,11 @@ std::size_t ShapeTable::Hash::operator()(const Shape& shape) const {
 }
 
 bool ShapeTable::Equal::operator()(const Shape& left, const Shape& right) const {
-  return std::tie(left.grid, left.block, left.registers, left.shared_bytes, left.sm_count,
-                  left.name) == std::tie(right.grid, right.block, right.registers,
-                                         right.shared_bytes, right.sm_count, right.name);
+  const auto content = [](const Shape& shape) {
+    return std::tie(shape.grid, shape.block, shape.registers, shape.shared_bytes, shape.sm_count,
+                    shape.local_bytes, shape.name, shape.binary);
+  };
+  return content(left) == content(right);
 }
 
 const Shape* ShapeTable::intern(const Shape& shape) {
@@ -33,6 +35,7 @@ const Shape* ShapeTable::intern(const Shape& shape) {
   Shape copy = shape;
   copy.id = static_cast<std::uint32_t>(shapes_.size());
   copy.name = *names_.emplace(shape.name).first;
+  copy.binary = *names_.emplace(shape.binary).first;
   return &*shapes_.insert(copy).first;
 }
 

@@ -58,7 +58,8 @@ void WorkSums::add_subject(SubjectResult& subject, std::span<const ContextWork> 
   if (const Shape* launched = subject.shape) {
     kernel = work_.kernel_named(launched->name);
     shape = work_.shape_of(kernel, {launched->grid, launched->block, launched->shared_bytes,
-                                    launched->registers, subject.counters.geometry.occupancy});
+                                    launched->registers, subject.counters.geometry.occupancy,
+ launched->local_bytes});
     work_.kernels[kernel].first_start =
         earliest(work_.kernels[kernel].first_start, subject.first_start);
     work_.shapes[shape].add({.measured_launches = subject.counters.measured_launches,

@@ -105,6 +105,7 @@ Json kernel_json(const Report& report, const KernelRow& kernel) {
               {"block", size_json(shape.block)},
               {"registers", or_null(shape.registers)},
               {"shared_bytes", or_null(shape.shared_bytes)},
+              {"local_bytes", or_null(shape.local_bytes)},
               {"occupancy", or_null(shape.occupancy, occupancy_json)}};
     add_summary(report, shape, part);
     return part;

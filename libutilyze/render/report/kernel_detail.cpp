@@ -68,6 +68,9 @@ std::string launch_in_words(const Report& report, const KernelRow& kernel) {
   if (main->shared_bytes) {
     parts.push_back(bytes(*main->shared_bytes) + " of shared memory");
   }
+  if (main->local_bytes > 0U) {
+    parts.push_back(bytes(*main->local_bytes) + " of local memory a thread");
+  }
   std::string words =
       fmt::format("{}: {}.",
                   kernel.shapes.size() == 1
