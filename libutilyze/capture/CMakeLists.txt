@@ -21,6 +21,7 @@ add_library(utilyze_capture STATIC
   core/frame_table.cpp
   core/helper_process.cpp
   core/kept_runs.cpp
+  core/kernel_catalog.cpp
   core/launch_hooks.cpp
   core/live_file.cpp
   core/recorder.cpp
@@ -31,6 +32,7 @@ add_library(utilyze_capture STATIC
   exact/measured_device.cpp
   exact/measurement_join.cpp
   launches/call_log.cpp
+  launches/local_memory.cpp
   nccl/collective_collector.cpp
   nccl/groups.cpp
   nccl/plugin_slot.cpp

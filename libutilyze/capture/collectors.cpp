@@ -17,7 +17,7 @@ Collectors::Collectors(nvidia::Api loaded, const Settings& settings, Recorder& r
       burst(clock.now()),
       launch_watch(settings.communication),
       detacher(api, clock, subscriber),
-      shared{api, clock, settings, recorder, window, launch_hooks},
+      shared{api, clock, settings, recorder, window, launch_hooks, kernels},
       devices(shared),
       kinds(shared),
       takeover(shared, kinds, lent_buffers, [this] { return activity.register_buffers(); }),
@@ -27,8 +27,9 @@ Collectors::Collectors(nvidia::Api loaded, const Settings& settings, Recorder& r
       stalls(shared, [this](DeviceId device) { return sampled.are_counters_free(device); }),
       clocks(shared),
       collectives(shared),
+      local_memory(shared),
       activity(shared, lent_buffers, takeover, kinds.can_stop_kernels(),
-               settings.counters == CounterMode::kExact ? &join : nullptr, work_stacks, collectives,
+               settings.counters == CounterMode::kExact ? &join : nullptr, work_stacks, local_memory, collectives,
                settings.is_on_demand() ? &burst : nullptr, std::move(on_tick)),
       calls(shared),
       stacks(shared, work_stacks),
@@ -56,6 +57,7 @@ Collectors::Collectors(nvidia::Api loaded, const Settings& settings, Recorder& r
   add(clocks, settings.clocks);
   // After the counters, so that the last flush includes the kernels that they waited for.
   add(activity);
+  add(local_memory);
   add(calls);
   add(collectives);
   add(stacks, settings.stacks != StackMode::kOff);
@@ -71,6 +73,7 @@ Collectors::Collectors(nvidia::Api loaded, const Settings& settings, Recorder& r
   // The pacer sleeps before a call's time is noted, and a range opens just before its launch.
   launch_hooks.add(pacer);
   launch_hooks.add(launch_watch);
+  launch_hooks.add(local_memory);
   launch_hooks.add(stacks);
   launch_hooks.add(calls);
   launch_hooks.add(collectives);

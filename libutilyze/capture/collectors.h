@@ -42,6 +42,7 @@ struct Collectors {
   nvidia::Subscriber subscriber;
   LaunchHooks launch_hooks;
   ContextTable contexts;
+  KernelCatalog kernels;
   MeasurementJoin join;
   LentBuffers lent_buffers;
   WorkStacks work_stacks;
@@ -59,6 +60,7 @@ struct Collectors {
   StallCollector stalls;
   ClockCollector clocks;
   CollectiveCollector collectives;
+  LocalMemory local_memory;
   ActivityCollector activity;
   CallLog calls;
   StackCollector stacks;

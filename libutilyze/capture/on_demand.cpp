@@ -74,8 +74,7 @@ const char* OnDemand::look(const std::function<bool(Clock::duration)>& is_over) 
     }
     return time_since_first_launch() >= kCloseLook;
   });
-  if (watches && parts.launch_hooks.disable(parts.launch_watch).ok() &&
-      parts.subscriber.watch_graphs().ok()) {
+  if (watches && parts.launch_hooks.disable(parts.launch_watch).ok()) {
     watch_until([] { return false; });
   }
   first_launch_at_ = watches ? first_launch_at_ : began;  // Attaching fails too, and says why.

@@ -40,7 +40,8 @@ void read_kernel(const KernelRecord& record,
       .block = dim3(record.blockX, record.blockY, record.blockZ),
       .registers = record.registersPerThread,
       .shared_bytes = record.staticSharedMemory + record.dynamicSharedMemory,
-      .sm_count = green == green_context_sms.end() ? std::nullopt : std::optional(green->second)};
+      .sm_count = green == green_context_sms.end() ? std::nullopt : std::optional(green->second),
+      .local_bytes = out.local_bytes_of(text(record.name), record.deviceId, record.localMemoryTotal_v2)};
   auto kernel = work_of<Kernel>(record, out);
   kernel.shape = &shape;
   out.on_kernel(kernel);

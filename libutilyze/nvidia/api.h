@@ -191,6 +191,8 @@ struct Api {
   UTILYZE_DRIVER(cuCtxPushCurrent);
   UTILYZE_DRIVER(cuCtxPopCurrent);
   UTILYZE_DRIVER(cuCtxSynchronize);
+  UTILYZE_DRIVER(cuFuncGetAttribute);
+  UTILYZE_DRIVER(cuKernelGetFunction);
   UTILYZE_DRIVER(cuMemGetInfo_v2);
   UTILYZE_DRIVER(cuPointerGetAttributes);
   UTILYZE_DRIVER(cuThreadExchangeStreamCaptureMode);

@@ -77,6 +77,12 @@ void read_geometry(const Params& params, Shape& shape) {
   shape.shared_bytes = params.sharedMemBytes;
 }
 
+template <class Params>
+void read_kernel_launch(const void* params, Launch& launch) {
+  launch.function = static_cast<const Params*>(params)->f;
+  read_geometry(*static_cast<const Params*>(params), launch.shape);
+}
+
 // The _ptsz forms have the same parameters as the plain ones.
 Launch read_launch(CUpti_CallbackId id, const CUpti_CallbackData& data) {
   Launch launch{.context = data.context, .correlation = data.correlationId, .shape = {}};
@@ -91,14 +97,15 @@ Launch read_launch(CUpti_CallbackId id, const CUpti_CallbackData& data) {
       return launch;
     case UTILYZE_ID(cuLaunchKernel):
     case UTILYZE_ID(cuLaunchKernel_ptsz):
-      read_geometry(*static_cast<const cuLaunchKernel_params*>(params), launch.shape);
+      read_kernel_launch<cuLaunchKernel_params>(params, launch);
       break;
     case UTILYZE_ID(cuLaunchCooperativeKernel):
     case UTILYZE_ID(cuLaunchCooperativeKernel_ptsz):
-      read_geometry(*static_cast<const cuLaunchCooperativeKernel_params*>(params), launch.shape);
+      read_kernel_launch<cuLaunchCooperativeKernel_params>(params, launch);
       break;
     case UTILYZE_ID(cuLaunchKernelEx):
     case UTILYZE_ID(cuLaunchKernelEx_ptsz):
+      launch.function = static_cast<const cuLaunchKernelEx_params*>(params)->f;
       if (const auto* config = static_cast<const cuLaunchKernelEx_params*>(params)->config) {
         read_geometry(*config, launch.shape);
       }
@@ -317,6 +324,7 @@ Status Subscriber::subscribe(CallbackListener& listener, LaunchListener& launche
 }
 
 void Subscriber::unsubscribe() {
+  watches_graphs_ = false;
   if (CUpti_SubscriberHandle handle = handle_.exchange(nullptr)) {
     static_cast<void>(api_.cuptiUnsubscribe(handle));
   }
@@ -328,6 +336,7 @@ Status Subscriber::watch_modules() const {
 }
 
 Status Subscriber::watch_graphs() const {
+  watches_graphs_ = true;
   UTILYZE_TRY(watch(kResource, kGraphEvents));
   UTILYZE_TRY(watch_stream_capture());
   return watch(kDriver, std::span(kLaunches).last(kGraphLaunches));
@@ -337,7 +346,13 @@ Status Subscriber::watch_runtime_waits() const {
   return watch(CUPTI_CB_DOMAIN_RUNTIME_API, kRuntimeWaits);
 }
 
-Status Subscriber::watch_launches(bool on) const { return watch(kDriver, kLaunches, on); }
+Status Subscriber::watch_launches(bool on) const {
+  UTILYZE_TRY(watch(kDriver, std::span(kLaunches).first(kLaunches.size() - kGraphLaunches), on));
+  const auto graphs = std::span(kLaunches).last(kGraphLaunches);
+  UTILYZE_TRY(watch(kDriver, graphs, on || watches_graphs_));
+  // Another thread may have asked for graphs meanwhile.
+  return !on && watches_graphs_ ? watch(kDriver, graphs) : Status();
+}
 
 // Over a hundred driver functions copy or set memory, and each release adds some, and new versions
 // of those that wait. So they are found by name.

@@ -19,6 +19,7 @@ struct Launch {
   Kind kind = Kind::kKernel;
   CUcontext context = nullptr;
   std::uint32_t correlation = 0;
+  CUfunction function = nullptr;  ///< Null unless it launches one kernel.
   Shape shape;  ///< As far as the call tells: no registers, and only dynamic shared memory.
 };
 
@@ -99,7 +100,7 @@ class Subscriber {
   /// Waits, memory and the building of graphs.
   Status watch_host() const;
   Status watch_modules() const;
-  /// Call it again after watch_launches(false), which covers graphs too.
+  /// Lasts until unsubscribe(), whatever watch_launches() is told.
   Status watch_graphs() const;
   Status watch_runtime_waits() const;
 
@@ -116,6 +117,7 @@ class Subscriber {
   CallbackListener* listener_ = nullptr;
   LaunchListener* launches_ = nullptr;
   std::atomic<CUpti_SubscriberHandle> handle_ = nullptr;
+  mutable std::atomic<bool> watches_graphs_ = false;
 };
 
 }  // namespace utilyze::nvidia

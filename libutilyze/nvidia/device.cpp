@@ -65,6 +65,18 @@ std::optional<std::uint32_t> device_attribute(const Api& api, DeviceId device,
   return value;
 }
 
+// A launch takes a CUkernel, which belongs to no context, in place of a function too.
+std::optional<std::uint32_t> local_bytes_of(const Api& api, CUfunction function) {
+  int bytes = 0;
+  const auto ask = [&] {
+    return api.cuFuncGetAttribute(&bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, function).ok();
+  };
+  return ask() || (api.cuKernelGetFunction(&function, reinterpret_cast<CUkernel>(function)).ok() &&
+                   ask())
+             ? std::optional<std::uint32_t>(bytes)
+             : std::nullopt;
+}
+
 void describe_device(const Api& api, DeviceId device, Visitor& out) {
   const auto attribute = [&](CUdevice_attribute id) { return device_attribute(api, device, id); };
   const std::string name = name_of_device(api, device);

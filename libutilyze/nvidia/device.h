@@ -21,6 +21,9 @@ std::string uuid_of(const Api& api, DeviceId device);
 std::optional<std::uint32_t> device_attribute(const Api& api, DeviceId device,
                                               CUdevice_attribute attribute);
 
+/// A thread's local memory, for what a launch names. Empty if the driver will not tell.
+std::optional<std::uint32_t> local_bytes_of(const Api& api, CUfunction function);
+
 /// Whether exactly one GPU is visible. False if the driver will not tell.
 bool sees_one_device(const Api& api);
 

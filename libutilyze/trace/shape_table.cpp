@@ -23,14 +23,19 @@ std::size_t ShapeTable::Hash::operator()(const Shape& shape) const {
 bool ShapeTable::Equal::operator()(const Shape& left, const Shape& right) const {
   const auto content = [](const Shape& shape) {
     return std::tie(shape.grid, shape.block, shape.registers, shape.shared_bytes, shape.sm_count,
-                    shape.local_bytes, shape.name, shape.binary);
+                    shape.local_bytes, shape.name);
   };
   return content(left) == content(right);
 }
 
+const Shape* ShapeTable::find(const Shape& shape) const {
+  const auto found = shapes_.find(shape);
+  return found == shapes_.end() ? nullptr : &*found;
+}
+
 const Shape* ShapeTable::intern(const Shape& shape) {
-  if (const auto found = shapes_.find(shape); found != shapes_.end()) {
-    return &*found;
+  if (const Shape* known = find(shape)) {
+    return known;
   }
   Shape copy = shape;
   copy.id = static_cast<std::uint32_t>(shapes_.size());

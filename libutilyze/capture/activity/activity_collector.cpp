@@ -40,6 +40,10 @@ class ActivityCollector::Translator : public nvidia::ActivityVisitor {
     graph_node_ = graph_node;
     return owner_.stacks_.find(correlation, graph_node);
   }
+  std::optional<std::uint32_t> local_bytes_of(std::string_view kernel, DeviceId device,
+                                              std::uint64_t total) override {
+    return owner_.local_memory_.bytes_of(kernel, device, total);
+  }
   void on_kernel(const Kernel& record) override {
     if (owner_.join_ != nullptr && nvidia::is_profiler_kernel(record.shape->name)) {
       return;
@@ -49,7 +53,12 @@ class ActivityCollector::Translator : public nvidia::ActivityVisitor {
         !owner_.window_.was_open_at(kernel.start)) {
       return;
     }
-    kernel.shape = owner_.shapes_.intern(*record.shape);
+    kernel.shape = owner_.shapes_.find(*record.shape);
+    if (kernel.shape == nullptr) {
+      Shape shape = *record.shape;
+      shape.binary = owner_.kernels_.add_record(shape.name);
+      kernel.shape = owner_.shapes_.intern(shape);
+    }
     pass_work(kernel);
     for (std::string name; const GroupCall& call : owner_.collectives_.take(kernel, graph_node_)) {
       out_.on_collective({call.named(name), kernel.device, kernel.stream, kernel.start});
@@ -110,7 +119,7 @@ class ActivityCollector::Translator : public nvidia::ActivityVisitor {
 
 ActivityCollector::ActivityCollector(const Shared& shared, LentBuffers& lent,
                                      TakeoverWatch& takeover, bool can_stop_kernels,
-                                     MeasurementJoin* join, WorkStacks& stacks,
+                                     MeasurementJoin* join, WorkStacks& stacks, LocalMemory& local_memory,
                                      CollectiveCollector& collectives, BurstWork* burst,
                                      std::function<void()> on_tick)
     : RecordSource(shared),
@@ -119,6 +128,7 @@ ActivityCollector::ActivityCollector(const Shared& shared, LentBuffers& lent,
       can_stop_kernels_(can_stop_kernels),
       join_(join),
       stacks_(stacks),
+      local_memory_(local_memory),
       collectives_(collectives),
       burst_(burst),
       on_tick_(std::move(on_tick)),

@@ -13,6 +13,7 @@
 #include "capture/bursts/burst_work.h"
 #include "capture/core/record_source.h"
 #include "capture/exact/measurement_join.h"
+#include "capture/launches/local_memory.h"
 #include "capture/nccl/collective_collector.h"
 #include "capture/stacks/work_stacks.h"
 #include "nvidia/activity_records.h"
@@ -26,7 +27,7 @@ class ActivityCollector final : public RecordSource {
   /// `join` is null unless launches are being measured, and `burst` unless on demand. `on_tick`
   /// runs on the decoding thread, about 40 times a second.
   ActivityCollector(const Shared& shared, LentBuffers& lent, TakeoverWatch& takeover,
-                    bool can_stop_kernels, MeasurementJoin* join, WorkStacks& stacks,
+                    bool can_stop_kernels, MeasurementJoin* join, WorkStacks& stacks, LocalMemory& local_memory,
                     CollectiveCollector& collectives, BurstWork* burst,
                     std::function<void()> on_tick);
 
@@ -74,6 +75,7 @@ class ActivityCollector final : public RecordSource {
   bool can_stop_kernels_;
   MeasurementJoin* join_;
   WorkStacks& stacks_;
+  LocalMemory& local_memory_;
   CollectiveCollector& collectives_;
   BurstWork* burst_;
   std::function<void()> on_tick_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/core/collector.h"
+#include "capture/core/kernel_catalog.h"
 #include "capture/core/launch_hooks.h"
 #include "capture/core/recorder.h"
 #include "capture/core/window.h"
@@ -17,6 +18,7 @@ struct Shared {
   Recorder& recorder_;
   const Window& window_;
   LaunchHooks& hooks_;
+  KernelCatalog& kernels_;
 };
 
 class RecordSource : public Collector, protected Shared {

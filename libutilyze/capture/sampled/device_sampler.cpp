@@ -171,7 +171,8 @@ Status DeviceSampler::sample_with(nvidia::PmSampler& sampler, const Signal& stop
   }
 }
 
-void DeviceSampler::keep_to_budget(nvidia::PmSampler& sampler) const {
+void DeviceSampler::keep_to_budget(nvidia::PmSampler& sampler) {
+  budget_.note_kernels(sink_.kernel_news(), Clock::now());
   // Only the default set's unit counters are spared, and a set with the user's metrics has none.
   const bool decodes_all =
       budget_.allows_units(Clock::now()) || !sampler.set().user_metrics().empty();
@@ -181,7 +182,6 @@ void DeviceSampler::keep_to_budget(nvidia::PmSampler& sampler) const {
 Status DeviceSampler::sample_while_wanted(nvidia::PmSampler& sampler, const Signal& stop) {
   SampleStream stream(sampler, interval_, clock_, sink_);
   SampleWatch watch(interval_, sampler.counts_cycles(), nvidia::is_costly(sampler.set()));
-  keep_to_budget(sampler);
   // The first sample is discarded, and the last is whole only once its interval is over.
   const auto one_sample = std::min<Clock::duration>(interval_ * 3 / 2, 20ms);
   std::this_thread::sleep_for(one_sample);
@@ -191,10 +191,10 @@ Status DeviceSampler::sample_while_wanted(nvidia::PmSampler& sampler, const Sign
   }
   sink_.resting(false);
   while (!stop.wait(stream.next_decode() - Clock::now()) && goes_on(stop) && sink_.wants_now()) {
+    keep_to_budget(sampler);
     const Result<DecodeRound> round = stream.decode();
     UTILYZE_TRY(round.status());
     budget_.spend(round->cpu, sampler.decodes_all(), round->load, Clock::now());
-    keep_to_budget(sampler);
     if (Status kept_up = can_fall_back_ ? watch.add(*round) : Status(); !kept_up.ok()) {
       UTILYZE_TRY(round->decoded.overflow ? Status() : stream.drain());
       return kept_up;
@@ -205,6 +205,7 @@ Status DeviceSampler::sample_while_wanted(nvidia::PmSampler& sampler, const Sign
   }
   sink_.resting(!sink_.wants_now());
   std::this_thread::sleep_for(one_sample);
+  keep_to_budget(sampler);
   return stream.drain();
 }
 

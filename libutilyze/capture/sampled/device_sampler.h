@@ -37,7 +37,7 @@ class DeviceSampler {
   Status trial(const Names& user_metrics, const Signal& stop);
   Status sample_with(nvidia::PmSampler& sampler, const Signal& stop);
   Status sample_while_wanted(nvidia::PmSampler& sampler, const Signal& stop);
-  void keep_to_budget(nvidia::PmSampler& sampler) const;
+  void keep_to_budget(nvidia::PmSampler& sampler);
   void rest(const Signal& stop);
   Status claim(nvidia::PmSampler& sampler, std::chrono::nanoseconds interval, const Signal& stop);
   [[nodiscard]] bool goes_on(const Signal& stop) const;

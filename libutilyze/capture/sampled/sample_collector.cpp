@@ -56,6 +56,7 @@ struct SampleCollector::DeviceThread final : SampleSink {
     return wants(now, now);
   }
   [[nodiscard]] bool is_over() const override { return owner.window_.is_over(owner.clock_.now()); }
+  [[nodiscard]] std::uint64_t kernel_news() const override { return owner.kernels_.news(); }
 
   void started(bool is_sampling) override {
     if (is_sampling) {

@@ -28,6 +28,8 @@ class SampleSink : Pinned {
   [[nodiscard]] virtual bool wants_now() const { return true; }
   /// Whether none will ever be wanted again.
   [[nodiscard]] virtual bool is_over() const { return false; }
+  /// Changes when the application shows a new kernel.
+  [[nodiscard]] virtual std::uint64_t kernel_news() const { return 0; }
 
   /// The application need not wait any longer: samples are being taken, or not yet can be.
   virtual void started(bool is_sampling) = 0;

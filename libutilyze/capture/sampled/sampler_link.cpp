@@ -72,6 +72,13 @@ void SamplerLink::send_wanted(bool wanted) {
   }
 }
 
+void SamplerLink::send_news(const SampleSink& sink) {
+  send_wanted(sink.wants_now());
+  if (const std::uint64_t news = sink.kernel_news(); std::exchange(kernel_news_, news) != news) {
+    send(sampler_message::kNewKernel);
+  }
+}
+
 // A frozen one takes the signal, and ends only when it is thawed.
 void SamplerLink::bear_silence(std::int64_t polls, SampleSink& sink) {
   if (polls % kMaxSilentPolls == 0 && (!process_.kill() || polls > kMaxSilentPolls)) {
@@ -114,7 +121,7 @@ SamplerLink::Outcome SamplerLink::relay(Channel& channel, SampleSink& sink, cons
   Clock::time_point resumed;
   std::optional<Clock::time_point> deadline;
   while (!deadline || Clock::now() < *deadline) {
-    send_wanted(sink.wants_now());
+    send_news(sink);
     if (!deadline && (stop.raised() || sink.is_over())) {
       send(sampler_message::kStop);
       deadline = Clock::now() + Clock::duration(kStepTimeout) / 2;

@@ -48,11 +48,13 @@ class SamplerLink {
   Outcome connect_and_relay(SampleSink& sink, const Signal& stop);
   void send(const char* word);
   void send_wanted(bool wanted);
+  void send_news(const SampleSink& sink);
   void set_channel(std::optional<Channel> channel);
 
   SamplerProcess process_;
   bool is_unavailable_ = false;
   bool has_answered_ = false;
+  std::uint64_t kernel_news_ = 0;
 
   std::mutex mutex_;  // Innermost. For sending, and for replacing the channel.
   std::optional<Channel> channel_;

@@ -14,6 +14,7 @@ inline constexpr const char* kStart = "start";
 inline constexpr const char* kStop = "stop";
 inline constexpr const char* kWanted = "wanted";
 inline constexpr const char* kUnwanted = "unwanted";
+inline constexpr const char* kNewKernel = "new_kernel";
 
 // From the sampler, besides those of a MessageSink, between a host's start and the last four.
 inline constexpr const char* kAlive = "alive";  ///< At once, and then four times a second.

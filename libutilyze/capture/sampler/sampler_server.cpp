@@ -104,6 +104,8 @@ void SamplerServer::hear(Host& host) {
       host.stops_at = gpu_ ? gpu_->clock.now() : 0;
     } else if (word == sampler_message::kWanted || word == sampler_message::kUnwanted) {
       host.wants_values = word == sampler_message::kWanted;
+    } else if (word == sampler_message::kNewKernel) {
+      ++kernel_news_;
     }
   }
   host.is_gone = host.is_gone || !message.ok();

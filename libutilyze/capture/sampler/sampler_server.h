@@ -51,6 +51,7 @@ class SamplerServer final : sampler_message::MessageSink {
 
   [[nodiscard]] bool wants(Time start, Time end) const override;
   [[nodiscard]] bool wants_now() const override { return wants(0, 0); }
+  [[nodiscard]] std::uint64_t kernel_news() const override { return kernel_news_; }
   void samples(std::span<const Sample> samples, Time until) override;
   void send(const Message& message) override;
 
@@ -70,6 +71,7 @@ class SamplerServer final : sampler_message::MessageSink {
   Clock::time_point next_sign_of_life_;
   std::atomic<bool> has_ended_ = false;
   std::atomic<Time> sampled_until_ = 0;
+  std::atomic<std::uint64_t> kernel_news_ = 0;
 
   mutable std::recursive_mutex mutex_;
   std::unique_ptr<Gpu> gpu_;           // Set once, by the worker.

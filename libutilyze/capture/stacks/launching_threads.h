@@ -9,6 +9,7 @@
 #include <mutex>
 #include <vector>
 
+#include "capture/core/hashed_table.h"
 #include "capture/pytorch/operator_sites.h"
 #include "capture/stacks/native_stacks.h"
 #include "capture/threads/python_stacks.h"
@@ -27,6 +28,7 @@ struct LaunchingThread {
   // The rest is the thread's alone.
   StackCache cache;
   NativeStacks native;
+  HashedTable<bool> functions;  ///< Those that it has launched.
   std::uint64_t noted_nodes = 0;
   OperatorSites::History history = 0;
   StackId work_stack = 0;       ///< Of the launch that it is in, or 0.

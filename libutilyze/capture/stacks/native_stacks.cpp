@@ -77,20 +77,39 @@ Location locate(std::uintptr_t address) {
   return location;
 }
 
-bool is_below_the_application(const Location& frame) {
-  const std::string_view name = std::string_view(frame.file).substr(frame.file.rfind('/') + 1);
-  return std::ranges::any_of(std::array{"libutilyze.so", "libcupti.so", "libcuda.so"},
-                             [name](const char* prefix) { return name.starts_with(prefix); });
+std::string_view name_of_binary(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+bool is_below_the_application(std::string_view binary) {
+  return std::ranges::any_of(
+      std::array{"libutilyze.so", "libcupti.so", "libcuda.so"},
+      [name = name_of_binary(binary)](const char* prefix) { return name.starts_with(prefix); });
+}
+
+const FrameTable::Known* place_of_call(std::uintptr_t return_address, FrameTable& frames) {
+  // One byte back lies the call itself, which may be on another line.
+  const std::uintptr_t address = return_address - 1;
+  return frames.location(mixed(0, address), [&] { return std::optional(locate(address)); });
+}
+
+/// Stops at the first call from beyond CUDA, or in no binary. It allocates nothing.
+_Unwind_Reason_Code find_caller(_Unwind_Context* context, void* argument) {
+  ModuleSearch module{_Unwind_GetIP(context) - 1};
+  if (dl_iterate_phdr(look_in_module, &module) == 0) {
+    return _URC_END_OF_STACK;
+  }
+  if (is_below_the_application(module.path) ||
+      name_of_binary(module.path).starts_with("libcudart")) {
+    return _URC_NO_REASON;
+  }
+  *static_cast<std::uintptr_t*>(argument) = _Unwind_GetIP(context);
+  return _URC_END_OF_STACK;
 }
 
 StackId intern(std::span<const Call> calls, FrameTable& frames) {
   StackId stack = 0;
   for (const Call& call : calls | std::views::reverse) {
-    // One byte back lies the call itself, which may be on another line.
-    const std::uintptr_t address = call.return_address - 1;
-    const FrameTable::Known* known =
-        frames.location(mixed(0, address), [&] { return std::optional(locate(address)); });
-    if (known != nullptr && is_below_the_application(known->first)) {
+    const FrameTable::Known* known = place_of_call(call.return_address, frames);
+    if (known != nullptr && is_below_the_application(known->first.file)) {
       break;
     }
     stack = known == nullptr ? 0 : frames.push(stack, *known);
@@ -107,6 +126,14 @@ __attribute__((no_sanitize("address"))) std::uintptr_t word_at(std::uintptr_t sl
 }
 
 }  // namespace
+
+std::string_view calling_binary(FrameTable& frames) {
+  std::uintptr_t return_address = 0;
+  _Unwind_Backtrace(find_caller, &return_address);
+  const FrameTable::Known* known =
+      return_address == 0 ? nullptr : place_of_call(return_address, frames);
+  return known == nullptr ? std::string_view() : known->first.file;
+}
 
 // A fibre's stack can be unmapped, so only places on the thread's own stack are ever read again.
 bool NativeStacks::is_on_own_stack(std::uintptr_t address) {

@@ -41,4 +41,8 @@ class NativeStacks {
   std::uintptr_t stack_high_ = 0;
 };
 
+/// The binary whose code has called CUDA on this thread. Empty if it is unknown. It lasts as long
+/// as `frames`. Only CUDA's own frames are unwound.
+std::string_view calling_binary(FrameTable& frames);
+
 }  // namespace utilyze::capture

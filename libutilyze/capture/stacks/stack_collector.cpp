@@ -15,6 +15,7 @@ namespace {
 constexpr Time kMinTimedNs = 20'000;
 /// One launch in this many is timed. A prime keeps out of step with the program's loops.
 constexpr std::uint32_t kLaunchesPerTimed = 127;
+constexpr std::size_t kMaxFunctions = 1U << 15U;
 constexpr std::chrono::milliseconds kCheckPeriod{250};
 /// After a shorter wait, the GPU may well be idle for as long as the host takes to launch more.
 constexpr Time kMinWaitWithLeadNs = 2'000'000;
@@ -154,8 +155,19 @@ void StackCollector::begin_timing(LaunchingThread& thread, StackId stack, bool w
   }
 }
 
+// A function's handle can be used again once its module is gone.
+void StackCollector::note_binary(LaunchingThread& thread, const nvidia::Launch& launch) {
+  const std::uint64_t key = mixed(reinterpret_cast<std::uintptr_t>(launch.function),
+                                  launch.shape.name.size());
+  if (!launch.shape.name.empty() && thread.functions.size() < kMaxFunctions &&
+      !std::exchange(thread.functions[key], true)) {
+    kernels_.add_launch(launch.shape.name, calling_binary(work_.frames));
+  }
+}
+
 void StackCollector::launch_starting(const nvidia::Launch& launch) {
   LaunchingThread& thread = enter_call();
+  note_binary(thread, launch);
   const bool is_graph = launch.kind == nvidia::Launch::Kind::kGraph;
   const bool is_timed = !is_graph && ++thread.launches % kLaunchesPerTimed == 0 && times_calls();
   const Time start = is_timed ? clock_.now() : 0;

@@ -53,6 +53,7 @@ class StackCollector final : public RecordSource, public nvidia::LaunchListener 
   void note_late_python();
   LaunchingThread& enter_call();
   StackId note_work(LaunchingThread& thread, std::uint32_t correlation, const Shape& shape);
+  void note_binary(LaunchingThread& thread, const nvidia::Launch& launch);
   void note_memory(AllocationTable& table, const nvidia::MemoryCall& call);
   void queue(Allocation record);
   [[nodiscard]] bool times_calls() const;

@@ -11,7 +11,7 @@ import os
 import random
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import torch
@@ -101,6 +101,41 @@ def prefill() -> Step:
     inputs = torch.randn(1, 2048, 4096, dtype=torch.bfloat16)
     lengths = itertools.cycle(random.Random(0).sample(range(32, 2048), 150))
     return torch.no_grad()(lambda: model(inputs[:, : next(lengths)]))
+
+
+def batches_of_tokens(count: int, most: int) -> Iterator[torch.Tensor]:
+    """That many sizes, in turns."""
+    tokens = torch.randint(32000, (8, most))
+    draw = random.Random(count)
+    sizes = [(draw.randint(1, 8), draw.randint(16, most)) for _ in range(count)]
+    return itertools.cycle([tokens[:batch, :length].contiguous() for batch, length in sizes])
+
+
+def chat() -> Step:
+    """Two layers of a Llama, on batches of 300 sizes."""
+    from transformers import LlamaConfig, LlamaModel
+
+    sizes = {"hidden_size": 2048, "intermediate_size": 5632, "num_attention_heads": 16}
+    model = LlamaModel(LlamaConfig(num_hidden_layers=2, **sizes)).bfloat16()
+    batches = batches_of_tokens(300, 1024)
+    return torch.no_grad()(lambda: model(next(batches), use_cache=False).last_hidden_state)
+
+
+def finetune() -> Step:
+    """Trains two layers on batches of 100 sizes."""
+    model = Transformer(2, 1024).bfloat16()
+    optimiser = torch.optim.AdamW(model.parameters(), fused=True)
+    batches = batches_of_tokens(100, 1024)
+
+    def step() -> torch.Tensor:
+        tokens = next(batches)
+        loss = F.cross_entropy(model(tokens).flatten(0, 1), tokens.flatten())
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+        return loss.detach()
+
+    return step
 
 
 def classifier(name: str, batch: int) -> Step:
@@ -234,7 +269,7 @@ WORKLOADS = {
     make.__name__: make
     for make in (
         *(train, train_large, decode, convnet, vit, mobilenet, convnext, lstm, recommender),
-        *(prefill, streams, two_models, four_streams, compiled, graphed, loader),
+        *(prefill, chat, finetune, streams, two_models, four_streams, compiled, graphed, loader),
     )
 }
 
