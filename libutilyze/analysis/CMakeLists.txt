@@ -18,6 +18,7 @@ add_library(utilyze_analysis STATIC
   counters/shape_counters.cpp
   finish_profile.cpp
   limits/assessment.cpp
+  limits/code_causes.cpp
   limits/headroom.cpp
   limits/unit_use.cpp
   memory/memory_replay.cpp

@@ -1,6 +1,7 @@
 add_library(utilyze_findings STATIC
   attention.cpp
   code_findings.cpp
+  coverage.cpp
   findings.cpp
   idle_findings.cpp
   kernel_findings.cpp

@@ -8,6 +8,23 @@
 
 namespace utilyze {
 
+Finding register_spills(const Suspects& suspects) {
+  return suspects.finding(
+      {.message = "Kernels keep values in local memory, which is as slow as global memory, "
+                  "instead of in registers.",
+       .source = Source::kBound,
+       .next_step = suspects.advice(
+           "See with nvcc -Xptxas -v which kind it is. For spills, allow more registers "
+           "(__launch_bounds__, -maxrregcount), or give each thread less work. For an array, "
+           "unroll the loops that index it, or move it to shared memory.",
+           "Give each thread less to hold: raise num_warps, or make the blocks smaller.")},
+      [](const ShapeRow& shape) {
+        return fmt::format("{} of local memory and {} a thread",
+                           bytes(shape.local_bytes.value_or(0)),
+                           counted(shape.registers.value_or(0), "register"));
+      });
+}
+
 Finding last_wave(const Suspects& suspects) {
   return suspects.finding(
       {.message = "Kernels end with a wave of blocks that leaves SMs empty.",
@@ -27,8 +44,11 @@ Finding bank_conflicts(const Suspects& suspects) {
       {.message = "Kernels keep shared memory busy with few instructions, as bank "
                   "conflicts do.",
        .source = Source::kBound,
-       .next_step = "Pad each row of the tile by one word, or swizzle its index, so that "
-                    "a warp's threads use different banks."},
+       .next_step = suspects.advice(
+           "Let a warp's threads use different banks: give neighbouring threads neighbouring "
+           "words, pad each row of a tile by one word, or swizzle its index.",
+           "Triton lays out shared memory itself. Try other block sizes or num_warps, and avoid "
+           "transposing or reshaping blocks.")},
       counter_facts("shared memory {}, issue {}", metric::kSharedActive, metric::kIssueActive));
 }
 
@@ -36,8 +56,10 @@ Finding divergence(const Suspects& suspects) {
   return suspects.finding(
       {.message = "Kernels issue all that the SMs can, but for few threads of each warp.",
        .source = Source::kBound,
-       .next_step = "Let a warp's threads take the same branch: sort the work by its "
-                    "kind, or branch on the warp's index instead of the thread's."},
+       .next_step = suspects.advice(
+           "Let a warp's threads take the same branch: sort the work by its kind, or branch on "
+           "the warp's index instead of the thread's.",
+           "Choose block sizes that the masks leave mostly full.")},
       [](const ShapeRow& shape) {
         return fmt::format("about {:.0f} of 32 threads a warp, issue {}",
                            shape.counters.threads_per_warp().value_or(0),
@@ -47,11 +69,11 @@ Finding divergence(const Suspects& suspects) {
 
 Finding fp64(const Suspects& suspects) {
   return suspects.finding(
-      {.message = "Kernels are held back by the FP64 units, although neither their names "
-                  "nor their parameters mention doubles.",
+      {.message = "Kernels compute in FP64, although nothing shows that they are given doubles.",
        .source = Source::kBound,
-       .next_step = "If they need no doubles, write constants as 0.5f, and call sinf and "
-                    "its like."},
+       .next_step = suspects.advice(
+           "If they need no doubles, write constants as 0.5f, and call sinf and its like.",
+           "If they need no doubles, pass float32 tensors, and convert nothing to tl.float64.")},
       counter_facts("FP64 {}", metric::kFp64Active));
 }
 
@@ -60,20 +82,31 @@ Finding uncoalesced(const Suspects& suspects) {
       {.message = "Kernels keep the caches far busier than their threads' data needs, as "
                   "uncoalesced access does.",
        .source = Source::kBound,
-       .next_step = "Let neighbouring threads read neighbouring addresses: keep each field "
-                    "in an array of its own, or let threadIdx.x, or a Triton tile, run along "
-                    "the last index."},
-      counter_facts("fetch {}, delivery {}, L1 {}, issue {}, DRAM {}", metric::kFetchActive,
-                    metric::kDeliveryActive, metric::kL1Active, metric::kIssueActive,
-                    metric::kDramActive));
+       .next_step = suspects.advice(
+           "Let neighbouring threads read and write neighbouring addresses: let threadIdx.x run "
+           "along the last index, keep each field in an array of its own, or transpose through "
+           "a tile in shared memory.",
+           "Let each block run along the dimension whose stride is 1, in loads and in stores: "
+           "use a two-dimensional block, or keep the tensor in the other layout.")},
+      [](const ShapeRow& shape) {
+        return shape.counters[metric::kFetchActive]
+                   ? counter_facts("fetch {}, delivery {}, L1 {}, issue {}, DRAM {}",
+                                   metric::kFetchActive, metric::kDeliveryActive, metric::kL1Active,
+                                   metric::kIssueActive, metric::kDramActive)(shape)
+                   : counter_facts("L1 {}, issue {}", metric::kL1Active,
+                                   metric::kIssueActive)(shape);
+      });
 }
 
 Finding atomics(const Suspects& suspects) {
   return suspects.finding(
       {.message = "Kernels wait for atomics on global memory.",
        .source = Source::kBound,
-       .next_step = "Add up within each warp or block first, or keep a copy in shared "
-                    "memory, and let one thread make the atomic."},
+       .next_step = suspects.advice(
+           "Add up within each warp or block first, or keep a copy in shared memory, and let one "
+           "thread make the atomic.",
+           "Add up within each program first (tl.sum, tl.histogram), and make one atomic for "
+           "the result.")},
       counter_facts("atomics {} in the busiest slice of L2, all of L2 {}", metric::kAtomicsActive,
                     metric::kL2Active));
 }

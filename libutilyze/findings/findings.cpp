@@ -4,7 +4,9 @@
 #include <functional>
 #include <vector>
 
+#include "findings/coverage.h"
 #include "findings/rules.h"
+#include "report/conclusions.h"
 #include "trace/unit_counters.h"
 
 namespace utilyze {
@@ -26,6 +28,8 @@ struct FindingRule {
   bool (*reported_anyway)(const Report&) = nullptr;
   bool cost_is_for_one_gpu = false;  ///< Otherwise it is the sum over all of them.
   bool is_listed_last = false;  ///< Its cost is no gain, so it is not ranked among those that are.
+  /// For a cause in a kernel's code: the kernels that the rule passes over, if any.
+  std::function<std::string(const Report&)> passed_over{};
 };
 
 constexpr auto kSeenFromOutside = std::to_array<std::string_view>(
@@ -71,6 +75,32 @@ auto blaming(double PotentialSavings::* saving, Finding (*rule)(const Suspects&)
   };
 }
 
+Need counter(std::string_view key) { return {"counter not recorded", any_kernel_has(key)}; }
+
+/// A rule for a cause in the code of the user's kernels, which it takes those counters to see.
+FindingRule in_code(const char* id, double PotentialSavings::* saving,
+                    Finding (*rule)(const Suspects&), std::vector<Need> needs,
+                    const std::vector<std::string_view>& counters) {
+  std::ranges::transform(counters, std::back_inserter(needs), counter);
+  return {.id = id,
+          .needs = std::move(needs),
+          .evaluate = blaming(saving, rule),
+          .passed_over = [=](const Report& report) {
+            return kernels_not_checked(report, counters, saving == &PotentialSavings::spills);
+          }};
+}
+
+bool knows_local_memory(const Report& report) {
+  return std::ranges::any_of(report.work.shapes,
+                             [](const ShapeRecord& shape) { return shape.local_bytes.has_value(); });
+}
+
+bool largest_is_unexplained(const Report& report) {
+  const KernelRow* kernel = largest_kernel(report);
+  return kernel != nullptr && kernel->origin != KernelOrigin::kLibrary &&
+         kernel->savings.unexplained > kernel->savings.largest_gain();
+}
+
 Finding with_stored(const Report& report, const std::optional<Finding>& found,
                     const Finding& stored) {
   Finding sum = stored;
@@ -85,9 +115,6 @@ Finding with_stored(const Report& report, const std::optional<Finding>& found,
 
 std::vector<FindingRule> all_rules() {
   using Savings = PotentialSavings;
-  const auto counter = [](std::string_view key) {
-    return Need{"counter not recorded", any_kernel_has(key)};
-  };
   const Need own_gaps{"exact measurement adds gaps", std::not_fn(any_gpu(&DeviceRow::stalled)),
                       true};
   const Need together{"processes on one GPU were summarised apart",
@@ -97,7 +124,7 @@ std::vector<FindingRule> all_rules() {
   const Need nvidia{"not modelled for AMD GPUs", std::not_fn(&Report::amd_only)};
   const Need blocks{"no launch geometry", any_kernel_has(metric::kWarpsActive)};
   const Need dram{"no DRAM counter", any_kernel_has(metric::kDramActive)};
-  const Need issue = counter(metric::kIssueActive);
+  constexpr std::string_view kIssue = metric::kIssueActive;
   // Where the usual unit counters were recorded, the user need only ask for this one.
   const auto asked_for_threads = [](const Report& report) {
     return !any_kernel_has(metric::kL2Active)(report) ||
@@ -154,22 +181,17 @@ std::vector<FindingRule> all_rules() {
        {together, own_gaps, {"no waits were recorded", any_gpu(&DeviceRow::has_waits)}},
        host_sync,
        2},
-      {"last_wave",
-       {nvidia, blocks, {issue.reason, measures_sms}},
-       blaming(&Savings::last_wave, last_wave)},
-      {"bank_conflicts",
-       {nvidia, issue, counter(metric::kSharedActive)},
-       blaming(&Savings::bank_conflicts, bank_conflicts)},
-      {"divergence",
-       {nvidia, threads, issue, counter(metric::kThreadsActive)},
-       blaming(&Savings::divergence, divergence)},
-      {"fp64", {nvidia, issue, counter(metric::kFp64Active)}, blaming(&Savings::fp64, fp64)},
-      {"uncoalesced",
-       {nvidia, issue, counter(metric::kFetchActive), counter(metric::kDeliveryActive)},
-       blaming(&Savings::uncoalesced, uncoalesced)},
-      {"atomics",
-       {nvidia, issue, counter(metric::kAtomicsActive)},
-       blaming(&Savings::atomics, atomics)},
+      in_code("register_spills", &Savings::spills, register_spills,
+              {nvidia, {"local memory not recorded", knows_local_memory}}, {}),
+      in_code("last_wave", &Savings::last_wave, last_wave,
+              {nvidia, blocks, {counter(kIssue).reason, measures_sms}}, {}),
+      in_code("bank_conflicts", &Savings::bank_conflicts, bank_conflicts, {nvidia},
+              {kIssue, metric::kSharedActive}),
+      in_code("fp64", &Savings::fp64, fp64, {nvidia}, {kIssue, metric::kFp64Active}),
+      in_code("uncoalesced", &Savings::uncoalesced, uncoalesced, {nvidia}, {kIssue, metric::kFetchActive, metric::kDeliveryActive}),
+      in_code("atomics", &Savings::atomics, atomics, {nvidia}, {kIssue, metric::kAtomicsActive}),
+      in_code("divergence", &Savings::divergence, divergence, {nvidia, threads},
+              {kIssue, metric::kThreadsActive}),
       // These have one sure fix each, so a smaller share is worth saying.
       {"eager_attention", {}, blaming(&Savings::attention, eager_attention), 2},
       {"unaligned_matmul", {}, blaming(&Savings::alignment, unaligned_matmul), 2},
@@ -181,6 +203,7 @@ std::vector<FindingRule> all_rules() {
        .needs = {},
        .evaluate = blaming(&Savings::unexplained, unexplained),
        .min_share_pct = 50,
+       .reported_anyway = largest_is_unexplained,
        .is_listed_last = true},
   };
 }
@@ -204,6 +227,41 @@ double share_of_span(const Report& report, std::uint64_t cost_ns) {
   return share(cost_ns, std::max(span / gpus_at_work(report), cost_ns));
 }
 
+namespace {
+
+/// Empty if it finds too little. What it cannot check goes into the report.
+std::optional<Finding> apply(const FindingRule& rule, Report& report) {
+  if (report.is_outside() && std::ranges::count(kSeenFromOutside, std::string_view(rule.id)) == 0) {
+    report.unchecked.push_back({rule.id, kTakesKernels});
+    return std::nullopt;
+  }
+  const auto stored = std::ranges::find(report.stored_findings, rule.id, &Finding::id);
+  const bool is_stored = stored != report.stored_findings.end();
+  const auto unmet = std::ranges::find_if(rule.needs, [&](const Need& need) {
+    return (!is_stored || need.binds_stored) && !need.is_met(report);
+  });
+  if (unmet != rule.needs.end()) {
+    report.unchecked.push_back({rule.id, unmet->reason});
+    return std::nullopt;
+  }
+  if (std::string kernels = rule.passed_over ? rule.passed_over(report) : ""; !kernels.empty()) {
+    report.unchecked.push_back({rule.id, std::move(kernels)});
+  }
+  std::optional<Finding> finding = rule.evaluate(report);
+  finding = is_stored ? with_stored(report, finding, *stored) : finding;
+  if (!finding) {
+    return std::nullopt;
+  }
+  finding->id = rule.id;
+  finding->cost_ns /= rule.cost_is_for_one_gpu ? 1 : gpus_at_work(report);
+  finding->share_pct = share_of_span(report, finding->cost_ns);
+  const bool counts = finding->share_pct >= rule.min_share_pct ||
+                      (rule.reported_anyway != nullptr && rule.reported_anyway(report));
+  return counts ? finding : std::nullopt;
+}
+
+}  // namespace
+
 Report with_findings(Profile profile) {
   blame_usual_faults(profile.work);
   Report report = tables_of(std::move(profile));
@@ -212,30 +270,7 @@ Report with_findings(Profile profile) {
   }
   std::vector<Finding> last;
   for (const FindingRule& rule : all_rules()) {
-    if (report.is_outside() &&
-        std::ranges::count(kSeenFromOutside, std::string_view(rule.id)) == 0) {
-      report.unchecked.push_back({rule.id, kTakesKernels});
-      continue;
-    }
-    const auto stored = std::ranges::find(report.stored_findings, rule.id, &Finding::id);
-    const bool is_stored = stored != report.stored_findings.end();
-    const auto unmet = std::ranges::find_if(rule.needs, [&](const Need& need) {
-      return (!is_stored || need.binds_stored) && !need.is_met(report);
-    });
-    if (unmet != rule.needs.end()) {
-      report.unchecked.push_back({rule.id, unmet->reason});
-      continue;
-    }
-    std::optional<Finding> finding = rule.evaluate(report);
-    finding = is_stored ? with_stored(report, finding, *stored) : finding;
-    if (!finding) {
-      continue;
-    }
-    finding->id = rule.id;
-    finding->cost_ns /= rule.cost_is_for_one_gpu ? 1 : gpus_at_work(report);
-    finding->share_pct = share_of_span(report, finding->cost_ns);
-    if (finding->share_pct >= rule.min_share_pct ||
-        (rule.reported_anyway != nullptr && rule.reported_anyway(report))) {
+    if (std::optional<Finding> finding = apply(rule, report)) {
       (rule.is_listed_last ? last : report.findings).push_back(std::move(*finding));
     }
   }
@@ -249,7 +284,11 @@ Report with_findings(Profile profile) {
   std::ranges::stable_sort(report.findings, std::greater(), [](const Finding& finding) {
     return std::pair(finding.has_no_cost(), finding.cost_ns);
   });
+  for (const Finding& finding : report.findings) {
+    allow_gain(report, finding.share_pct);
+  }
   report.findings.insert(report.findings.end(), last.begin(), last.end());
+  report.on_largest_kernel = words_on_largest_kernel(report);
   return report;
 }
 

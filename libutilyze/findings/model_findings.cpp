@@ -10,6 +10,7 @@
 #include "findings/line_evidence.h"
 #include "findings/rules.h"
 #include "report/inside.h"
+#include "report/kernel_origin.h"
 #include "report/units.h"
 #include "trace/operators.h"
 
@@ -44,6 +45,16 @@ std::string attention_advice(const EagerAttention& found) {
                                     : call;
 }
 
+/// What users call their own kernels says nothing of a model.
+std::vector<KernelKind> kinds_of_libraries(const Breakdown& work) {
+  std::vector<KernelKind> kinds = kinds_in(work);
+  for (auto kind = kinds.begin(); const KernelRecord& kernel : work.kernels) {
+    *kind = origin_of(kernel) == KernelOrigin::kLibrary ? *kind : KernelKind{};
+    ++kind;
+  }
+  return kinds;
+}
+
 /// The size that is no multiple of 8 in most of the unaligned products' time. 0 if there is none.
 std::uint64_t main_odd_size(const Report& report) {
   std::map<std::uint64_t, double> by_size;
@@ -74,7 +85,7 @@ std::uint64_t main_odd_size(const Report& report) {
 }  // namespace
 
 void blame_usual_faults(Breakdown& work) {
-  const std::vector<KernelKind> kinds = kinds_in(work);
+  const std::vector<KernelKind> kinds = kinds_of_libraries(work);
   blame_layouts(work, kinds);
   for (Entry& entry : work.entries) {
     // In a convolution, the size is that of the image, or its three colours.
@@ -95,7 +106,7 @@ void blame_usual_faults(Breakdown& work) {
 
 Finding eager_attention(const Suspects& suspects) {
   const Report& report = suspects.report;
-  const std::vector<EagerAttention> all = find_eager_attention(report.work, kinds_in(report.work));
+  const std::vector<EagerAttention> all = find_eager_attention(report.work, kinds_of_libraries(report.work));
   const EagerAttention& most = *std::ranges::max_element(all, {}, [&](const EagerAttention& one) {
     return total_of(one.entries, [&](std::size_t entry) {
       return report.work.entries[entry].measures.savings.attention;

@@ -34,6 +34,18 @@ bool is_compiled(const Report& report) {
   return share(generated, total_of(report.kernels, steady)) >= kMinGeneratedPct;
 }
 
+bool uses_pytorch(const Report& report) {
+  const Contexts& contexts = report.work.contexts;
+  return
+      contexts.operators.all().size() > 1 || is_compiled(report) ||
+      std::ranges::any_of(report.kernels,
+                          [](const KernelRow& row) {
+                            return row.name.find("at::native") != std::string::npos;
+                          }) ||
+      std::ranges::any_of(contexts.stacks.places.all(),
+                          [](const SourceLine& at) { return package_of(at.file) == "torch"; });
+}
+
 std::optional<DataWait> main_data_wait(const Report& report) {
   const Contexts& contexts = report.work.contexts;
   const std::vector<KernelKind> kinds = kinds_in(report.work);

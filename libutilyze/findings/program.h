@@ -11,6 +11,11 @@ namespace utilyze {
 /// Whether torch.compile has made a good part of its steady launches.
 bool is_compiled(const Report& report);
 
+bool uses_pytorch(const Report& report);
+inline const char* for_pytorch(const Report& report, const char* words) {
+  return uses_pytorch(report) ? words : "";
+}
+
 /// A line at which the host needs a result from the GPU before it can launch more.
 struct DataWait {
   LineShare where{};         ///< Its amount is the number of waits after start-up.

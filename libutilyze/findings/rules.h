@@ -66,6 +66,7 @@ Finding tensor_cores_unused(const Suspects& suspects);
 Finding unexplained(const Suspects& suspects);
 
 // code_findings.cpp
+Finding register_spills(const Suspects& suspects);
 Finding last_wave(const Suspects& suspects);
 Finding bank_conflicts(const Suspects& suspects);
 Finding divergence(const Suspects& suspects);

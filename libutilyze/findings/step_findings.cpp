@@ -161,7 +161,7 @@ std::optional<Finding> unfused(const Report& report) {
       .message = "In every step, runs of elementwise kernels each read and write memory anew.",
       .cost_ns = saving,
       .source = Source::kSampled,
-      .next_step = "Make each run one kernel: use torch.compile, or the library's fused operator.",
+      .next_step = fmt::format("Make each run one kernel{}.", for_pytorch(report, ": use torch.compile, or the library's fused operator")),
       .lines = std::move(lines),
       .callee = runs.front().callee};
   if (std::ranges::any_of(runs, &ElementwiseRun::foreach)) {

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <span>
 
 #include "base/arithmetic.h"
+#include "findings/coverage.h"
 #include "findings/line_evidence.h"
 #include "findings/rules.h"
 #include "report/short_name.h"
@@ -34,16 +34,40 @@ Suspects::Suspects(const Report& its_report, double PotentialSavings::* part)
                            [&](const Suspect& suspect) { return saving_of(*suspect.kernel); });
 }
 
+// More of the user's own kernels are named, as each needs a fix of its own.
+std::vector<Suspect> Suspects::named() const {
+  constexpr std::size_t kMaxOfTheUsers = 8;
+  const KernelRow* largest = largest_kernel(report);
+  std::vector<Suspect> chosen;
+  for (const Suspect& suspect : list) {
+    const bool is_users = suspect.kernel->origin != KernelOrigin::kLibrary;
+    const bool has_room = chosen.size() < (is_users ? kMaxOfTheUsers : kMaxEvidence);
+    if (chosen.empty() || suspect.kernel == largest ||
+        (has_room && share(saving_of(*suspect.kernel), saving) >= 0.5)) {
+      chosen.push_back(suspect);
+    }
+  }
+  return chosen;
+}
+
+std::string Suspects::advice(const char* for_cuda, const char* for_triton) const {
+  const std::vector<Suspect> shown = named();
+  const auto in_triton = std::ranges::count_if(
+      shown, [](const Suspect& suspect) { return suspect.kernel->origin == KernelOrigin::kTriton; });
+  if (in_triton == 0 || in_triton == std::ssize(shown)) {
+    return in_triton == 0 ? for_cuda : for_triton;
+  }
+  return fmt::format("In CUDA: {} In Triton: {}", for_cuda, for_triton);
+}
+
 Finding Suspects::finding(Finding start,
                           const std::function<std::string(const ShapeRow&)>& facts_of) const {
   start.cost_ns = whole(saving);
   start.lines = lines;
   add_inside(report, by_stack, start);
-  for (const auto& [kernel, shape] : std::span(list).first(std::min(list.size(), kMaxEvidence))) {
+  for (const auto& [kernel, shape] : named()) {
     const double part = share(saving_of(*kernel), saving);
-    if (part < 0.5 && !start.evidence.empty()) {
-      break;
-    }
+    start.names_largest_kernel = start.names_largest_kernel || kernel == largest_kernel(report);
     start.evidence.push_back(fmt::format("{}: {}{}{}", in_a_sentence(kernel->short_name),
                                          facts_of(*shape),
                                          part < 99.5 ? fmt::format(" ({:.0f}% of this)", part) : "",

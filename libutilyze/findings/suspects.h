@@ -35,7 +35,12 @@ struct Suspects {
 
   [[nodiscard]] const ShapeRow& worst() const { return *list.front().shape; }
 
-  /// Adds the cost, and a line for each of the first kernels with the facts of its worst shape.
+  /// The one that fits the language of those that are named, or both.
+  [[nodiscard]] std::string advice(const char* for_cuda, const char* for_triton) const;
+  /// The first few, with the report's largest kernel if it is a suspect.
+  [[nodiscard]] std::vector<Suspect> named() const;
+
+  /// Adds the cost, and a line for each named kernel with the facts of its worst shape.
   [[nodiscard]] Finding finding(Finding start,
                                 const std::function<std::string(const ShapeRow&)>& facts_of) const;
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "findings/line_evidence.h"
+#include "findings/program.h"
 #include "findings/rules.h"
 #include "report/short_name.h"
 #include "report/units.h"
@@ -137,9 +138,9 @@ std::optional<Finding> transfer_bound(const Report& report) {
   } else if (pageable_ns > all_ns / 4) {
     finding.message = wait + " while pageable memory is copied.";
     finding.next_step = fmt::format(
-        "Pin the host's memory ({}, pin_memory=True), and copy on another stream while "
+        "Pin the host's memory ({}{}), and copy on another stream while "
         "kernels run.",
-        report.amd_only ? "hipHostMalloc" : "cudaMallocHost");
+        report.amd_only ? "hipHostMalloc" : "cudaMallocHost", for_pytorch(report, ", pin_memory=True"));
   } else if (host_ns > all_ns / 2) {
     finding.next_step = "Keep data on the GPU, or copy on another stream while kernels run.";
   } else {

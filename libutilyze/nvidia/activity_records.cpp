@@ -34,14 +34,14 @@ void read_kernel(const KernelRecord& record,
                  const std::map<std::uint32_t, std::uint32_t>& green_context_sms,
                  ActivityVisitor& out) {
   const auto green = green_context_sms.find(record.contextId);
-  const Shape shape{
+  Shape shape{
       .name = text(record.name),
       .grid = dim3(record.gridX, record.gridY, record.gridZ),
       .block = dim3(record.blockX, record.blockY, record.blockZ),
       .registers = record.registersPerThread,
       .shared_bytes = record.staticSharedMemory + record.dynamicSharedMemory,
-      .sm_count = green == green_context_sms.end() ? std::nullopt : std::optional(green->second),
-      .local_bytes = out.local_bytes_of(text(record.name), record.deviceId, record.localMemoryTotal_v2)};
+      .sm_count = green == green_context_sms.end() ? std::nullopt : std::optional(green->second)};
+  shape.local_bytes = out.local_bytes_of(shape, record.deviceId, record.localMemoryTotal_v2);
   auto kernel = work_of<Kernel>(record, out);
   kernel.shape = &shape;
   out.on_kernel(kernel);

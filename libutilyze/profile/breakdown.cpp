@@ -16,6 +16,12 @@ void Launches::add(const Launches& more) {
   add_means(means, more.means);
 }
 
+void KernelRecord::add_kernel(const KernelRecord& more) {
+  add(more);
+  first_start = earliest(first_start, more.first_start);
+  origin = std::max(origin, more.origin);
+}
+
 std::uint32_t Breakdown::kernel_named(std::string_view mangled_name) {
   const auto [entry, is_new] =
       kernel_numbers_.try_emplace(std::string(mangled_name), kernels.size());
@@ -32,9 +38,7 @@ std::uint32_t Breakdown::shape_of(std::uint32_t kernel, const LaunchShape& shape
   if (record.registers != shape.registers) {
     record.registers.reset();
   }
-  if (record.local_bytes != shape.local_bytes) {
-    record.local_bytes.reset();
-  }
+  record.local_bytes = std::max(record.local_bytes, shape.local_bytes);
   if (record.occupancy != shape.occupancy) {
     record.occupancy.reset();
   }
@@ -51,9 +55,7 @@ void Breakdown::add(const Breakdown& more) {
   const std::vector<ContextId> own_contexts = contexts.add(more.contexts);
   std::vector<std::uint32_t> own_kernels;
   for (const KernelRecord& kernel : more.kernels) {
-    KernelRecord& sum = kernels[own_kernels.emplace_back(kernel_named(kernel.mangled_name))];
-    sum.add(kernel);
-    sum.first_start = earliest(sum.first_start, kernel.first_start);
+    kernels[own_kernels.emplace_back(kernel_named(kernel.mangled_name))].add_kernel(kernel);
   }
   std::vector<std::uint32_t> own_shapes;
   for (const ShapeRecord& shape : more.shapes) {

@@ -43,7 +43,7 @@ struct LaunchShape {
   std::optional<std::uint32_t> shared_bytes{};
   std::optional<std::uint32_t> registers{};
   std::optional<Occupancy> occupancy{};
-  std::optional<std::uint32_t> local_bytes{};
+  std::optional<std::uint32_t> local_bytes{};  ///< The most that any build has.
 
   [[nodiscard]] auto key() const {
     return std::pair(std::array{grid.x, grid.y, grid.z, block.x, block.y, block.z}, shared_bytes);
@@ -55,6 +55,9 @@ struct KernelRecord : Launches {
   std::string mangled_name{};
   Time first_start = 0;
   std::string short_name{};  ///< The report fills it in.
+  std::optional<KernelOrigin> origin{};  ///< Empty in a summary that does not have it.
+
+  void add_kernel(const KernelRecord& more);
 };
 
 struct ShapeRecord : Launches, LaunchShape {

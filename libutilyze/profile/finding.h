@@ -25,6 +25,7 @@ struct Finding {
   // any.
   std::string layer{};
   std::string callee{};
+  bool names_largest_kernel = false;
 
   /// Such a finding has no cost in time, and comes first.
   [[nodiscard]] bool has_no_cost() const {

@@ -1,9 +1,11 @@
 // What holds kernels back. docs/findings.md has the rules.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string_view>
+#include <utility>
 
 namespace utilyze {
 
@@ -46,6 +48,13 @@ struct Occupancy {
   friend bool operator==(const Occupancy&, const Occupancy&) = default;
 };
 
+/// Whose code a kernel is, and in which language if it is the user's.
+enum class KernelOrigin : std::uint8_t { kLibrary, kCuda, kTriton };
+
+constexpr auto enum_names(KernelOrigin /*tag*/) {
+  return std::to_array<std::string_view>({"library", "cuda", "triton"});
+}
+
 /// The nanoseconds that removing each bottleneck could gain.
 struct PotentialSavings {
   double grid = 0;
@@ -58,25 +67,45 @@ struct PotentialSavings {
   double fp64 = 0;
   double uncoalesced = 0;
   double atomics = 0;
+  double spills = 0;
   double unexplained = 0;  ///< Not a saving, but the time for which no limit is known.
   // The findings fill these in, from what the work belongs to.
   double attention = 0;
   double alignment = 0;
   double layout = 0;
 
-  static constexpr std::array kParts{
-      &PotentialSavings::grid,        &PotentialSavings::occupancy,
-      &PotentialSavings::bandwidth,   &PotentialSavings::tensor_cores,
-      &PotentialSavings::last_wave,   &PotentialSavings::bank_conflicts,
-      &PotentialSavings::divergence,  &PotentialSavings::fp64,
-      &PotentialSavings::uncoalesced, &PotentialSavings::atomics,
-      &PotentialSavings::unexplained, &PotentialSavings::attention,
-      &PotentialSavings::alignment,   &PotentialSavings::layout};
+  /// Each with the id of its finding.
+  static constexpr auto kParts =
+      std::to_array<std::pair<double PotentialSavings::*, std::string_view>>({
+          {&PotentialSavings::grid, "small_grid"},
+          {&PotentialSavings::occupancy, "low_occupancy"},
+          {&PotentialSavings::bandwidth, "bandwidth_bound"},
+          {&PotentialSavings::tensor_cores, "tensor_cores_unused"},
+          {&PotentialSavings::last_wave, "last_wave"},
+          {&PotentialSavings::bank_conflicts, "bank_conflicts"},
+          {&PotentialSavings::divergence, "divergence"},
+          {&PotentialSavings::fp64, "fp64"},
+          {&PotentialSavings::uncoalesced, "uncoalesced"},
+          {&PotentialSavings::atomics, "atomics"},
+          {&PotentialSavings::spills, "register_spills"},
+          {&PotentialSavings::unexplained, "unexplained"},
+          {&PotentialSavings::attention, "eager_attention"},
+          {&PotentialSavings::alignment, "unaligned_matmul"},
+          {&PotentialSavings::layout, "layout_conversion"},
+      });
 
   void add(const PotentialSavings& more, double part = 1) {
-    for (const auto saving : kParts) {
+    for (const auto& [saving, id] : kParts) {
       this->*saving += more.*saving * part;
     }
+  }
+
+  [[nodiscard]] double largest_gain() const {
+    double most = 0;
+    for (const auto& [saving, id] : kParts) {
+      most = saving == &PotentialSavings::unexplained ? most : std::max(most, this->*saving);
+    }
+    return most;
   }
 };
 

@@ -5,6 +5,7 @@ add_library(utilyze_report STATIC
   distinct_names.cpp
   inside.cpp
   kernel_kind.cpp
+  kernel_origin.cpp
   lines.cpp
   model_rows.cpp
   operator_work.cpp

@@ -214,6 +214,24 @@ void add_coverage(Profile& profile) {
 
 }  // namespace
 
+// A finding's share is the mean of all GPUs, so only the highest ceiling must allow for it.
+void allow_gain(Profile& profile, double share_pct) {
+  constexpr double kLeastShareLeft = 0.01;
+  const double speedup = 1 / std::max(1 - share_pct / 100, kLeastShareLeft);
+  const auto speedup_of = [](const DeviceRow& device) {
+    return device.ceiling ? device.ceiling->speedup : 0;
+  };
+  const auto highest = std::ranges::max_element(profile.devices, {}, speedup_of);
+  const double now = highest == profile.devices.end() ? 0 : speedup_of(*highest);
+  for (DeviceRow& device : profile.devices) {
+    if (std::optional<Ceiling>& ceiling = device.ceiling; ceiling && now < speedup) {
+      ceiling->least_ns =
+          std::max<std::uint64_t>(whole(static_cast<double>(ceiling->least_ns) * now / speedup), 1);
+      complete_ceiling(device);
+    }
+  }
+}
+
 void draw_conclusions(Profile& profile) {
   add_bursts(profile.bursts, profile.recording);
   for (const ProcessRow& process : profile.processes) {

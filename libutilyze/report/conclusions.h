@@ -9,4 +9,7 @@ namespace utilyze {
 /// recorded. A profile can be neither added to nor stored afterwards.
 void draw_conclusions(Profile& profile);
 
+/// Afterwards, raises the ceilings as far as it takes for a finding to gain that share of the time.
+void allow_gain(Profile& profile, double share_pct);
+
 }  // namespace utilyze

@@ -7,6 +7,7 @@
 #include "report/conclusions.h"
 #include "report/demangle.h"
 #include "report/distinct_names.h"
+#include "report/kernel_origin.h"
 
 namespace utilyze {
 namespace {
@@ -90,6 +91,7 @@ void add_kernels(Report& report) {
                               record.mangled_name,
                               {},
                               {}});
+    report.kernels.back().origin = origin_of(record);
     add_to(report.kernel_ns, record.charged.total_ns);
   }
   add_shapes(report);
@@ -164,6 +166,19 @@ Lines lines_of(const Breakdown& work) {
 }
 
 }  // namespace
+
+std::vector<KernelCause> causes_of(const KernelRow& kernel) {
+  constexpr double kMinPct = 5;
+  std::vector<KernelCause> causes;
+  for (const auto& [part, id] : PotentialSavings::kParts) {
+    if (part != &PotentialSavings::unexplained &&
+        share(kernel.savings.*part, kernel.charged.total_ns) >= kMinPct) {
+      causes.push_back({id, whole(kernel.savings.*part)});
+    }
+  }
+  std::ranges::stable_sort(causes, std::greater(), &KernelCause::saving_ns);
+  return causes;
+}
 
 std::vector<GroupRow> group_rows(const Profile& profile, const Dimension& dimension) {
   std::vector<GroupRow> rows;

@@ -32,7 +32,16 @@ struct KernelRow : LaunchSummary {
   std::uint64_t place = 0;         ///< From 1, in the order of the kernels' first launches.
   std::vector<LineShare> lines{};  ///< Those with the most of its charged time.
   Stalls stalls{};
+  KernelOrigin origin = KernelOrigin::kLibrary;
 };
+
+struct KernelCause {
+  std::string_view id;  ///< Of the finding.
+  std::uint64_t saving_ns = 0;
+};
+
+/// Those that could gain a twentieth of its time, whatever their share of the run. Largest first.
+std::vector<KernelCause> causes_of(const KernelRow& kernel);
 
 struct RangeRow : NamedRange {
   std::uint64_t kernel_count = 0;
@@ -57,6 +66,7 @@ struct OperatorRow : Measures {
   std::optional<double> bytes_pct{};
   Counters counters{};
   std::vector<LineShare> lines{};  ///< Those with the most of its GPU time.
+  std::optional<double> moved_bytes{};  ///< To and from DRAM, by its counter.
 };
 
 /// Its measures include those of the layers within it.
@@ -84,6 +94,7 @@ struct Report : Profile {
   std::vector<DeviceFunction> device_functions;  ///< The most samples first.
   std::vector<Finding> findings;                 ///< Most time at stake first.
   std::vector<Unchecked> unchecked;
+  std::string on_largest_kernel;  ///< Empty if a finding names that kernel, or it is small.
 
   [[nodiscard]] std::span<const GroupRow> rows_by(std::string_view dimension) const {
     const auto found = groups.find(dimension);

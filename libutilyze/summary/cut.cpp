@@ -37,8 +37,7 @@ std::vector<std::uint32_t> cut_kernels(const Breakdown& all, Breakdown& kept) {
     numbers[number] =
         kept.kernel_named(rank++ < kStoredKernels ? kernel.mangled_name : kOtherKernels);
     KernelRecord& sum = kept.kernels[numbers[number]];
-    sum.add(kernel);
-    sum.first_start = earliest(sum.first_start, kernel.first_start);
+    sum.add_kernel(kernel);
   }
   return numbers;
 }
@@ -56,7 +55,7 @@ std::vector<std::uint32_t> cut_shapes(const Breakdown& all,
   for (const auto& [key, measures] : shapes) {
     const ShapeRecord& shape = all.shapes[key.number];
     bool stays = counts[shape.kernel]++ < kStoredShapes;
-    for (const auto part : PotentialSavings::kParts) {
+    for (const auto& [part, id] : PotentialSavings::kParts) {
       stays = stays || measures.savings.*part > most[shape.kernel].*part;
       most[shape.kernel].*part = std::max(most[shape.kernel].*part, measures.savings.*part);
     }

@@ -58,7 +58,7 @@ inline auto fields(Launches& s) {
 }
 inline auto fields(Occupancy& s) { return std::tie(s.blocks_per_sm, s.limiter, s.pct); }
 inline auto fields(KernelRecord& s) {
-  return std::tie(static_cast<Launches&>(s), s.mangled_name, s.first_start);
+  return std::tie(static_cast<Launches&>(s), s.mangled_name, s.first_start, s.origin);
 }
 inline auto fields(ShapeRecord& s) {
   return std::tie(static_cast<Launches&>(s), s.kernel, s.grid, s.block, s.shared_bytes, s.registers,
@@ -66,7 +66,7 @@ inline auto fields(ShapeRecord& s) {
 }
 inline auto fields(PotentialSavings& s) {
   return std::tie(s.grid, s.occupancy, s.bandwidth, s.tensor_cores, s.last_wave, s.bank_conflicts,
-                  s.divergence, s.fp64, s.unexplained, s.uncoalesced, s.atomics);
+                  s.divergence, s.fp64, s.unexplained, s.uncoalesced, s.atomics, s.spills);
 }
 inline auto fields(Measures& s) {
   return std::tie(s.kernel_count, s.kernel_ns, s.recorded_ns, s.inseparable_ns, s.pooled_ns,

@@ -37,6 +37,7 @@ struct Kernel {
   CUpti_driver_api_trace_cbid entry_point = CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel;
   std::uint64_t graph_node = 0;
   const char* module = "";  ///< The bytes of its cubin.
+  unsigned local_bytes = 0;
 };
 
 struct Run {

@@ -77,6 +77,8 @@ Geometry geometry_of(const Shape& shape, const Device& device) {
     geometry.warps_pct = std::min(100 * resident * warps / (sms * warp_slots), 100.0);
     geometry.demand = resident / block_slots;
     geometry.waves = blocks / resident;
+    geometry.warps_per_sm = blocks * warps / sms;
+    geometry.fills_its_slots = blocks >= usable_sms * geometry.occupancy->blocks_per_sm;
     if (const double left_over = std::fmod(blocks, resident); left_over > 0) {
       geometry.last_wave_reach = std::min(left_over / usable_sms, 1.0);
     }

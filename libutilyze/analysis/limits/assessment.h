@@ -16,7 +16,7 @@ struct Assessment {
   Source source = Source::kBound;  ///< Of least_ns.
 };
 
-Assessment assess(const Shape& shape, const ShapeCounters& shape_counters,
-                  const MetricTable& metrics, double total_ns);
+Assessment assess(const Shape& shape, KernelOrigin origin, const ShapeCounters& shape_counters,
+                  const MetricTable& metrics, double total_ns, std::uint64_t launches);
 
 }  // namespace utilyze::analysis

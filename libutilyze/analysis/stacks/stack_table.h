@@ -40,6 +40,8 @@ class StackTable {
   /// Whether a framework that keeps a pool of device memory has been seen.
   [[nodiscard]] bool has_pool() const { return has_pool_; }
 
+  [[nodiscard]] const CodeOwner& owner() const { return owner_; }
+
   /// About the user's binaries whose lines are missing.
   [[nodiscard]] std::vector<NoticeRow> notices() const;
 

@@ -17,6 +17,7 @@
 #include "profile/ratings.h"
 #include "report/demangle.h"
 #include "report/inside.h"
+#include "report/kernel_origin.h"
 #include "report/operator_work.h"
 #include "report/short_name.h"
 #include "report/units.h"
@@ -420,6 +421,26 @@ void DeviceAnalysis::add_course() {
   }
 }
 
+// All shapes of a kernel have the origin of the first stack that launched it.
+void DeviceAnalysis::add_origins() {
+  std::vector<StackId> stacks(names_.size());
+  for (const ContextWork& work : in_contexts_) {
+    if (const SubjectResult& subject = subjects_[work.subject];
+        subject.shape != nullptr && stacks[subject.role.name] == 0) {
+      stacks[subject.role.name] = contexts_[work.context].stack;
+    }
+  }
+  std::vector<std::optional<KernelOrigin>> origins(names_.size());
+  for (SubjectResult& subject : subjects_) {
+    if (subject.shape != nullptr) {
+      std::optional<KernelOrigin>& origin = origins[subject.role.name];
+      origin = subject.origin = origin ? *origin
+                                       : origin_of(*subject.shape, stacks_, stacks[subject.role.name],
+                                                   registry_.stacks.owner());
+    }
+  }
+}
+
 void DeviceAnalysis::add_times() {
   const Time startup_end = stream_.ledger.report(row_, !in_bursts_ && !lacks_start_);
   row_.clocks = stream_.clocks.finish(row_.busy_ns);
@@ -550,7 +571,8 @@ void DeviceAnalysis::add_assessments() {
         break;
       case WorkKind::kCompute:
         subject.assessment =
-            assess(*subject.shape, subject.counters, registry_.metrics, charged_ns);
+            assess(*subject.shape, subject.origin, subject.counters, registry_.metrics, charged_ns,
+ subject.durations.count());
         headroom.add_kernel(subject.counters, subject.assessment, charged_ns, steady);
         break;
     }
@@ -655,6 +677,7 @@ void DeviceAnalysis::finish() {
                                         "as it cannot be added to kernels.",
                                         "Report on that trace alone.", id()});
   }
+  add_origins();
   add_times();
   add_course();
   add_counters();

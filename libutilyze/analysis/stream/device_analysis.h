@@ -74,6 +74,7 @@ class DeviceAnalysis {
   std::uint8_t replay_of(std::uint64_t correlation);
   [[nodiscard]] bool includes_startup(const std::vector<LoopSummary>& loops) const;
   void add_from_outside();
+  void add_origins();
   void add_times();
   void add_course();
   void add_lines(Time startup_end);

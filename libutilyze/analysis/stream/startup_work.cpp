@@ -10,6 +10,11 @@ namespace utilyze::analysis {
 
 namespace {
 
+// A kernel of the user's own that runs only before the loop is no set-up if it runs this often and
+// has this share of the time, as in a benchmark of several. Nor is the one with the most time.
+constexpr double kMinLaunchesOfAPhase = 4;
+constexpr double kMinShareOfAPhase = 0.01;
+
 /// Libraries choose a kernel's shape by the size of its input, so launches are counted by name.
 std::pair<std::uint32_t, CopyKind> name_of_work(const SubjectResult& subject) {
   return {subject.shape != nullptr ? subject.role.name + 1 : 0, subject.copy_kind};
@@ -49,11 +54,17 @@ void StartupWork::end_with(const LoopSummary& loop) {
     double before = 0;
     double all = 0;
     double kept = 0;
+    double ns = 0;
   };
   std::map<std::pair<std::uint32_t, CopyKind>, Counts> by_name;
+  double all_ns = 0;
+  double most_ns = 0;
   for (const SubjectResult& subject : subjects_) {
-    by_name[name_of_work(subject)].all +=
-        static_cast<double>(subject.durations.count() - subject.startup.count());
+    Counts& counts = by_name[name_of_work(subject)];
+    const auto ns = static_cast<double>(subject.durations.total() - subject.startup.total());
+    counts.all += static_cast<double>(subject.durations.count() - subject.startup.count());
+    all_ns += ns;
+    most_ns = std::max(most_ns, counts.ns += ns);
   }
   for (const Launch& launch : first_) {
     ++by_name[name_of_work(subjects_[launch.subject])].before;
@@ -63,6 +74,11 @@ void StartupWork::end_with(const LoopSummary& loop) {
   std::ranges::stable_sort(first_, {}, &Launch::start);
   for (const Launch& launch : first_ | std::views::reverse) {
     Counts& counts = by_name[name_of_work(subjects_[launch.subject])];
+    if (subjects_[launch.subject].origin != KernelOrigin::kLibrary && counts.before == counts.all &&
+        (counts.ns == most_ns ||
+         (counts.all >= kMinLaunchesOfAPhase && counts.ns >= kMinShareOfAPhase * all_ns))) {
+      continue;
+    }
     const double in_a_step = (counts.all - counts.before) / steady;
     // The first steady step may launch some before the work that marks it.
     const double early =

@@ -17,6 +17,7 @@ struct SubjectResult {
   const Shape* shape = nullptr;  ///< Null for copies and memsets.
   CopyKind copy_kind = CopyKind::kUnknown;
   WorkRole role{};
+  KernelOrigin origin = KernelOrigin::kLibrary;
   Time first_start = std::numeric_limits<Time>::max();
   Durations durations{};
   Durations startup{};                 ///< Those of them that are start-up's.

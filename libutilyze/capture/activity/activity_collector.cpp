@@ -40,9 +40,9 @@ class ActivityCollector::Translator : public nvidia::ActivityVisitor {
     graph_node_ = graph_node;
     return owner_.stacks_.find(correlation, graph_node);
   }
-  std::optional<std::uint32_t> local_bytes_of(std::string_view kernel, DeviceId device,
+  std::optional<std::uint32_t> local_bytes_of(const Shape& shape, DeviceId device,
                                               std::uint64_t total) override {
-    return owner_.local_memory_.bytes_of(kernel, device, total);
+    return owner_.local_memory_.bytes_of(shape, device, total);
   }
   void on_kernel(const Kernel& record) override {
     if (owner_.join_ != nullptr && nvidia::is_profiler_kernel(record.shape->name)) {

@@ -1,5 +1,7 @@
 #include "capture/core/launch_hooks.h"
 
+#include <algorithm>
+
 namespace utilyze::capture {
 
 Status LaunchHooks::set_enabled(const nvidia::LaunchListener& hook, bool enabled) {
@@ -30,6 +32,10 @@ Status LaunchHooks::enable(const nvidia::LaunchListener& hook, Extras extras) {
     UTILYZE_TRY(subscriber_.watch_host());
   }
   return extras.transfers ? subscriber_.watch_transfers() : Status();
+}
+
+void LaunchHooks::overhear(const nvidia::LaunchListener& hook) {
+  std::ranges::find(entries_, &hook, &Entry::hook)->overhears = true;
 }
 
 Status LaunchHooks::disable(const nvidia::LaunchListener& hook) {

@@ -30,6 +30,8 @@ class LaunchHooks final : public nvidia::LaunchListener {
   /// Thread-safe. A launch that is under way may report only its start, or only its return.
   Status enable(const nvidia::LaunchListener& hook, Extras extras);
   Status disable(const nvidia::LaunchListener& hook);
+  /// From now on, the hook is told of launches whenever another one is enabled.
+  void overhear(const nvidia::LaunchListener& hook);
 
   void launch_starting(const nvidia::Launch& launch) override {
     tell<&Hook::launch_starting>(launch);
@@ -57,6 +59,7 @@ class LaunchHooks final : public nvidia::LaunchListener {
   struct Entry {
     Hook* hook = nullptr;
     std::atomic<bool> enabled = false;
+    std::atomic<bool> overhears = false;
   };
 
   Status set_enabled(const nvidia::LaunchListener& hook, bool enabled);
@@ -64,7 +67,7 @@ class LaunchHooks final : public nvidia::LaunchListener {
   template <auto kEvent>
   void tell(const auto&... arguments) {
     for (const Entry& entry : entries_) {
-      if (entry.enabled) {
+      if (entry.enabled || entry.overhears) {
         (entry.hook->*kEvent)(arguments...);
       }
     }

@@ -125,6 +125,7 @@ void add_summary(const Report& report, Json& page) {
     }
     return json;
   });
+  page["on_largest_kernel"] = report.on_largest_kernel;
   page["unchecked"] = Json::array();
   for (const Unchecked& row : report.unchecked) {
     if (row.reason != kNotApplicable) {

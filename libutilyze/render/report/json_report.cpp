@@ -90,8 +90,12 @@ Json kernel_json(const Report& report, const KernelRow& kernel) {
   Json object{{"name", kernel.name},
               {"mangled_name", kernel.mangled_name},
               {"short_name", kernel.short_name},
-              {"place", kernel.place}};
+              {"place", kernel.place},
+  {"origin", name_of(kernel.origin)}};
   add_summary(report, kernel, object);
+  object["causes"] = list_of(causes_of(kernel), [](const KernelCause& cause) {
+    return Json{{"id", cause.id}, {"saving_ns", cause.saving_ns}};
+  });
   const std::optional<NamedValue> behind = counter_behind(kernel.bottleneck, kernel.counters);
   object["limit_counter"] = behind ? Json(behind->metric->key) : Json();
   object["roofline"] = or_null(roofline_of(kernel.counters), roofline_json);
@@ -533,6 +537,8 @@ void write_json(const Report& report, const View& view, std::ostream& out) {
   }
   document["unified_memory"] = memory_totals_json(report.unified_memory);
   document["findings"] = list_of(report.findings, finding_json);
+  document["on_largest_kernel"] =
+      report.on_largest_kernel.empty() ? Json() : Json(report.on_largest_kernel);
   document["unchecked"] = list_of(report.unchecked, [](const Unchecked& row) {
     return Json{{"id", row.id}, {"reason", row.reason}};
   });

@@ -45,6 +45,8 @@ Cell occupancy_cell(const ShapeRow& shape) {
 
 Columns<ShapeRow> geometry_columns(const Report& report) {
   const bool amd = report.amd_only;
+  const bool has_local_memory = std::ranges::any_of(
+      report.work.shapes, [](const ShapeRecord& shape) { return shape.local_bytes > 0U; });
   Columns<ShapeRow> columns = size_columns("grid", "Grid", &ShapeRow::grid);
   append_columns(columns, size_columns("block", amd ? "Workgroup" : "Block", &ShapeRow::block));
   append_columns(
@@ -53,6 +55,11 @@ Columns<ShapeRow> geometry_columns(const Report& report) {
         &ShapeRow::registers},
        {{.key = "shared_bytes", .heading = amd ? "LDS" : "Shared", .kind = Kind::kBytes},
         &ShapeRow::shared_bytes},
+       {{.key = "local_bytes",
+         .heading = has_local_memory ? "Local" : "",
+         .kind = Kind::kBytes,
+         .description = "A thread's local memory: its spilled registers and the arrays on its stack"},
+        &ShapeRow::local_bytes},
        {{.key = "occupancy_pct",
          .heading = nvidia_heading(report, "Fits"),
          .kind = Kind::kPercent,

@@ -35,6 +35,18 @@ std::string limit_in_words(const KernelRow& kernel) {
       kernel.bottleneck == Bottleneck::kLatency ? ", as no counted unit is near its peak" : "");
 }
 
+std::string causes_in_words(const KernelRow& kernel) {
+  std::vector<std::string> causes;
+  for (const auto& [id, saving_ns] : causes_of(kernel)) {
+    causes.push_back(
+        fmt::format("{} (up to {:.0f}% of its time)", id, share(saving_ns, kernel.charged.total_ns)));
+  }
+  return (causes.empty() ? "" : fmt::format("To gain: {}. ", fmt::join(causes, ", "))) +
+         (kernel.origin == KernelOrigin::kLibrary
+              ? "It is a library's, so its code is not checked; --own claims a package as yours."
+              : "It is taken for your own code.");
+}
+
 std::string threads_in_words(const Counters& counters) {
   const std::optional<double> threads = counters.threads_per_warp();
   if (!threads) {
@@ -182,7 +194,7 @@ void add_roofline(const KernelRow& kernel, KernelDetail& detail) {
 
 KernelDetail detail_of(const Report& report, const KernelRow& kernel) {
   KernelDetail detail{
-      {limit_in_words(kernel), threads_in_words(kernel.counters), launch_in_words(report, kernel)}};
+      {limit_in_words(kernel), report.amd_only ? "" : causes_in_words(kernel), threads_in_words(kernel.counters), launch_in_words(report, kernel)}};
   std::erase(detail.facts, "");
   if (report.amd_only) {
     return detail;

@@ -68,6 +68,7 @@ Json operator_json(const Report& report, const OperatorRow& row) {
   object["dtypes"] = std::move(types);
   object["count"] = row.call_count;
   object["bytes"] = or_null(row.bytes, whole);
+  object["moved_bytes"] = or_null(row.moved_bytes, whole);
   object["bytes_pct"] = rounded_or_null(row.bytes_pct);
   object["lines"] = shares_json(row.lines, "gpu_ns");
   add_model_figures(report, row, object);

@@ -220,6 +220,9 @@ Columns<OperatorRow> operator_columns(const Report& report) {
          .description = "Its inputs and outputs, as a share of the rated memory bandwidth"},
         &Row::bytes_pct}});
   add_counters_and_limit(report, has_samples, columns);
+  columns.push_back({{.key = "moved_bytes", .kind = Kind::kBytes}, [](const Row& row) {
+                       return row.moved_bytes ? Cell(whole(*row.moved_bytes)) : Cell();
+                     }});
   columns.push_back({{.key = "line", .heading = "Line", .kind = Kind::kText, .page_only = true},
                      [&report](const Row& row) {
                        return row.lines.empty() ? "" : report.lines.place(row.lines.front().at);

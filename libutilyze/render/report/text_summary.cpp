@@ -161,6 +161,9 @@ void write_findings(const Report& report, TextWriter& out) {
     }
     out.item("Next: " + finding.next_step, Tone::kFaint, 1);
   }
+  if (!report.on_largest_kernel.empty()) {
+    out.paragraph(report.on_largest_kernel);
+  }
   // Neighbours that have the same reason give it once.
   std::vector<std::string> unchecked;
   for (auto row = report.unchecked.begin(); row != report.unchecked.end(); ++row) {

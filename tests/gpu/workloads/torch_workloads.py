@@ -105,6 +105,7 @@ def prefill() -> Step:
 
 def batches_of_tokens(count: int, most: int) -> Iterator[torch.Tensor]:
     """That many sizes, in turns."""
+    torch.backends.cuda.enable_cudnn_sdp(False)  # It compiles for every size.
     tokens = torch.randint(32000, (8, most))
     draw = random.Random(count)
     sizes = [(draw.randint(1, 8), draw.randint(16, most)) for _ in range(count)]

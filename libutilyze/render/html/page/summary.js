@@ -92,7 +92,8 @@ function findingItem(finding, position) {
   return Object.assign(item, {open: position === 0});
 }
 
-function findingsSection({findings, unchecked, gpus, amd_only: lacksCeiling}) {
+function findingsSection(
+    {findings, unchecked, gpus, amd_only: lacksCeiling, on_largest_kernel: largest}) {
   const figures = lacksCeiling ? 'The findings' : 'The findings and the ceiling';
   const unknown =
       el('details.note', el('summary', 'Not checked: ' + unchecked.map(({id}) => id).join(', ')),
@@ -101,7 +102,7 @@ function findingsSection({findings, unchecked, gpus, amd_only: lacksCeiling}) {
       'findings', findings.length > 0 ? 'Findings, by time at stake' : 'Findings',
       findings.length > 0 ? findings.map(findingItem) :
                             el('p', 'Nothing that was checked stands out.'),
-      unchecked.length > 0 && unknown,
+      largest !== '' && el('p', largest), unchecked.length > 0 && unknown,
       gpus.some(gpu => gpu.starts_slowly) &&
           el('p.note', figures + ' leave out idle time during start-up.'));
 }

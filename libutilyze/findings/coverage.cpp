@@ -1,0 +1,84 @@
+#include "findings/coverage.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "findings/rules.h"
+#include "report/roofline.h"
+#include "report/short_name.h"
+#include "report/units.h"
+
+namespace utilyze {
+namespace {
+
+std::uint64_t steady_ns(const KernelRow& kernel) {
+  return kernel.charged.total_ns - std::min(kernel.startup_ns, kernel.charged.total_ns);
+}
+
+}  // namespace
+
+const KernelRow* largest_kernel(const Report& report) {
+  const auto largest = std::ranges::max_element(report.kernels, {}, [](const KernelRow& kernel) {
+    // The least kernels of a summary are one row, which has no shapes.
+    return kernel.shapes.empty() ? 0 : steady_ns(kernel);
+  });
+  return largest != report.kernels.end() && !largest->shapes.empty() &&
+                 share_of_span(report, steady_ns(*largest) / gpus_at_work(report)) >= kMinSharePct
+             ? &*largest
+             : nullptr;
+}
+
+std::string words_on_largest_kernel(const Report& report) {
+  const KernelRow* kernel = largest_kernel(report);
+  if (kernel == nullptr || report.amd_only || kernel->bottleneck == Bottleneck::kCommunication ||
+      std::ranges::any_of(report.findings, &Finding::names_largest_kernel)) {
+    return {};
+  }
+  std::string limit = "what limits it is unknown";
+  if (const auto behind = counter_behind(kernel->bottleneck, kernel->counters)) {
+    limit = fmt::format("its limit is {}, with {} at {}% of the peak",
+                        spaced(name_of(*kernel->bottleneck)), behind->metric->in_sentence,
+                        marked(behind->value));
+  } else if (kernel->bottleneck) {
+    limit = "its limit is " + spaced(name_of(*kernel->bottleneck));
+  }
+  return fmt::format("The largest kernel is {}, with {:.0f}% of the kernels' time. No finding names it: {}.{}",
+                     in_a_sentence(kernel->short_name),
+                     share(steady_ns(*kernel), total_of(report.kernels, steady_ns)), limit,
+                     kernel->origin == KernelOrigin::kLibrary
+                         ? ""
+                         : " Better code may still need less of that unit.");
+}
+
+std::string kernels_not_checked(const Report& report, std::span<const std::string_view> counters,
+                                bool takes_local_bytes) {
+  const std::uint64_t all_ns = total_of(report.kernels, steady_ns);
+  std::uint64_t libraries_ns = 0;
+  std::uint64_t lacking_ns = 0;
+  std::vector<std::string> lacking;
+  for (const KernelRow& kernel : report.kernels) {
+    if (kernel.origin == KernelOrigin::kLibrary) {
+      libraries_ns += steady_ns(kernel);
+    } else if (std::ranges::any_of(counters, [&](auto key) { return !kernel.counters[key]; }) ||
+               (takes_local_bytes && !kernel.shapes.empty() && !kernel.shapes[0].local_bytes)) {
+      lacking_ns += steady_ns(kernel);
+      lacking.push_back(in_a_sentence(kernel.short_name));
+    }
+  }
+  std::vector<std::string> parts;
+  if (share(lacking_ns, all_ns) >= kMinSharePct) {
+    const std::size_t more = lacking.size() - std::min(lacking.size(), kMaxEvidence);
+    lacking.resize(lacking.size() - more);
+    parts.push_back(fmt::format("no {} for {}{}", takes_local_bytes ? "record" : "counters",
+                                fmt::join(lacking, ", "),
+                                more > 0 ? fmt::format(" and {} more", grouped(more)) : ""));
+  }
+  if (share(libraries_ns, all_ns) >= kMinSharePct) {
+    parts.push_back(fmt::format("not in libraries' kernels, which have {:.0f}% of the time",
+                                share(libraries_ns, all_ns)));
+  }
+  return fmt::format("{}", fmt::join(parts, "; "));
+}
+
+}  // namespace utilyze
