@@ -54,7 +54,7 @@ if(UTILYZE_TOOLS)
                 gate/gate gate/lines gate/steps import/blocks import/chrome import/databases
                 import/evidence import/formats import/rocprof import/runs import/with_stack
                 tools/amd tools/completion tools/kernel_detail tools/kernels tools/options tools/stack_exports
-                tools/mig tools/names tools/tables tools/bursts tools/one_profile tools/summaries)
+                tools/hot_lines tools/mig tools/names tools/tables tools/bursts tools/one_profile tools/summaries)
     cmake_path(GET topic PARENT_PATH folder)
     cmake_path(GET topic FILENAME name)
     add_test(NAME ${folder}.${name} COMMAND python3 "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/test_${name}.py")
@@ -87,6 +87,7 @@ if(UTILYZE_CAPTURE)
             capture/cupti_releases_test.cpp capture/decode_budget_test.cpp capture/files_test.cpp
             capture/sample_checks_test.cpp capture/controller_test.cpp
             capture/collectives_test.cpp capture/takeover_test.cpp capture/watch_budget_test.cpp
+            capture/module_lines_test.cpp capture/triton_cache_test.cpp
             capture/tracing_test.cpp capture/unified_memory_test.cpp capture/window_test.cpp
     LIBRARIES injection_support utilyze_capture)
 
@@ -150,10 +151,14 @@ if(UTILYZE_HAVE_NVCC AND UTILYZE_CAPTURE)
   target_compile_options(heat_solver PRIVATE -g)
   utilyze_add_cuda_program(conjugate_gradients gpu/programs/conjugate_gradients.cu)
   target_compile_options(conjugate_gradients PRIVATE -g)
+  utilyze_add_cuda_program(inlined_calls gpu/programs/inlined_calls.cu)
+  target_compile_options(inlined_calls PRIVATE -lineinfo)
+  # A compiler cache would hand it the lines, and so the paths, of another checkout.
+  set_target_properties(inlined_calls PROPERTIES CUDA_COMPILER_LAUNCHER "")
   utilyze_add_cuda_program(training_steps gpu/training_steps.cu)
   utilyze_add_cuda_program(launch_cost bench/launch_cost.cu)
 
-  foreach(topic always_on blocks causes hardware lines operators outside ranks sampler steps)
+  foreach(topic always_on blocks causes hardware lines operators outside ranks sampler stalls steps)
     add_test(NAME Gpu.${topic} COMMAND python3 "${CMAKE_CURRENT_SOURCE_DIR}/gpu/test_${topic}.py")
     set_tests_properties(Gpu.${topic} PROPERTIES LABELS gpu SKIP_RETURN_CODE 77 RUN_SERIAL ON TIMEOUT 1200
       ENVIRONMENT "UTILYZE_BUILD=${PROJECT_BINARY_DIR};UTILYZE_CUPTI=${UTILYZE_REAL_CUPTI}")

@@ -195,6 +195,7 @@ struct Frame {
   std::string_view build_id{};  ///< Of the binary.
   std::string_view detail{};    ///< Empty if it is unknown.
   /// The modules that a layer stands for. For an operator, 1 at a call's first launch, and then 0.
+  /// In a Stall's stack, the size of the file in bytes, or 0 if that is unknown.
   std::uint32_t count = 0;
 };
 
@@ -326,6 +327,7 @@ struct Stall {
   std::uint64_t samples = 0;
   std::string_view file{};  ///< Empty, and `line` 0, without line information.
   std::uint32_t line = 0;
+  Stack stack{};  ///< That line, within the calls by which it was inlined into the kernel.
 };
 
 enum class BurstCause : std::uint8_t { kUnknown, kSchedule, kChange, kRequest };

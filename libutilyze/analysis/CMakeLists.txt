@@ -69,6 +69,7 @@ add_library(utilyze_analysis STATIC
   stream/device_stream.cpp
   stream/first_times.cpp
   stream/stall_log.cpp
+  stream/stall_places.cpp
   stream/startup_work.cpp
   stream/thread_feed.cpp
   stream/times_only.cpp

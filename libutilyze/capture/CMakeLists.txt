@@ -61,8 +61,13 @@ add_library(utilyze_capture STATIC
   stacks/stack_collector.cpp
   stacks/stack_finder.cpp
   stacks/work_stacks.cpp
+  stalls/cubin.cpp
+  stalls/line_table.cpp
+  stalls/module_lines.cpp
+  stalls/ptx_calls.cpp
   stalls/source_lines.cpp
   stalls/stall_collector.cpp
+  stalls/triton_cache.cpp
   threads/python_stacks.cpp
   threads/thread_collector.cpp
   threads/thread_log.cpp

@@ -24,7 +24,7 @@ Collectors::Collectors(nvidia::Api loaded, const Settings& settings, Recorder& r
       exact(shared, join),
       sampled(shared, contexts, {settings.interval, settings.metrics},
               settings.sampler_in_host || !settings.has_tight_budget()),
-      stalls(shared, [this](DeviceId device) { return sampled.are_counters_free(device); }),
+      stalls(shared, frames, [this](DeviceId device) { return sampled.are_counters_free(device); }),
       clocks(shared),
       collectives(shared),
       activity(shared, lent_buffers, takeover, kinds.can_stop_kernels(),

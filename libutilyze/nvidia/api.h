@@ -174,7 +174,6 @@ struct Api {
   UTILYZE_CUPTI(cuptiPCSamplingSetConfigurationAttribute);
   UTILYZE_CUPTI(cuptiPCSamplingGetData);
   UTILYZE_CUPTI(cuptiGetCubinCrc);
-  UTILYZE_CUPTI(cuptiGetSassToSourceCorrelation);
 
   UTILYZE_DRIVER(cuInit);
   UTILYZE_DRIVER(cuDriverGetVersion);

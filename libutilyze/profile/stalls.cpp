@@ -52,12 +52,33 @@ Stalls ranked_reasons(const SamplesByReason& counts) {
   return stalls;
 }
 
+std::string main_callee(const SamplesByCallee& callees, std::uint64_t of_samples) {
+  const auto found = std::ranges::find_if(
+      callees, [of_samples](const auto& callee) { return callee.second > of_samples / 2; });
+  return found == callees.end() ? "" : found->first;
+}
+
 }  // namespace
+
+void SourceVersion::add(const SourceVersion& more) {
+  if (more.read_by != 0) {
+    read_by = read_by == 0 ? more.read_by : std::min(read_by, more.read_by);
+  }
+  if (more.bytes != 0) {
+    bytes = bytes == 0 || bytes == more.bytes ? more.bytes : kMixed;
+  }
+}
 
 void StallCounts::add(const StallCounts& more) {
   add_samples(by_reason, more.by_reason);
   for (const auto& [at, counts] : more.by_line) {
     add_samples(by_line[at], counts);
+  }
+  for (const auto& [at, counts] : more.callees) {
+    add_samples(callees[at], counts);
+  }
+  for (const auto& [file, version] : more.files) {
+    files[file].add(version);
   }
 }
 
@@ -70,6 +91,11 @@ Stalls StallCounts::ranked() const {
   }
   std::ranges::stable_sort(stalls.lines, std::greater(), &StallLine::samples);
   stalls.lines.resize(std::min(stalls.lines.size(), kMaxStallLines));
+  for (StallLine& line : stalls.lines) {
+    if (const auto found = callees.find(line.at); found != callees.end()) {
+      line.callee = main_callee(found->second, line.samples);
+    }
+  }
   return stalls;
 }
 

@@ -43,6 +43,7 @@ add_library(utilyze_render STATIC
   report/counter_columns.cpp
   report/device_columns.cpp
   report/group_tables.cpp
+  report/hot_lines.cpp
   report/json_report.cpp
   report/kernel_columns.cpp
   report/kernel_detail.cpp

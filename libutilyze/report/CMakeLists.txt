@@ -13,6 +13,7 @@ add_library(utilyze_report STATIC
   roofline.cpp
   selection.cpp
   short_name.cpp
+  source_text.cpp
   units.cpp)
 target_link_libraries(utilyze_report PUBLIC utilyze_profile
                                      PRIVATE fmt::fmt-header-only utilyze_iberty)

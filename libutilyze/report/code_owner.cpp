@@ -21,19 +21,11 @@ constexpr Texts<9> kSystemFolders{
     "/usr/local/cuda", "/lib/",       "/lib64/",       "/opt/nvidia/"};
 
 /// Headers that are compiled into the user's binary, and code that tools generate or download.
-constexpr Texts<13> kLibraryParts{"/include/c++/",
-                                  "-linux/include/",
-                                  "/include/crt/",
-                                  "/include/cccl/",
-                                  "/include/thrust/",
-                                  "/include/cub/",
-                                  "/include/cuda_runtime",
-                                  "tmpxft_",
-                                  ".cudafe1.",
-                                  "torchinductor_",
-                                  "/torch_compile_cache/",
-                                  "/.triton/",
-                                  "/transformers_modules/"};
+constexpr Texts<14> kLibraryParts{
+    "/include/c++/",     "-linux/include/",       "/include/crt/",         "/include/cccl/",
+    "/include/thrust/",  "/include/cub/",         "/include/cuda_runtime", "tmpxft_",
+    ".cudafe1.",         "torchinductor_",        "/torch_compile_cache/", "/.triton/",
+    "/triton/language/", "/transformers_modules/"};
 
 /// Shared libraries that are the system's wherever they are installed.
 constexpr Texts<19> kSystemLibraries{

@@ -16,6 +16,7 @@ constexpr std::size_t kStoredFrames = 4000;
 constexpr std::size_t kStoredSizes = 500;
 constexpr std::size_t kStoredEntries = 20'000;
 constexpr std::size_t kStoredStallLines = 16;
+constexpr std::size_t kStoredCallees = 4;
 constexpr std::size_t kStoredOthers = 200;
 constexpr const char* kOtherKernels = "(other kernels)";
 
@@ -159,6 +160,19 @@ void keep_largest_values(Map& rows, std::size_t count, const SizeOf& size_of) {
   rows = Map(list.begin(), list.end());
 }
 
+void cut_stall_lines(StallCounts& counts) {
+  keep_largest_values(counts.by_line, kStoredStallLines, samples_in);
+  std::erase_if(counts.callees,
+                [&](const auto& line) { return !counts.by_line.contains(line.first); });
+  for (auto& [at, callees] : counts.callees) {
+    keep_largest_values(callees, kStoredCallees, std::identity());
+  }
+  std::erase_if(counts.files, [&](const auto& file) {
+    return std::ranges::none_of(counts.by_line,
+                                [&](const auto& line) { return line.first.file == file.first; });
+  });
+}
+
 }  // namespace
 
 void cut_to_size(Profile& profile) {
@@ -172,7 +186,7 @@ void cut_to_size(Profile& profile) {
   keep_largest_values(profile.stalls, kStoredKernels + kStoredOthers,
                       [](const StallCounts& counts) { return samples_in(counts.by_reason); });
   for (auto& [name, counts] : profile.stalls) {
-    keep_largest_values(counts.by_line, kStoredStallLines, samples_in);
+    cut_stall_lines(counts);
   }
   if (profile.notices.size() > kStoredOthers) {
     keep_largest(

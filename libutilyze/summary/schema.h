@@ -77,7 +77,8 @@ inline auto fields(Measures& s) {
 inline auto fields(StoredEntry& s) {
   return std::tie(s.kernel, s.shape, s.context, s.measures, s.call);
 }
-inline auto fields(StallCounts& s) { return std::tie(s.by_reason, s.by_line); }
+inline auto fields(SourceVersion& s) { return std::tie(s.read_by, s.bytes); }
+inline auto fields(StallCounts& s) { return std::tie(s.by_reason, s.by_line, s.callees, s.files); }
 
 inline auto fields(StepSplit& s) {
   return std::tie(s.idle_ns, s.copies_only_ns, s.communication_only_ns, s.kernels_ns, s.missing_ns);

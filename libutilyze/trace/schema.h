@@ -254,7 +254,7 @@ inline constexpr auto kSchema<Stall> =
     describe(26, "stall", &Visitor::on_stall, kDevice<Stall>, kStart<Stall>, kEnd<Stall>,
              required(4, "kernel", &Stall::kernel), required(5, "reason", &Stall::reason),
              required(6, "samples", &Stall::samples), optional(7, "file", &Stall::file),
-             optional(8, "line", &Stall::line));
+             optional(8, "line", &Stall::line), kStack<Stall>);
 
 template <>
 inline constexpr auto kSchema<Burst> =

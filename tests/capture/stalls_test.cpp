@@ -1,5 +1,6 @@
 #include <thread>
 
+#include "capture/cubins.h"
 #include "support/injection.h"
 
 namespace utilyze::test {
@@ -11,31 +12,88 @@ using testing::IsEmpty;
 
 class Stalls : public InjectionTest {
  protected:
-  /// By "reason file:line".
-  static std::map<std::string, std::uint64_t> samples() {
+  using Samples = std::map<std::string, std::uint64_t>;
+
+  /// By "reason file:line", with " < file:line" for each call.
+  static Samples samples() {
     const Recorded trace("trace.bin");
-    std::map<std::string, std::uint64_t> sums;
+    std::map<Stack, Frame> frames;
+    for (const Frame& frame : trace.all<Frame>()) {
+      frames[frame.id] = frame;
+    }
+    const auto place_of = [](const auto& at) {
+      return std::string(at.file) + ":" + std::to_string(at.line);
+    };
+    Samples sums;
     for (const Stall& stall : trace.all<Stall>()) {
-      sums[std::string(stall.reason) + " " + std::string(stall.file) + ":" +
-           std::to_string(stall.line)] += stall.samples;
+      std::string key = std::string(stall.reason) + " " + place_of(stall);
+      EXPECT_EQ(place_of(stall), place_of(frames[stall.stack]));
+      for (Stack call = frames[stall.stack].parent; call; call = frames.at(call).parent) {
+        key += " < " + place_of(frames.at(call));
+      }
+      sums[key] += stall.samples;
     }
     return sums;
+  }
+
+  void record_softmax() {
+    const std::string cubin = cubin_file("softmax.cubin");
+    record({{"UTILYZE_COUNTERS", "stalls"}}, [&](CUcontext context) {
+      setenv("TRITON_CACHE_DIR", "cache", 1);
+      fake::load_module(context, cubin);
+      setenv("TRITON_CACHE_DIR", "later", 1);
+      fake::launch(context, {.name = "softmax",
+                             .duration = 1ms,
+                             .module = cubin,
+                             .waits_at = kShuffleOfMax,
+                             .issues_at = kOwnLoad});
+    });
   }
 };
 
 TEST_F(Stalls, EachReasonIsCountedOnceAndGetsItsLine) {
-  record({{"UTILYZE_COUNTERS", "stalls"}}, [](CUcontext context) {
+  const std::string cubin = cubin_file("inlined.cubin");
+  record({{"UTILYZE_COUNTERS", "stalls"}}, [&](CUcontext context) {
+    fake::load_module(context, cubin);
     fake::load_module(context, ".debug_line");
-    fake::launch(context, {.duration = 1ms, .module = ".debug_line"}, 4);
+    fake::launch(context,
+                 {.name = "reduce",
+                  .duration = 1ms,
+                  .module = cubin,
+                  .waits_at = kNestedLoad,
+                  .issues_at = kOwnAddition},
+                 4);
+    fake::launch(context, {.duration = 1ms, .module = ".debug_line"});
     fake::launch(context, {.duration = 1ms, .module = "unknown"});
   });
-  EXPECT_EQ(samples(), (std::map<std::string, std::uint64_t>{{"long_scoreboard /src/k.cu:12", 3000},
-                                                             {"selected /src/k.cu:13", 1000},
-                                                             {"long_scoreboard :0", 750},
-                                                             {"selected :0", 250}}));
+  EXPECT_EQ(
+      samples(),
+      (Samples{{"long_scoreboard /src/loads.cuh:3 < /src/loads.cuh:6 < /src/inlined.cu:6", 3000},
+               {"selected /src/inlined.cu:7", 1000},
+               {"long_scoreboard :0", 1500},
+               {"selected :0", 500}}));
   const Recorded trace("trace.bin");
   EXPECT_THAT(trace.all<Sample>(), IsEmpty());
   EXPECT_THAT(trace.notices(), IsEmpty());
+}
+
+TEST_F(Stalls, TritonsOwnFunctionsLeadToTheirCaller) {
+  cache_kernel("cache/A", cubin_file("softmax.cubin"), cubin_file("softmax.ptx"));
+  record_softmax();
+  EXPECT_EQ(samples(),
+            (Samples{{"long_scoreboard /venv/site-packages/triton/language/standard.py:191 < "
+                      "/src/softmax.py:10",
+                      750},
+                     {"selected /src/softmax.py:9", 250}}));
+  EXPECT_THAT(Recorded("trace.bin").notices(), IsEmpty());
+}
+
+TEST_F(Stalls, WithoutTritonsCacheTheyKeepTheirOwnLine) {
+  record_softmax();
+  EXPECT_EQ(samples(),
+            (Samples{{"long_scoreboard /venv/site-packages/triton/language/standard.py:191", 750},
+                     {"selected /src/softmax.py:9", 250}}));
+  EXPECT_THAT(Recorded("trace.bin").notices(), ElementsAre("counters/no_triton_ptx"));
 }
 
 TEST_F(Stalls, NeverStartBesideAnotherSampler) {

@@ -15,6 +15,7 @@
 #include <mutex>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 struct CUctx_st {  // NOLINT(readability-identifier-naming): the driver's opaque type.
@@ -36,7 +37,10 @@ struct Kernel {
   double dram_pct = 30;
   CUpti_driver_api_trace_cbid entry_point = CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel;
   std::uint64_t graph_node = 0;
-  const char* module = "";  ///< The bytes of its cubin.
+  std::string_view module{};  ///< The bytes of its cubin.
+  // The offsets of the two instructions at which PC sampling finds it.
+  std::uint64_t waits_at = 0;
+  std::uint64_t issues_at = 0;
 };
 
 struct Run {

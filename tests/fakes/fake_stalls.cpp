@@ -1,10 +1,9 @@
 // PC Sampling in the stand-in libcupti. A kernel gives a sample for each microsecond that it runs:
-// three quarters wait for memory at line 12, and the rest issue at line 13.
+// three quarters wait for memory at one instruction, and the rest issue at another.
 #include <cupti_pcsampling.h>
 
 #include <array>
 #include <cstdio>
-#include <cstring>
 #include <functional>
 #include <string_view>
 
@@ -19,7 +18,6 @@ constexpr std::array kReasons{"smsp__pcsamp_sample_count",
                               "smsp__pcsamp_warps_issue_stalled_long_scoreboard_not_issued",
                               "smsp__pcsamp_warps_issue_stalled_selected"};
 constexpr std::uint32_t kFirstReason = 5;
-constexpr std::uint64_t kInstructionBytes = 16;
 
 struct PcSession {
   std::size_t next_run = 0;
@@ -42,7 +40,7 @@ void give_samples(CUcontext context, CUpti_PCSamplingData& out) {
     for (const bool waits : {true, false}) {
       CUpti_PCSamplingPCData& record = out.pPcData[out.totalNumPcs++];
       record.cubinCrc = std::hash<std::string_view>()(runs[next].kernel.module);
-      record.pcOffset = waits ? 0 : kInstructionBytes;
+      record.pcOffset = waits ? runs[next].kernel.waits_at : runs[next].kernel.issues_at;
       record.functionName = const_cast<char*>(runs[next].kernel.name);  // NOLINT(*-const-cast)
       record.stallReasonCount = 2;
       record.stallReason[0] = {kFirstReason + (waits ? 1 : 3), (waits ? 3 : 1) * quarter};
@@ -117,14 +115,6 @@ CUptiResult cuptiGetCubinCrc(CUpti_GetCubinCrcParams* params) {
   FAKE_ENTER(CUptiResult)
   params->cubinCrc =
       std::hash<std::string_view>()({static_cast<const char*>(params->cubin), params->cubinSize});
-  return CUPTI_SUCCESS;
-}
-
-CUptiResult cuptiGetSassToSourceCorrelation(CUpti_GetSassToSourceCorrelationParams* params) {
-  FAKE_ENTER(CUptiResult)
-  params->lineNumber = static_cast<std::uint32_t>(12 + params->pcOffset / kInstructionBytes);
-  params->dirName = strdup("/src");
-  params->fileName = strdup("k.cu");
   return CUPTI_SUCCESS;
 }
 

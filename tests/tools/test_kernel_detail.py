@@ -54,7 +54,8 @@ class Stalls(DetailTest):
         )
         self.assertEqual(
             kernel["source_lines"][0],
-            {"file": "/src/gather.cu", "line": 12, "pct": 70, "reason": "long_scoreboard"},
+            {"file": "/src/gather.cu", "line": 12, "pct": 70, "reason": "long_scoreboard"}
+            | {"callee": None, "text": None, "file_changed": False},
         )
 
     def test_too_few_samples_are_no_measurement(self):

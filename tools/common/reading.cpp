@@ -5,6 +5,7 @@
 #include "common/messages.h"
 #include "common/progress.h"
 #include "findings/findings.h"
+#include "report/source_text.h"
 #include "summary/run_profile.h"
 
 namespace utilyze {
@@ -47,7 +48,9 @@ Result<Profile> profile_of(import::Run& run, analysis::Options options) {
 Result<Report> report_on(import::Run& run, const analysis::Options& options) {
   Result<Profile> profile = profile_of(run, options);
   UTILYZE_TRY(profile.status());
-  return with_findings(std::move(*profile));
+  Report report = with_findings(std::move(*profile));
+  add_source_text(report);
+  return report;
 }
 
 Report analyze_run(import::Run& run, const analysis::Options& options) {

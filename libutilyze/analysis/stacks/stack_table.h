@@ -40,6 +40,15 @@ class StackTable {
   /// Whether a framework that keeps a pool of device memory has been seen.
   [[nodiscard]] bool has_pool() const { return has_pool_; }
 
+  /// What a described frame says, as the trace gave it. The place lives as long as the table.
+  [[nodiscard]] const SourceLine& place(std::uint32_t description) const {
+    return descriptions_[description].description->at;
+  }
+  [[nodiscard]] std::uint32_t count(std::uint32_t description) const {
+    return descriptions_[description].description->instances;
+  }
+  [[nodiscard]] const CodeOwner& owner() const { return owner_; }
+
   /// About the user's binaries whose lines are missing.
   [[nodiscard]] std::vector<NoticeRow> notices() const;
 

@@ -14,6 +14,19 @@ void TraceFrames::add(const Frame& frame) {
   frames_.try_emplace(frame.id, Entry{frame.parent, description, frame.kind, frame.count > 0});
 }
 
+std::vector<InlinedFrame> TraceFrames::inlined(std::uint32_t id) const {
+  constexpr std::size_t kMaxDepth = 256;  // Parents may form a loop.
+  std::vector<InlinedFrame> chain;
+  auto frame = frames_.find(id);
+  while (frame != frames_.end() && frame->second.kind == FrameKind::kSource &&
+         chain.size() < kMaxDepth) {
+    const Entry& entry = frame->second;
+    chain.push_back({&table_.place(entry.description), table_.count(entry.description)});
+    frame = entry.parent ? frames_.find(*entry.parent) : frames_.end();
+  }
+  return chain;
+}
+
 Context TraceFrames::resolve_id(std::uint32_t id, std::string_view kernel) {
   std::vector<Entry*> unresolved;
   auto frame = frames_.find(id);

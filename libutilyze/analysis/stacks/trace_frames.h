@@ -5,10 +5,16 @@
 
 #include <cstdint>
 #include <string_view>
+#include <vector>
 
 #include "analysis/stacks/stack_table.h"
 
 namespace utilyze::analysis {
+
+struct InlinedFrame {
+  const SourceLine* at = nullptr;
+  std::uint32_t file_bytes = 0;
+};
 
 /// Frames may come in any order, so a stack is put together when it is first used.
 class TraceFrames {
@@ -23,6 +29,9 @@ class TraceFrames {
   Context resolve(Stack stack, std::string_view kernel = {}) {
     return stack ? resolve_id(*stack, kernel) : Context{};
   }
+
+  /// The frames of a Stall's stack, the innermost first. They join no profile's stacks.
+  [[nodiscard]] std::vector<InlinedFrame> inlined(std::uint32_t id) const;
 
  private:
   struct Entry {

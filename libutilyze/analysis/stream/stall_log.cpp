@@ -21,7 +21,7 @@ bool any_within(const std::vector<std::pair<Time, Time>>& spans, std::pair<Time,
 
 }  // namespace
 
-void StallLog::add(const Stall& record) {
+void StallLog::add(const Stall& record, const StallPlace& place) {
   if (record.samples == 0 || bytes_ > kMaxStallBytes) {
     return;
   }
@@ -37,9 +37,15 @@ void StallLog::add(const Stall& record) {
       entry_of(stretches_, has_selection_ ? Stretch(record.start, record.end) : Stretch(), 0);
   StallCounts& counts = entry_of(names, std::string(record.kernel), record.kernel.size());
   count_in(counts.by_reason);
-  if (!record.file.empty()) {
-    count_in(entry_of(counts.by_line, SourceLine{std::string(record.file), record.line},
-                      record.file.size()));
+  if (place.file.empty()) {
+    return;
+  }
+  const SourceLine at{std::string(place.file), place.line};
+  count_in(entry_of(counts.by_line, at, at.file.size()));
+  entry_of(counts.files, at.file, at.file.size()).add(place.version);
+  if (!place.callee.empty()) {
+    SamplesByCallee& callees = entry_of(counts.callees, at, at.file.size());
+    add_to(entry_of(callees, std::string(place.callee), place.callee.size()), record.samples);
   }
 }
 

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "analysis/stream/stall_places.h"
 #include "profile/profile.h"
 
 namespace utilyze::analysis {
@@ -19,7 +20,7 @@ class StallLog {
  public:
   explicit StallLog(bool has_selection) : has_selection_(has_selection) {}
 
-  void add(const Stall& record);
+  void add(const Stall& record, const StallPlace& place);
 
   /// Only under a selection, in order of their starts. `kernel` must outlive the log.
   void add_launch(std::string_view kernel, Time start, Time end, bool selected);

@@ -486,7 +486,7 @@ void TraceFeed::on_um_throttle(const UmThrottle& record) {
 
 void TraceFeed::on_stall(const Stall& record) {
   if (has_selected_owner_ && has_times(record.start, record.end)) {
-    device(record.device).analysis->stalls().add(record);
+    device(record.device).analysis->stalls().add(record, stall_places_.of(record));
   }
 }
 

@@ -132,6 +132,7 @@ class TraceFeed final : public Visitor, SelectedWork {
   bool holds_back_;                         // Otherwise work goes straight to its device.
   std::unique_ptr<WorkSelector> selector_;  // Null once finished.
   TraceFrames frames_{registry_.stacks, registry_.profile.work.contexts.operators};
+  StallPlaces stall_places_{frames_, registry_.stacks.owner()};
   std::uint64_t last_call_ = 0;  // The correlation of the latest work that began an operator.
   // The context of a stack within a set of ranges, which may name one of XLA's operators.
   absl::flat_hash_map<Context, ContextId> contexts_;

@@ -1,6 +1,5 @@
 #include "capture/stalls/stall_collector.h"
 
-#include <algorithm>
 #include <thread>
 #include <tuple>
 
@@ -15,7 +14,7 @@ namespace {
 /// CUPTI decodes the hardware's samples ten times a second.
 constexpr std::chrono::milliseconds kStallPeriod{250};
 constexpr int kCollectionsPerWrite = 8;
-constexpr std::chrono::milliseconds kMaxLineSearch{500};
+constexpr std::chrono::milliseconds kMaxCacheSearch{500};
 
 std::unique_lock<std::timed_mutex> locked_within(std::timed_mutex& mutex,
                                                  Clock::duration limit = kStepTimeout) {
@@ -24,9 +23,12 @@ std::unique_lock<std::timed_mutex> locked_within(std::timed_mutex& mutex,
 
 }  // namespace
 
-StallCollector::StallCollector(const Shared& shared,
+StallCollector::StallCollector(const Shared& shared, FrameTable& frames,
                                std::function<bool(DeviceId)> are_counters_free)
-    : RecordSource(shared), are_counters_free_(std::move(are_counters_free)), lines_(api_) {}
+    : RecordSource(shared),
+      are_counters_free_(std::move(are_counters_free)),
+      frames_(frames),
+      lines_(api_, frames) {}
 
 Status StallCollector::start() {
   const Status started = worker_.start("utilyze-stalls", [this](const Signal& stop) {
@@ -113,33 +115,33 @@ void StallCollector::collect(DeviceId id, SampledDevice& device) {
   }
 }
 
-// The hottest instructions get their lines first. The rest get theirs in a later stretch, if any.
 void StallCollector::write(DeviceId id, SampledDevice& device) {
   const auto unwritten = std::exchange(device.unwritten, {});
-  std::vector<std::pair<std::uint64_t, const nvidia::Instruction*>> by_heat;
+  std::map<std::pair<std::string_view, CodeLine>, Counts> by_line;
+  const Clock::time_point deadline = Clock::now() + kMaxCacheSearch;
+  const bool lacked_ptx = lines_.lacks_ptx();
   for (const auto& [instruction, counts] : unwritten) {
-    by_heat.emplace_back(0, &instruction);
+    Counts& sums = by_line[{instruction.function, lines_.find(instruction, deadline)}];
     for (const auto& [reason, samples] : counts) {
-      by_heat.back().first += samples;
-    }
-  }
-  std::ranges::sort(by_heat, std::greater());
-  std::map<std::pair<std::string_view, nvidia::CodeLine>, Counts> by_line;
-  const Clock::time_point deadline = Clock::now() + kMaxLineSearch;
-  for (const auto& [heat, instruction] : by_heat) {
-    const auto line = lines_.find(*instruction, Clock::now() < deadline);
-    Counts& sums = by_line[{instruction->function, line.value_or(nvidia::CodeLine{})}];
-    for (const auto& [reason, samples] : unwritten.at(*instruction)) {
       sums[reason] += samples;
     }
+  }
+  if (lines_.lacks_ptx() && !lacked_ptx) {
+    recorder_.notice({source::kCounters, "no_triton_ptx",
+                      "Some lines in Triton's own functions do not lead to the line that calls "
+                      "them: the kernel's PTX was not found in Triton's cache.",
+                      "Record with an empty folder as TRITON_CACHE_DIR, and without "
+                      "TRITON_STORE_BINARY_ONLY."});
   }
   const Time now = clock_.now();
   const Time since = std::exchange(device.since, now);
   recorder_.write([&](Visitor& out) {
+    frames_.write(out);
     for (const auto& [place, sums] : by_line) {
+      const auto& [kernel, at] = place;
       for (const auto& [reason, samples] : sums) {
         out.on_stall(
-            {id, since, now, place.first, reason, samples, place.second.file, place.second.line});
+            {id, since, now, kernel, reason, samples, at.file, at.line, as_stack(at.stack)});
       }
     }
   });

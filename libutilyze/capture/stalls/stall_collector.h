@@ -17,7 +17,8 @@ namespace utilyze::capture {
 class StallCollector final : public RecordSource, public nvidia::LaunchListener {
  public:
   /// `are_counters_free` tells whether no process samples a device.
-  StallCollector(const Shared& shared, std::function<bool(DeviceId)> are_counters_free);
+  StallCollector(const Shared& shared, FrameTable& frames,
+                 std::function<bool(DeviceId)> are_counters_free);
 
   Status start() override;
   void context_created(const NewContext& created) override;
@@ -49,6 +50,7 @@ class StallCollector final : public RecordSource, public nvidia::LaunchListener 
   std::function<bool(DeviceId)> are_counters_free_;
   std::atomic<bool> has_launched_ = false;
   std::atomic<bool> has_missed_an_end_ = false;  // So any of the contexts may be gone.
+  FrameTable& frames_;
   SourceLines lines_;
   Worker worker_;
 

@@ -1,9 +1,6 @@
 #include "nvidia/counters/pc_sampler.h"
 
 #include <array>
-#include <cstdlib>
-#include <filesystem>
-#include <memory>
 #include <ranges>
 
 namespace utilyze::nvidia {
@@ -30,25 +27,6 @@ Result<std::uint64_t> module_id(const Api& api, std::string_view cubin) {
   CUpti_GetCubinCrcParams params{CUpti_GetCubinCrcParamsSize, cubin.size(), cubin.data(), 0};
   UTILYZE_TRY(api.cuptiGetCubinCrc(&params));
   return std::uint64_t{params.cubinCrc};
-}
-
-CodeLine source_line_of(const Api& api, std::string_view cubin, const Instruction& instruction) {
-  CUpti_GetSassToSourceCorrelationParams params{};
-  params.size = CUpti_GetSassToSourceCorrelationParamsSize;
-  params.cubin = cubin.data();
-  params.cubinSize = cubin.size();
-  params.functionName = instruction.function.c_str();
-  params.pcOffset = instruction.offset;
-  if (!api.cuptiGetSassToSourceCorrelation(&params).ok()) {
-    return {};
-  }
-  const std::unique_ptr<char, void (*)(void*)> file(params.fileName, std::free);
-  const std::unique_ptr<char, void (*)(void*)> folder(params.dirName, std::free);
-  if (!file || params.lineNumber == 0) {
-    return {};
-  }
-  return {(std::filesystem::path(folder ? folder.get() : "") / file.get()).lexically_normal(),
-          params.lineNumber};
 }
 
 PcSampler::Buffer::Buffer(std::size_t reasons)

@@ -1,4 +1,4 @@
-// The vendor calls of one context's PC Sampling, and of finding an instruction's source line.
+// The vendor calls of one context's PC Sampling.
 #pragma once
 
 #include <functional>
@@ -19,17 +19,7 @@ struct Instruction {
   friend auto operator<=>(const Instruction&, const Instruction&) = default;
 };
 
-struct CodeLine {
-  std::string file;
-  std::uint32_t line = 0;
-
-  friend auto operator<=>(const CodeLine&, const CodeLine&) = default;
-};
-
 Result<std::uint64_t> module_id(const Api& api, std::string_view cubin);
-
-/// Empty, with line 0, if the module has no line for it. It reads the whole module each time.
-CodeLine source_line_of(const Api& api, std::string_view cubin, const Instruction& instruction);
 
 /// Use it from one thread at a time. It must never start beside a PM sampler, even one of another
 /// process: that hangs this one.

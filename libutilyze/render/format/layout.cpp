@@ -23,10 +23,14 @@ struct PrintedColumn {
 
 std::vector<PrintedColumn> print_columns(const Table& table) {
   std::vector<PrintedColumn> columns;
-  for (const ColumnInfo& info : table.columns) {
+  for (std::size_t position = 0; position < table.columns.size(); ++position) {
+    const ColumnInfo& info = table.columns[position];
+    if (info.kind == Kind::kCode) {
+      continue;
+    }
     PrintedColumn column{&info, {{printable(info.heading), Tone::kHeading}}};
     for (const std::vector<Cell>& row : table.rows) {
-      const Cell& cell = row.at(columns.size());
+      const Cell& cell = row.at(position);
       column.cells.push_back({printable(text_of(cell, info.kind)), tone_of(cell, info.kind)});
     }
     for (const Span& cell : column.cells) {
@@ -80,6 +84,17 @@ void shorten_cells(PrintedColumn& column) {
   }
 }
 
+void add_code(const Table& table, const std::vector<Cell>& row, std::size_t width, TextLines& out) {
+  constexpr std::size_t kIndent = 4;
+  for (std::size_t position = 0; position < table.columns.size(); ++position) {
+    if (table.columns[position].kind == Kind::kCode && row.at(position).is_known()) {
+      const std::string code = printable(text_of(row[position], Kind::kCode));
+      out.push_back(
+          {{std::string(kIndent, ' ')}, {shortened(code, std::max(width, kMinWidth) - kIndent)}});
+    }
+  }
+}
+
 }  // namespace
 
 void add_table(const Table& table, TableRoom room, TextLines& out) {
@@ -105,6 +120,9 @@ void add_table(const Table& table, TableRoom room, TextLines& out) {
         line.push_back(cell);
       }
       spaces += gap + (is_left ? padding : 0);
+    }
+    if (row > 0) {
+      add_code(table, table.rows[row - 1], room.width, out);
     }
   }
 }

@@ -24,6 +24,7 @@ enum class Tone : std::uint8_t { kPlain, kHeading, kFaint, kWarning };
 enum class Kind : std::uint8_t {
   kName,      ///< Text that is shortened if the table is too wide.
   kText,      ///< Text that is never shortened.
+  kCode,      ///< A line of source. In a terminal, it has a line of its own below its row.
   kTag,       ///< An identifier or a word from a fixed list, aligned like a number.
   kCount,     ///< "1,234".
   kDuration,  ///< In nanoseconds.
@@ -33,7 +34,9 @@ enum class Kind : std::uint8_t {
   kCounter,  ///< A Value, with the mark of its source.
 };
 
-constexpr bool is_left_aligned(Kind kind) { return kind == Kind::kName || kind == Kind::kText; }
+constexpr bool is_left_aligned(Kind kind) {
+  return kind == Kind::kName || kind == Kind::kText || kind == Kind::kCode;
+}
 
 struct Cell {
   /// An unknown value. So are an empty optional and an empty string.

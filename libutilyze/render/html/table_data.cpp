@@ -24,11 +24,21 @@ constexpr std::size_t kMaxLoops = 16;
 /// Each takes about 2 KB of the page.
 constexpr std::size_t kMaxKernelDetails = 150;
 
+const char* style_of_column(Kind kind) {
+  switch (kind) {
+    case Kind::kName:
+      return "name";
+    case Kind::kCode:
+      return "code";
+    default:
+      return is_left_aligned(kind) ? "text" : "number";
+  }
+}
+
 Json columns_json(const Table& table) {
   return list_of(table.columns, [](const ColumnInfo& column) {
-    const char* kind_of_text = column.kind == Kind::kName ? "name" : "text";
     return Json{{"heading", column.heading},
-                {"kind", is_left_aligned(column.kind) ? kind_of_text : "number"},
+                {"kind", style_of_column(column.kind)},
                 {"description", column.description}};
   });
 }

@@ -64,7 +64,10 @@ void add_stalls(const Report& report, const Stalls& stalls, Json& object) {
     return Json{{"file", row.at.file},
                 {"line", row.at.line == 0 ? Json() : Json(row.at.line)},
                 {"pct", pct(row.samples)},
-                {"reason", row.reason}};
+                {"reason", row.reason},
+                {"callee", or_null(row.callee)},
+                {"text", row.text_state == TextState::kRead ? Json(row.text) : Json()},
+                {"file_changed", row.text_state == TextState::kChanged}};
   };
   object["stall_samples"] = report.has_stalls ? Json(stalls.samples) : Json();
   object["stalls"] = stalls.is_measured() ? list_of(stalls.reasons, reason_json) : Json();

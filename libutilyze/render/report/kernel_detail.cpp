@@ -8,6 +8,7 @@
 
 #include "base/arithmetic.h"
 #include "render/report/columns.h"
+#include "render/report/hot_lines.h"
 #include "report/roofline.h"
 #include "report/short_name.h"
 #include "report/units.h"
@@ -100,13 +101,6 @@ Listing list_counters(const Counters& counters) {
   return {table};
 }
 
-/// With the half-width of a 95% interval.
-Cell share_of_samples(std::uint64_t part, std::uint64_t all) {
-  const double pct = share(part, all);
-  return Value{pct, Source::kSampled,
-               1.96 * std::sqrt(std::max(pct * (100 - pct), 100.0) / static_cast<double>(all))};
-}
-
 Listing list_stall_reasons(const Stalls& stalls) {
   if (!stalls.is_measured()) {
     return {{},
@@ -126,17 +120,6 @@ Listing list_stall_reasons(const Stalls& stalls) {
           {{fmt::format("From {}.{}", counted(stalls.samples, "PC sample"),
                         stalls.lines.empty() ? " Compiling with -lineinfo gives them lines." : ""),
             Tone::kFaint}}};
-}
-
-Listing list_source_lines(const Report& report, const Stalls& stalls) {
-  Table table{{{.heading = "Source line", .kind = Kind::kName},
-               {.heading = "% of samples", .kind = Kind::kCounter},
-               {.heading = "Main stall", .kind = Kind::kName}}};
-  for (const StallLine& line : stalls.is_measured() ? stalls.lines : std::vector<StallLine>()) {
-    table.rows.push_back(
-        {report.lines.place(line.at), share_of_samples(line.samples, stalls.samples), line.reason});
-  }
-  return {table};
 }
 
 std::string ratio_in_words(double ratio) {

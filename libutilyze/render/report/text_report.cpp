@@ -10,6 +10,7 @@
 #include "render/format/caveats.h"
 #include "render/memory/memory_document.h"
 #include "render/report/columns.h"
+#include "render/report/hot_lines.h"
 #include "render/report/kernel_detail.h"
 #include "render/report/recording_tables.h"
 #include "render/report/tables.h"
@@ -81,7 +82,8 @@ void write_unit_counters(const Report& report, const View& view, TextWriter& out
   write_if_any({tabulate(columns, report.kernels, Output::kText, view.top)}, out);
 }
 
-void write_stalls(const Report& report, std::size_t top, TextWriter& out) {
+void write_stalls(const Report& report, const View& view, TextWriter& out) {
+  const std::size_t top = view.top;
   if (report.has_stalls && !stalls_replace_counters(report)) {
     Columns<KernelRow> columns{kernel_columns(report).front()};
     append_columns(columns, stall_columns(report),
@@ -89,6 +91,9 @@ void write_stalls(const Report& report, std::size_t top, TextWriter& out) {
     write_if_any({tabulate(columns, report.kernels, Output::kText, top),
                   {{stall_key(first_of(report.kernels, top)), Tone::kFaint}}},
                  out);
+  }
+  if (!view.by_name || report.kernels.size() > kMaxKernelsInFull) {
+    write_if_any(list_hot_lines(report), out);
   }
   write_if_any(list_device_functions(report, top, Output::kText), out);
 }
@@ -213,7 +218,7 @@ void write_text(const Report& report, const View& view, TextStyle style, std::os
         write_kernels_in_full(report, writer);
       }
       write_unit_counters(report, view, writer);
-      write_stalls(report, side_view.top, writer);
+      write_stalls(report, side_view, writer);
       write_own_metrics(report, view.top, writer);
     }
   }
