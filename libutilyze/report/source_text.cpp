@@ -10,6 +10,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/file.h"
@@ -49,7 +50,7 @@ std::optional<SourceFile> read_source(const std::string& path) {
   const Result<File> file = File::open(target, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_NOFOLLOW);
   struct stat info{};
   if (!file.ok() || fstat(file->descriptor(), &info) != 0 || !S_ISREG(info.st_mode) ||
-      static_cast<std::size_t>(info.st_size) > kMaxSourceBytes) {
+      std::cmp_greater(info.st_size, kMaxSourceBytes)) {
     return std::nullopt;
   }
   constexpr Time kNsPerSecond = 1'000'000'000;

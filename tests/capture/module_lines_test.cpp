@@ -50,11 +50,19 @@ TEST(ModuleLines, AFunctionWithinAKernelHasItsOwnLinesOrNone) {
   EXPECT_THAT(chain_at(lines, "absent", 0), IsEmpty());
 }
 
-TEST(ModuleLines, LinkedUnitsKeepTheirFilesAndBorrowNoNames) {
-  const std::string cubin = cubin_file("linked.cubin");
+TEST(ModuleLines, LinkedUnitsKeepTheirFilesAndNames) {
+  const std::string cubin = cubin_file("linked_80.cubin");
   ModuleLines lines(cubin);
   EXPECT_THAT(chain_at(lines, "reduce", 0xd0),
               ElementsAre("sm_30_intrinsics.hpp:440", "inlined.cu:7"));
+  ASSERT_THAT(chain_at(lines, "count", 0x60),
+              ElementsAre("device_atomic_functions.hpp:152", "second.cu:1"));
+  EXPECT_THAT(lines.frames_at("count", 0x60).front().function, EndsWith("atomicMaxEPii"));
+}
+
+TEST(ModuleLines, AUnitWhoseNamesAreLostDoesNotTakeAnothers) {
+  const std::string cubin = cubin_file("linked_90.cubin");
+  ModuleLines lines(cubin);
   ASSERT_THAT(chain_at(lines, "count", 0x60),
               ElementsAre("device_atomic_functions.hpp:152", "second.cu:1"));
   EXPECT_EQ(lines.frames_at("count", 0x60).front().function, "");
@@ -129,7 +137,7 @@ std::size_t longest_chain(ModuleLines& lines) {
 TEST(ModuleLines, DamagedBytesGiveBoundedResults) {
   std::mt19937 random(1);  // NOLINT(cert-msc32-c, cert-msc51-cpp, bugprone-random-generator-seed)
   const std::string ptx = cubin_file("softmax.ptx");
-  for (const char* name : {"inlined.cubin", "linked.cubin", "softmax.cubin"}) {
+  for (const char* name : {"inlined.cubin", "linked_80.cubin", "softmax.cubin"}) {
     const std::string whole = cubin_file(name);
     int with_calls = 0;
     for (int round = 0; round < 3000; ++round) {

@@ -36,7 +36,7 @@ class Stalls : public InjectionTest {
     return sums;
   }
 
-  void record_softmax() {
+  static void record_softmax() {
     const std::string cubin = cubin_file("softmax.cubin");
     record({{"UTILYZE_COUNTERS", "stalls"}}, [&](CUcontext context) {
       setenv("TRITON_CACHE_DIR", "cache", 1);

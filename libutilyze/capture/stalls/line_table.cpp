@@ -76,7 +76,7 @@ class LineTable::UnitReader {
     if (version < 2 || version > 4 || !read_header(header, version)) {
       return;
     }
-    // The header ends with where the unit's names begin, but nvlink leaves that at 0 in all units.
+    // The header ends with where the unit's names begin. For sm_90, nvlink leaves that at 0.
     if (const auto base = header.fixed<std::uint32_t>(); is_first || base != 0) {
       first_name_ = base;
     }
@@ -130,13 +130,17 @@ class LineTable::UnitReader {
     }
     switch (opcode) {
       case line_op::kExtended:
-        return extended(in.bytes(in.varint()));
+        extended(in.bytes(in.varint()));
+        return;
       case line_op::kCopy:
-        return add_row();
+        add_row();
+        return;
       case line_op::kAdvancePc:
-        return advance(in.varint());
+        advance(in.varint());
+        return;
       case line_op::kConstAddPc:
-        return advance((0xff - first_special) / line_range_);
+        advance((0xff - first_special) / line_range_);
+        return;
       case line_op::kAdvanceLine:
         state_.line += signed_varint(in);
         return;
@@ -158,9 +162,11 @@ class LineTable::UnitReader {
     ByteCursor in(operation);
     switch (in.fixed<std::uint8_t>()) {
       case line_op::kEndSequence:
-        return end_sequence();
+        end_sequence();
+        return;
       case line_op::kSetAddress:
-        return set_address(operation.substr(1));
+        set_address(operation.substr(1));
+        return;
       case line_op::kInlinedCall:
         state_.caller = in.varint();
         [[fallthrough]];

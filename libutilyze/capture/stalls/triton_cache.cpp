@@ -5,6 +5,7 @@
 
 #include <cstdlib>
 #include <ranges>
+#include <utility>
 
 #include "base/file.h"
 
@@ -19,7 +20,7 @@ constexpr std::size_t kMaxPtxBytes = 32U << 20U;
 std::string cached_file(const std::string& path, std::size_t limit) {
   struct stat info{};
   if (stat(path.c_str(), &info) != 0 || !S_ISREG(info.st_mode) ||
-      static_cast<std::size_t>(info.st_size) > limit) {
+      std::cmp_greater(info.st_size, limit)) {
     return {};
   }
   const Result<File> file = File::open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY);

@@ -16,11 +16,15 @@ with_plain_paths() {
 
 for name in inlined second; do
   nvcc -lineinfo -arch=sm_80 -ptx -o - "$name.cu" | with_plain_paths >"$work/$name.ptx"
-  ptxas -lineinfo -arch=sm_80 -c "$work/$name.ptx" -o "$work/$name.o"
 done
 ptxas -lineinfo -arch=sm_90 "$work/inlined.ptx" -o inlined.cubin
-(cd "$work" && nvlink -arch=sm_80 inlined.o second.o -o linked.cubin)
-cp "$work/linked.cubin" .
+for chip in 80 90; do
+  for name in inlined second; do
+    ptxas -lineinfo "-arch=sm_$chip" -c "$work/$name.ptx" -o "$work/$name.o"
+  done
+  (cd "$work" && nvlink "-arch=sm_$chip" inlined.o second.o -o linked.cubin)
+  cp "$work/linked.cubin" "linked_$chip.cubin"
+done
 
 TRITON_CACHE_DIR=$work python3 -B - <<'END' | with_plain_paths >softmax.ptx
 import triton
