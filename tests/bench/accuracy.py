@@ -65,6 +65,12 @@ def recording_of(workload: str, steps: int, trace: Path, **settings: str) -> Pat
     return trace
 
 
+def exact_recording_of(workload: str, steps: int, trace: Path) -> Path:
+    """Thousands of shapes get one set of counters, as changing sets for each takes minutes."""
+    one_set = {"metrics": "l2_active"} if workload in ("chat", "finetune") else {}
+    return recording_of(workload, steps, trace, counters="exact", launches="all", **one_set)
+
+
 @dataclass
 class Score:
     """Over the time of the shapes that have both a sampled value and an exact one."""
@@ -130,7 +136,7 @@ def main() -> None:
         for workload in arguments.workloads:
             steps, exact_steps = WORKLOADS[workload]
             trace = folder / f"{workload}_exact.bin"
-            exact = recording_of(workload, exact_steps, trace, counters="exact", launches="all")
+            exact = exact_recording_of(workload, exact_steps, trace)
             for interval in arguments.intervals:
                 trace = folder / f"{workload}_{interval}.bin"
                 sampled = recording_of(workload, steps, trace, interval=interval)

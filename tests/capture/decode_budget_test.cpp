@@ -76,6 +76,18 @@ TEST(DecodeBudget, EachNewKindOfLoadGetsThemOnceThoughAllIsSpent) {
   }
 }
 
+TEST(DecodeBudget, ANewKernelGetsThemBeforeItsLoadIsSeen) {
+  Decoding decoding;
+  decoding.run(kSlow, 30s);
+  decoding.budget.spend(1s, true, {}, decoding.now);
+  decoding.budget.note_kernels(0, decoding.now);
+  EXPECT_FALSE(decoding.budget.allows_units(decoding.now));
+  decoding.budget.note_kernels(1, decoding.now);
+  decoding.budget.spend(1s, true, {50, 50}, decoding.now);
+  EXPECT_TRUE(decoding.budget.allows_units(decoding.now + 1900ms));
+  EXPECT_FALSE(decoding.budget.allows_units(decoding.now + 2100ms));
+}
+
 TEST(DecodeBudget, ARestRestoresThemHoweverLongTheWorkWas) {
   Decoding decoding;
   decoding.run({900us, 500us}, 1h);

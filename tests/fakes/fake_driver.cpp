@@ -70,6 +70,15 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
   return CUDA_SUCCESS;
 }
 
+CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction function) {
+  FAKE_ENTER(CUresult)
+  if (attribute != CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES) {
+    return CUDA_ERROR_INVALID_VALUE;
+  }
+  *value = *reinterpret_cast<const int*>(function);
+  return CUDA_SUCCESS;
+}
+
 CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* active) {
   FAKE_ENTER(CUresult)
   *flags = 0;

@@ -77,6 +77,14 @@ void resource_event(CUpti_CallbackIdResource id, CUcontext context) {
   notify(CUPTI_CB_DOMAIN_RESOURCE, id, &data);
 }
 
+// A function's handle points to the size of its local memory.
+CUfunction function_of(const Kernel& kernel) {
+  static auto* const functions = new std::map<std::pair<std::string, unsigned>, unsigned>;
+  const std::scoped_lock lock(machine().mutex);
+  return reinterpret_cast<CUfunction>(
+      &functions->try_emplace({kernel.name, kernel.local_bytes}, kernel.local_bytes).first->second);
+}
+
 template <class Params>
 Params geometry_of(const Kernel& kernel) {
   Params params{};
@@ -84,6 +92,9 @@ Params geometry_of(const Kernel& kernel) {
   params.gridDimY = params.gridDimZ = params.blockDimY = params.blockDimZ = 1;
   params.blockDimX = 256;
   params.sharedMemBytes = 512;
+  if constexpr (requires { params.f; }) {
+    params.f = function_of(kernel);
+  }
   return params;
 }
 
@@ -248,6 +259,8 @@ void run_kernel(CUcontext context, const Kernel& kernel, std::uint32_t correlati
   record.gridY = record.gridZ = record.blockY = record.blockZ = 1;
   record.blockX = 256;
   record.registersPerThread = 32;
+  record.localMemoryTotal_v2 =
+      std::uint64_t{kSms} * 2048 * (m.drivers_local_bytes + (kernel.local_bytes + 15) / 16 * 16);
   record.staticSharedMemory = 1024;
   record.dynamicSharedMemory = 512;
   record.correlationId = correlation;
@@ -301,7 +314,7 @@ void launch(CUcontext context, const Kernel& kernel, int times) {
   const auto plain = geometry_of<cuLaunchKernel_params>(kernel);
   const auto cooperative = geometry_of<cuLaunchCooperativeKernel_params>(kernel);
   const auto config = geometry_of<CUlaunchConfig>(kernel);
-  const cuLaunchKernelEx_params extended{&config, nullptr, nullptr, nullptr};
+  const cuLaunchKernelEx_params extended{&config, plain.f, nullptr, nullptr};
   const cuLaunchGrid_params legacy{nullptr, static_cast<int>(kernel.blocks), 1};
   const std::map<CUpti_driver_api_trace_cbid, const void*> others{
       {CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx, &extended},

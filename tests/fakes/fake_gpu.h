@@ -15,6 +15,7 @@
 #include <mutex>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 struct CUctx_st {  // NOLINT(readability-identifier-naming): the driver's opaque type.
@@ -36,8 +37,11 @@ struct Kernel {
   double dram_pct = 30;
   CUpti_driver_api_trace_cbid entry_point = CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel;
   std::uint64_t graph_node = 0;
-  const char* module = "";  ///< The bytes of its cubin.
   unsigned local_bytes = 0;
+  std::string_view module{};  ///< The bytes of its cubin.
+  // The offsets of the two instructions at which PC sampling finds it.
+  std::uint64_t waits_at = 0;
+  std::uint64_t issues_at = 0;
 };
 
 struct Run {
@@ -80,6 +84,7 @@ struct Machine {
   std::map<CUdeviceptr, Pointer> pointers;
   int visible_devices = kDevices;
   int compute_major = 9;
+  unsigned drivers_local_bytes = 576;  ///< For each thread, beside a kernel's own.
   std::size_t dropped_records = 0;
   bool overflow_next_decode = false;
   /// Each decode ends within a sample, whose values are garbage if the next has a new image.
