@@ -8,12 +8,31 @@
 #include "report/roofline.h"
 #include "report/short_name.h"
 #include "report/units.h"
+#include "trace/vocabulary.h"
 
 namespace utilyze {
 namespace {
 
 std::uint64_t steady_ns(const KernelRow& kernel) {
   return kernel.charged.total_ns - std::min(kernel.startup_ns, kernel.charged.total_ns);
+}
+
+/// A unit at its peak is no proof that the user's code needs all that it does there.
+const char* hint_for(const KernelRow& kernel) {
+  if (kernel.origin == KernelOrigin::kLibrary) {
+    return "";
+  }
+  switch (kernel.bottleneck.value_or(Bottleneck::kLatency)) {
+    case Bottleneck::kIssue:
+      return " Only fewer instructions make it faster, or the tensor cores if it multiplies matrices.";
+    case Bottleneck::kL1:
+    case Bottleneck::kSharedMemory:
+      return " It gets faster if each thread uses more of what it loads again from registers.";
+    case Bottleneck::kL2:
+      return " It gets faster if each block uses more of what it loads again, as with larger tiles.";
+    default:
+      return "";
+  }
 }
 
 }  // namespace
@@ -46,9 +65,7 @@ std::string words_on_largest_kernel(const Report& report) {
   return fmt::format("The largest kernel is {}, with {:.0f}% of the kernels' time. No finding names it: {}.{}",
                      in_a_sentence(kernel->short_name),
                      share(steady_ns(*kernel), total_of(report.kernels, steady_ns)), limit,
-                     kernel->origin == KernelOrigin::kLibrary
-                         ? ""
-                         : " Better code may still need less of that unit.");
+hint_for(*kernel));
 }
 
 std::string kernels_not_checked(const Report& report, std::span<const std::string_view> counters,

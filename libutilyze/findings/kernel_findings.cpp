@@ -154,12 +154,6 @@ std::string advice_on_tensor_cores(const Suspects& suspects) {
       std::ranges::any_of(suspects.report.devices, [](const DeviceRow& device) {
         return device.compute_major == 7U || device.name.find("V100") != std::string::npos;
       });
-  if (!is_librarys(suspects)) {
-    return suspects.advice(
-        "If the results allow narrower types, call cuBLAS or CUTLASS, or use WMMA.",
-        "If the results allow it, give tl.dot 16-bit inputs, or leave its input_precision at the "
-        "default.");
-  }
   const Report& report = suspects.report;
   if (has_only_fp16) {
     return fmt::format(
@@ -232,7 +226,7 @@ Finding tensor_cores_unused(const Suspects& suspects) {
        .next_step = advice_on_tensor_cores(suspects)},
       [](const ShapeRow& shape) {
         const std::optional<Value> tensor = shape.counters[metric::kTensorActive];
-        return tensor ? "a product by its name; tensor " + in_percent(tensor) : "FP32 by its name";
+        return tensor ? "tensor " + in_percent(tensor) : "FP32 by its name";
       });
 }
 

@@ -49,7 +49,7 @@ std::string attention_advice(const EagerAttention& found) {
 std::vector<KernelKind> kinds_of_libraries(const Breakdown& work) {
   std::vector<KernelKind> kinds = kinds_in(work);
   for (auto kind = kinds.begin(); const KernelRecord& kernel : work.kernels) {
-    *kind = origin_of(kernel) == KernelOrigin::kLibrary ? *kind : KernelKind{};
+    *kind = is_surely_users(origin_of(kernel)) ? KernelKind{} : *kind;
     ++kind;
   }
   return kinds;

@@ -48,11 +48,15 @@ struct Occupancy {
   friend bool operator==(const Occupancy&, const Occupancy&) = default;
 };
 
-/// Whose code a kernel is, and in which language if it is the user's.
-enum class KernelOrigin : std::uint8_t { kLibrary, kCuda, kTriton };
+/// Whose code a kernel is, and in which language if it is the user's. One that is unknown has no library's name, and is checked as if it were the user's.
+enum class KernelOrigin : std::uint8_t { kUnknown, kLibrary, kCuda, kTriton };
 
 constexpr auto enum_names(KernelOrigin /*tag*/) {
-  return std::to_array<std::string_view>({"library", "cuda", "triton"});
+  return std::to_array<std::string_view>({"unknown", "library", "cuda", "triton"});
+}
+
+constexpr bool is_surely_users(KernelOrigin origin) {
+  return origin == KernelOrigin::kCuda || origin == KernelOrigin::kTriton;
 }
 
 /// The nanoseconds that removing each bottleneck could gain.

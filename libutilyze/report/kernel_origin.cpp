@@ -20,7 +20,7 @@ constexpr auto kReservedNames = std::to_array<std::string_view>(
      "sm120_"});
 
 /// Packages that compile and launch kernels for whoever calls them.
-constexpr auto kLaunchers = std::to_array<std::string_view>(
+constexpr auto kJitPackages = std::to_array<std::string_view>(
     {"triton", "cupy", "cupy_backends", "pycuda", "cuda", "numba", "numba_cuda", "warp", "tilelang",
      "tvm_ffi", "nvidia_cutlass_dsl"});
 
@@ -44,7 +44,7 @@ bool is_tritons(std::string_view file) {
 }
 
 bool is_launchers(std::string_view file) {
-  return is_tritons(file) || std::ranges::count(kLaunchers, package_of(file)) != 0 ||
+  return is_tritons(file) || std::ranges::count(kJitPackages, package_of(file)) != 0 ||
          holds(file, "/libffi") || holds(file, "/_ctypes.");
 }
 
@@ -66,7 +66,25 @@ KernelOrigin origin_by_name(std::string_view mangled_name) {
   const std::string name = demangle(std::string(mangled_name));
   const std::size_t types = std::min(name.find_first_of("<("), name.size());
   const std::size_t from = holds(name.substr(0, types), "::") ? 0 : types;
-  return of_caller(!has_reserved_name(mangled_name) && !kind_of(name.substr(from)).library, false);
+  return has_reserved_name(mangled_name) || kind_of(name.substr(from)).library
+             ? KernelOrigin::kLibrary
+             : KernelOrigin::kUnknown;
+}
+
+// A native stack has the binary, within CUDA's runtime and nvcc's stubs. JAX launches only what it
+// has compiled.
+std::optional<KernelOrigin> origin_by_stack(const Stacks& stacks, StackId stack) {
+  for (; stack != 0; stack = stacks.node(stack).parent) {
+    const std::string& file = stacks.frame(stack).file;
+    if (file.empty() || file.ends_with(".py") || file.starts_with('<')) {
+      return package_of(file) == "jax" ? std::optional(KernelOrigin::kLibrary) : std::nullopt;
+    }
+    if (const bool is_users = stacks.node(stack).is_users;
+        is_users || (holds(file, ".so") && !holds(file, "libcudart"))) {
+      return of_caller(is_users, false);
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -93,16 +111,14 @@ KernelOrigin origin_of(const Shape& shape, const Stacks& stacks, StackId stack,
     return KernelOrigin::kTriton;
   }
   if (is_launched_for_caller) {
-    return of_caller(caller.empty() || stacks.node(stack).is_users, is_triton);
+    return caller.empty() ? KernelOrigin::kUnknown
+                          : of_caller(stacks.node(stack).is_users, is_triton);
   }
   if (!shape.binary.empty()) {
     return of_caller(owner.is_users(shape.binary), false);
   }
-  // A native stack ends in the binary, and JAX launches only what it has compiled.
-  if (package_of(caller) == "jax" || (holds(caller, ".so") && !owner.is_users(caller))) {
-    return KernelOrigin::kLibrary;
-  }
-  return origin_by_name(shape.name);
+  const std::optional<KernelOrigin> by_stack = origin_by_stack(stacks, stack);
+  return by_stack ? *by_stack : origin_by_name(shape.name);
 }
 
 }  // namespace utilyze

@@ -38,8 +38,8 @@ WORKLOADS = {
     "four_streams": (400, 1),
     "jax_attention": (300, 4),
     "prefill": (1047, 147),  # With the steps that warm up, whole rounds of its lengths.
-    "chat": (1197, 297),
-    "finetune": (497, 97),
+    "chat": (997, 197),
+    "finetune": (477, 77),
     "training_steps": (100, 100),  # It has a fixed length.
 }
 

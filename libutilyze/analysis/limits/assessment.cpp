@@ -35,6 +35,7 @@ class Assessor {
   Assessor(const Shape& shape, KernelOrigin origin, const Geometry& geometry,
            const Counters& counters)
       : shape_(shape),
+        name_tells_(!is_surely_users(origin)),
         is_users_(origin != KernelOrigin::kLibrary),
         geometry_(geometry),
         counters_(counters),
@@ -67,7 +68,7 @@ class Assessor {
       return use_.pct_of(metric::kTensorActive) >= kUsesTensorCores;
     }
     return (shape_.registers >= 100U && shape_.shared_bytes >= 16384U) ||
-           (!is_users_ && kind_of(shape_.name).matrix);
+           (name_tells_ && kind_of(shape_.name).matrix);
   }
 
   // Tensor-core kernels keep few warps by design.
@@ -106,17 +107,16 @@ class Assessor {
     return have_room ? std::optional(Bottleneck::kLatency) : std::nullopt;
   }
 
-  /// Only a library's name is sure to tell the type. Otherwise the SMs must be busy, and the tensor
-  /// cores idle.
+  /// A name that says nothing of the data type needs the counters: busy SMs, and idle tensor cores.
   [[nodiscard]] bool leaves_tensor_cores_unused() const {
     const KernelKind kind = kind_of(shape_.name);
     const std::optional<Value> tensor = counters_[metric::kTensorActive];
-    if (!geometry_.has_tensor_cores || !kind.could_use_tensor_cores ||
+    if (!name_tells_ || !geometry_.has_tensor_cores || !kind.could_use_tensor_cores ||
         pct_of(tensor) >= kUsesTensorCores || limit_ == Bottleneck::kGrid ||
         limit_ == Bottleneck::kBandwidth) {
       return false;
     }
-    return (kind.plain_fp32 && !is_users_) ||
+    return kind.plain_fp32 ||
            (tensor && pct_of(counters_[metric::kIssueActive]) >= kPipeBound);
   }
 
@@ -173,7 +173,8 @@ class Assessor {
   }
 
   const Shape& shape_;
-  bool is_users_;
+  bool name_tells_;
+  bool is_users_;  // As far as is known.
   const Geometry& geometry_;
   const Counters& counters_;
   UnitUse use_;

@@ -60,7 +60,7 @@ void WorkSums::add_subject(SubjectResult& subject, std::span<const ContextWork> 
     shape = work_.shape_of(kernel, {launched->grid, launched->block, launched->shared_bytes,
                                     launched->registers, subject.counters.geometry.occupancy,
  launched->local_bytes});
-    work_.kernels[kernel].add_kernel({.first_start = subject.first_start, .origin = subject.origin});
+    work_.kernels[kernel].add_kernel({{}, {}, subject.first_start, {}, subject.origin});
     work_.shapes[shape].add({.measured_launches = subject.counters.measured_launches,
                              .means = subject.counters.exact_means});
   }

@@ -42,10 +42,12 @@ std::string causes_in_words(const KernelRow& kernel) {
     causes.push_back(
         fmt::format("{} (up to {:.0f}% of its time)", id, share(saving_ns, kernel.charged.total_ns)));
   }
+  constexpr std::array kOrigins{
+      "Nothing shows whose it is, so it is checked as if it were yours.",
+      "It is a library's, so its code is not checked; --own claims a package as yours.",
+      "It is your own code.", "It is your own Triton code."};
   return (causes.empty() ? "" : fmt::format("To gain: {}. ", fmt::join(causes, ", "))) +
-         (kernel.origin == KernelOrigin::kLibrary
-              ? "It is a library's, so its code is not checked; --own claims a package as yours."
-              : "It is taken for your own code.");
+         kOrigins.at(static_cast<std::size_t>(kernel.origin));
 }
 
 std::string threads_in_words(const Counters& counters) {

@@ -113,20 +113,20 @@ def batches_of_tokens(count: int, most: int) -> Iterator[torch.Tensor]:
 
 
 def chat() -> Step:
-    """Two layers of a Llama, on batches of 300 sizes."""
+    """Two layers of a Llama, on batches of 200 sizes."""
     from transformers import LlamaConfig, LlamaModel
 
     sizes = {"hidden_size": 2048, "intermediate_size": 5632, "num_attention_heads": 16}
     model = LlamaModel(LlamaConfig(num_hidden_layers=2, **sizes)).bfloat16()
-    batches = batches_of_tokens(300, 1024)
+    batches = batches_of_tokens(200, 1024)
     return torch.no_grad()(lambda: model(next(batches), use_cache=False).last_hidden_state)
 
 
 def finetune() -> Step:
-    """Trains two layers on batches of 100 sizes."""
+    """Trains two layers on batches of 80 sizes."""
     model = Transformer(2, 1024).bfloat16()
     optimiser = torch.optim.AdamW(model.parameters(), fused=True)
-    batches = batches_of_tokens(100, 1024)
+    batches = batches_of_tokens(80, 1024)
 
     def step() -> torch.Tensor:
         tokens = next(batches)
