@@ -42,10 +42,24 @@ const KernelRow* largest_kernel(const Report& report) {
     // The least kernels of a summary are one row, which has no shapes.
     return kernel.shapes.empty() ? 0 : steady_ns(kernel);
   });
-  return largest != report.kernels.end() && !largest->shapes.empty() &&
+  if (largest == report.kernels.end() || largest->shapes.empty() || steady_ns(*largest) == 0) {
+    return nullptr;
+  }
+  return is_surely_users(largest->origin) ||
                  share_of_span(report, steady_ns(*largest) / gpus_at_work(report)) >= kMinSharePct
              ? &*largest
              : nullptr;
+}
+
+bool slows_own_kernel(const Report& report, double PotentialSavings::* saving) {
+  constexpr double kMinPctOfKernel = 20;
+  constexpr double kMinPctOfAllKernels = 1;
+  const std::uint64_t all_ns = total_of(report.kernels, steady_ns);
+  return std::ranges::any_of(report.kernels, [&](const KernelRow& kernel) {
+    return is_surely_users(kernel.origin) &&
+           share(kernel.savings.*saving, steady_ns(kernel)) >= kMinPctOfKernel &&
+           share(kernel.savings.*saving, all_ns) >= kMinPctOfAllKernels;
+  });
 }
 
 std::string words_on_largest_kernel(const Report& report) {

@@ -10,8 +10,12 @@
 
 namespace utilyze {
 
-/// The kernel with the most time after start-up. Null unless it has a share that is worth a finding.
+/// The kernel with the most time after start-up. Null unless it is the user's own, or has a share that is worth a finding.
 const KernelRow* largest_kernel(const Report& report);
+
+/// Whether that saving is a good part of one of the user's own kernels. Its author wants to know,
+/// even if a benchmark spends most of its time compiling.
+bool slows_own_kernel(const Report& report, double PotentialSavings::* saving);
 
 /// What is known of the largest kernel, if no finding names it.
 std::string words_on_largest_kernel(const Report& report);

@@ -25,7 +25,7 @@ struct FindingRule {
   std::function<std::optional<Finding>(const Report&)> evaluate;
   double min_share_pct = kMinSharePct;
   /// If it is set and returns true, the finding is reported below its minimum share too.
-  bool (*reported_anyway)(const Report&) = nullptr;
+  std::function<bool(const Report&)> reported_anyway{};
   bool cost_is_for_one_gpu = false;  ///< Otherwise it is the sum over all of them.
   bool is_listed_last = false;  ///< Its cost is no gain, so it is not ranked among those that are.
   /// For a cause in a kernel's code: the kernels that the rule passes over, if any.
@@ -77,17 +77,25 @@ auto blaming(double PotentialSavings::* saving, Finding (*rule)(const Suspects&)
 
 Need counter(std::string_view key) { return {"counter not recorded", any_kernel_has(key)}; }
 
-/// A rule for a cause in the code of the user's kernels, which it takes those counters to see.
+/// A rule for a cause that the author of a kernel can remove.
+FindingRule in_kernel(const char* id, double PotentialSavings::* saving,
+                      Finding (*rule)(const Suspects&), std::vector<Need> needs) {
+  return {.id = id,
+          .needs = std::move(needs),
+          .evaluate = blaming(saving, rule),
+          .reported_anyway = [=](const Report& report) { return slows_own_kernel(report, saving); }};
+}
+
+/// The same for one that is sought only in the user's kernels, and takes those counters to see.
 FindingRule in_code(const char* id, double PotentialSavings::* saving,
                     Finding (*rule)(const Suspects&), std::vector<Need> needs,
                     const std::vector<std::string_view>& counters) {
   std::ranges::transform(counters, std::back_inserter(needs), counter);
-  return {.id = id,
-          .needs = std::move(needs),
-          .evaluate = blaming(saving, rule),
-          .passed_over = [=](const Report& report) {
-            return kernels_not_checked(report, counters, saving == &PotentialSavings::spills);
-          }};
+  FindingRule made = in_kernel(id, saving, rule, std::move(needs));
+  made.passed_over = [=](const Report& report) {
+    return kernels_not_checked(report, counters, saving == &PotentialSavings::spills);
+  };
+  return made;
 }
 
 bool knows_local_memory(const Report& report) {
@@ -140,10 +148,9 @@ std::vector<FindingRule> all_rules() {
       {"launch_bound", {together, own_gaps}, launch_bound},
       {"gil_contention", {together, own_gaps, python}, gil_contention},
       {"garbage_collection", {together, own_gaps}, garbage_collection, 2},
-      {"small_grid",
-       {nvidia, {blocks.reason, any_kernel_has(metric::kSmActive)}},
-       blaming(&Savings::grid, small_grid)},
-      {"low_occupancy", {nvidia, blocks}, blaming(&Savings::occupancy, low_occupancy)},
+      in_kernel("small_grid", &Savings::grid, small_grid,
+                {nvidia, {blocks.reason, any_kernel_has(metric::kSmActive)}}),
+      in_kernel("low_occupancy", &Savings::occupancy, low_occupancy, {nvidia, blocks}),
       {"bandwidth_bound", {dram}, blaming(&Savings::bandwidth, bandwidth_bound)},
       // Every program has to get its data in and out, so copies need a larger share.
       {"transfer_bound",
@@ -256,7 +263,7 @@ std::optional<Finding> apply(const FindingRule& rule, Report& report) {
   finding->cost_ns /= rule.cost_is_for_one_gpu ? 1 : gpus_at_work(report);
   finding->share_pct = share_of_span(report, finding->cost_ns);
   const bool counts = finding->share_pct >= rule.min_share_pct ||
-                      (rule.reported_anyway != nullptr && rule.reported_anyway(report));
+                      (rule.reported_anyway && rule.reported_anyway(report));
   return counts ? finding : std::nullopt;
 }
 

@@ -66,6 +66,8 @@ KernelKind kind_of(std::string_view name) {
   kind.library = has({"nvjet", "cublas", "cudnn", "xmma", "cutlass", "gemvx", "gemv2",
                       "splitkreduce", "at::native", "2at6native", "pytorch_flash", "cub::", "3cub",
                       "cusparse", "cufft", "_sgemm_", "_s16816", "_s1688"});
+  kind.is_atens = has({"at::native", "2at6native"});
+  kind.has_halves = has({"half", "bfloat16"}) && !has({"copy"});
   kind.generated = lower.starts_with("triton_") && has({"_fused"});
   kind.is_template = lower.starts_with("triton_tem");
   kind.softmax = has({"softmax"}) && !has({"logsoftmax", "log_softmax"}) && !fused_attention;

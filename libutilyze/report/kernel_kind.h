@@ -9,7 +9,7 @@ namespace utilyze {
 struct KernelKind {
   /// Only a framework's own kernels are known well enough. A user's could do anything.
   [[nodiscard]] bool lacks_matrix_instructions() const {
-    return library && !matrix && (elementwise || norm || optimiser || initialises);
+    return library && !matrix && (is_atens || elementwise || norm || optimiser || initialises);
   }
 
   /// A generated kernel is named after its neighbours' operators too, unless it is a template.
@@ -31,6 +31,8 @@ struct KernelKind {
   bool elementwise = false;  ///< One pointwise operator of a framework, not fused with others.
   bool foreach = false;      ///< It applies one operator to a list of tensors.
   bool library = false;      ///< A library or a framework chose its launch, not the user.
+  bool is_atens = false;  ///< One of PyTorch's own.
+  bool has_halves = false;  ///< It computes on 16-bit numbers.
   bool generated = false;    ///< TorchInductor made it.
   bool is_template = false;
   bool softmax = false;

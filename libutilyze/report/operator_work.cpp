@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <span>
 
 #include "trace/operators.h"
@@ -69,8 +70,14 @@ OperatorWork matrices(const Arguments& in, const Formula& at) {
   }
   const double columns = right.size() == 1 ? 1 : static_cast<double>(right.back());
   const double result = elements(left.first(left.size() - 1)) * columns;
-  return product_of(elements(left) * columns, elements(left) + elements(right) + result,
-                    in.width(at.first));
+  OperatorWork work = product_of(elements(left) * columns,
+                                 elements(left) + elements(right) + result, in.width(at.first));
+  if (const double width = in.width(at.first); width > 0 && width <= 2 && work.flops > 0.0) {
+    const auto padded = [](double size, double tile) { return std::ceil(size / tile) * tile / size; };
+    work.padding = padded(static_cast<double>(left[left.size() - 2]), 128) * padded(columns, 128) *
+                   padded(static_cast<double>(left.back()), 64);
+  }
+  return work;
 }
 
 OperatorWork convolution(const Arguments& in, const Formula& at) {

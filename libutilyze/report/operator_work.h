@@ -18,6 +18,9 @@ struct OperatorWork {
   /// The share of the rated 16-bit peak that a FLOP takes: half for 8-bit numbers, and half where
   /// causal attention skips the products that `flops` counts by convention.
   double load = 1;
+  /// For a product of two matrices of at most 16 bits, which one kernel computes on the tensor
+  /// cores: how many times its FLOPs whole tiles may take. 0 for any other call.
+  double padding = 0;
 };
 
 OperatorWork work_of(const Operator& call);

@@ -25,6 +25,12 @@ struct SampleValues {
   }
 };
 
+/// The time that a launch's product takes at the tensor cores' rated peak. 0 if it is unknown.
+struct TensorTime {
+  double least_ns = 0;
+  double padded_ns = 0;  ///< If it is computed in whole tiles.
+};
+
 /// A kernel shape, or one kind of copy or memset.
 struct Subject {
   Geometry geometry;
@@ -33,6 +39,7 @@ struct Subject {
   /// Numbered from 0, and the same for the shapes that run one compiled kernel.
   std::uint32_t family = 0;
   bool lacks_matrix_instructions = false;             ///< As far as is known for certain.
+  bool has_halves = false;  ///< It computes on 16-bit numbers.
   std::vector<std::optional<std::uint32_t>> cells{};  ///< By class of duration, ascending.
   bool is_pooled = false;                             ///< It shares unknowns with other shapes.
 };
@@ -40,13 +47,18 @@ struct Subject {
 /// A subject's launches of about one duration, which are taken to have one value. A persistent GEMM
 /// has one shape for many sizes, which only their durations tell apart.
 struct Cell {
-  void add(const Cell& other) {
+  /// `scale` is the other's value over this one's.
+  void add(const Cell& other, double scale = 1) {
     launches += other.launches;
     total_ns += other.total_ns;
     sampled_ns += other.sampled_ns;
     pure_ns += other.pure_ns;
     overlapped_ns += other.overlapped_ns;
     crowded_ns += other.crowded_ns;
+    sized_ns += other.sized_ns;
+
+    tensor.least_ns += other.tensor.least_ns / scale;
+    tensor.padded_ns += other.tensor.padded_ns / scale;
   }
 
   std::uint32_t subject = 0;
@@ -56,6 +68,8 @@ struct Cell {
   double pure_ns = 0;        ///< That time, weighted by the share of each sample that it took.
   double overlapped_ns = 0;  ///< Of sampled_ns, while other work ran on the SMs.
   double crowded_ns = 0;  ///< That time, weighted by the share of the device that the other wanted.
+  double sized_ns = 0;  ///< Of total_ns: the launches whose products are in `tensor`.
+  TensorTime tensor{};
   std::optional<std::uint32_t> contour{};  ///< Its number, while it has one.
   /// Once the equations are short of room: the cell whose unknown stands for this one too, and this
   /// one's value over that one's.

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "analysis/counters/clock_dip.h"
 #include "analysis/counters/priors.h"
 
 namespace utilyze::analysis {
@@ -106,7 +105,7 @@ VectorXd cell_products(const NormalEquations::Side& side, const Layout& layout, 
 }
 
 CellEquations::CellEquations(const SampleMixer& mixer, MetricMask mask, const Layout& layout,
-                             double dip) {
+                             const ClockDip& dip) {
   const NormalEquations& sums = mixer.equations().by_metrics().at(mask);
   rows = static_cast<double>(sums.rows());
   const Index size = layout.weights.size();
@@ -116,7 +115,7 @@ CellEquations::CellEquations(const SampleMixer& mixer, MetricMask mask, const La
   gram_of(sums, layout, contours).swap(even.gram);  // Eigen would copy it.
   MatrixXd of_contours = MatrixXd::Zero(count, std::ssize(sums.sides()));
   for (const NormalEquations::Side& given : sums.sides()) {
-    const double factor = is_corrected_for_dip(std::countr_zero(mask)) ? dip : 0;
+    const double factor = dip.of_metric(std::countr_zero(mask));
     mask &= mask - 1;  // The sides are in the order of its bits.
     for (Index unknown = 0; unknown < count; ++unknown) {
       of_contours(unknown, std::ssize(even.sides)) = given.product_at(unknown, factor);

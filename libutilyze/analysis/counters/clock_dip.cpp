@@ -14,6 +14,8 @@ constexpr std::array kSmCycleMetrics{metric::kSmActive, metric::kWarpsActive, me
                                      metric::kIssueActive};
 constexpr int kDipSteps = 22;
 constexpr double kDipStep = 0.01;
+/// By products' FLOPs and their tensor activity, the clock itself falls by about this much.
+constexpr double kMaxDipOfActivity = 0.1;
 /// The metrics' misfits must fall to this share, on average.
 constexpr double kClearlyBetter = 0.95;
 /// The fit needs a dense factorisation.
@@ -66,7 +68,7 @@ double best_dip(const std::vector<Misfit>& misfits) {
 
 }  // namespace
 
-double find_clock_dip(const SampleMixer& mixer, const Layout& layout) {
+ClockDip find_clock_dip(const SampleMixer& mixer, const Layout& layout, double throttling) {
   const auto& sets = mixer.equations().by_metrics();
   const auto& [mask, sums] =
       *std::ranges::max_element(sets, {}, [](const auto& set) { return set.second.rows(); });
@@ -75,7 +77,7 @@ double find_clock_dip(const SampleMixer& mixer, const Layout& layout) {
   if (size > kMaxUnknownsForDip || rows < kMinRowsPerUnknown * static_cast<double>(size) ||
       std::ranges::any_of(
           sets, [](const auto& set) { return (set.first & mask_of(kTensorNumber)) == 0; })) {
-    return 0;
+    return {};
   }
   Eigen::MatrixXd gram = cell_gram(sums, layout);
   gram.diagonal().array() += kRidge;
@@ -86,7 +88,9 @@ double find_clock_dip(const SampleMixer& mixer, const Layout& layout) {
       misfits.emplace_back(sums.sides()[place_in(mask, metric)], layout, factor, rows);
     }
   }
-  return factor.info() == Eigen::Success ? best_dip(misfits) : 0;
+  const double dip = factor.info() == Eigen::Success ? best_dip(misfits) : 0;
+  // A clock that a power cap has lowered already need not dip as far.
+  return {dip, std::max(std::min(dip, kMaxDipOfActivity) - throttling, 0.0)};
 }
 
 }  // namespace utilyze::analysis

@@ -8,15 +8,22 @@
 
 namespace utilyze::analysis {
 
-/// The dip with which the samples fit best. It is 0 unless that fit is clearly better, and also if
-/// the samples are too few, or some lack the tensor counter.
-double find_clock_dip(const SampleMixer& mixer, const Layout& layout);
+struct ClockDip {
+  /// 0 for a metric that does not count the SMs' cycles.
+  [[nodiscard]] double of_metric(std::size_t metric) const {
+    if (metric == built_in_number(metric::kWarpsActive) ||
+        metric == built_in_number(metric::kIssueActive)) {
+      return of_rates;
+    }
+    return metric == built_in_number(metric::kSmActive) || metric == kTensorNumber ? of_activity : 0;
+  }
 
-/// Whether a metric is solved with the dip. SM and tensor activity show it too, but correcting them
-/// moves them away from the Range Profiler's values.
-constexpr bool is_corrected_for_dip(std::size_t metric) {
-  return metric == built_in_number(metric::kWarpsActive) ||
-         metric == built_in_number(metric::kIssueActive);
-}
+  double of_rates = 0;     ///< For warps and issue: the one with which the samples fit best.
+  double of_activity = 0;  ///< For SM and tensor activity, which follow the clock alone.
+};
+
+/// Both are 0 unless the fit is clearly better, and also if the samples are too few, or some lack
+/// the tensor counter. `throttling` is as in Clocking.
+ClockDip find_clock_dip(const SampleMixer& mixer, const Layout& layout, double throttling);
 
 }  // namespace utilyze::analysis

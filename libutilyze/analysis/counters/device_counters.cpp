@@ -94,10 +94,10 @@ bool DeviceCounters::has_foreign_activity() const {
   return mixer_.totals().foreign_activity > SampleDoubts::kMaxForeign * mixer_.totals().activity;
 }
 
-void DeviceCounters::start_solving(std::uint64_t busy_ns, double throttling) {
+void DeviceCounters::start_solving(std::uint64_t busy_ns, Clocking clocking) {
   if (has_samples_ && busy_ns > 0 && !has_foreign_activity()) {
     // The thread gets a copy of the table, to which the next trace may add.
-    estimates_ = std::async(estimate, std::cref(mixer_), metrics_, throttling);
+    estimates_ = std::async(estimate, std::cref(mixer_), metrics_, clocking);
   }
 }
 

@@ -22,8 +22,8 @@ class DeviceCounters {
   std::optional<SampleValues> add_sample(const Sample& sample);
   void add_measurement(const Measurement& measurement, ShapeCounters& shape);
 
-  /// Solves on another thread, until solve() asks for the result. `throttling` is for estimate().
-  void start_solving(std::uint64_t busy_ns, double throttling);
+  /// Solves on another thread, until solve() asks for the result.
+  void start_solving(std::uint64_t busy_ns, Clocking clocking);
   /// By subject; empty if nothing could be solved. `device` needs its times, and is told how far
   /// the samples can be trusted.
   std::vector<SubjectEstimate> solve(DeviceRow& device);

@@ -36,30 +36,35 @@ struct Solution {
 
 Solution::Solution(Problem problem, const MetricTable& table) : fits(table.keys().size()) {
   const Eigen::Index size = problem.layout.weights.size();
-  const Eigen::VectorXd steady = Eigen::VectorXd::Ones(size);
-  const auto fit = [&](std::size_t metric, const Eigen::VectorXd& clocks) {
+  Eigen::ArrayXd tensor = Eigen::ArrayXd::Zero(size);  // From 0 to 1.
+  const auto fit = [&](std::size_t metric) {
+    const Eigen::VectorXd clocks = 1 - problem.clock_dip.of_metric(metric) * tensor;
     fits[metric] = fit_metric(problem, metric, table.keys()[metric], clocks);
   };
-  fit(kTensorNumber, steady);
-  const Eigen::VectorXd dipped = steady - problem.clock_dip / 100 * fits[kTensorNumber].values;
+  fit(kTensorNumber);
+  tensor = fits[kTensorNumber].values / 100;
+  // That gave the activity times its own clock, which depends on the activity.
+  if (const double dip = problem.clock_dip.of_activity; dip > 0) {
+    tensor = (2 * tensor / (1 + (1 - 4 * dip * tensor).sqrt())).min(1);
+    fit(kTensorNumber);
+  }
   const auto policy = size >= kMinCellsForThreads ? std::launch::async | std::launch::deferred
                                                   : std::launch::deferred;
   std::vector<std::future<void>> running;
   for (std::size_t metric = 0; metric < fits.size(); ++metric) {
     if (metric != kTensorNumber) {
-      running.push_back(std::async(policy, fit, metric,
-                                   std::cref(is_corrected_for_dip(metric) ? dipped : steady)));
+      running.push_back(std::async(policy, fit, metric));
     }
   }
   std::ranges::for_each(running, &std::future<void>::get);
   readings = std::move(problem.layout.readings);
 }
 
-Solution best_solution(const SampleMixer& mixer, const MetricTable& table, double throttling) {
-  Solution pooled({mixer, Pooling::kWhereWanted, throttling}, table);
+Solution best_solution(const SampleMixer& mixer, const MetricTable& table, Clocking clocking) {
+  Solution pooled({mixer, Pooling::kWhereWanted, clocking}, table);
   if (std::ranges::any_of(pooled.fits,
                           [](const MetricFit& fit) { return fit.scatter > kMaxScatter; })) {
-    Solution apart({mixer, Pooling::kWhereUnavoidable, throttling}, table);
+    Solution apart({mixer, Pooling::kWhereUnavoidable, clocking}, table);
     if (kFarBetter * apart.unexplained() < pooled.unexplained()) {
       return apart;
     }
@@ -106,12 +111,12 @@ SubjectEstimate estimate_of(std::span<const Layout::Part> parts, const Solution&
 }  // namespace
 
 std::vector<SubjectEstimate> estimate(const SampleMixer& mixer, const MetricTable& table,
-                                      double throttling) {
+                                      Clocking clocking) {
   std::vector<SubjectEstimate> estimates(mixer.subjects().size());
   if (mixer.equations().equated_ns() == 0) {
     return estimates;
   }
-  const Solution solution = best_solution(mixer, table, throttling);
+  const Solution solution = best_solution(mixer, table, clocking);
   for (const Layout::Reading& reading : solution.readings) {
     estimates[reading.subject] =
         estimate_of(reading.parts, solution, mixer.subjects()[reading.subject].geometry, table);

@@ -20,9 +20,14 @@ struct SubjectEstimate {
   bool pooled = false;  ///< It was solved together with other shapes of its kernel.
 };
 
-/// By subject. `throttling` is how far the highest SM clock was above the mean one while the device
-/// worked: 0.25 for a quarter.
+/// The SM clock while the device worked.
+struct Clocking {
+  double throttling = 0;  ///< How far the highest was above the mean: 0.25 for a quarter.
+  std::optional<double> of_rated{};  ///< The mean, over the one at which the peak is rated.
+};
+
+/// By subject.
 std::vector<SubjectEstimate> estimate(const SampleMixer& mixer, const MetricTable& table,
-                                      double throttling);
+                                      Clocking clocking);
 
 }  // namespace utilyze::analysis

@@ -63,7 +63,7 @@ void add_chain(const Members& members, const SampleMixer& mixer, Layout& layout)
   for (const auto& [duration_class, cells] : by_class) {
     Cell sum;
     for (const auto& [cell, scale] : cells) {
-      sum.add(mixer.cells()[cell]);
+      sum.add(mixer.cells()[cell], scale);
       layout.unknown_of_cell[cell] = {static_cast<std::uint32_t>(layout.cells.size()), scale};
     }
     layout.cells.push_back(sum);

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <limits>
 
-#include "analysis/counters/clock_dip.h"
 #include "analysis/counters/priors.h"
 
 namespace utilyze::analysis {
@@ -23,6 +22,8 @@ constexpr double kMinNoise = 0.01;
 // Most of the misfit repeats with every step of a program, so it does not average out: samples
 // count a third each.
 constexpr double kNoiseInflation = 3;
+/// More of DRAM's repeats, as a kernel's cached writes always reach it during the same successors.
+constexpr double kDramNoiseInflation = 8;
 /// A prior that the data contradicts is widened by this share of the squared distance.
 constexpr double kSurpriseShare = 0.5;
 /// A contour only approximates the real one, so this share of what it changes may be wrong.
@@ -34,9 +35,12 @@ constexpr double kMinFreeRows = 1.0 / 3;
 // Shapes scatter around their pool by this share of the priors' spread, and by more if that
 // explains a noise beyond the usual. Pools that add less variance than the last figure to a sample
 // cannot be blamed for much.
-constexpr double kUsualScatter = 0.08;
+constexpr double kUsualScatter = 0.1;
 constexpr double kUsualNoise = 1;
 constexpr double kMinPoolVariance = 20;
+
+/// A shape with this many classes of durations serves many sizes.
+constexpr Index kManySizes = 8;
 
 /// One metric's part of some systems, added up.
 class Sum {
@@ -78,7 +82,7 @@ class Fit {
       : mixer_(problem.mixer),
         layout_(problem.layout),
         key_(key),
-        throttling_(problem.throttling),
+        throttling_(problem.clocking.throttling),
         clocks_(std::move(clocks)),
         size_(layout_.weights.size()),
         mean_(size_),
@@ -97,7 +101,11 @@ class Fit {
     const double work = rows_ > 0 ? even_.gram().sum() : 0;
     level_ = work > 0 ? even_.products().sum() / work : 0;
     for (Index i = 0; i < size_; ++i) {
-      const Prior prior = prior_of(key_, layout_.chain_at(i).subject, layout_.cells[i], level_);
+      Prior prior = prior_of(key_, layout_.chain_at(i).subject, layout_.cells[i], level_);
+      if (const std::optional<double> of_rated = problem.clocking.of_rated;
+          metric == kTensorNumber && of_rated) {
+        prior = with_sizes(prior, layout_.cells[i], *of_rated * clocks_[i]);
+      }
       mean_[i] = prior.mean * clocks_[i];
       spread_[i] = prior.spread * clocks_[i];
       most_[i] = prior.most * clocks_[i];
@@ -181,7 +189,8 @@ class Fit {
 
   /// A subject's cells form a Markov chain along their durations, whose precision is tridiagonal.
   [[nodiscard]] BoxProblem pose(const Sum& sum, double noise, const VectorXd& spread) const {
-    const double trust = 1 / (noise * kNoiseInflation * (1 + rows_ / kSaturatingSamples));
+    const double inflation = key_ == metric::kDramActive ? kDramNoiseInflation : kNoiseInflation;
+    const double trust = 1 / (noise * inflation * (1 + rows_ / kSaturatingSamples));
     VectorXd diagonal = VectorXd::Zero(size_);
     VectorXd between = VectorXd::Zero(size_);
     for (const Layout::Chain& chain : layout_.chains) {
@@ -222,6 +231,7 @@ class Fit {
     double correction = 0;
     double ceiling = 0;
     double systematic = 0;
+    double of_sizes = 0;
     for (Index i = group.first; i < group.first + group.size; ++i) {
       const double weight = layout_.weights[i] / clocks_[i];
       value += weight * x[i];
@@ -233,12 +243,14 @@ class Fit {
           layout_.weights[i] * systematic_error(key_, layout_.chain_at(i).subject, layout_.cells[i],
                                                 x[i] / clocks_[i], level_,
                                                 mixer_.equations().mean_sample_ns());
+      of_sizes += weight * many_sizes_error(key_, layout_.cells[i], x[i], most_[i],
+                                            mixer_.equations().mean_sample_ns());
     }
     const double statistical =
         std::min(kZ95 * std::sqrt(variance) / clocks_.segment(group.first, group.size).minCoeff(),
                  std::max(value, ceiling - value));
     return {value, std::hypot(statistical, systematic,
-                              std::hypot(kContourDoubt * correction,
+                              std::hypot(kContourDoubt * correction, group.size >= kManySizes ? of_sizes : 0,
                                          throttling_error(key_, value, throttling_)))};
   }
 
@@ -260,11 +272,11 @@ class Fit {
 
 }  // namespace
 
-Problem::Problem(const SampleMixer& samples, Pooling pooling, double throttled_by)
+Problem::Problem(const SampleMixer& samples, Pooling pooling, Clocking its_clocking)
     : mixer(samples),
       layout(samples, pooling),
-      clock_dip(find_clock_dip(samples, layout)),
-      throttling(throttled_by) {
+      clock_dip(find_clock_dip(samples, layout, its_clocking.throttling)),
+      clocking(its_clocking) {
   for (const auto& [mask, sums] : mixer.equations().by_metrics()) {
     equations.try_emplace(mask, mixer, mask, layout, clock_dip);
   }

@@ -29,12 +29,12 @@ struct MetricFit {
 
 /// What all metrics are solved from.
 struct Problem {
-  Problem(const SampleMixer& samples, Pooling pooling, double throttled_by);
+  Problem(const SampleMixer& samples, Pooling pooling, Clocking its_clocking);
 
   const SampleMixer& mixer;
   Layout layout;
-  double clock_dip;
-  double throttling;  ///< As in estimate().
+  ClockDip clock_dip;
+  Clocking clocking;
   std::map<MetricMask, CellEquations> equations;
 };
 

@@ -1,6 +1,7 @@
 #include "analysis/counters/priors.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "trace/unit_counters.h"
 
@@ -9,8 +10,16 @@ namespace {
 
 constexpr double kMinSpread = 0.01;
 constexpr double kMinError = 0.4;
+/// Of the reach: how far half-precision arithmetic, which counts as tensor work, is beyond the prior.
+constexpr double kErrorOfHalves = 0.018;
 /// Refreshes keep DRAM below its peak. A pool held only to 100 takes its neighbours' traffic.
 constexpr double kMaxPooledDram = 95;
+
+// Launches with sizes stand for a cell from this share of its time on. The tensor cores work a
+// little longer than their FLOPs need, and the clock is known only roughly.
+constexpr double kMinSizedShare = 0.25;
+constexpr double kCyclesOverLeast = 1.03;
+constexpr double kSizedSpread = 0.06;
 
 /// What goes into a systematic error, each in points for one unit.
 struct ErrorRates {
@@ -29,14 +38,14 @@ ErrorRates error_rates_of(std::string_view key) {
     return {0.01, 0, 0.01, 0.7, 4, 0.15, 0.9, 0};
   }
   if (key == metric::kWarpsActive) {
-    return {0.025, 0, 0.01, 0.5, 13, 0.15, 0.2, 0.15};
+    return {0.04, 0.015, 0.01, 0.5, 13, 0.15, 0.2, 0.15};
   }
   if (key == metric::kTensorActive) {
     // The SM clock dips under such work, so it counts for less of a mixed sample.
     return {0.01, 0.05, 0.006, 0.5, 2, 0.2, 0.05, 0};
   }
   if (key == metric::kIssueActive) {
-    return {0.015, 0, 0, 0.6, 10, 0.3, 0.02, 0.15};
+    return {0.015, 0, 0, 0.6, 10, 0.3, 0.02, 0.18};
   }
   return {0.005, 0, 0.007, 2, 9, 0.2, 0.05, 0.15};
 }
@@ -45,6 +54,8 @@ ErrorRates error_rates_of(std::string_view key) {
 double after_ramp(double duration_us, double ramp_us) {
   return duration_us / (duration_us + ramp_us);
 }
+
+bool has_sizes(const Cell& cell) { return cell.sized_ns >= kMinSizedShare * cell.total_ns; }
 
 /// About 40% of the SMs suffice to saturate DRAM.
 double dram_reach(const Subject& subject) {
@@ -59,8 +70,8 @@ double unit_reach(const Subject& subject, double level) {
 
 Prior tensor_prior(const Subject& subject, double sm, double duration_us) {
   if (subject.lacks_matrix_instructions) {
-    // Half-precision arithmetic counts for a few points, so the value is not quite 0.
-    return {0, 0.02 * sm, sm, true};
+    // Half-precision arithmetic counts for up to five points.
+    return {subject.has_halves ? 0.02 * sm : 0, (subject.has_halves ? 0.025 : 0.02) * sm, sm, true};
   }
   const double typical = 0.35 * sm * after_ramp(duration_us, 10);
   return subject.geometry.may_use_tensor_cores ? Prior{typical, typical, sm}
@@ -97,8 +108,10 @@ double crowding_of(const Cell& cell) {
 Prior prior_of(std::string_view key, const Subject& subject, const Cell& cell, double level) {
   Prior prior{30, 35, 100};  // For a user's metric, of which nothing is known.
   if (key == metric::kDramActive) {
-    const double reach = dram_reach(subject) * after_ramp(mean_duration_us(cell), 4);
-    prior = {0.5 * reach, 0.35 * reach, subject.is_pooled ? kMaxPooledDram : 100};
+    // What a short kernel reads and writes is often still in L2.
+    const double us = mean_duration_us(cell);
+    prior = {0.5 * dram_reach(subject) * after_ramp(us, 12),
+             0.35 * dram_reach(subject) * after_ramp(us, 4), subject.is_pooled ? kMaxPooledDram : 100};
   } else if (metric::find_unit_counter(key) != nullptr) {
     const double reach = unit_reach(subject, level) * after_ramp(mean_duration_us(cell), 4);
     prior = {std::min(level, 0.3 * reach), 0.3 * reach, 100};
@@ -113,6 +126,19 @@ Prior prior_of(std::string_view key, const Subject& subject, const Cell& cell, d
   return prior;
 }
 
+Prior with_sizes(const Prior& prior, const Cell& cell, double clock) {
+  if (!has_sizes(cell)) {
+    return prior;
+  }
+  const auto pct = [&](double ns) {
+    return std::min(100 * kCyclesOverLeast * ns / cell.sized_ns / clock, prior.most);
+  };
+  const double least = pct(cell.tensor.least_ns);
+  const double padding = pct(cell.tensor.padded_ns) - least;
+  const double spread = kSizedSpread * least + padding / 2 + kMinError;
+  return spread < prior.spread ? Prior{least + padding / 3, spread, prior.most} : prior;
+}
+
 double systematic_error(std::string_view key, const Subject& subject, const Cell& cell,
                         double value, double level, double sample_ns) {
   const ErrorRates rates = error_rates_of(key);
@@ -125,12 +151,22 @@ double systematic_error(std::string_view key, const Subject& subject, const Cell
   } else if (key != metric::kDramActive && metric::find(key) != nullptr) {
     reach = prior_of(key, subject, cell, level).most;
   }
-  return kMinError +
+  const double of_halves = key == metric::kTensorActive && subject.has_halves && subject.lacks_matrix_instructions ? kErrorOfHalves * reach * mixed : 0;
+  return kMinError + of_halves +
          value * (rates.value + rates.mixed_value * mixed + rates.edge_us / (duration_us + 6) +
                   rates.overlapped_value * overlap) +
          reach * (rates.mixed_reach * mixed + rates.spill_us / (duration_us + 300) +
                   rates.crowded_reach * crowding_of(cell)) +
          std::max(reach - value, 0.0) * rates.overlapped_rest * std::min(2 * overlap, 1.0);
+}
+
+double many_sizes_error(std::string_view key, const Cell& cell, double value, double most, double sample_ns) {
+  constexpr double kShareOfRoom = 0.26;
+  if (!is_bounded(key) && (key != metric::kTensorActive || has_sizes(cell))) {
+    return 0;
+  }
+  return kShareOfRoom * std::sqrt(std::max(value * (most - value), 0.0)) *
+         (1 - after_ramp(mean_duration_us(cell), sample_ns / 1000));
 }
 
 double throttling_error(std::string_view key, double value, double throttling) {

@@ -17,10 +17,18 @@ struct Prior {
 /// `level` is the metric's mean over all the sampled work.
 Prior prior_of(std::string_view key, const Subject& subject, const Cell& cell, double level);
 
+/// A prior of tensor activity, narrowed by the sizes of the cell's products. `clock` is the cell's,
+/// over the one at which the peak is rated.
+Prior with_sizes(const Prior& prior, const Cell& cell, double clock);
+
 /// The part of a 95% interval, in points, that no number of samples removes: a kernel's edges blur
 /// into its neighbours', cached writes reach DRAM late, and concurrent kernels slow each other.
 double systematic_error(std::string_view key, const Subject& subject, const Cell& cell,
                         double value, double level, double sample_ns);
+
+/// A further part for a shape that serves many sizes. Its neighbours grow and shrink with it, so the
+/// samples tell them apart less well than they seem to. `most` is as in a Prior.
+double many_sizes_error(std::string_view key, const Cell& cell, double value, double most, double sample_ns);
 
 /// The points by which a value may fall short of the kernel's own because the program as a whole
 /// lowers the SM clock. DRAM has another clock, so a kernel that waits for the SMs uses less of it.

@@ -30,6 +30,8 @@ constexpr Time kHarmlessTransfer = 20'000;
 /// The pace that a smaller kernel loses beside one that fills the device.
 constexpr double kHindrance = 0.3;
 
+constexpr double kMaxOfRatedPeak = 1.1;
+
 // What a sample may exceed the recorded work's bounds by: the two clocks differ by microseconds.
 constexpr double kSlackPoints = 2;
 constexpr double kSlackNs = 20'000;
@@ -74,12 +76,21 @@ void SampleMixer::prefetch(std::uint32_t subject, Time duration) const {
   }
 }
 
-void SampleMixer::add_work(Time start, Time end, std::uint32_t subject) {
+void SampleMixer::add_work(Time start, Time end, std::uint32_t subject, const TensorTime& tensor, Time alone_ns) {
   advance(start);
   first_work_ = first_work_.value_or(start);
   last_work_end_ = std::max(last_work_end_, end);
   if (end > start) {
-    recent_.push_back({start, end, cell_for(subject, end - start)});
+    recent_.push_back({start, end, cell_for(subject, end - start),
+ static_cast<float>(alone_ns) / static_cast<float>(end - start)});
+    // A launch that beats the peak by far was given another call's sizes.
+    if (const auto ns = static_cast<double>(end - start);
+        tensor.least_ns > 0 && tensor.least_ns < kMaxOfRatedPeak * ns) {
+      Cell& cell = cells_[recent_.back().cell];
+      cell.sized_ns += ns;
+      cell.tensor.least_ns += tensor.least_ns;
+      cell.tensor.padded_ns += tensor.padded_ns;
+    }
   }
 }
 
@@ -152,7 +163,7 @@ inline CellShare& SampleMixer::share_of(std::uint32_t cell) {
 
 SampleMixer::Mix SampleMixer::mix(const SampleValues& sample) {
   Mix mixed;
-  std::vector<Work>& running = running_work_;
+  std::vector<Running>& running = running_work_;
   running.clear();
   auto next = recent_.begin();
   for (Time now = sample.start; now < sample.end;) {
@@ -174,7 +185,7 @@ SampleMixer::Mix SampleMixer::mix(const SampleValues& sample) {
       }
     }
     for (; next != recent_.end() && next->start <= now; ++next) {
-      running.push_back(*next);
+      running.push_back({*next});
     }
     std::erase_if(running, [now](const Work& work) { return work.end <= now; });
     Time until = next == recent_.end() ? sample.end : std::min(next->start, sample.end);
@@ -183,6 +194,11 @@ SampleMixer::Mix SampleMixer::mix(const SampleValues& sample) {
     }
     if (!running.empty() && until > now) {
       share_out(now, until, running, mixed);
+      for (const Running& work : running) {
+        if (until == std::min(work.end, sample.end)) {
+          correct_pace(work);
+        }
+      }
     }
     now = until;
   }
@@ -197,7 +213,7 @@ double SampleMixer::demand_of(const Work& work) const {
 
 // Kernels that fit side by side add up. Of those that do not, the later gets more than its even
 // share, since it could start only once the earlier had no more blocks to place.
-void SampleMixer::share_out(Time from, Time to, const std::vector<Work>& running, Mix& mix) {
+void SampleMixer::share_out(Time from, Time to, std::vector<Running>& running, Mix& mix) {
   const auto length = static_cast<double>(to - from);
   double demand = 0;
   int on_sms = 0;
@@ -210,7 +226,7 @@ void SampleMixer::share_out(Time from, Time to, const std::vector<Work>& running
   mix.busy_ns += length;
   mix.overlapped_ns += overlapped;
   double room = 1;
-  for (const Work& work : std::views::reverse(running)) {
+  for (Running& work : std::views::reverse(running)) {
     const double own = demand_of(work);
     const double others = std::min(demand - own, 1.0);
     double pace = 1;
@@ -226,6 +242,18 @@ void SampleMixer::share_out(Time from, Time to, const std::vector<Work>& running
     share.contour.add(work.start, work.end, from, to, pace);
     share.overlapped_ns += overlapped;
     share.crowded_ns += overlapped * others;
+    work.ns += length;
+    work.overlapped_ns += overlapped;
+    work.modelled_ns += pace * length;
+  }
+}
+
+// How much longer a launch takes than equal work says how far the others slowed it, which is
+// better than the model. It cannot have lost more than the time in which they ran.
+void SampleMixer::correct_pace(const Running& work) {
+  if (work.pace > 0 && work.overlapped_ns > 0) {
+    shares_[work.cell].weighted_ns +=
+        std::max(work.pace * work.ns, work.ns - work.overlapped_ns) - work.modelled_ns;
   }
 }
 

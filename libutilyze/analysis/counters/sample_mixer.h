@@ -34,7 +34,8 @@ class SampleMixer {
   /// Subjects are numbered in the order in which they are added.
   void add_subject(Subject subject);
 
-  void add_work(Time start, Time end, std::uint32_t subject);
+  /// `alone_ns` is the least time that equal work has taken so far; 0 if that is unknown.
+  void add_work(Time start, Time end, std::uint32_t subject, const TensorTime& tensor, Time alone_ns);
   /// Brings into the cache what add_work() will need for such work.
   void prefetch(std::uint32_t subject, Time duration) const;
   void add_sample(SampleValues sample);
@@ -55,6 +56,13 @@ class SampleMixer {
     Time start = 0;
     Time end = 0;
     std::uint32_t cell = 0;
+    float pace = 0;  // Its mean, if equal work tells it.
+  };
+  /// With its part of the sample so far.
+  struct Running : Work {
+    double ns = 0;
+    double overlapped_ns = 0;
+    double modelled_ns = 0;
   };
   struct Mix {
     double busy_ns = 0;
@@ -68,7 +76,8 @@ class SampleMixer {
   Mix mix(const SampleValues& sample);
   CellShare& share_of(std::uint32_t cell);
   [[nodiscard]] double demand_of(const Work& work) const;
-  void share_out(Time from, Time to, const std::vector<Work>& running, Mix& mix);
+  void share_out(Time from, Time to, std::vector<Running>& running, Mix& mix);
+  void correct_pace(const Running& work);
   [[nodiscard]] double foreign_activity(const SampleValues& sample) const;
   void count(const SampleValues& sample, const Mix& mix, double foreign);
 
@@ -87,7 +96,7 @@ class SampleMixer {
 
   std::vector<CellShare> shares_;  // By cell; zero outside settle().
   std::vector<std::uint32_t> touched_;
-  std::vector<Work> running_work_;
+  std::vector<Running> running_work_;
   // This includes idle samples that may yet turn out to lie after the last work.
   SampledTotals running_;
   SampledTotals totals_;

@@ -51,6 +51,7 @@ DeviceAnalysis::DeviceAnalysis(DeviceId id, std::string host, const Device& reco
                                Registry& registry)
     : registry_(registry),
       limits_(record),
+      peaks_(rated_peaks(record.name)),
       stream_(selection_, registry.options.keep_all_steps, rated_tensor_mhz(record.name),
               registry.ranks.spool),
       counters_(registry.metrics, stream_.mixer, selection_) {
@@ -133,15 +134,24 @@ std::uint32_t DeviceAnalysis::frame_of(StackId position) {
   return frame;
 }
 
-SiteFlops DeviceAnalysis::flops_of(const Context& context, const WorkRole& role) {
+SiteFlops DeviceAnalysis::flops_of(const Context& context, const OperatorWork& work, const WorkRole& role) {
   const Operator& call = contexts_.operators[context.call];
-  const OperatorWork work = work_of(call);
   if (!work.is_product) {
     return {role.traits.is_product()};
   }
   return {true, work.flops, context.begins_call,
           product_families_.try_emplace({context.stack, call.name}, product_families_.size() + 1)
               .first->second};
+}
+
+// A call's other launches only prepare its product, or add up its parts.
+TensorTime DeviceAnalysis::tensor_time_of(const OperatorWork& work, const WorkRole& role) const {
+  if (work.padding == 0 || !peaks_.flops_per_ns || !role.traits.could_use_tensor_cores ||
+      role.traits.unaligned) {
+    return {};
+  }
+  const double ns = work.flops.value_or(0) * work.load / *peaks_.flops_per_ns;
+  return {ns, ns * work.padding};
 }
 
 void DeviceAnalysis::note_line(StackId stack) {
@@ -159,6 +169,7 @@ std::uint32_t DeviceAnalysis::site_of(std::uint32_t subject, ContextId context,
     const StackId stack = contexts_[context].stack;
     const StackRole& role = registry_.stacks.role(stack);
     const bool compiles = role.activity == Activity::kCompiling;
+    const OperatorWork work = work_of(contexts_.operators[contexts_[context].call]);
     note_line(stack);
     stream_.add_site({subject,
                       stacks_.node(stack).line,
@@ -167,7 +178,9 @@ std::uint32_t DeviceAnalysis::site_of(std::uint32_t subject, ContextId context,
                       frame_of(role.position),
                       graph,
                       registry_.ranges.is_update(contexts_[context].ranges),
-                      flops_of(contexts_[context], subjects_[subject].role)});
+                      flops_of(contexts_[context], work, subjects_[subject].role),
+ tensor_time_of(work, subjects_[subject].role),
+ !contexts_.operators[contexts_[context].call].inputs.empty()});
     in_contexts_.push_back({context, subject});
     compiling_sites_.push_back(compiles);
   }
@@ -315,7 +328,11 @@ void DeviceAnalysis::close() {
   if (!std::exchange(closed_, true)) {
     stream_.finish();
     memory_.advance(kEndOfTime);
-    counters_.start_solving(stream_.ledger.busy_ns(), stream_.clocks.throttling());
+    const std::optional<double> rated = rated_tensor_mhz(row_.name);
+    const std::optional<double> mean = stream_.clocks.mean_sm_mhz();
+    counters_.start_solving(stream_.ledger.busy_ns(),
+                            {stream_.clocks.throttling(),
+                             rated && mean > 0.0 ? std::optional(*mean / *rated) : std::nullopt});
   }
 }
 
@@ -342,7 +359,7 @@ std::vector<LoopSummary> DeviceAnalysis::find_loops() {
                               selection_.steps,
                               !lacks_start_,
                               stream_.ledger.tracing.error(),
-                              rated_peaks(row_.name).flops_per_ns,
+                              peaks_.flops_per_ns,
                               alone};
     for (LoopSummary& loop : summarise(finder.loops(context.end), context)) {
       loop.row.rank = owners_[owner]->rank;

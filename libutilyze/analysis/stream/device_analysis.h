@@ -17,6 +17,8 @@
 #include "analysis/stream/registry.h"
 #include "analysis/stream/stall_log.h"
 #include "analysis/stream/startup_work.h"
+#include "profile/ratings.h"
+#include "report/operator_work.h"
 
 namespace utilyze::analysis {
 
@@ -70,7 +72,8 @@ class DeviceAnalysis {
   std::uint32_t frame_of(StackId position);
   std::uint32_t site_of(std::uint32_t subject, ContextId context, std::uint32_t graph);
   void note_line(StackId stack);
-  SiteFlops flops_of(const Context& context, const WorkRole& role);
+  SiteFlops flops_of(const Context& context, const OperatorWork& work, const WorkRole& role);
+  [[nodiscard]] TensorTime tensor_time_of(const OperatorWork& work, const WorkRole& role) const;
   std::uint8_t replay_of(std::uint64_t correlation);
   [[nodiscard]] bool includes_startup(const std::vector<LoopSummary>& loops) const;
   void add_from_outside();
@@ -87,6 +90,7 @@ class DeviceAnalysis {
   Registry& registry_;
   DeviceRow row_;
   Device limits_;  // Without its strings, but for the brand.
+  Peaks peaks_;
   const Selection& selection_ = registry_.options.selection;
   const Contexts& contexts_ = registry_.profile.work.contexts;
   const Stacks& stacks_ = contexts_.stacks;

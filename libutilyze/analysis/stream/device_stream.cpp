@@ -148,7 +148,12 @@ inline void DeviceStream::pass_work(const Event& event) {
     in_graph = std::exchange(replay_, event.replay) == event.replay ? InGraph::kLaterNode
                                                                     : InGraph::kFirstNode;
   }
-  mixer.add_work(event.start, event.end, subject);
+  Time alone_ns = 0;
+  if (site.has_sizes) {
+    shortest_.resize(sites_.size(), kEndOfTime);
+    alone_ns = shortest_[event.subject] = std::min(shortest_[event.subject], event.end - event.start);
+  }
+  mixer.add_work(event.start, event.end, subject, site.tensor, alone_ns);
   if (!interruptions_.empty()) {
     pass_interruptions(event.start);
   }

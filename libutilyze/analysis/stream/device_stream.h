@@ -34,6 +34,8 @@ struct Site {
   std::uint32_t graph = 0;
   bool in_update = false;  ///< As for MarkedLoops.
   SiteFlops flops{};
+  TensorTime tensor{};
+  bool has_sizes = false;  ///< Its operator's are known, so its launches do equal work.
 };
 
 /// This is half the work of a report, so it is done in batches on a second thread, while the caller
@@ -84,7 +86,7 @@ class DeviceStream {
   void add_subject(const Geometry& geometry, const WorkRole& role, std::uint32_t family) {
     filling_.subjects.emplace_back(
         Subject{geometry, role.kind != WorkKind::kTransfer, role.selected, family,
-                role.traits.lacks_matrix_instructions()},
+                role.traits.lacks_matrix_instructions(), role.traits.has_halves},
         role);
   }
 
@@ -155,6 +157,7 @@ class DeviceStream {
   alignas(64) std::array<Batch, 3> handed_;  // In rotation.
   std::vector<WorkRole> roles_;              // By subject.
   std::vector<Site> sites_;
+  std::vector<Time> shortest_;  // By site.
   std::vector<PositionFrame> frames_{PositionFrame{}};
   std::uint8_t replay_ = 0;
   Event step_;  // Of kind kStep if the next work begins one.

@@ -18,6 +18,7 @@ class ClockSummary {
   /// Empty without readings, or without busy time.
   std::optional<Clocks> finish(std::uint64_t busy_ns);
 
+  [[nodiscard]] std::optional<double> mean_sm_mhz() const { return sm_mhz_.value(); }
   /// How far the highest SM clock that was read lies above the mean one: 0.25 for a quarter. It is
   /// 0 where that is unknown.
   [[nodiscard]] double throttling() const {
