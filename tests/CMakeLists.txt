@@ -155,11 +155,12 @@ if(UTILYZE_HAVE_NVCC AND UTILYZE_CAPTURE)
   target_compile_options(inlined_calls PRIVATE -lineinfo)
   # A compiler cache would hand it the lines, and so the paths, of another checkout.
   set_target_properties(inlined_calls PROPERTIES CUDA_COMPILER_LAUNCHER "")
+  utilyze_add_cuda_program(planted gpu/programs/planted.cu)
   utilyze_add_cuda_program(textbook gpu/programs/textbook.cu)
   utilyze_add_cuda_program(training_steps gpu/training_steps.cu)
   utilyze_add_cuda_program(launch_cost bench/launch_cost.cu)
 
-  foreach(topic always_on blocks causes hardware lines operators outside ranks sampler stalls steps)
+  foreach(topic always_on blocks causes hardware lines operators outside planted ranks sampler stalls steps)
     add_test(NAME Gpu.${topic} COMMAND python3 "${CMAKE_CURRENT_SOURCE_DIR}/gpu/test_${topic}.py")
     set_tests_properties(Gpu.${topic} PROPERTIES LABELS gpu SKIP_RETURN_CODE 77 RUN_SERIAL ON TIMEOUT 1200
       ENVIRONMENT "UTILYZE_BUILD=${PROJECT_BINARY_DIR};UTILYZE_CUPTI=${UTILYZE_REAL_CUPTI}")

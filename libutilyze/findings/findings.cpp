@@ -106,6 +106,7 @@ bool knows_local_memory(const Report& report) {
 bool largest_is_unexplained(const Report& report) {
   const KernelRow* kernel = largest_kernel(report);
   return kernel != nullptr && kernel->origin != KernelOrigin::kLibrary &&
+ (is_surely_users(kernel->origin) || kernel->counters[metric::kDramActive]) &&
          kernel->savings.unexplained > kernel->savings.largest_gain();
 }
 

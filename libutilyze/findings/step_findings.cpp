@@ -211,7 +211,8 @@ std::optional<Finding> compiling(const Report& report) {
           is_compiled(report)
               ? "An input's size or a Python value has changed; TORCH_LOGS=recompiles says which. "
                 "Pad inputs to one size or pass dynamic=True, and pass changing numbers as tensors."
-              : "An input's size or a constant has changed. Pad inputs to a few sizes.";
+              : "Unless that line launches other kernels each time, an input's size or a constant "
+ "has changed. Pad inputs to a few sizes.";
     }
   }
   return finding;

@@ -2,22 +2,25 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 
-#include "report/demangle.h"
 #include "report/kernel_kind.h"
 #include "trace/operators.h"
 
 namespace utilyze {
 namespace {
 
-/// How the names begin that libraries keep for themselves. These get into the user's own binary
-/// through headers, static linking or a compiler that runs at run time.
-constexpr auto kReservedNames = std::to_array<std::string_view>(
-    {"at::", "c10::", "cub::", "thrust::", "cutlass::", "cudnn::", "cublas", "cusparse", "cufft",
-     "curand", "nccl", "nvjet_", "cutlass_", "cutlass3x", "cudnn_", "cupy_", "cupyx_", "gemv2",
-     "gemvx", "internal::gemvx", "gemmk1_", "gemmSN_", "splitKreduce", "maxwell_", "volta_",
-     "turing_", "ampere_", "hopper_", "sm70_", "sm75_", "sm80_", "sm86_", "sm89_", "sm90_", "sm100_",
-     "sm120_"});
+// The names that libraries keep for themselves. Such kernels get into the user's own binary through
+// headers, static linking or a compiler that runs at run time.
+constexpr auto kReservedNamespaces = std::to_array<std::string_view>(
+    {"at", "at_cuda_detail", "c10", "cub", "thrust", "cutlass", "cudnn", "cublasLt", "cusparse"});
+constexpr auto kReservedStarts = std::to_array<std::string_view>(
+    {"nccl", "nvjet_", "cutlass3x_", "cudnn_generated", "cupy_", "cupyx_", "gemv2N_", "gemv2T_",
+     "gemmk1_", "gemmSN_", "splitKreduce_"});
+/// cuBLAS and cuDNN begin with the chip, in names that are not mangled.
+constexpr auto kChips = std::to_array<std::string_view>(
+    {"maxwell_", "volta_", "turing_", "ampere_", "sm70_", "sm75_", "sm80_", "sm86_", "sm89_", "sm90_",
+     "sm100_", "sm120_"});
 
 /// Packages that compile and launch kernels for whoever calls them.
 constexpr auto kJitPackages = std::to_array<std::string_view>(
@@ -28,14 +31,38 @@ bool holds(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
-bool has_reserved_name(std::string_view mangled_name) {
-  constexpr std::string_view kReturnType = "void ";
-  std::string name = demangle(std::string(mangled_name));
-  name.erase(0, name.starts_with(kReturnType) ? kReturnType.size() : 0);
-  return kind_of(mangled_name).generated ||
-         std::ranges::any_of(kReservedNames,
-                             [&](std::string_view word) { return name.starts_with(word); });
-}
+/// Demangling would cost more than all else, and only the start of a name matters here.
+struct Name {
+  /// `name` is as recorded or demangled.
+  explicit Name(std::string_view name) {
+    constexpr std::string_view kReturnType = "void ";
+    if (name.starts_with("_Z")) {
+      is_in_namespace = name.starts_with("_ZN");
+      name.remove_prefix(std::min(name.find_first_of("123456789"), name.size()));
+      std::size_t length = 0;
+      name.remove_prefix(std::from_chars(name.begin(), name.end(), length).ptr - name.begin());
+      first = name.substr(0, length);
+    } else {
+      name.remove_prefix(name.starts_with(kReturnType) ? kReturnType.size() : 0);
+      first = name.substr(0, name.find_first_of(":<("));
+      is_in_namespace = name.substr(first.size()).starts_with(':');
+    }
+    rest = name.substr(first.size());
+  }
+
+  [[nodiscard]] bool is_reserved() const {
+    const auto begins = [this](std::string_view word) { return first.starts_with(word); };
+    if (is_in_namespace) {
+      return std::ranges::count(kReservedNamespaces, first) != 0;
+    }
+    return std::ranges::any_of(kReservedStarts, begins) ||
+           (rest.empty() && (std::ranges::any_of(kChips, begins) || kind_of(first).generated));
+  }
+
+  std::string_view first;  ///< Its outermost namespace, or else the function.
+  std::string_view rest;
+  bool is_in_namespace = false;
+};
 
 // PyTorch's own traces give a library's files from its package on.
 bool is_tritons(std::string_view file) {
@@ -61,12 +88,12 @@ KernelOrigin of_caller(bool is_users, bool is_triton) {
   return is_triton ? KernelOrigin::kTriton : KernelOrigin::kCuda;
 }
 
-// A function outside any namespace may be called whatever its author likes, so only its types tell.
+// A C++ function outside any namespace may be called whatever its author likes, so only its types
+// tell.
 KernelOrigin origin_by_name(std::string_view mangled_name) {
-  const std::string name = demangle(std::string(mangled_name));
-  const std::size_t types = std::min(name.find_first_of("<("), name.size());
-  const std::size_t from = holds(name.substr(0, types), "::") ? 0 : types;
-  return has_reserved_name(mangled_name) || kind_of(name.substr(from)).library
+  const Name name(mangled_name);
+  const bool is_free = !name.is_in_namespace && !name.rest.empty();
+  return name.is_reserved() || kind_of(is_free ? name.rest : mangled_name).library
              ? KernelOrigin::kLibrary
              : KernelOrigin::kUnknown;
 }
@@ -95,7 +122,7 @@ KernelOrigin origin_of(const KernelRecord& kernel) {
 
 KernelOrigin origin_of(const Shape& shape, const Stacks& stacks, StackId stack,
                        const CodeOwner& owner) {
-  if (has_reserved_name(shape.name)) {
+  if (Name(shape.name).is_reserved()) {
     return KernelOrigin::kLibrary;
   }
   bool is_triton = is_tritons(shape.binary);

@@ -41,10 +41,12 @@ class Limits(ToolTest):
             ("fp64", run(fp64=95, issue=55)),
             ("sfu", run(sfu=95, issue=55)),
             ("atomics", run(atomics=31, l2=3)),
-            ("latency", run(atomics=31, l2=25)),
+            ("latency", run(atomics=31, l2=25, l1=5)),
             ("issue", run(alu=95, issue=48)),
             ("tensor", run(tensor=85, l1=70, shared=70)),
             ("latency", run(l2=40, l1=40, fp64=30, threads=10)),
+            (None, run()),
+            (None, run(l2=10)),
         ):
             self.assertEqual(self.json(trace)["kernels"][0]["limit"], limit)
 
@@ -54,13 +56,13 @@ class Limits(ToolTest):
             ({"fp64": 0}, "UTILYZE_METRICS=sfu_active "),
             ({"fp64": 0, "sfu": 0}, "most likely for their own loads"),
         ):
-            report = self.json(run(l2=10, shared=0, **units))
+            report = self.json(run(l2=10, l1=5, shared=0, **units))
             [finding] = report["findings"]
             self.assertIn(advice, finding["next_step"])
             self.assertIn("needs UTILYZE_METRICS=threads_active", json.dumps(report))
 
     def test_a_geforce_s_tensor_counter_may_top_out_at_half(self):
-        for gpu, limit in (("NVIDIA GeForce RTX 4090", "tensor"), ("NVIDIA L40", "latency")):
+        for gpu, limit in (("NVIDIA GeForce RTX 4090", "tensor"), ("NVIDIA L40", None)):
             trace = Trace(gpu).kernel(times=40, counters=(99, 30, 45, 10, 10))
             self.assertEqual(self.json(trace)["kernels"][0]["limit"], limit)
 

@@ -103,7 +103,8 @@ class Rules(ToolTest):
         trace = Trace()
         for _ in range(10):
             for name, (launch, counters) in classes.items():
-                trace.kernel(name, counters=counters, **launch)
+                units = {"l2_active": 10, "l1_active": 10}
+                trace.kernel(name, counters=counters, units=units, **launch)
         report = self.json(trace)
         kernels = {kernel["name"]: kernel for kernel in report["kernels"]}
         self.assertEqual(

@@ -39,6 +39,7 @@ WORKLOADS = {
     "jax_attention": (300, 4),
     "prefill": (1047, 147),  # With the steps that warm up, whole rounds of its lengths.
     "chat": (997, 197),
+    "sentences": (1997, 497),
     "finetune": (477, 77),
     "training_steps": (100, 100),  # It has a fixed length.
 }
@@ -67,7 +68,7 @@ def recording_of(workload: str, steps: int, trace: Path, **settings: str) -> Pat
 
 def exact_recording_of(workload: str, steps: int, trace: Path) -> Path:
     """Thousands of shapes get one set of counters, as changing sets for each takes minutes."""
-    one_set = {"metrics": "l2_active"} if workload in ("chat", "finetune") else {}
+    one_set = {"metrics": "l2_active"} if workload in ("chat", "sentences", "finetune") else {}
     return recording_of(workload, steps, trace, counters="exact", launches="all", **one_set)
 
 

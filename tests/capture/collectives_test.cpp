@@ -99,11 +99,7 @@ TEST_F(Collectives, AGraphsNodeHasItsCollectiveAtEachReplay) {
 }
 
 TEST_F(Collectives, AProgramWithoutNcclIsNotWatched) {
-  record({}, [](CUcontext) {
-    const std::scoped_lock lock(fake::machine().mutex);
-    EXPECT_FALSE(fake::machine().callbacks.contains(
-        {CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel}));
-  });
+  record({}, [](CUcontext context) { launch_until_unwatched(context); });
   EXPECT_THAT(Recorded("trace.bin").all<LastCall>(), IsEmpty());
 }
 

@@ -21,12 +21,6 @@ class KernelCode : public InjectionTest {
     }
     return all;
   }
-
-  static bool watches_launches() {
-    const std::scoped_lock lock(fake::machine().mutex);
-    return fake::machine().callbacks.contains(
-        {CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel});
-  }
 };
 
 TEST_F(KernelCode, ALoneKernelHasItsOwnLocalMemory) {
@@ -57,8 +51,7 @@ TEST_F(KernelCode, AnAutotunersBuildsOfOneNameAreToldApart) {
 
 TEST_F(KernelCode, ALongRunIsNotWatchedUntilAKernelCannotBeTold) {
   record({}, [](CUcontext context) {
-    fake::launch(context, {.name = "a", .duration = std::chrono::nanoseconds(10)}, 20'001);
-    wait_until([] { return !watches_launches(); });
+    launch_until_unwatched(context, "a");
     fake::launch(context, {.name = "b"});
     fake::launch(context, {.name = "c", .local_bytes = 48});
     wait_until(watches_launches);
@@ -72,10 +65,8 @@ TEST_F(KernelCode, TheBinaryIsRecordedOnlyWithStacks) {
     std::filesystem::remove("trace.bin");
     record({{"UTILYZE_STACKS", stacks}}, [](CUcontext context) { fake::launch(context, {}); });
     const Recorded trace("trace.bin");
-    const std::string binary(trace.all<Kernel>().at(0).shape->binary);
-    EXPECT_EQ(binary, stacks == std::string("on")
-                          ? std::filesystem::canonical("/proc/self/exe").string()
-                          : "");
+    EXPECT_EQ(std::filesystem::path(trace.all<Kernel>().at(0).shape->binary).filename(),
+              stacks == std::string("on") ? "libfake_gpu.so" : "");
   }
 }
 

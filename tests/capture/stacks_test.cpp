@@ -41,13 +41,9 @@ void launch_through_a_helper(CUcontext context, const char* name) {
   fake::launch(context, {.name = name});
 }
 
-TEST_F(Stacks, AProgramWithoutPythonHasNoneAndNoLaunchCallbackByDefault) {
+TEST_F(Stacks, AProgramWithoutPythonHasNoneAndSoonNoLaunchCallbackByDefault) {
   record({{"UTILYZE_COUNTERS", "off"}}, [](CUcontext context) {
-    fake::launch(context);
-    if (fake::machine().callbacks.contains(
-            {CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel})) {
-      fake::violation("a callback on every launch");
-    }
+    launch_until_unwatched(context);
   });
   const Recorded trace("trace.bin");
   EXPECT_THAT(trace.all<Frame>(), IsEmpty());

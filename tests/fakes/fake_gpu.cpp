@@ -266,7 +266,7 @@ void run_kernel(CUcontext context, const Kernel& kernel, std::uint32_t correlati
   record.correlationId = correlation;
   record.graphId = graph;
   record.graphNodeId = kernel.graph_node;
-  record.name = kernel.name;
+  record.name = kernel.name_in_record;
   emit(record, runs.back().end);
 }
 

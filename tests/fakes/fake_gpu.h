@@ -38,6 +38,7 @@ struct Kernel {
   CUpti_driver_api_trace_cbid entry_point = CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel;
   std::uint64_t graph_node = 0;
   unsigned local_bytes = 0;
+  const char* name_in_record = name;
   std::string_view module{};  ///< The bytes of its cubin.
   // The offsets of the two instructions at which PC sampling finds it.
   std::uint64_t waits_at = 0;

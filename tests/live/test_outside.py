@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import re
 import signal
 import statistics
 import sys
@@ -254,7 +255,9 @@ class Processes(RunningTest):
                         self.assertEqual(frame["line"], int(frame["file"][4:]) + 1)
                     if parent is None or frame.get("kind") == "library":
                         self.assertRegex(name, r"<module>|_bootstrap|\(")
-                    elif parent["function"] == "restless" and "threading" not in frame["file"]:
+                    elif parent["function"] == "restless" and not re.search(
+                        "threading|_weakrefset", frame["file"]
+                    ):
                         self.assertEqual(name, from_loop.get(parent["line"]), parent)
                     else:
                         self.assertIn(name, callees.get(parent["function"].split(".")[-1], [name]))

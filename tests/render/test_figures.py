@@ -425,7 +425,7 @@ class Figures(PageTest):
 
     def test_a_real_model_whose_ceiling_is_a_bound(self) -> None:
         self.check(views.corpus("counters/gpt2_h200.jsonl.gz"))
-        self.assertRegex(self.text(".ceiling"), "≥1.5x")
+        self.assertRegex(self.text(".ceiling"), "≥1.7x")
 
     def test_the_page_has_every_cell_of_the_text(self) -> None:
         ranks = self.ranks()

@@ -52,6 +52,16 @@ Outcome InjectionTest::record(const Variables& variables,
   return outcome;
 }
 
+bool InjectionTest::watches_launches() {
+  return fake::machine().callbacks.contains(
+      {CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel});
+}
+
+void InjectionTest::launch_until_unwatched(CUcontext context, const char* kernel) {
+  fake::launch(context, {.name = kernel, .duration = std::chrono::nanoseconds(10)}, 20'001);
+  wait_until([] { return !watches_launches(); });
+}
+
 void InjectionTest::wait_until(const std::function<bool()>& condition) {
   while (true) {
     if (const std::scoped_lock lock(fake::machine().mutex); condition()) {

@@ -33,6 +33,12 @@ class InjectionTest : public ScratchTest {
 
   /// In the child: polls until `condition` holds.
   static void wait_until(const std::function<bool()>& condition);
+
+  /// For wait_until().
+  static bool watches_launches();
+  /// In the child: launches for as long as a program without stacks is watched, and waits until the
+  /// launch callback is off.
+  static void launch_until_unwatched(CUcontext context, const char* kernel = "_Z4workv");
 };
 
 }  // namespace utilyze::test

@@ -22,8 +22,6 @@ constexpr double kMinNoise = 0.01;
 // Most of the misfit repeats with every step of a program, so it does not average out: samples
 // count a third each.
 constexpr double kNoiseInflation = 3;
-/// More of DRAM's repeats, as a kernel's cached writes always reach it during the same successors.
-constexpr double kDramNoiseInflation = 8;
 /// A prior that the data contradicts is widened by this share of the squared distance.
 constexpr double kSurpriseShare = 0.5;
 /// A contour only approximates the real one, so this share of what it changes may be wrong.
@@ -36,6 +34,8 @@ constexpr double kMinFreeRows = 1.0 / 3;
 // explains a noise beyond the usual. Pools that add less variance than the last figure to a sample
 // cannot be blamed for much.
 constexpr double kUsualScatter = 0.1;
+/// DRAM has this much more, as sizes decide what stays in L2.
+constexpr double kDramScatter = 0.15;
 constexpr double kUsualNoise = 1;
 constexpr double kMinPoolVariance = 20;
 
@@ -156,7 +156,8 @@ class Fit {
       if (diagonal.segment(chain.unknowns.first, chain.unknowns.size).sum() > 0) {
         Estimate estimate = summarise(group, x, if_even, diagonal, variances[g]);
         if (chain.subject.is_pooled) {
-          estimate.error = std::hypot(estimate.error, kZ95 * fit.scatter * spread_[group.first]);
+          estimate.error = std::hypot(estimate.error, kZ95 * spread_[group.first] *
+ std::hypot(fit.scatter, key_ == metric::kDramActive ? kDramScatter : 0));
         }
         fit.groups[g] = {estimate, 1 - variances[g] / prior_variance(group, spread)};
       }
@@ -189,8 +190,7 @@ class Fit {
 
   /// A subject's cells form a Markov chain along their durations, whose precision is tridiagonal.
   [[nodiscard]] BoxProblem pose(const Sum& sum, double noise, const VectorXd& spread) const {
-    const double inflation = key_ == metric::kDramActive ? kDramNoiseInflation : kNoiseInflation;
-    const double trust = 1 / (noise * inflation * (1 + rows_ / kSaturatingSamples));
+    const double trust = 1 / (noise * kNoiseInflation * (1 + rows_ / kSaturatingSamples));
     VectorXd diagonal = VectorXd::Zero(size_);
     VectorXd between = VectorXd::Zero(size_);
     for (const Layout::Chain& chain : layout_.chains) {

@@ -13,7 +13,7 @@ constexpr double kMinError = 0.4;
 /// Of the reach: how far half-precision arithmetic, which counts as tensor work, is beyond the prior.
 constexpr double kErrorOfHalves = 0.018;
 /// Refreshes keep DRAM below its peak. A pool held only to 100 takes its neighbours' traffic.
-constexpr double kMaxPooledDram = 95;
+constexpr double kMaxPooledDram = 91;
 
 // Launches with sizes stand for a cell from this share of its time on. The tensor cores work a
 // little longer than their FLOPs need, and the clock is known only roughly.
@@ -38,7 +38,7 @@ ErrorRates error_rates_of(std::string_view key) {
     return {0.01, 0, 0.01, 0.7, 4, 0.15, 0.9, 0};
   }
   if (key == metric::kWarpsActive) {
-    return {0.04, 0.015, 0.01, 0.5, 13, 0.15, 0.2, 0.15};
+    return {0.025, 0, 0.01, 0.5, 13, 0.15, 0.2, 0.15};
   }
   if (key == metric::kTensorActive) {
     // The SM clock dips under such work, so it counts for less of a mixed sample.
