@@ -23,6 +23,8 @@ const char* hint_for(const KernelRow& kernel) {
     return "";
   }
   switch (kernel.bottleneck.value_or(Bottleneck::kLatency)) {
+    case Bottleneck::kBandwidth:
+      return " Moving fewer bytes makes it faster: fuse it with its neighbours, or use a narrower type.";
     case Bottleneck::kIssue:
       return " Only fewer instructions make it faster, or the tensor cores if it multiplies matrices.";
     case Bottleneck::kL1:

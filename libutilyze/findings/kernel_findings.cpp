@@ -137,8 +137,7 @@ std::optional<std::string> needless_bytes(const Suspects& suspects) {
 
 const char* advice_on_bandwidth(const Suspects& suspects) {
   if (!is_librarys(suspects)) {
-    return "Nothing shows that their code wastes bandwidth, so move fewer bytes: fuse neighbouring "
-           "kernels, or use a narrower type.";
+    return "Move fewer bytes: fuse neighbouring kernels, or use a narrower type.";
   }
   if (const KernelKind kind = worst_kind(suspects); kind.matrix && !kind.generated) {
     return "These products mostly read their matrices: use a narrower type for them, or a larger "

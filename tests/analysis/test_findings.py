@@ -115,10 +115,11 @@ class Rules(ToolTest):
         (low,) = (finding for finding in report["findings"] if finding["id"] == "low_occupancy")
         self.assertEqual(len(low["evidence"]), 1, "the GEMM's low occupancy is no problem")
         self.assertRegex(low["evidence"][0], "^occupancy: .* 255 registers")
-        busiest = (("tensor", "tensor"), ("issue", "issue"), ("bandwidth", "dram"))
+        busiest = (("tensor", "tensor"), ("issue", "issue"))
         busiest += (("grid", "issue"), ("occupancy", "issue"), ("latency", "issue"))
         tops = [kernels[name][f"{metric}_active"] for name, metric in busiest]
-        least = 10 * MS * sum(top["pct"] + top["error"] for top in tops) / 90
+        # bandwidth_bound promises half of the last kernel's time.
+        least = 10 * MS * (sum(top["pct"] + top["error"] for top in tops) / 90 + 0.5)
         self.assertAlmostEqual(report["devices"][0]["ceiling"]["least_ns"] / least, 1, delta=0.01)
 
     def test_without_counters_matrix_work_is_not_blamed_for_its_occupancy(self):

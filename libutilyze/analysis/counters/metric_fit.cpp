@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "analysis/counters/priors.h"
+#include "base/arithmetic.h"
 
 namespace utilyze::analysis {
 namespace {
@@ -34,8 +35,6 @@ constexpr double kMinFreeRows = 1.0 / 3;
 // explains a noise beyond the usual. Pools that add less variance than the last figure to a sample
 // cannot be blamed for much.
 constexpr double kUsualScatter = 0.1;
-/// DRAM has this much more, as sizes decide what stays in L2.
-constexpr double kDramScatter = 0.15;
 constexpr double kUsualNoise = 1;
 constexpr double kMinPoolVariance = 20;
 
@@ -73,6 +72,15 @@ class Sum {
   VectorXd products_;
   double squares_ = 0;
 };
+
+/// Of the sampled time.
+double pooled_share(const Layout& layout) {
+  Mean pooled;
+  for (Index i = 0; const Cell& cell : layout.cells) {
+    pooled.add(layout.chain_at(i++).subject.is_pooled ? 1 : 0, cell.sampled_ns);
+  }
+  return pooled.value().value_or(0);
+}
 
 /// One metric's equations, and the estimates that follow from them. An unknown is a value times its
 /// clock.
@@ -157,9 +165,9 @@ class Fit {
         Estimate estimate = summarise(group, x, if_even, diagonal, variances[g]);
         if (chain.subject.is_pooled) {
           estimate.error = std::hypot(estimate.error, kZ95 * spread_[group.first] *
- std::hypot(fit.scatter, key_ == metric::kDramActive ? kDramScatter : 0));
+ std::hypot(fit.scatter, doubts_.scatter));
         }
-        fit.groups[g] = {estimate, 1 - variances[g] / prior_variance(group, spread)};
+        fit.groups[g] = {estimate, 1 - variances[g] / prior_variance(group)};
       }
     }
     return fit;
@@ -190,7 +198,8 @@ class Fit {
 
   /// A subject's cells form a Markov chain along their durations, whose precision is tridiagonal.
   [[nodiscard]] BoxProblem pose(const Sum& sum, double noise, const VectorXd& spread) const {
-    const double trust = 1 / (noise * kNoiseInflation * (1 + rows_ / kSaturatingSamples));
+    const double inflation = kNoiseInflation * (1 + doubts_.repetition * pooled_);
+    const double trust = 1 / (noise * inflation * (1 + rows_ / kSaturatingSamples));
     VectorXd diagonal = VectorXd::Zero(size_);
     VectorXd between = VectorXd::Zero(size_);
     for (const Layout::Chain& chain : layout_.chains) {
@@ -213,11 +222,11 @@ class Fit {
     return {&sum.gram(), trust, diagonal, between, side, most_};
   }
 
-  [[nodiscard]] double prior_variance(const Group& group, const VectorXd& spread) const {
+  [[nodiscard]] double prior_variance(const Group& group) const {
     double variance = 0;
     double earlier = 0;  // The earlier cells' parts, each times its correlation with this one.
     for (Index i = group.first; i < group.first + group.size; ++i) {
-      const double part = layout_.weights[i] * spread[i];
+      const double part = layout_.weights[i] * spread_[i];
       earlier *= i > group.first ? likeness(i) : 0;
       variance += part * (part + 2 * earlier);
       earlier += part;
@@ -227,11 +236,13 @@ class Fit {
 
   [[nodiscard]] Estimate summarise(const Group& group, const VectorXd& x, const VectorXd& if_even,
                                    const VectorXd& diagonal, double variance) const {
+    const double sample_ns = mixer_.equations().mean_sample_ns();
     double value = 0;
     double correction = 0;
     double ceiling = 0;
     double systematic = 0;
     double of_sizes = 0;
+    double of_pools = 0;
     for (Index i = group.first; i < group.first + group.size; ++i) {
       const double weight = layout_.weights[i] / clocks_[i];
       value += weight * x[i];
@@ -241,15 +252,15 @@ class Fit {
       ceiling += weight * (own > 0 ? std::min(most_[i], even_.products()[i] / own) : most_[i]);
       systematic +=
           layout_.weights[i] * systematic_error(key_, layout_.chain_at(i).subject, layout_.cells[i],
-                                                x[i] / clocks_[i], level_,
-                                                mixer_.equations().mean_sample_ns());
-      of_sizes += weight * many_sizes_error(key_, layout_.cells[i], x[i], most_[i],
-                                            mixer_.equations().mean_sample_ns());
+                                                x[i] / clocks_[i], level_, sample_ns);
+      const double mixed = weight * mixed_share(layout_.cells[i], sample_ns);
+      of_sizes += mixed * many_sizes_error(key_, layout_.cells[i], x[i], most_[i]);
+      of_pools += mixed * doubts_.spill * pooled_ * most_[i];
     }
     const double statistical =
         std::min(kZ95 * std::sqrt(variance) / clocks_.segment(group.first, group.size).minCoeff(),
                  std::max(value, ceiling - value));
-    return {value, std::hypot(statistical, systematic,
+    return {value, std::hypot(std::hypot(statistical, of_pools), systematic,
                               std::hypot(kContourDoubt * correction, group.size >= kManySizes ? of_sizes : 0,
                                          throttling_error(key_, value, throttling_)))};
   }
@@ -264,6 +275,8 @@ class Fit {
   Sum contoured_;
   double rows_ = 0;
   double level_ = 0;
+  double pooled_ = pooled_share(layout_);
+  PoolDoubts doubts_ = pool_doubts_of(key_);
   VectorXd mean_;
   VectorXd spread_;
   VectorXd most_;

@@ -13,7 +13,7 @@ constexpr double kMinError = 0.4;
 /// Of the reach: how far half-precision arithmetic, which counts as tensor work, is beyond the prior.
 constexpr double kErrorOfHalves = 0.018;
 /// Refreshes keep DRAM below its peak. A pool held only to 100 takes its neighbours' traffic.
-constexpr double kMaxPooledDram = 91;
+constexpr double kMaxPooledDram = 95;
 
 // Launches with sizes stand for a cell from this share of its time on. The tensor cores work a
 // little longer than their FLOPs need, and the clock is known only roughly.
@@ -78,12 +78,28 @@ Prior tensor_prior(const Subject& subject, double sm, double duration_us) {
                                                : Prior{0, 0.04 * sm, sm};
 }
 
+// Many waves of light blocks keep every SM busy but for the launch's edges. Heavy blocks take longer
+// to start, and end unevenly.
+Prior sm_prior(const Geometry& geometry, double duration_us) {
+  const double sm = geometry.sm_pct.value_or(100);
+  const double running = after_ramp(duration_us, 1.2);
+  if (!geometry.sm_pct) {
+    return {0.97 * sm * running, 35, sm};
+  }
+  if (geometry.may_use_tensor_cores) {
+    const double ramp_us = std::clamp(0.2 * duration_us, 1.2, 3.5);
+    return {0.97 * sm * after_ramp(duration_us, ramp_us), sm * (0.055 + 0.15 * (1 - running)), sm};
+  }
+  return geometry.waves >= 2 ? Prior{sm * running, sm * (0.02 + 0.1 * (1 - running)), sm}
+                             : Prior{0.97 * sm * running, 0.08 * sm, sm};
+}
+
 Prior kernel_prior(std::string_view key, const Subject& subject, double duration_us) {
   const Geometry& geometry = subject.geometry;
   const double sm = geometry.sm_pct.value_or(100);
   const double running = 0.97 * after_ramp(duration_us, 1.2);
   if (key == metric::kSmActive) {
-    return {sm * running, geometry.sm_pct ? 0.08 * sm : 35, sm};
+    return sm_prior(geometry, duration_us);
   }
   if (key == metric::kWarpsActive) {
     const double warps = geometry.warps_pct.value_or(sm);
@@ -99,6 +115,10 @@ Prior kernel_prior(std::string_view key, const Subject& subject, double duration
 
 double mean_duration_us(const Cell& cell) {
   return cell.total_ns / static_cast<double>(cell.launches) / 1000;
+}
+
+double mixed_share(const Cell& cell, double sample_ns) {
+  return 1 - after_ramp(mean_duration_us(cell), sample_ns / 1000);
 }
 
 double crowding_of(const Cell& cell) {
@@ -143,7 +163,7 @@ double systematic_error(std::string_view key, const Subject& subject, const Cell
                         double value, double level, double sample_ns) {
   const ErrorRates rates = error_rates_of(key);
   const double duration_us = mean_duration_us(cell);
-  const double mixed = 1 - after_ramp(duration_us, sample_ns / 1000);
+  const double mixed = mixed_share(cell, sample_ns);
   const double overlap = cell.sampled_ns > 0 ? cell.overlapped_ns / cell.sampled_ns : 0;
   double reach = dram_reach(subject);
   if (metric::find_unit_counter(key) != nullptr) {
@@ -160,13 +180,23 @@ double systematic_error(std::string_view key, const Subject& subject, const Cell
          std::max(reach - value, 0.0) * rates.overlapped_rest * std::min(2 * overlap, 1.0);
 }
 
-double many_sizes_error(std::string_view key, const Cell& cell, double value, double most, double sample_ns) {
+double many_sizes_error(std::string_view key, const Cell& cell, double value, double most) {
   constexpr double kShareOfRoom = 0.26;
-  if (!is_bounded(key) && (key != metric::kTensorActive || has_sizes(cell))) {
-    return 0;
+  return is_bounded(key) || (key == metric::kTensorActive && !has_sizes(cell))
+             ? kShareOfRoom * std::sqrt(std::max(value * (most - value), 0.0))
+             : 0;
+}
+
+// Only a metric whose priors are good gains by leaning on them.
+PoolDoubts pool_doubts_of(std::string_view key) {
+  if (key == metric::kSmActive) {
+    return {12, 0.12, 0};
   }
-  return kShareOfRoom * std::sqrt(std::max(value * (most - value), 0.0)) *
-         (1 - after_ramp(mean_duration_us(cell), sample_ns / 1000));
+  if (key == metric::kIssueActive) {
+    return {0, 0.12, 0};
+  }
+  // Sizes decide what stays in L2.
+  return key == metric::kDramActive ? PoolDoubts{3, 0, 0.15} : PoolDoubts{};
 }
 
 double throttling_error(std::string_view key, double value, double throttling) {

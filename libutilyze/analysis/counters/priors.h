@@ -28,13 +28,23 @@ double systematic_error(std::string_view key, const Subject& subject, const Cell
 
 /// A further part for a shape that serves many sizes. Its neighbours grow and shrink with it, so the
 /// samples tell them apart less well than they seem to. `most` is as in a Prior.
-double many_sizes_error(std::string_view key, const Cell& cell, double value, double most, double sample_ns);
+double many_sizes_error(std::string_view key, const Cell& cell, double value, double most);
+
+/// Pools fit their shapes only roughly, which blurs all that shares samples with them. These hold if all the time is in pools.
+struct PoolDoubts {
+  double repetition = 0;  ///< How many times more often the misfit repeats. Priors then count more.
+  double spill = 0;       ///< The share of its reach that a kernel in mixed samples may be off by.
+  double scatter = 0;     ///< Of a pool's own shapes, beyond what the misfit shows, as a share of the priors' spread.
+};
+PoolDoubts pool_doubts_of(std::string_view key);
 
 /// The points by which a value may fall short of the kernel's own because the program as a whole
 /// lowers the SM clock. DRAM has another clock, so a kernel that waits for the SMs uses less of it.
 double throttling_error(std::string_view key, double value, double throttling);
 
 double mean_duration_us(const Cell& cell);
+/// How far the cell shares its samples with others, from 0 to 1.
+double mixed_share(const Cell& cell, double sample_ns);
 
 /// The share of the device that other work wanted while the cell ran, on average.
 double crowding_of(const Cell& cell);

@@ -5,7 +5,7 @@
 #include "analysis/limits/code_causes.h"
 #include "analysis/limits/unit_use.h"
 #include "report/kernel_kind.h"
-#include "trace/metrics.h"
+#include "trace/unit_counters.h"
 
 namespace utilyze::analysis {
 namespace {
@@ -35,8 +35,8 @@ class Assessor {
   Assessor(const Shape& shape, KernelOrigin origin, const Geometry& geometry,
            const Counters& counters)
       : shape_(shape),
-        name_tells_(!is_surely_users(origin)),
-        is_users_(origin != KernelOrigin::kLibrary),
+        is_surely_users_(is_surely_users(origin)),
+        may_be_users_(origin != KernelOrigin::kLibrary),
         geometry_(geometry),
         counters_(counters),
         use_(counters, geometry),
@@ -68,7 +68,7 @@ class Assessor {
       return use_.pct_of(metric::kTensorActive) >= kUsesTensorCores;
     }
     return (shape_.registers >= 100U && shape_.shared_bytes >= 16384U) ||
-           (name_tells_ && kind_of(shape_.name).matrix);
+           (!is_surely_users_ && kind_of(shape_.name).matrix);
   }
 
   // Tensor-core kernels keep few warps by design.
@@ -111,7 +111,7 @@ class Assessor {
   [[nodiscard]] bool leaves_tensor_cores_unused() const {
     const KernelKind kind = kind_of(shape_.name);
     const std::optional<Value> tensor = counters_[metric::kTensorActive];
-    if (!name_tells_ || !geometry_.has_tensor_cores || !kind.could_use_tensor_cores ||
+    if (is_surely_users_ || !geometry_.has_tensor_cores || !kind.could_use_tensor_cores ||
         pct_of(tensor) >= kUsesTensorCores || limit_ == Bottleneck::kGrid ||
         limit_ == Bottleneck::kBandwidth) {
       return false;
@@ -122,7 +122,7 @@ class Assessor {
 
   [[nodiscard]] PotentialSavings savings(double launch_ns) const {
     // The user cannot change a library's code or its launches.
-    PotentialSavings gains = is_users_ ? code_causes({shape_, geometry_, counters_, limit_, launch_ns})
+    PotentialSavings gains = may_be_users_ ? code_causes({shape_, geometry_, counters_, limit_, launch_ns})
                                        : PotentialSavings{};
     if (limit_ == Bottleneck::kGrid) {
       gains.grid =
@@ -142,7 +142,8 @@ class Assessor {
       gains.occupancy =
           1 - std::max(of_usable_sms(geometry_.warps_pct) / enough, use_.share_without({}));
     } else if (limit_ == Bottleneck::kBandwidth) {
-      gains.bandwidth = kBytesToBeSaved;
+      // Where the user's own code wastes none of it, it has nothing to fix.
+      gains.bandwidth = is_surely_users_ ? 0 : kBytesToBeSaved;
     } else if (limit_.value_or(Bottleneck::kLatency) == Bottleneck::kLatency) {
       gains.unexplained = 1 - gains.last_wave;
     }
@@ -154,7 +155,7 @@ class Assessor {
   [[nodiscard]] double needed_share() const {
     using enum Bottleneck;
     if (has_main_counters()) {
-      const double most = is_users_ ? use_.top_pct({kL2, kL1, kSharedMemory, kAtomics})
+      const double most = may_be_users_ ? use_.top_pct({kL2, kL1, kSharedMemory, kAtomics})
                                     : use_.top_pct({});
       return std::min(most / kAttainable, 1.0);
     }
@@ -164,17 +165,17 @@ class Assessor {
                     1.0);
   }
 
-  // No counter tells which of the user's instructions are needed.
+  // No counter tells which of the user's instructions are needed, and only some which bytes are.
   [[nodiscard]] Source source() const {
-    const bool may_waste_instructions =
-        is_users_ && limit_ != Bottleneck::kBandwidth && limit_ != Bottleneck::kTensor;
+    const bool needs_its_bytes = limit_ == Bottleneck::kBandwidth && shape_.local_bytes && counters_[metric::kDeliveryActive];
+    const bool may_waste = may_be_users_ && !needs_its_bytes && limit_ != Bottleneck::kTensor;
     const std::optional<Value> dram = counters_[metric::kDramActive];
-    return dram && has_main_counters() && !may_waste_instructions ? dram->source : Source::kBound;
+    return dram && has_main_counters() && !may_waste ? dram->source : Source::kBound;
   }
 
   const Shape& shape_;
-  bool name_tells_;
-  bool is_users_;  // As far as is known.
+  bool is_surely_users_;
+  bool may_be_users_;
   const Geometry& geometry_;
   const Counters& counters_;
   UnitUse use_;
