@@ -8,6 +8,21 @@
 
 namespace utilyze {
 
+namespace {
+
+std::string scattering_facts(const ShapeRow& shape) {
+  const auto pct = [&](std::string_view key) { return shape.counters[key].value_or(Value{}).pct; };
+  if (pct(metric::kFetchActive) > pct(metric::kDeliveryActive)) {
+    return fmt::format("its loads use about {:.0f}% of the data that they fetch; DRAM {}",
+                       share(pct(metric::kDeliveryActive), pct(metric::kFetchActive)),
+                       in_percent(shape.counters[metric::kDramActive]));
+  }
+  return counter_facts("a warp's access takes many passes through L1: L1 {} at an issue rate of {}",
+                       metric::kL1Active, metric::kIssueActive)(shape);
+}
+
+}  // namespace
+
 Finding register_spills(const Suspects& suspects) {
   return suspects.finding(
       {.message = "Kernels keep values in local memory, which is as slow as global memory, "
@@ -88,14 +103,7 @@ Finding uncoalesced(const Suspects& suspects) {
            "a tile in shared memory.",
            "Let each block run along the dimension whose stride is 1, in loads and in stores: "
            "use a two-dimensional block, or keep the tensor in the other layout.")},
-      [](const ShapeRow& shape) {
-        return shape.counters[metric::kFetchActive]
-                   ? counter_facts("fetch {}, delivery {}, L1 {}, issue {}, DRAM {}",
-                                   metric::kFetchActive, metric::kDeliveryActive, metric::kL1Active,
-                                   metric::kIssueActive, metric::kDramActive)(shape)
-                   : counter_facts("L1 {}, issue {}", metric::kL1Active,
-                                   metric::kIssueActive)(shape);
-      });
+      scattering_facts);
 }
 
 Finding atomics(const Suspects& suspects) {

@@ -8,7 +8,6 @@
 #include "report/roofline.h"
 #include "report/short_name.h"
 #include "report/units.h"
-#include "trace/vocabulary.h"
 
 namespace utilyze {
 namespace {
@@ -35,6 +34,22 @@ const char* hint_for(const KernelRow& kernel) {
     default:
       return "";
   }
+}
+
+std::string what_holds_back(const Report& report, const KernelRow& kernel) {
+  for (const KernelCause& cause : causes_of(kernel)) {
+    if (std::ranges::count(report.findings, cause.id, &Finding::id) != 0) {
+      return fmt::format("It is part of {}.", cause.id);
+    }
+  }
+  if (kernel.bottleneck == Bottleneck::kGrid || kernel.bottleneck == Bottleneck::kOccupancy) {
+    return fmt::format("It has too few {} to fill the GPU, but little would be gained.",
+                       kernel.bottleneck == Bottleneck::kGrid ? "blocks" : "warps");
+  }
+  const std::optional<NamedValue> behind = counter_behind(kernel.bottleneck, kernel.counters);
+  return behind ? fmt::format("It is limited by {}, at {}% of the peak.{}",
+                              behind->metric->in_sentence, marked(behind->value), hint_for(kernel))
+                : "What limits it is unknown.";
 }
 
 }  // namespace
@@ -70,18 +85,10 @@ std::string words_on_largest_kernel(const Report& report) {
       std::ranges::any_of(report.findings, &Finding::names_largest_kernel)) {
     return {};
   }
-  std::string limit = "what limits it is unknown";
-  if (const auto behind = counter_behind(kernel->bottleneck, kernel->counters)) {
-    limit = fmt::format("its limit is {}, with {} at {}% of the peak",
-                        spaced(name_of(*kernel->bottleneck)), behind->metric->in_sentence,
-                        marked(behind->value));
-  } else if (kernel->bottleneck) {
-    limit = "its limit is " + spaced(name_of(*kernel->bottleneck));
-  }
-  return fmt::format("The largest kernel is {}, with {:.0f}% of the kernels' time. No finding names it: {}.{}",
+  return fmt::format("The largest kernel, {}, has {:.0f}% of the kernels' time. {}",
                      in_a_sentence(kernel->short_name),
-                     share(steady_ns(*kernel), total_of(report.kernels, steady_ns)), limit,
-hint_for(*kernel));
+                     share(steady_ns(*kernel), total_of(report.kernels, steady_ns)),
+                     what_holds_back(report, *kernel));
 }
 
 std::string kernels_not_checked(const Report& report, std::span<const std::string_view> counters,

@@ -1,4 +1,4 @@
-// What holds kernels back. docs/findings.md has the rules.
+// What holds kernels back. docs/kernels.md has the rules.
 #pragma once
 
 #include <algorithm>

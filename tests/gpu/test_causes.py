@@ -120,13 +120,6 @@ class Causes(unittest.TestCase):
         [advised] = re.findall(r"UTILYZE_METRICS=(\S+)", unexplained["next_step"])
         self.assertEqual(self.record("sfu", metrics=advised)["kernels"][0]["limit"], "sfu")
 
-    def test_stalls_name_the_reason_and_the_line(self):
-        kernels = self.record("all", counters="stalls")["kernels"]
-        [sines] = [kernel for kernel in kernels if kernel["short_name"] == "sines"]
-        self.assertEqual(sines["stalls"][0]["reason"], "mio_throttle")
-        source = (harness.HERE.parent.parent / "samples/slow_kernels.cu").read_text()
-        self.assertIn("__sinf", source.splitlines()[sines["source_lines"][0]["line"] - 1])
-
 
 if __name__ == "__main__":
     if not harness.has_gpu():

@@ -243,12 +243,8 @@ class Planted(unittest.TestCase):
         }
         self.assertEqual(wrong, {})
 
-    def test_no_twin_has_a_cause_but_the_speed_of_memory(self):
-        blamed = {
-            case.twin.name: causes
-            for case in self.cases
-            if (causes := set(case.twin.causes) - {"bandwidth_bound"})
-        }
+    def test_no_twin_has_a_cause(self):
+        blamed = {case.twin.name: case.twin.causes for case in self.cases if case.twin.causes}
         self.assertEqual(blamed, {})
 
 

@@ -45,6 +45,12 @@ class Lines(unittest.TestCase):
             self.assertEqual(hottest["callee"], callee, hottest)
             self.assertGreater(hottest["pct"], 60, hottest)
 
+    def test_stalls_name_the_reason_and_the_line(self):
+        lines = self.record([program("slow_kernels"), "all"])["sines"]
+        self.assertEqual(lines[0]["reason"], "mio_throttle")
+        source = (harness.HERE.parent.parent / "samples/slow_kernels.cu").read_text()
+        self.assertIn("__sinf", source.splitlines()[lines[0]["line"] - 1])
+
     @unittest.skipUnless(importlib.util.find_spec("triton"), "needs Triton")
     def test_tritons_own_functions_lead_to_the_users_line(self):
         script = PROGRAMS / "triton_reductions.py"

@@ -1,4 +1,4 @@
-// What limits one shape's launches, and how much time that puts at stake. docs/findings.md has the
+// What limits one shape's launches, and how much time that puts at stake. docs/kernels.md has the
 // rules.
 #pragma once
 

@@ -55,13 +55,12 @@ constexpr double kMinLocalShareOfPasses = 0.2;
 constexpr double kMinRewritingPct = 10;
 constexpr double kShareLeftWithoutCounters = 0.1;
 
-/// An FP64 instruction holds its unit for two cycles at least, and its FP32 twin takes one.
-constexpr double kFp64CyclesPerInstruction = 2;
+/// Doubles take many more instructions, for conversions, divisions and functions such as exp.
+constexpr double kMostInstructionsLeftByFloats = 0.3;
 // The FP64 units work this much in a kernel that waits for nothing else, or for the conversions;
 // and this much in one whose doubles keep it from the peak of another unit.
 constexpr double kMinFp64Pct = 15;
 constexpr double kMinFp64PctBesideALimit = 30;
-constexpr double kFp64BoundPct = 50;
 
 /// Below this share of a warp's threads, its branches are taken to diverge.
 constexpr double kDivergentShare = 0.625;
@@ -136,19 +135,13 @@ class Rules : KernelEvidence {
   }
 
   [[nodiscard]] double fp64() const {
-    const double busy = use_.pct_of(metric::kFp64Active);
     const bool has_other_limit = use_.saturated().value_or(kSfu) != kSfu;
     if (bottom_of(counters[metric::kFp64Active]) / geometry.sm_share <
             (has_other_limit ? kMinFp64PctBesideALimit : kMinFp64Pct) ||
         wants_doubles(shape.name)) {
       return 1;
     }
-    if (limit == kFp64) {
-      return use_.share_without({kFp64});
-    }
-    // Doubles take further instructions, for their constants and conversions.
-    const double instructions_left = busy >= kFp64BoundPct ? busy : use_.pct_of(metric::kIssueActive);
-    return std::max(instructions_left / kFp64CyclesPerInstruction / kAttainable,
+    return std::max(std::min(use_.pct_of(metric::kIssueActive) / kAttainable, kMostInstructionsLeftByFloats),
                     use_.share_without({kFp64, kIssue, kSfu}));
   }
 

@@ -14,7 +14,8 @@ struct KnownFrame {
   std::string_view file;      ///< Part of its path.
   std::string_view function;  ///< Without its class. Empty for any.
   Activity activity;
-  CompilationKind kind = CompilationKind::kCompilation;
+  /// Empty for work that goes with a compilation, but is not counted as another.
+  std::optional<CompilationKind> kind = CompilationKind::kCompilation;
 };
 
 constexpr auto kKnownFrames = std::to_array<KnownFrame>({
@@ -37,6 +38,9 @@ constexpr auto kKnownFrames = std::to_array<KnownFrame>({
      CompilationKind::kAutotuning},
     {"triton/runtime/autotuner.py", "_bench", Activity::kCompiling, CompilationKind::kAutotuning},
     {"triton/compiler/compiler.py", "compile", Activity::kCompiling, CompilationKind::kKernel},
+    {"triton/runtime/build.py", "", Activity::kCompiling, std::nullopt},
+    // do_bench empties L2 before each launch, which is no more the program's work than tuning is.
+    {"triton/backends/", "clear_cache", Activity::kCompiling, std::nullopt},
     {"jax/_src/compiler.py", "", Activity::kCompiling},
     {"cupy/cuda/compiler.py", "", Activity::kCompiling, CompilationKind::kKernel},
 });
@@ -68,11 +72,12 @@ bool is_named_like_an_evaluation(std::string_view function) {
 
 }  // namespace
 
-CompilationKind compilation_kind(const SourceLine& at) { return known_frame(at).kind; }
+CompilationKind compilation_kind(const SourceLine& at) { return known_frame(at).kind.value_or(CompilationKind::kKernel); }
 
 StackRole StackRole::within(const SourceLine& at, StackId stack) const {
   const std::string_view function = without_class(at.function);
-  const Activity named = known_frame(at).activity;
+  const KnownFrame known = known_frame(at);
+  const Activity named = known.activity;
   StackRole role = *this;
   role.in_generated = in_generated || is_inductors_file(at.file);
   role.loads_data = loads_data || at.file.ends_with("torch/utils/data/dataloader.py");
@@ -81,7 +86,7 @@ StackRole StackRole::within(const SourceLine& at, StackId stack) const {
       at.file.find("torch/optim/") != std::string::npos || function == "zero_grad" ||
       at.file.ends_with("nn/utils/clip_grad.py") ||
       (near_update && function.find("closure") == std::string_view::npos && function != "forward");
-  role.compiler = compiler == 0 && named == Activity::kCompiling ? stack : compiler;
+  role.compiler = compiler == 0 && named == Activity::kCompiling && known.kind ? stack : compiler;
   if (named == Activity::kCompiling ||
       (named != Activity::kProgram && !in_model && activity == Activity::kProgram)) {
     role.activity = named;

@@ -165,6 +165,17 @@ Columns<KernelRow> kernel_columns(const Report& report) {
       {{.key = "mangled_name"}, &KernelRow::mangled_name},
   };
   append_columns(columns, launch_columns(report), [](const KernelRow& row) { return &row; });
+  const bool has_causes = std::ranges::any_of(report.kernels, [](const KernelRow& row) {
+    return is_surely_users(row.origin) && !causes_of(row).empty();
+  });
+  columns.push_back({{.key = "cause",
+                      .heading = has_causes ? "To fix" : "",
+                      .description = "The cause whose removal could gain it the most",
+                      .drop_order = 1},
+                     [](const KernelRow& row) {
+                       const std::vector<KernelCause> causes = causes_of(row);
+                       return causes.empty() ? std::string_view() : causes.front().id;
+                     }});
   if (report.has_stalls) {
     append_columns(columns, stall_columns(report),
                    [](const KernelRow& row) { return &row.stalls; });
@@ -176,12 +187,15 @@ Columns<KernelRow> kernel_text_columns(const Report& report) {
   const bool has_units = !unit_columns(report).empty();
   const bool shows_stalls = stalls_replace_counters(report);
   Columns<KernelRow> columns = kernel_columns(report);
+  const bool has_causes = std::ranges::any_of(columns, [](const Column<KernelRow>& column) {
+    return column.info.key == "cause" && !column.info.heading.empty();
+  });
   for (Column<KernelRow>& column : columns) {
     ColumnInfo& info = column.info;
     if (info.kind == Kind::kCounter) {
       info.page_only |=
           shows_stalls || (has_units && info.key == metric::kIssueActive) ||
-          (has_units && report.recording.is_scaled && info.key == metric::kWarpsActive);
+          (has_units && (report.recording.is_scaled || has_causes) && info.key == metric::kWarpsActive);
     } else if (info.key == "limit" && has_units) {
       info.kind = Kind::kText;
       column.get = limit_with_counter;
