@@ -49,7 +49,7 @@ if(UTILYZE_TOOLS)
   target_compile_definitions(tools_test PRIVATE UTILYZE_REPORT="$<TARGET_FILE:utilyze::report>")
   add_dependencies(tools_test utilyze-report)
   foreach(topic analysis/accuracy analysis/causes analysis/findings analysis/lines analysis/ranges
-                analysis/model_faults analysis/operators analysis/ranks
+                analysis/model_faults analysis/operators analysis/own_kernels analysis/ranks
                 analysis/selection analysis/stack_steps analysis/startup analysis/steps gate/closed
                 gate/gate gate/lines gate/steps import/blocks import/chrome import/databases
                 import/evidence import/formats import/rocprof import/runs import/with_stack

@@ -97,6 +97,9 @@ std::string kernel_line(const KernelRow& row, Lacks lacks) {
                         {"block", size(shape.block)},
                         {"registers", if_known(shape.registers)},
                         {"shared_bytes", if_known(shape.shared_bytes)}});
+      if (shape.local_bytes) {
+        shapes.back()["local_bytes"] = *shape.local_bytes;
+      }
       if (is_judged) {
         shapes.back().update(
             {{"count", shape.timing.count - shape.startup_count},

@@ -58,6 +58,7 @@ void add_launch_changes(const KernelFigures& base, const KernelFigures& next,
   add("grid", &LaunchShape::grid, sizes_of);
   add("block", &LaunchShape::block, sizes_of);
   add("registers", &LaunchShape::registers, [](auto value) { return grouped(*value); });
+  add("local memory", &LaunchShape::local_bytes, [](auto value) { return bytes(*value); });
   add("shared memory", &LaunchShape::shared_bytes, [](auto value) { return bytes(*value); });
 }
 

@@ -90,7 +90,7 @@ LaunchShape shape_of(const Json& shape) {
     return Dim3{side(x), side(y), side(z)};
   };
   return {size("grid"), size("block"), maybe_whole<std::uint32_t>(shape, "shared_bytes"),
-          maybe_whole<std::uint32_t>(shape, "registers")};
+          maybe_whole<std::uint32_t>(shape, "registers"), {}, maybe_whole<std::uint32_t>(shape, "local_bytes")};
 }
 
 void read_startup(const Json& row, Launches& launches) {

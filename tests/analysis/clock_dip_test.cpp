@@ -61,6 +61,13 @@ TEST(ClockDip, AMatrixProductsNeighbourKeepsItsIssueRate) {
   }
 }
 
+TEST(ClockDip, AMatrixProductKeepsItsTensorActivity) {
+  for (const double dip : {0.0, 0.1}) {
+    const Counters counters = kernel_named(dipping_run(dip), "gemm").counters;
+    expect_value(counters[metric::kTensorActive], 88, 0.6);
+  }
+}
+
 TEST(ClockDip, UnderAPowerCapTheDramIntervalReachesTowardsTheFullClocksValue) {
   const Counters steady = kernel_named(dipping_run(0, 2000), "gelu").counters;
   const Counters capped = kernel_named(dipping_run(0, 1500), "gelu").counters;

@@ -30,11 +30,24 @@ class Recordings(ToolTest):
                     self.assertLess(score.error, error)
                     self.assertGreater(score.held, 0.9)
 
+    def test_tensor_activity_is_within_its_targets(self):
+        for workload, gpu, error in (
+            *((fixed, "h200", 1.5) for fixed in ("train", "convnet", "vit", "decode")),
+            ("prefill", "h200", 2),
+            ("finetune", "h100", 1.2),
+            ("four_streams", "h100", 0.5),
+        ):
+            row = scores(workload, gpu)
+            with self.subTest(workload):
+                self.assertLess(row["tensor_active"].error, error)
+                self.assertGreaterEqual(min(score.held for score in row.values()), 0.93)
+
     def test_four_competing_streams_get_honest_intervals_and_a_note(self):
         for metric, score in scores("four_streams").items():
             with self.subTest(metric):
                 self.assertGreater(score.solved, 0.5)
                 self.assertGreater(score.held, 0.9)
+        self.assertLess(scores("four_streams")["dram_active"].error, 4)
         notices = self.json(DATA / "h100/four_streams_auto.bin")["notices"]
         self.assertIn("crowded", [notice["code"] for notice in notices])
 
@@ -42,7 +55,7 @@ class Recordings(ToolTest):
     def test_thousands_of_shapes(self):
         sampled, exact = (Path(CORPUS, f"h200/encoder{kind}.bin") for kind in ("", "_exact"))
         # The power cap slowed the sampled run alone, which lowered its DRAM mean by 2.7 points.
-        errors = dict(zip(accuracy.METRICS, (2.5, 0.7, 1, 3.2, 1.4), strict=True))
+        errors = dict(zip(accuracy.METRICS, (2, 0.7, 1, 3, 1.4), strict=True))
         for metric, score in accuracy.scores(sampled, exact).items():
             with self.subTest(metric):
                 self.assertGreater(score.solved, 0.95)

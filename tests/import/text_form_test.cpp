@@ -38,7 +38,7 @@ TEST_F(TextForm, EveryFieldOfEveryRecordSurvivesTheBinaryForm) {
 TEST_F(TextForm, FormatVersion1StillOpens) {
   EXPECT_EQ(dump(SOURCE_DIR "/tests/data/format_1.bin"), read_file(kEveryRecord));
   for (const char* topic : {"calls_and_clocks", "run_id", "timed_launches", "collectives",
-                            "operators", "threads", "inlined_stalls"}) {
+                            "operators", "threads", "inlined_stalls", "kernel_code"}) {
     const std::string stem = std::string(SOURCE_DIR "/tests/data/format_1_") + topic;
     EXPECT_EQ(dump(stem + ".bin"), read_file(stem + ".jsonl"));
   }
