@@ -1,6 +1,8 @@
 // The findings that blame a habit of a kernel's own code.
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "findings/rules.h"
 #include "findings/suspects.h"
 #include "report/units.h"
@@ -29,14 +31,17 @@ Finding register_spills(const Suspects& suspects) {
                   "instead of in registers.",
        .source = Source::kBound,
        .next_step = suspects.advice(
-           "See with nvcc -Xptxas -v which kind it is. For spills, allow more registers "
+           "The option -Xptxas -v says which kind it is. For spills, allow more registers "
            "(__launch_bounds__, -maxrregcount), or give each thread less work. For an array, "
            "unroll the loops that index it, or move it to shared memory.",
            "Give each thread less to hold: raise num_warps, or make the blocks smaller.")},
-      [](const ShapeRow& shape) {
-        return fmt::format("{} of local memory and {} a thread",
-                           bytes(shape.local_bytes.value_or(0)),
-                           counted(shape.registers.value_or(0), "register"));
+      [&](const ShapeRow& shape) {
+        const std::uint32_t own = shape.local_bytes.value_or(0);
+        const std::uint32_t most =
+            std::ranges::max(suspects.kernel_of(shape).shapes, {}, &ShapeRow::local_bytes).local_bytes.value_or(0);
+        return fmt::format("{} of local memory and {} a thread{}", bytes(own),
+                           counted(shape.registers.value_or(0), "register"),
+                           most > own ? ", and up to " + bytes(most) + " in other launches" : "");
       });
 }
 

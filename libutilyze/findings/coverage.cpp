@@ -46,6 +46,9 @@ std::string what_holds_back(const Report& report, const KernelRow& kernel) {
     return fmt::format("It has too few {} to fill the GPU, but little would be gained.",
                        kernel.bottleneck == Bottleneck::kGrid ? "blocks" : "warps");
   }
+  if (kernel.bottleneck == Bottleneck::kLatency) {
+    return "No counted unit is near its peak, so it mostly waits.";
+  }
   const std::optional<NamedValue> behind = counter_behind(kernel.bottleneck, kernel.counters);
   return behind ? fmt::format("It is limited by {}, at {}% of the peak.{}",
                               behind->metric->in_sentence, marked(behind->value), hint_for(kernel))
@@ -62,7 +65,7 @@ const KernelRow* largest_kernel(const Report& report) {
   if (largest == report.kernels.end() || largest->shapes.empty() || steady_ns(*largest) == 0) {
     return nullptr;
   }
-  return is_surely_users(largest->origin) ||
+  return largest->is_own ||
                  share_of_span(report, steady_ns(*largest) / gpus_at_work(report)) >= kMinSharePct
              ? &*largest
              : nullptr;
@@ -73,7 +76,7 @@ bool slows_own_kernel(const Report& report, double PotentialSavings::* saving) {
   constexpr double kMinPctOfAllKernels = 1;
   const std::uint64_t all_ns = total_of(report.kernels, steady_ns);
   return std::ranges::any_of(report.kernels, [&](const KernelRow& kernel) {
-    return is_surely_users(kernel.origin) &&
+    return kernel.is_own &&
            share(kernel.savings.*saving, steady_ns(kernel)) >= kMinPctOfKernel &&
            share(kernel.savings.*saving, all_ns) >= kMinPctOfAllKernels;
   });
@@ -115,7 +118,7 @@ std::string kernels_not_checked(const Report& report, std::span<const std::strin
                                 more > 0 ? fmt::format(" and {} more", grouped(more)) : ""));
   }
   if (share(libraries_ns, all_ns) >= kMinSharePct) {
-    parts.push_back(fmt::format("not in libraries' kernels, which have {:.0f}% of the time",
+    parts.push_back(fmt::format("libraries' kernels, which have {:.0f}% of the time",
                                 share(libraries_ns, all_ns)));
   }
   return fmt::format("{}", fmt::join(parts, "; "));

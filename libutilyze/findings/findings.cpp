@@ -106,7 +106,7 @@ bool knows_local_memory(const Report& report) {
 bool largest_is_unexplained(const Report& report) {
   const KernelRow* kernel = largest_kernel(report);
   return kernel != nullptr && kernel->origin != KernelOrigin::kLibrary &&
- (is_surely_users(kernel->origin) || kernel->counters[metric::kDramActive]) &&
+ (kernel->is_own || kernel->counters[metric::kDramActive]) &&
          kernel->savings.unexplained > kernel->savings.largest_gain();
 }
 
@@ -253,7 +253,7 @@ std::optional<Finding> apply(const FindingRule& rule, Report& report) {
     return std::nullopt;
   }
   if (std::string kernels = rule.passed_over ? rule.passed_over(report) : ""; !kernels.empty()) {
-    report.unchecked.push_back({rule.id, std::move(kernels)});
+    report.unchecked.push_back({rule.id, std::move(kernels), true});
   }
   std::optional<Finding> finding = rule.evaluate(report);
   finding = is_stored ? with_stored(report, finding, *stored) : finding;

@@ -107,7 +107,7 @@ std::string advice_on_a_librarys(const Suspects& suspects, const char* words) {
 /// The operator that could gain the most by moving only the bytes that its sizes need, if that is a
 /// good part of the finding.
 std::optional<std::string> needless_bytes(const Suspects& suspects) {
-  constexpr double kMinMovedOverNeeded = 1.5;
+  static constexpr double kMinMovedOverNeeded = 1.5;
   constexpr double kMinShareOfSaving = 0.1;
   struct Sums {
     double saving = 0;
@@ -116,14 +116,16 @@ std::optional<std::string> needless_bytes(const Suspects& suspects) {
   };
   std::map<std::string_view, Sums> by_name;
   for (const OperatorRow& row : suspects.report.operators) {
-    if (row.bytes > 0.0 && row.moved_bytes && row.savings.bandwidth > 0 &&
-        *row.moved_bytes >= kMinMovedOverNeeded * row.bytes.value_or(0)) {
+    if (row.bytes > 0.0 && row.moved_bytes && row.savings.bandwidth > 0) {
       Sums& sums = by_name[row.call.name];
       sums.saving += row.savings.bandwidth;
       sums.moved += *row.moved_bytes;
       sums.needed += row.bytes.value_or(0);
     }
   }
+  std::erase_if(by_name, [](const auto& one) {
+    return one.second.moved < kMinMovedOverNeeded * one.second.needed;
+  });
   const auto most =
       std::ranges::max_element(by_name, {}, [](const auto& one) { return one.second.saving; });
   if (most == by_name.end() || most->second.saving < kMinShareOfSaving * suspects.saving) {
@@ -271,7 +273,7 @@ Finding unexplained(const Suspects& suspects) {
     finding.next_step += " On the AMD GPUs, use rocprof-compute instead.";
   }
   return suspects.finding(finding, [&](const ShapeRow& shape) {
-    const KernelRow& kernel = *std::ranges::find(suspects.list, &shape, &Suspect::shape)->kernel;
+    const KernelRow& kernel = suspects.kernel_of(shape);
     return clue_to(report, kernel, shape) +
            (shape.local_bytes > 0U && kernel.origin != KernelOrigin::kLibrary
                 ? fmt::format("; {} of local memory a thread", bytes(*shape.local_bytes))

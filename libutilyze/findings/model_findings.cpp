@@ -55,6 +55,11 @@ std::vector<KernelKind> kinds_of_libraries(const Breakdown& work) {
   return kinds;
 }
 
+/// Triton's do_bench does that before each launch, and its user cannot change it.
+bool empties_l2(const SourceLine& at) {
+  return at.function.ends_with("clear_cache") && package_of(at.file) == "triton";
+}
+
 /// The size that is no multiple of 8 in most of the unaligned products' time. 0 if there is none.
 std::uint64_t main_odd_size(const Report& report) {
   std::map<std::uint64_t, double> by_size;
@@ -88,6 +93,9 @@ void blame_usual_faults(Breakdown& work) {
   const std::vector<KernelKind> kinds = kinds_of_libraries(work);
   blame_layouts(work, kinds);
   for (Entry& entry : work.entries) {
+    if (empties_l2(work.contexts.stacks.frame(work.contexts[entry.context].stack))) {
+      entry.measures.savings = {};
+    }
     // In a convolution, the size is that of the image, or its three colours.
     if (entry.kernel != Entry::kNone && kinds[entry.kernel].unaligned &&
         convolution_of(work.contexts, entry).sides == 0) {

@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <functional>
 #include <optional>
 #include <string>
@@ -34,6 +35,10 @@ struct Suspects {
   Suspects(const Report& its_report, double PotentialSavings::* part);
 
   [[nodiscard]] const ShapeRow& worst() const { return *list.front().shape; }
+  /// `shape` is a suspect's.
+  [[nodiscard]] const KernelRow& kernel_of(const ShapeRow& shape) const {
+    return *std::ranges::find(list, &shape, &Suspect::shape)->kernel;
+  }
 
   /// The one that fits the language of those that are named, or both.
   [[nodiscard]] std::string advice(const char* for_cuda, const char* for_triton) const;

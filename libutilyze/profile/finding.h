@@ -50,6 +50,7 @@ inline constexpr const char* kTakesKernels = "recorded from outside";
 struct Unchecked {
   std::string id;
   std::string reason;
+  bool is_for_some_kernels = false;
 };
 
 }  // namespace utilyze

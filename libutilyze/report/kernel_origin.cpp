@@ -59,6 +59,11 @@ struct Name {
            (rest.empty() && (std::ranges::any_of(kChips, begins) || kind_of(first).generated));
   }
 
+  [[nodiscard]] bool only_calls_a_functor() const {
+    return (first == "cub" || first == "thrust") &&
+           (holds(rest, "transform_kernel") || holds(rest, "8for_each") || holds(rest, "parallel_for"));
+  }
+
   std::string_view first;  ///< Its outermost namespace, or else the function.
   std::string_view rest;
   bool is_in_namespace = false;
@@ -122,12 +127,17 @@ KernelOrigin origin_of(const KernelRecord& kernel) {
 
 KernelOrigin origin_of(const Shape& shape, const Stacks& stacks, StackId stack,
                        const CodeOwner& owner) {
-  if (Name(shape.name).is_reserved()) {
-    return KernelOrigin::kLibrary;
+  if (const Name name(shape.name); name.is_reserved()) {
+    return of_caller(name.only_calls_a_functor() && owner.is_users(shape.binary), false);
   }
   bool is_triton = is_tritons(shape.binary);
   bool is_launched_for_caller = is_launchers(shape.binary);
-  for (; stack != 0 && is_launchers(stacks.frame(stack).file); stack = stacks.node(stack).parent) {
+  // Inductor compiles the function that calls Triton's launcher from text.
+  const auto launches = [&](StackId frame) {
+    const std::string& file = stacks.frame(frame).file;
+    return is_launchers(file) || (file == "<string>" && stacks.frame(frame).function == "launcher");
+  };
+  for (; stack != 0 && launches(stack); stack = stacks.node(stack).parent) {
     is_triton = is_triton || is_tritons(stacks.frame(stack).file);
     is_launched_for_caller = is_launched_for_caller || shape.binary.empty();
   }

@@ -211,7 +211,11 @@ OperatorWork work_of(const Operator& call) {
   constexpr std::string_view kNamespace = "aten::";
   const Arguments in(inputs_in(call.inputs));
   if (call.name.starts_with(kFusedPrefix)) {
-    return {.bytes = one_pass(in, false).bytes};
+    // All that it takes are tensors, so any other is one whose sizes are unknown.
+    const bool knows_all = std::ranges::all_of(in.all(), [](const OperatorInput& input) {
+      return input.kind == OperatorInput::Kind::kTensor;
+    });
+    return {.bytes = knows_all ? one_pass(in, false).bytes : std::nullopt};
   }
   if (!call.name.starts_with(kNamespace)) {
     return {};

@@ -7,6 +7,7 @@
 #include "report/conclusions.h"
 #include "report/demangle.h"
 #include "report/distinct_names.h"
+#include "report/kernel_kind.h"
 #include "report/kernel_origin.h"
 
 namespace utilyze {
@@ -80,6 +81,18 @@ void add_stalls(Report& report) {
                            [](const DeviceFunction& row) { return row.stalls.samples; });
 }
 
+// Without stacks, the library still records local memory. Of a program that it so records, only
+// PyTorch is known to bring many kernels whose names do not tell.
+void mark_own_kernels(Report& report) {
+  const bool has_pytorch = std::ranges::any_of(
+      report.kernels, [](const KernelRow& row) { return kind_of(row.mangled_name).is_atens; });
+  for (KernelRow& kernel : report.kernels) {
+    kernel.is_own = is_surely_users(kernel.origin) ||
+                    (kernel.origin == KernelOrigin::kUnknown && !has_pytorch &&
+                     !kernel.shapes.empty() && kernel.shapes.front().local_bytes);
+  }
+}
+
 void add_kernels(Report& report) {
   std::vector<KernelRecord>& records = report.work.kernels;
   report.kernels.reserve(records.size());
@@ -96,6 +109,7 @@ void add_kernels(Report& report) {
   }
   add_shapes(report);
   add_launching_lines(report);
+  mark_own_kernels(report);
   add_stalls(report);
 
   // Ties go by name, so that the order in which parts were added does not show.

@@ -33,6 +33,7 @@ struct KernelRow : LaunchSummary {
   std::vector<LineShare> lines{};  ///< Those with the most of its charged time.
   Stalls stalls{};
   KernelOrigin origin = KernelOrigin::kLibrary;
+  bool is_own = false;  ///< It is surely the user's, or very likely so.
 };
 
 struct KernelCause {

@@ -54,6 +54,8 @@ class Origins(ToolTest):
             ("triton", "matmul_kernel", LAUNCHER, [SCRIPT, JIT]),
             ("triton", "matmul_kernel", "", [SCRIPT, JIT]),
             ("triton", "add_kernel", LAUNCHER, [SCRIPT, inductor]),
+            ("cuda", "_ZN3cub6detail9transform16transform_kernelI4ModeEEvv", APP, ()),
+            ("library", "_ZN3cub6detail9transform16transform_kernelI4ModeEEvv", torch, ()),
             ("library", "triton_poi_fused_add_0", LAUNCHER, [SCRIPT, inductor]),
             ("library", "rms_norm", LAUNCHER, [SCRIPT, f"{PACKAGES}/liger_kernel/rms.py", JIT]),
             ("library", "_Z11getrf_pivotPf", torch, [SCRIPT]),
@@ -68,6 +70,12 @@ class Origins(ToolTest):
             with self.subTest(name=name, binary=binary):
                 report = self.json(launches(name, binary=binary, files=files, times=2))
                 self.assertEqual(report["kernels"][0]["origin"], origin)
+
+    def test_inductor_launches_the_users_triton_through_a_function_made_from_text(self):
+        trace = Trace().add("frame", id=90, file=f"{PACKAGES}/torch/_inductor/runtime/x.py")
+        trace.add("frame", id=91, parent=90, file="<string>", function="launcher")
+        report = self.json(launches(binary=LAUNCHER, files=[JIT], trace=trace, stack=91))
+        self.assertEqual(report["kernels"][0]["origin"], "triton")
 
     def test_a_librarys_kernel_is_listed_as_not_checked_until_it_is_claimed(self):
         trace = launches(units=CONFLICTS, binary=f"{PACKAGES}/myops/_C.so")
@@ -92,7 +100,7 @@ class Origins(ToolTest):
         spills = {"dram": 80, "local_bytes": 3704, "blocks": 100, "units": {"l1": 9}}
         in_triton = self.json(launches(binary=LAUNCHER, files=[SCRIPT, JIT], **spills))
         self.assertRegex(in_triton["findings"][0]["next_step"], "^Give.*num_warps")
-        self.assertRegex(self.json(launches(**spills))["findings"][0]["next_step"], "nvcc")
+        self.assertRegex(self.json(launches(**spills))["findings"][0]["next_step"], "ptxas")
         for trace in (launches("ampere_sgemm_128x64_nn", issue=80), launches(dram=90, binary="")):
             findings = self.json(trace)["findings"]
             self.assertEqual(len(findings), 1)
@@ -129,6 +137,12 @@ class MissingCounters(ToolTest):
         trace = launches("naive", length=10 * MS, times=4, units={"l1": 98}, issue=3)
         report = self.json(launches("tuned", issue=80, times=60, trace=trace))
         self.assertEqual(ids(report), ["uncoalesced"])
+
+
+    def test_nor_is_the_first_build_of_one(self):
+        trace = launches(dram=85, local_bytes=3704, blocks=100, times=20)
+        report = self.json(launches(dram=89, times=200, trace=trace))
+        self.assertEqual(ids(report), ["register_spills"])
 
 
 class Spills(ToolTest):
@@ -191,6 +205,13 @@ class MovedBytes(ToolTest):
             evidence = report["findings"][0]["evidence"][-1]
             self.assertEqual(evidence.startswith("aten::gelu moves 3.8 times"), is_named, evidence)
 
+    def test_a_fused_operator_with_a_tensor_of_unknown_sizes_has_no_bytes(self):
+        for inputs, expected in (("f32[100] f32[100]", 32_000), ("_ f32[100]", None)):
+            call = {"function": "inductor::relu+mul", "detail": inputs, "count": 1}
+            trace = Trace().add("frame", id=1, kind="operator", **call)
+            [row] = self.json(launches(trace=trace, stack=1))["operators"]
+            self.assertEqual(row["bytes"], expected)
+
 
 class Recordings(ToolTest):
     """Of tests/gpu/programs/ on an H100."""
@@ -235,9 +256,9 @@ class Recordings(ToolTest):
         }
         self.assertEqual(self.first_causes("textbook_triton"), expected)
 
-    def test_do_benchs_own_kernel_and_compiling_are_in_no_finding(self):
+    def test_causes_are_named_though_most_of_the_time_is_compiling(self):
         report = self.report("textbook_triton")
-        self.assertEqual(ids(report)[0], "register_spills")
+        self.assertLessEqual({"register_spills", "uncoalesced"}, set(ids(report)))
         self.assertNotIn("FillFunctor", json.dumps(report["findings"]))
 
     def test_a_summary_keeps_origins_local_memory_and_causes(self):

@@ -87,6 +87,18 @@ std::optional<GroupEstimate> combine(std::span<const Layout::Part> parts, const 
   return sum;
 }
 
+/// An active SM holds most of a block's warps. Far fewer come from a neighbour's uneven end.
+void withhold_impossible_warps(SubjectEstimate& subject, const Geometry& geometry) {
+  constexpr double kMinShareOfABlock = 0.25;
+  const std::optional<Estimate>& sm = subject.metrics[built_in_number(metric::kSmActive)];
+  std::optional<Estimate>& warps = subject.metrics[built_in_number(metric::kWarpsActive)];
+  if (const std::optional<Occupancy>& fits = geometry.occupancy;
+      sm && warps && fits &&
+      warps->pct < kMinShareOfABlock * (sm->pct - sm->error) / 100 * fits->pct / fits->blocks_per_sm) {
+    warps.reset();
+  }
+}
+
 SubjectEstimate estimate_of(std::span<const Layout::Part> parts, const Solution& solution,
                             const Geometry& geometry, const MetricTable& table) {
   SubjectEstimate subject{.metrics = std::vector<std::optional<Estimate>>(solution.fits.size())};
@@ -101,6 +113,7 @@ SubjectEstimate estimate_of(std::span<const Layout::Part> parts, const Solution&
       widest = std::max(widest, sum->estimate.error);
     }
   }
+  withhold_impossible_warps(subject, geometry);
   subject.inseparable = learned < kSeparatedLearned && widest > kHarmlessError;
   if (learned < kMinLearned) {
     std::ranges::fill(subject.metrics, std::nullopt);

@@ -39,8 +39,6 @@ constexpr auto kKnownFrames = std::to_array<KnownFrame>({
     {"triton/runtime/autotuner.py", "_bench", Activity::kCompiling, CompilationKind::kAutotuning},
     {"triton/compiler/compiler.py", "compile", Activity::kCompiling, CompilationKind::kKernel},
     {"triton/runtime/build.py", "", Activity::kCompiling, std::nullopt},
-    // do_bench empties L2 before each launch, which is no more the program's work than tuning is.
-    {"triton/backends/", "clear_cache", Activity::kCompiling, std::nullopt},
     {"jax/_src/compiler.py", "", Activity::kCompiling},
     {"cupy/cuda/compiler.py", "", Activity::kCompiling, CompilationKind::kKernel},
 });

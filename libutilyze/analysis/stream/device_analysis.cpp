@@ -512,6 +512,12 @@ void DeviceAnalysis::add_times() {
 void DeviceAnalysis::add_lines(Time startup_end) {
   const TimeLedger& ledger = stream_.ledger;
   take_hold_ups(stacks_, steady_, row_.gaps);
+  // Without steady steps, only the gaps of compilers are known to be start-up.
+  if (!row_.has_steady_state) {
+    absl::erase_if(steady_.usual.by_stack, [this](const auto& sum) {
+      return registry_.stacks.role(sum.first).activity == Activity::kCompiling;
+    });
+  }
   row_.gaps.long_lines = largest_lines(stacks_, steady_.usual.by_stack);
   row_.gaps.lines_are_sampled = steady_.usual.sampled_ns > steady_.usual.ns / 2;
   row_.gaps.short_lines = largest_lines(stacks_, ledger.short_gaps_by_stack());

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <ranges>
+#include <tuple>
 
 #include "trace/vocabulary.h"
 
@@ -15,9 +16,15 @@ namespace {
 constexpr double kMinLaunchesOfAPhase = 4;
 constexpr double kMinShareOfAPhase = 0.01;
 
-/// Libraries choose a kernel's shape by the size of its input, so launches are counted by name.
-std::pair<std::uint32_t, CopyKind> name_of_work(const SubjectResult& subject) {
-  return {subject.shape != nullptr ? subject.role.name + 1 : 0, subject.copy_kind};
+using WorkName = std::tuple<std::uint32_t, CopyKind, std::uint32_t, std::uint32_t>;
+
+/// Libraries choose a kernel's shape by the size of its input, so launches are counted by name. The
+/// user's are counted by build too, as a benchmark may try several.
+WorkName name_of_work(const SubjectResult& subject) {
+  if (const Shape* shape = subject.shape; shape != nullptr && is_surely_users(subject.origin)) {
+    return {subject.role.name + 1, {}, shape->registers.value_or(0), shape->local_bytes.value_or(0)};
+  }
+  return {subject.shape != nullptr ? subject.role.name + 1 : 0, subject.copy_kind, 0, 0};
 }
 
 }  // namespace
@@ -56,7 +63,7 @@ void StartupWork::end_with(const LoopSummary& loop) {
     double kept = 0;
     double ns = 0;
   };
-  std::map<std::pair<std::uint32_t, CopyKind>, Counts> by_name;
+  std::map<WorkName, Counts> by_name;
   double all_ns = 0;
   double most_ns = 0;
   for (const SubjectResult& subject : subjects_) {

@@ -102,7 +102,9 @@ std::map<std::uint32_t, Location> fused_operators_in(std::string_view source) {
     } else if (line.find(" = async_compile.") != std::string_view::npos) {
       inputs[line.substr(0, line.find(' '))] = fragment.take_inputs();
     } else if (const auto kernel = inputs.find(line.substr(0, line.find(".run(")));
-               kernel != inputs.end() && !operators.empty()) {
+               kernel != inputs.end() && !kernel->first.starts_with("triton_")) {
+      operators = {};  // The comment before a user's own kernel names what made its inputs.
+    } else if (kernel != inputs.end() && !operators.empty()) {
       by_line[number] = {.kind = FrameKind::kOperator,
                          .function = fused_name(std::exchange(operators, {})),
                          .detail = kernel->second,

@@ -166,7 +166,7 @@ Columns<KernelRow> kernel_columns(const Report& report) {
   };
   append_columns(columns, launch_columns(report), [](const KernelRow& row) { return &row; });
   const bool has_causes = std::ranges::any_of(report.kernels, [](const KernelRow& row) {
-    return is_surely_users(row.origin) && !causes_of(row).empty();
+    return row.is_own && !causes_of(row).empty();
   });
   columns.push_back({{.key = "cause",
                       .heading = has_causes ? "To fix" : "",
@@ -174,7 +174,7 @@ Columns<KernelRow> kernel_columns(const Report& report) {
                       .drop_order = 1},
                      [](const KernelRow& row) {
                        const std::vector<KernelCause> causes = causes_of(row);
-                       return causes.empty() ? std::string_view() : causes.front().id;
+                       return causes.empty() || !row.is_own ? std::string_view() : causes.front().id;
                      }});
   if (report.has_stalls) {
     append_columns(columns, stall_columns(report),

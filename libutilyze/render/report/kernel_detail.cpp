@@ -44,7 +44,7 @@ std::string causes_in_words(const KernelRow& kernel) {
   }
   constexpr std::array kOrigins{
       "Nothing shows whose it is, so it is checked as if it were yours.",
-      "It is a library's, so its code is not checked; --own claims a package as yours.",
+      "It is a library's, so its code is not checked.",
       "It is your own code.", "It is your own Triton code."};
   return (causes.empty() ? "" : fmt::format("To gain: {}. ", fmt::join(causes, ", "))) +
          kOrigins.at(static_cast<std::size_t>(kernel.origin));

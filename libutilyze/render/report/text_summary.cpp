@@ -53,6 +53,27 @@ std::string unless_counted(const Finding& finding, const std::string& text) {
   return finding.part_of.empty() ? text : "(" + text + ")";
 }
 
+// Neighbours that have the same reason give it once.
+void write_unchecked(const Report& report, bool for_some_kernels, TextWriter& out) {
+  std::vector<Unchecked> rows = report.unchecked;
+  std::erase_if(rows, [&](const Unchecked& row) { return row.is_for_some_kernels != for_some_kernels; });
+  std::vector<std::string> words;
+  for (auto row = rows.begin(); row != rows.end(); ++row) {
+    if (row->reason != kNotApplicable && row->reason != kTakesKernels) {
+      const bool is_shared = row + 1 != rows.end() && (row + 1)->reason == row->reason;
+      words.push_back(is_shared ? row->id : fmt::format("{} ({})", row->id, row->reason));
+    }
+  }
+  if (std::ranges::count(rows, kTakesKernels, &Unchecked::reason) != 0) {
+    words.emplace_back("all causes that only kernels and copies show");
+  }
+  if (!words.empty()) {
+    out.paragraph(fmt::format("Not checked{}: {}.", for_some_kernels ? " for some kernels" : "",
+                              fmt::join(words, ", ")),
+                  Tone::kFaint, 2);
+  }
+}
+
 }  // namespace
 
 void write_time_split(const Report& report, std::size_t top, TextWriter& out) {
@@ -164,21 +185,8 @@ void write_findings(const Report& report, TextWriter& out) {
   if (!report.on_largest_kernel.empty()) {
     out.paragraph(report.on_largest_kernel);
   }
-  // Neighbours that have the same reason give it once.
-  std::vector<std::string> unchecked;
-  for (auto row = report.unchecked.begin(); row != report.unchecked.end(); ++row) {
-    const auto& [id, reason] = *row;
-    if (reason != kNotApplicable && reason != kTakesKernels) {
-      const bool is_shared = row + 1 != report.unchecked.end() && (row + 1)->reason == reason;
-      unchecked.push_back(is_shared ? std::string(id) : fmt::format("{} ({})", id, reason));
-    }
-  }
-  if (std::ranges::count(report.unchecked, kTakesKernels, &Unchecked::reason) != 0) {
-    unchecked.emplace_back("all causes that only kernels and copies show");
-  }
-  if (!unchecked.empty()) {
-    out.paragraph(fmt::format("Not checked: {}.", fmt::join(unchecked, ", ")), Tone::kFaint, 2);
-  }
+  write_unchecked(report, false, out);
+  write_unchecked(report, true, out);
 }
 
 }  // namespace utilyze::render
