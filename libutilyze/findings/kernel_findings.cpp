@@ -107,7 +107,7 @@ std::string advice_on_a_librarys(const Suspects& suspects, const char* words) {
 /// The operator that could gain the most by moving only the bytes that its sizes need, if that is a
 /// good part of the finding.
 std::optional<std::string> needless_bytes(const Suspects& suspects) {
-  static constexpr double kMinMovedOverNeeded = 1.5;
+  constexpr double kMinMovedOverNeeded = 1.5;
   constexpr double kMinShareOfSaving = 0.1;
   struct Sums {
     double saving = 0;
@@ -123,7 +123,7 @@ std::optional<std::string> needless_bytes(const Suspects& suspects) {
       sums.needed += row.bytes.value_or(0);
     }
   }
-  std::erase_if(by_name, [](const auto& one) {
+  std::erase_if(by_name, [](const std::pair<const std::string_view, Sums>& one) {
     return one.second.moved < kMinMovedOverNeeded * one.second.needed;
   });
   const auto most =
