@@ -38,7 +38,8 @@ Finding register_spills(const Suspects& suspects) {
       [&](const ShapeRow& shape) {
         const std::uint32_t own = shape.local_bytes.value_or(0);
         const std::uint32_t most =
-            std::ranges::max(suspects.kernel_of(shape).shapes, {}, &ShapeRow::local_bytes).local_bytes.value_or(0);
+            std::ranges::max(suspects.kernel_of(shape).shapes, {}, &ShapeRow::local_bytes)
+                .local_bytes.value_or(0);
         return fmt::format("{} of local memory and {} a thread{}", bytes(own),
                            counted(shape.registers.value_or(0), "register"),
                            most > own ? ", and up to " + bytes(most) + " in other launches" : "");

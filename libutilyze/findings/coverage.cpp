@@ -23,14 +23,17 @@ const char* hint_for(const KernelRow& kernel) {
   }
   switch (kernel.bottleneck.value_or(Bottleneck::kLatency)) {
     case Bottleneck::kBandwidth:
-      return " Moving fewer bytes makes it faster: fuse it with its neighbours, or use a narrower type.";
+      return " Moving fewer bytes makes it faster: fuse it with its neighbours, or use a narrower "
+             "type.";
     case Bottleneck::kIssue:
-      return " Only fewer instructions make it faster, or the tensor cores if it multiplies matrices.";
+      return " Only fewer instructions make it faster, or the tensor cores if it multiplies "
+             "matrices.";
     case Bottleneck::kL1:
     case Bottleneck::kSharedMemory:
       return " It gets faster if each thread uses more of what it loads again from registers.";
     case Bottleneck::kL2:
-      return " It gets faster if each block uses more of what it loads again, as with larger tiles.";
+      return " It gets faster if each block uses more of what it loads again, as with larger "
+             "tiles.";
     default:
       return "";
   }
@@ -76,8 +79,7 @@ bool slows_own_kernel(const Report& report, double PotentialSavings::* saving) {
   constexpr double kMinPctOfAllKernels = 1;
   const std::uint64_t all_ns = total_of(report.kernels, steady_ns);
   return std::ranges::any_of(report.kernels, [&](const KernelRow& kernel) {
-    return kernel.is_own &&
-           share(kernel.savings.*saving, steady_ns(kernel)) >= kMinPctOfKernel &&
+    return kernel.is_own && share(kernel.savings.*saving, steady_ns(kernel)) >= kMinPctOfKernel &&
            share(kernel.savings.*saving, all_ns) >= kMinPctOfAllKernels;
   });
 }

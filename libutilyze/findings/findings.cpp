@@ -80,10 +80,11 @@ Need counter(std::string_view key) { return {"counter not recorded", any_kernel_
 /// A rule for a cause that the author of a kernel can remove.
 FindingRule in_kernel(const char* id, double PotentialSavings::* saving,
                       Finding (*rule)(const Suspects&), std::vector<Need> needs) {
-  return {.id = id,
-          .needs = std::move(needs),
-          .evaluate = blaming(saving, rule),
-          .reported_anyway = [=](const Report& report) { return slows_own_kernel(report, saving); }};
+  return {
+      .id = id,
+      .needs = std::move(needs),
+      .evaluate = blaming(saving, rule),
+      .reported_anyway = [=](const Report& report) { return slows_own_kernel(report, saving); }};
 }
 
 /// The same for one that is sought only in the user's kernels, and takes those counters to see.
@@ -99,14 +100,14 @@ FindingRule in_code(const char* id, double PotentialSavings::* saving,
 }
 
 bool knows_local_memory(const Report& report) {
-  return std::ranges::any_of(report.work.shapes,
-                             [](const ShapeRecord& shape) { return shape.local_bytes.has_value(); });
+  return std::ranges::any_of(
+      report.work.shapes, [](const ShapeRecord& shape) { return shape.local_bytes.has_value(); });
 }
 
 bool largest_is_unexplained(const Report& report) {
   const KernelRow* kernel = largest_kernel(report);
   return kernel != nullptr && kernel->origin != KernelOrigin::kLibrary &&
- (kernel->is_own || kernel->counters[metric::kDramActive]) &&
+         (kernel->is_own || kernel->counters[metric::kDramActive]) &&
          kernel->savings.unexplained > kernel->savings.largest_gain();
 }
 
@@ -196,7 +197,8 @@ std::vector<FindingRule> all_rules() {
       in_code("bank_conflicts", &Savings::bank_conflicts, bank_conflicts, {nvidia},
               {kIssue, metric::kSharedActive}),
       in_code("fp64", &Savings::fp64, fp64, {nvidia}, {kIssue, metric::kFp64Active}),
-      in_code("uncoalesced", &Savings::uncoalesced, uncoalesced, {nvidia}, {kIssue, metric::kFetchActive, metric::kDeliveryActive}),
+      in_code("uncoalesced", &Savings::uncoalesced, uncoalesced, {nvidia},
+              {kIssue, metric::kFetchActive, metric::kDeliveryActive}),
       in_code("atomics", &Savings::atomics, atomics, {nvidia}, {kIssue, metric::kAtomicsActive}),
       in_code("divergence", &Savings::divergence, divergence, {nvidia, threads},
               {kIssue, metric::kThreadsActive}),

@@ -120,7 +120,8 @@ void add_data_wait(const Report& report, const DataWait& wait, Finding& finding)
     finding.next_step =
         is_compiled(report)
             ? "Give each kernel more work with a larger batch."
-            : fmt::format("Fuse kernels{}, or give each more work with a larger batch.", for_pytorch(report, " (torch.compile)"));
+            : fmt::format("Fuse kernels{}, or give each more work with a larger batch.",
+                          for_pytorch(report, " (torch.compile)"));
     return;
   }
   finding.next_step = kAvoidSizes;
@@ -155,7 +156,7 @@ std::optional<Finding> gpu_idle(const Report& report) {
   if (has_lines && gaps.lines_are_sampled) {
     finding.next_step =
         fmt::format("Do that work ahead of time, less often, or on other threads{}.",
- for_pytorch(report, " (for a DataLoader, set num_workers)"));
+                    for_pytorch(report, " (for a DataLoader, set num_workers)"));
     if (const std::string& callee = gaps.long_lines.front().callee;
         std::ranges::count(kWaitsForOthers, callee) != 0) {
       finding.next_step =
@@ -211,16 +212,18 @@ std::optional<Finding> launch_bound(const Report& report) {
           is_compiled(report)
               ? "Replay the launches as a CUDA graph (mode=\"reduce-overhead\"), or give each more "
                 "work with a larger batch."
-              : fmt::format("Replay the launches as a CUDA graph, fuse kernels{}, or give each more work with a larger batch.",
- for_pytorch(report, " (torch.compile does both)"))};
+              : fmt::format("Replay the launches as a CUDA graph, fuse kernels{}, or give each "
+                            "more work with a larger batch.",
+                            for_pytorch(report, " (torch.compile does both)"))};
   if (report.amd_only) {
     // What ROCm and its profilers put between two queued kernels has not been measured.
     finding.message = "The GPU waits through short gaps between kernels.";
     finding.source = Source::kBound;
     finding.evidence.emplace_back("the profiler's own cost is unknown, and is part of the gaps");
-    finding.next_step =
-        fmt::format("Fuse kernels{}, give each more work with a larger batch, or replay the "
-        "launches as a HIP graph if they are not one yet.", for_pytorch(report, " (torch.compile)"));
+    finding.next_step = fmt::format(
+        "Fuse kernels{}, give each more work with a larger batch, or replay the "
+        "launches as a HIP graph if they are not one yet.",
+        for_pytorch(report, " (torch.compile)"));
   } else if (gaps_of(report, &Gaps::short_in_graphs_ns) > finding.cost_ns / 2) {
     finding.message = "The GPU waits between the nodes of CUDA graphs, or between their launches.";
     finding.next_step =

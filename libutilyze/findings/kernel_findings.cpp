@@ -147,7 +147,8 @@ const char* advice_on_bandwidth(const Suspects& suspects) {
   }
   return is_compiled(suspects.report) || !uses_pytorch(suspects.report)
              ? "Move fewer bytes: use a narrower type, or smaller tensors."
-             : "Move fewer bytes: fuse neighbouring kernels (torch.compile), or use a narrower type.";
+             : "Move fewer bytes: fuse neighbouring kernels (torch.compile), or use a narrower "
+               "type.";
 }
 
 std::string advice_on_tensor_cores(const Suspects& suspects) {
@@ -241,7 +242,9 @@ Finding unexplained(const Suspects& suspects) {
     finding.next_step =
         "--name lists a kernel's stalls and source lines. The counters that name a limit come from "
         "a run without --counters stalls.";
-  } else if (const Counters& counters = suspects.worst().counters; counters[metric::kDramActive] && counters[metric::kIssueActive] && (suspects.worst().bottleneck || !has_unit_counters(suspects.worst()))) {
+  } else if (const Counters& counters = suspects.worst().counters;
+             counters[metric::kDramActive] && counters[metric::kIssueActive] &&
+             (suspects.worst().bottleneck || !has_unit_counters(suspects.worst()))) {
     if (!has_unit_counters(suspects.worst())) {
       finding.next_step =
           "They may wait on caches, shared memory, atomics or FP64, which were not counted for "

@@ -114,7 +114,8 @@ void blame_usual_faults(Breakdown& work) {
 
 Finding eager_attention(const Suspects& suspects) {
   const Report& report = suspects.report;
-  const std::vector<EagerAttention> all = find_eager_attention(report.work, kinds_of_libraries(report.work));
+  const std::vector<EagerAttention> all =
+      find_eager_attention(report.work, kinds_of_libraries(report.work));
   const EagerAttention& most = *std::ranges::max_element(all, {}, [&](const EagerAttention& one) {
     return total_of(one.entries, [&](std::size_t entry) {
       return report.work.entries[entry].measures.savings.attention;

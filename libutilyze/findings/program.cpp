@@ -36,14 +36,13 @@ bool is_compiled(const Report& report) {
 
 bool uses_pytorch(const Report& report) {
   const Contexts& contexts = report.work.contexts;
-  return
-      contexts.operators.all().size() > 1 || is_compiled(report) ||
-      std::ranges::any_of(report.kernels,
-                          [](const KernelRow& row) {
-                            return row.name.find("at::native") != std::string::npos;
-                          }) ||
-      std::ranges::any_of(contexts.stacks.places.all(),
-                          [](const SourceLine& at) { return package_of(at.file) == "torch"; });
+  return contexts.operators.all().size() > 1 || is_compiled(report) ||
+         std::ranges::any_of(report.kernels,
+                             [](const KernelRow& row) {
+                               return row.name.find("at::native") != std::string::npos;
+                             }) ||
+         std::ranges::any_of(contexts.stacks.places.all(),
+                             [](const SourceLine& at) { return package_of(at.file) == "torch"; });
 }
 
 std::optional<DataWait> main_data_wait(const Report& report) {

@@ -161,7 +161,9 @@ std::optional<Finding> unfused(const Report& report) {
       .message = "In every step, runs of elementwise kernels each read and write memory anew.",
       .cost_ns = saving,
       .source = Source::kSampled,
-      .next_step = fmt::format("Make each run one kernel{}.", for_pytorch(report, ": use torch.compile, or the library's fused operator")),
+      .next_step =
+          fmt::format("Make each run one kernel{}.",
+                      for_pytorch(report, ": use torch.compile, or the library's fused operator")),
       .lines = std::move(lines),
       .callee = runs.front().callee};
   if (std::ranges::any_of(runs, &ElementwiseRun::foreach)) {
@@ -212,7 +214,7 @@ std::optional<Finding> compiling(const Report& report) {
               ? "An input's size or a Python value has changed; TORCH_LOGS=recompiles says which. "
                 "Pad inputs to one size or pass dynamic=True, and pass changing numbers as tensors."
               : "Unless that line launches other kernels each time, an input's size or a constant "
- "has changed. Pad inputs to a few sizes.";
+                "has changed. Pad inputs to a few sizes.";
     }
   }
   return finding;

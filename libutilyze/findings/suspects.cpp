@@ -52,8 +52,9 @@ std::vector<Suspect> Suspects::named() const {
 
 std::string Suspects::advice(const char* for_cuda, const char* for_triton) const {
   const std::vector<Suspect> shown = named();
-  const auto in_triton = std::ranges::count_if(
-      shown, [](const Suspect& suspect) { return suspect.kernel->origin == KernelOrigin::kTriton; });
+  const auto in_triton = std::ranges::count_if(shown, [](const Suspect& suspect) {
+    return suspect.kernel->origin == KernelOrigin::kTriton;
+  });
   if (in_triton == 0 || in_triton == std::ssize(shown)) {
     return in_triton == 0 ? for_cuda : for_triton;
   }

@@ -140,7 +140,8 @@ std::optional<Finding> transfer_bound(const Report& report) {
     finding.next_step = fmt::format(
         "Pin the host's memory ({}{}), and copy on another stream while "
         "kernels run.",
-        report.amd_only ? "hipHostMalloc" : "cudaMallocHost", for_pytorch(report, ", pin_memory=True"));
+        report.amd_only ? "hipHostMalloc" : "cudaMallocHost",
+        for_pytorch(report, ", pin_memory=True"));
   } else if (host_ns > all_ns / 2) {
     finding.next_step = "Keep data on the GPU, or copy on another stream while kernels run.";
   } else {

@@ -50,7 +50,8 @@ void add_kernel(const Report& report, const KernelRow& row, Run& run) {
   kernel.startup.ns += real(row.startup_ns);
   kernel.steady_trimmed.add(in_whole_ns(row.steady_trimmed()));
   for (std::size_t place = 0; const ShapeRow& shape : row.shapes) {
-    kernel.shapes.push_back({shape.grid, shape.block, shape.shared_bytes, shape.registers, {}, shape.local_bytes});
+    kernel.shapes.push_back(
+        {shape.grid, shape.block, shape.shared_bytes, shape.registers, {}, shape.local_bytes});
     if (is_judged_alone(shape, place++)) {
       kernel.sizes.push_back({kernel.shapes.back(), real(shape.timing.count - shape.startup_count),
                               in_whole_ns(shape.steady_trimmed())});

@@ -89,8 +89,12 @@ LaunchShape shape_of(const Json& shape) {
     const auto side = [](double length) { return static_cast<std::uint32_t>(whole(length)); };
     return Dim3{side(x), side(y), side(z)};
   };
-  return {size("grid"), size("block"), maybe_whole<std::uint32_t>(shape, "shared_bytes"),
-          maybe_whole<std::uint32_t>(shape, "registers"), {}, maybe_whole<std::uint32_t>(shape, "local_bytes")};
+  return {size("grid"),
+          size("block"),
+          maybe_whole<std::uint32_t>(shape, "shared_bytes"),
+          maybe_whole<std::uint32_t>(shape, "registers"),
+          {},
+          maybe_whole<std::uint32_t>(shape, "local_bytes")};
 }
 
 void read_startup(const Json& row, Launches& launches) {

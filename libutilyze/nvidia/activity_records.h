@@ -26,8 +26,7 @@ class ActivityVisitor : public Visitor {
   /// Asked before a record is delivered. `graph_node` is 0 for work outside graphs.
   virtual Stack stack_of(std::uint32_t /*correlation*/, std::uint64_t /*graph_node*/) { return {}; }
   /// The same for a thread's local memory. `total` is what CUPTI gives for the whole launch.
-  virtual std::optional<std::uint32_t> local_bytes_of(const Shape& /*shape*/,
-                                                      DeviceId /*device*/,
+  virtual std::optional<std::uint32_t> local_bytes_of(const Shape& /*shape*/, DeviceId /*device*/,
                                                       std::uint64_t /*total*/) {
     return {};
   }

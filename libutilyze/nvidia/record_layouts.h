@@ -42,7 +42,7 @@ static_assert(offsetof(GreenContextRecord, sm_count) ==
 #if CUPTI_API_VERSION >= 130000
 static_assert(offsetof(KernelRecord, graphId) == offsetof(CUpti_ActivityKernel10, graphId));
 static_assert(offsetof(KernelRecord, localMemoryTotal_v2) ==
- offsetof(CUpti_ActivityKernel10, localMemoryTotal_v2));
+              offsetof(CUpti_ActivityKernel10, localMemoryTotal_v2));
 static_assert(offsetof(CopyRecord, graphId) == offsetof(CUpti_ActivityMemcpy6, graphId));
 static_assert(offsetof(MemoryRecord, name) == offsetof(CUpti_ActivityMemory4, name));
 static_assert(offsetof(UmRecord, flags) == offsetof(CUpti_ActivityUnifiedMemoryCounter3, flags));

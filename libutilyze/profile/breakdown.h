@@ -54,7 +54,7 @@ struct LaunchShape {
 struct KernelRecord : Launches {
   std::string mangled_name{};
   Time first_start = 0;
-  std::string short_name{};  ///< The report fills it in.
+  std::string short_name{};              ///< The report fills it in.
   std::optional<KernelOrigin> origin{};  ///< Empty in a summary that does not have it.
 
   void add_kernel(const KernelRecord& more);

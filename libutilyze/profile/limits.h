@@ -48,7 +48,8 @@ struct Occupancy {
   friend bool operator==(const Occupancy&, const Occupancy&) = default;
 };
 
-/// Whose code a kernel is, and in which language if it is the user's. One that is unknown has no library's name, and is checked as if it were the user's.
+/// Whose code a kernel is, and in which language if it is the user's. One that is unknown has no
+/// library's name, and is checked as if it were the user's.
 enum class KernelOrigin : std::uint8_t { kUnknown, kLibrary, kCuda, kTriton };
 
 constexpr auto enum_names(KernelOrigin /*tag*/) {

@@ -31,8 +31,8 @@ struct KernelKind {
   bool elementwise = false;  ///< One pointwise operator of a framework, not fused with others.
   bool foreach = false;      ///< It applies one operator to a list of tensors.
   bool library = false;      ///< A library or a framework chose its launch, not the user.
-  bool is_atens = false;  ///< One of PyTorch's own.
-  bool has_halves = false;  ///< It computes on 16-bit numbers.
+  bool is_atens = false;     ///< One of PyTorch's own.
+  bool has_halves = false;   ///< It computes on 16-bit numbers.
   bool generated = false;    ///< TorchInductor made it.
   bool is_template = false;
   bool softmax = false;

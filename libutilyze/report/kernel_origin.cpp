@@ -18,9 +18,9 @@ constexpr auto kReservedStarts = std::to_array<std::string_view>(
     {"nccl", "nvjet_", "cutlass3x_", "cudnn_generated", "cupy_", "cupyx_", "gemv2N_", "gemv2T_",
      "gemmk1_", "gemmSN_", "splitKreduce_"});
 /// cuBLAS and cuDNN begin with the chip, in names that are not mangled.
-constexpr auto kChips = std::to_array<std::string_view>(
-    {"maxwell_", "volta_", "turing_", "ampere_", "sm70_", "sm75_", "sm80_", "sm86_", "sm89_", "sm90_",
-     "sm100_", "sm120_"});
+constexpr auto kChips =
+    std::to_array<std::string_view>({"maxwell_", "volta_", "turing_", "ampere_", "sm70_", "sm75_",
+                                     "sm80_", "sm86_", "sm89_", "sm90_", "sm100_", "sm120_"});
 
 /// Packages that compile and launch kernels for whoever calls them.
 constexpr auto kJitPackages = std::to_array<std::string_view>(
@@ -61,7 +61,8 @@ struct Name {
 
   [[nodiscard]] bool only_calls_a_functor() const {
     return (first == "cub" || first == "thrust") &&
-           (holds(rest, "transform_kernel") || holds(rest, "8for_each") || holds(rest, "parallel_for"));
+           (holds(rest, "transform_kernel") || holds(rest, "8for_each") ||
+            holds(rest, "parallel_for"));
   }
 
   std::string_view first;  ///< Its outermost namespace, or else the function.
@@ -82,8 +83,7 @@ bool is_launchers(std::string_view file) {
 
 /// torch.compile launches the user's Triton kernels beside its own, which have reserved names.
 bool is_inductors(std::string_view file) {
-  return holds(file, "torch/_inductor/runtime/") ||
-         is_inductors_file(file);
+  return holds(file, "torch/_inductor/runtime/") || is_inductors_file(file);
 }
 
 KernelOrigin of_caller(bool is_users, bool is_triton) {

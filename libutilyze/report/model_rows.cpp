@@ -112,7 +112,8 @@ std::vector<OperatorRow> operator_rows(const Profile& profile) {
                     measures.counter_sums.read(profile.metrics)});
     if (const std::optional<Value> dram = row.counters[metric::kDramActive];
         dram && peaks.bytes_per_ns && ns > 0) {
-      row.moved_bytes = dram->pct / 100 * *peaks.bytes_per_ns * static_cast<double>(measures.recorded_ns);
+      row.moved_bytes =
+          dram->pct / 100 * *peaks.bytes_per_ns * static_cast<double>(measures.recorded_ns);
     }
     for (const auto& [line, its_ns] : lines[key.number]) {
       row.lines.push_back({contexts.stacks.places[line], its_ns});

@@ -73,7 +73,9 @@ OperatorWork matrices(const Arguments& in, const Formula& at) {
   OperatorWork work = product_of(elements(left) * columns,
                                  elements(left) + elements(right) + result, in.width(at.first));
   if (const double width = in.width(at.first); width > 0 && width <= 2 && work.flops > 0.0) {
-    const auto padded = [](double size, double tile) { return std::ceil(size / tile) * tile / size; };
+    const auto padded = [](double size, double tile) {
+      return std::ceil(size / tile) * tile / size;
+    };
     work.padding = padded(static_cast<double>(left[left.size() - 2]), 128) * padded(columns, 128) *
                    padded(static_cast<double>(left.back()), 64);
   }

@@ -66,7 +66,7 @@ struct OperatorRow : Measures {
   std::optional<double> flops_pct{};
   std::optional<double> bytes_pct{};
   Counters counters{};
-  std::vector<LineShare> lines{};  ///< Those with the most of its GPU time.
+  std::vector<LineShare> lines{};       ///< Those with the most of its GPU time.
   std::optional<double> moved_bytes{};  ///< To and from DRAM, by its counter.
 };
 

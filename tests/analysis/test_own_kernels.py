@@ -138,7 +138,6 @@ class MissingCounters(ToolTest):
         report = self.json(launches("tuned", issue=80, times=60, trace=trace))
         self.assertEqual(ids(report), ["uncoalesced"])
 
-
     def test_nor_is_the_first_build_of_one(self):
         trace = launches(dram=85, local_bytes=3704, blocks=100, times=20)
         report = self.json(launches(dram=89, times=200, trace=trace))
@@ -169,7 +168,9 @@ class Spills(ToolTest):
 
     def test_the_gate_names_it_from_a_baseline(self):
         self.run_tool("baseline", launches(), "-o", "base.json")
-        done = self.run_tool("diff", "base.json", launches(length=2 * MS, local_bytes=400), status=1)
+        done = self.run_tool(
+            "diff", "base.json", launches(length=2 * MS, local_bytes=400), status=1
+        )
         self.assertIn("local memory 0 B → 400 B", " ".join(done.stdout.split()))
 
 

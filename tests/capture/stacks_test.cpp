@@ -42,9 +42,7 @@ void launch_through_a_helper(CUcontext context, const char* name) {
 }
 
 TEST_F(Stacks, AProgramWithoutPythonHasNoneAndSoonNoLaunchCallbackByDefault) {
-  record({{"UTILYZE_COUNTERS", "off"}}, [](CUcontext context) {
-    launch_until_unwatched(context);
-  });
+  record({{"UTILYZE_COUNTERS", "off"}}, [](CUcontext context) { launch_until_unwatched(context); });
   const Recorded trace("trace.bin");
   EXPECT_THAT(trace.all<Frame>(), IsEmpty());
   EXPECT_EQ(trace.all<Kernel>().at(0).stack, std::nullopt);

@@ -39,7 +39,7 @@ struct Subject {
   /// Numbered from 0, and the same for the shapes that run one compiled kernel.
   std::uint32_t family = 0;
   bool lacks_matrix_instructions = false;             ///< As far as is known for certain.
-  bool has_halves = false;  ///< It computes on 16-bit numbers.
+  bool has_halves = false;                            ///< It computes on 16-bit numbers.
   std::vector<std::optional<std::uint32_t>> cells{};  ///< By class of duration, ascending.
   bool is_pooled = false;                             ///< It shares unknowns with other shapes.
 };
@@ -68,7 +68,7 @@ struct Cell {
   double pure_ns = 0;        ///< That time, weighted by the share of each sample that it took.
   double overlapped_ns = 0;  ///< Of sampled_ns, while other work ran on the SMs.
   double crowded_ns = 0;  ///< That time, weighted by the share of the device that the other wanted.
-  double sized_ns = 0;  ///< Of total_ns: the launches whose products are in `tensor`.
+  double sized_ns = 0;    ///< Of total_ns: the launches whose products are in `tensor`.
   TensorTime tensor{};
   std::optional<std::uint32_t> contour{};  ///< Its number, while it has one.
   /// Once the equations are short of room: the cell whose unknown stands for this one too, and this

@@ -30,7 +30,8 @@ Eigen::VectorXd cell_products(const NormalEquations::Side& side, const Layout& l
 
 /// The equations of the samples that have the metrics of `mask`, corrected for the clock's `dip`.
 struct CellEquations {
-  CellEquations(const SampleMixer& mixer, MetricMask mask, const Layout& layout, const ClockDip& dip);
+  CellEquations(const SampleMixer& mixer, MetricMask mask, const Layout& layout,
+                const ClockDip& dip);
 
   CellSystem even;  ///< With each launch taken as evenly busy.
   /// With the contours always at their best fit to the cells; empty if there are none.

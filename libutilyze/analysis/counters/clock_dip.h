@@ -15,7 +15,8 @@ struct ClockDip {
         metric == built_in_number(metric::kIssueActive)) {
       return of_rates;
     }
-    return metric == built_in_number(metric::kSmActive) || metric == kTensorNumber ? of_activity : 0;
+    return metric == built_in_number(metric::kSmActive) || metric == kTensorNumber ? of_activity
+                                                                                   : 0;
   }
 
   double of_rates = 0;     ///< For warps and issue: the one with which the samples fit best.

@@ -94,7 +94,8 @@ void withhold_impossible_warps(SubjectEstimate& subject, const Geometry& geometr
   std::optional<Estimate>& warps = subject.metrics[built_in_number(metric::kWarpsActive)];
   if (const std::optional<Occupancy>& fits = geometry.occupancy;
       sm && warps && fits &&
-      warps->pct < kMinShareOfABlock * (sm->pct - sm->error) / 100 * fits->pct / fits->blocks_per_sm) {
+      warps->pct <
+          kMinShareOfABlock * (sm->pct - sm->error) / 100 * fits->pct / fits->blocks_per_sm) {
     warps.reset();
   }
 }

@@ -27,10 +27,10 @@ struct Geometry {
   /// The share of the device's SMs that the launch may use: below 1 in a green context.
   double sm_share = 1;
 
-  double waves = 0;  ///< The grid over the blocks that the SMs hold at once; 0 if unknown.
+  double waves = 0;         ///< The grid over the blocks that the SMs hold at once; 0 if unknown.
   double warps_per_sm = 0;  ///< That pass through each of the device's SMs in a launch.
   bool fills_its_slots = true;  ///< The grid has at least the blocks that the SMs hold at once.
-  double last_wave_reach = 1;  ///< The share of the usable SMs that the last wave has blocks for.
+  double last_wave_reach = 1;   ///< The share of the usable SMs that the last wave has blocks for.
 
   bool has_tensor_cores = true;  ///< The device has them, as far as is known.
   /// What the tensor counter may top out at: 50 on GeForce cards, if the sums are in FP32.

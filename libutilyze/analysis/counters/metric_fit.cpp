@@ -165,7 +165,7 @@ class Fit {
         Estimate estimate = summarise(group, x, if_even, diagonal, variances[g]);
         if (chain.subject.is_pooled) {
           estimate.error = std::hypot(estimate.error, kZ95 * spread_[group.first] *
- std::hypot(fit.scatter, doubts_.scatter));
+                                                          std::hypot(fit.scatter, doubts_.scatter));
         }
         fit.groups[g] = {estimate, 1 - variances[g] / prior_variance(group)};
       }
@@ -261,7 +261,8 @@ class Fit {
         std::min(kZ95 * std::sqrt(variance) / clocks_.segment(group.first, group.size).minCoeff(),
                  std::max(value, ceiling - value));
     return {value, std::hypot(std::hypot(statistical, of_pools), systematic,
-                              std::hypot(kContourDoubt * correction, group.size >= kManySizes ? of_sizes : 0,
+                              std::hypot(kContourDoubt * correction,
+                                         group.size >= kManySizes ? of_sizes : 0,
                                          throttling_error(key_, value, throttling_)))};
   }
 

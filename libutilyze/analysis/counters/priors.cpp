@@ -10,7 +10,8 @@ namespace {
 
 constexpr double kMinSpread = 0.01;
 constexpr double kMinError = 0.4;
-/// Of the reach: how far half-precision arithmetic, which counts as tensor work, is beyond the prior.
+/// Of the reach: how far half-precision arithmetic, which counts as tensor work, is beyond the
+/// prior.
 constexpr double kErrorOfHalves = 0.018;
 /// Refreshes keep DRAM below its peak. A pool held only to 100 takes its neighbours' traffic.
 constexpr double kMaxPooledDram = 95;
@@ -78,8 +79,8 @@ Prior tensor_prior(const Subject& subject, double sm, double duration_us) {
                                                : Prior{0, 0.04 * sm, sm};
 }
 
-// Many waves of light blocks keep every SM busy but for the launch's edges. Heavy blocks take longer
-// to start, and end unevenly.
+// Many waves of light blocks keep every SM busy but for the launch's edges. Heavy blocks take
+// longer to start, and end unevenly.
 Prior sm_prior(const Geometry& geometry, double duration_us) {
   const double sm = geometry.sm_pct.value_or(100);
   const double running = after_ramp(duration_us, 1.2);
@@ -131,7 +132,8 @@ Prior prior_of(std::string_view key, const Subject& subject, const Cell& cell, d
     // What a short kernel reads and writes is often still in L2.
     const double us = mean_duration_us(cell);
     prior = {0.5 * dram_reach(subject) * after_ramp(us, 12),
-             0.35 * dram_reach(subject) * after_ramp(us, 4), subject.is_pooled ? kMaxPooledDram : 100};
+             0.35 * dram_reach(subject) * after_ramp(us, 4),
+             subject.is_pooled ? kMaxPooledDram : 100};
   } else if (metric::find_unit_counter(key) != nullptr) {
     const double reach = unit_reach(subject, level) * after_ramp(mean_duration_us(cell), 4);
     prior = {std::min(level, 0.3 * reach), 0.3 * reach, 100};
@@ -171,7 +173,10 @@ double systematic_error(std::string_view key, const Subject& subject, const Cell
   } else if (key != metric::kDramActive && metric::find(key) != nullptr) {
     reach = prior_of(key, subject, cell, level).most;
   }
-  const double of_halves = key == metric::kTensorActive && subject.has_halves && subject.lacks_matrix_instructions ? kErrorOfHalves * reach * mixed : 0;
+  const double of_halves =
+      key == metric::kTensorActive && subject.has_halves && subject.lacks_matrix_instructions
+          ? kErrorOfHalves * reach * mixed
+          : 0;
   return kMinError + of_halves +
          value * (rates.value + rates.mixed_value * mixed + rates.edge_us / (duration_us + 6) +
                   rates.overlapped_value * overlap) +

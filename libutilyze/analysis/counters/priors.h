@@ -26,15 +26,17 @@ Prior with_sizes(const Prior& prior, const Cell& cell, double clock);
 double systematic_error(std::string_view key, const Subject& subject, const Cell& cell,
                         double value, double level, double sample_ns);
 
-/// A further part for a shape that serves many sizes. Its neighbours grow and shrink with it, so the
-/// samples tell them apart less well than they seem to. `most` is as in a Prior.
+/// A further part for a shape that serves many sizes. Its neighbours grow and shrink with it, so
+/// the samples tell them apart less well than they seem to. `most` is as in a Prior.
 double many_sizes_error(std::string_view key, const Cell& cell, double value, double most);
 
-/// Pools fit their shapes only roughly, which blurs all that shares samples with them. These hold if all the time is in pools.
+/// Pools fit their shapes only roughly, which blurs all that shares samples with them. These hold
+/// if all the time is in pools.
 struct PoolDoubts {
   double repetition = 0;  ///< How many times more often the misfit repeats. Priors then count more.
   double spill = 0;       ///< The share of its reach that a kernel in mixed samples may be off by.
-  double scatter = 0;     ///< Of a pool's own shapes, beyond what the misfit shows, as a share of the priors' spread.
+  double scatter = 0;  ///< Of a pool's own shapes, beyond what the misfit shows, as a share of the
+                       ///< priors' spread.
 };
 PoolDoubts pool_doubts_of(std::string_view key);
 

@@ -76,13 +76,14 @@ void SampleMixer::prefetch(std::uint32_t subject, Time duration) const {
   }
 }
 
-void SampleMixer::add_work(Time start, Time end, std::uint32_t subject, const TensorTime& tensor, Time alone_ns) {
+void SampleMixer::add_work(Time start, Time end, std::uint32_t subject, const TensorTime& tensor,
+                           Time alone_ns) {
   advance(start);
   first_work_ = first_work_.value_or(start);
   last_work_end_ = std::max(last_work_end_, end);
   if (end > start) {
     recent_.push_back({start, end, cell_for(subject, end - start),
- static_cast<float>(alone_ns) / static_cast<float>(end - start)});
+                       static_cast<float>(alone_ns) / static_cast<float>(end - start)});
     // A launch that beats the peak by far was given another call's sizes.
     if (const auto ns = static_cast<double>(end - start);
         tensor.least_ns > 0 && tensor.least_ns < kMaxOfRatedPeak * ns) {

@@ -35,7 +35,8 @@ class SampleMixer {
   void add_subject(Subject subject);
 
   /// `alone_ns` is the least time that equal work has taken so far; 0 if that is unknown.
-  void add_work(Time start, Time end, std::uint32_t subject, const TensorTime& tensor, Time alone_ns);
+  void add_work(Time start, Time end, std::uint32_t subject, const TensorTime& tensor,
+                Time alone_ns);
   /// Brings into the cache what add_work() will need for such work.
   void prefetch(std::uint32_t subject, Time duration) const;
   void add_sample(SampleValues sample);

@@ -81,10 +81,10 @@ class Assessor {
       return false;
     }
     // Blocks of one warp fill half of the slots at best.
-    const bool has_few = units_have_room
-                             ? warps < kEnoughWarps ||
-                                   (warps == kEnoughWarps && limiter == OccupancyLimiter::kBlockSize)
-                             : warps <= kHardlyAnyWarps;
+    const bool has_few =
+        units_have_room ? warps < kEnoughWarps ||
+                              (warps == kEnoughWarps && limiter == OccupancyLimiter::kBlockSize)
+                        : warps <= kHardlyAnyWarps;
     return has_few && !is_on_tensor_cores();
   }
 
@@ -116,14 +116,14 @@ class Assessor {
         limit_ == Bottleneck::kBandwidth) {
       return false;
     }
-    return kind.plain_fp32 ||
-           (tensor && pct_of(counters_[metric::kIssueActive]) >= kPipeBound);
+    return kind.plain_fp32 || (tensor && pct_of(counters_[metric::kIssueActive]) >= kPipeBound);
   }
 
   [[nodiscard]] PotentialSavings savings(double launch_ns) const {
     // The user cannot change a library's code or its launches.
-    PotentialSavings gains = may_be_users_ ? code_causes({shape_, geometry_, counters_, limit_, launch_ns})
-                                       : PotentialSavings{};
+    PotentialSavings gains = may_be_users_
+                                 ? code_causes({shape_, geometry_, counters_, limit_, launch_ns})
+                                 : PotentialSavings{};
     if (limit_ == Bottleneck::kGrid) {
       gains.grid =
           std::max(1 - std::max(of_usable_sms(geometry_.sm_pct) / 100, use_.memory_share()), 0.0);
@@ -155,8 +155,8 @@ class Assessor {
   [[nodiscard]] double needed_share() const {
     using enum Bottleneck;
     if (has_main_counters()) {
-      const double most = may_be_users_ ? use_.top_pct({kL2, kL1, kSharedMemory, kAtomics})
-                                    : use_.top_pct({});
+      const double most =
+          may_be_users_ ? use_.top_pct({kL2, kL1, kSharedMemory, kAtomics}) : use_.top_pct({});
       return std::min(most / kAttainable, 1.0);
     }
     const double active =
@@ -167,7 +167,8 @@ class Assessor {
 
   // No counter tells which of the user's instructions are needed, and only some which bytes are.
   [[nodiscard]] Source source() const {
-    const bool needs_its_bytes = limit_ == Bottleneck::kBandwidth && shape_.local_bytes && counters_[metric::kDeliveryActive];
+    const bool needs_its_bytes = limit_ == Bottleneck::kBandwidth && shape_.local_bytes &&
+                                 counters_[metric::kDeliveryActive];
     const bool may_waste = may_be_users_ && !needs_its_bytes && limit_ != Bottleneck::kTensor;
     const std::optional<Value> dram = counters_[metric::kDramActive];
     return dram && has_main_counters() && !may_waste ? dram->source : Source::kBound;

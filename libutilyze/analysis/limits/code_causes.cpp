@@ -109,10 +109,9 @@ class Rules : KernelEvidence {
   [[nodiscard]] double bank_conflicts() const {
     const double passes =
         pct(metric::kSharedActive) - kMaxPassesPerTensor * top(metric::kTensorActive);
-    const bool shows =
-        passes / geometry.sm_share >= kMinConflictingPct &&
-        (passes > kMaxCleanPassesPerInstruction * instructions() ||
-         passes > kMaxCleanPassesPerDelivery * top(metric::kDeliveryActive));
+    const bool shows = passes / geometry.sm_share >= kMinConflictingPct &&
+                       (passes > kMaxCleanPassesPerInstruction * instructions() ||
+                        passes > kMaxCleanPassesPerDelivery * top(metric::kDeliveryActive));
     return shows ? std::max(use_.share_without({kSharedMemory, kL1}),
                             global_passes() / geometry.sm_share / kAttainable)
                  : 1;
@@ -141,8 +140,9 @@ class Rules : KernelEvidence {
         wants_doubles(shape.name)) {
       return 1;
     }
-    return std::max(std::min(use_.pct_of(metric::kIssueActive) / kAttainable, kMostInstructionsLeftByFloats),
-                    use_.share_without({kFp64, kIssue, kSfu}));
+    return std::max(
+        std::min(use_.pct_of(metric::kIssueActive) / kAttainable, kMostInstructionsLeftByFloats),
+        use_.share_without({kFp64, kIssue, kSfu}));
   }
 
   [[nodiscard]] double divergence() const {

@@ -66,7 +66,8 @@ double UnitUse::least_peak_pct(Bottleneck unit) const {
 
 double UnitUse::of_peak(std::string_view key, double pct) const {
   const Unit& unit = unit_of(key);
-  return 100 * pct / (unit.is_of_the_sms ? geometry_.sm_share : 1) / least_peak_pct(unit.bottleneck);
+  return 100 * pct / (unit.is_of_the_sms ? geometry_.sm_share : 1) /
+         least_peak_pct(unit.bottleneck);
 }
 
 std::optional<Bottleneck> UnitUse::saturated() const {

@@ -70,7 +70,9 @@ bool is_named_like_an_evaluation(std::string_view function) {
 
 }  // namespace
 
-CompilationKind compilation_kind(const SourceLine& at) { return known_frame(at).kind.value_or(CompilationKind::kKernel); }
+CompilationKind compilation_kind(const SourceLine& at) {
+  return known_frame(at).kind.value_or(CompilationKind::kKernel);
+}
 
 StackRole StackRole::within(const SourceLine& at, StackId stack) const {
   const std::string_view function = without_class(at.function);

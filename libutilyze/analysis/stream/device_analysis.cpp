@@ -134,7 +134,8 @@ std::uint32_t DeviceAnalysis::frame_of(StackId position) {
   return frame;
 }
 
-SiteFlops DeviceAnalysis::flops_of(const Context& context, const OperatorWork& work, const WorkRole& role) {
+SiteFlops DeviceAnalysis::flops_of(const Context& context, const OperatorWork& work,
+                                   const WorkRole& role) {
   const Operator& call = contexts_.operators[context.call];
   if (!work.is_product) {
     return {role.traits.is_product()};
@@ -179,8 +180,8 @@ std::uint32_t DeviceAnalysis::site_of(std::uint32_t subject, ContextId context,
                       graph,
                       registry_.ranges.is_update(contexts_[context].ranges),
                       flops_of(contexts_[context], work, subjects_[subject].role),
- tensor_time_of(work, subjects_[subject].role),
- !contexts_.operators[contexts_[context].call].inputs.empty()});
+                      tensor_time_of(work, subjects_[subject].role),
+                      !contexts_.operators[contexts_[context].call].inputs.empty()});
     in_contexts_.push_back({context, subject});
     compiling_sites_.push_back(compiles);
   }
@@ -451,9 +452,10 @@ void DeviceAnalysis::add_origins() {
   for (SubjectResult& subject : subjects_) {
     if (subject.shape != nullptr) {
       std::optional<KernelOrigin>& origin = origins[subject.role.name];
-      origin = subject.origin = origin ? *origin
-                                       : origin_of(*subject.shape, stacks_, stacks[subject.role.name],
-                                                   registry_.stacks.owner());
+      origin = subject.origin = origin
+                                    ? *origin
+                                    : origin_of(*subject.shape, stacks_, stacks[subject.role.name],
+                                                registry_.stacks.owner());
     }
   }
 }
@@ -593,9 +595,8 @@ void DeviceAnalysis::add_assessments() {
         headroom.add_communication(subject.counters, charged_ns);
         break;
       case WorkKind::kCompute:
-        subject.assessment =
-            assess(*subject.shape, subject.origin, subject.counters, registry_.metrics, charged_ns,
- subject.durations.count());
+        subject.assessment = assess(*subject.shape, subject.origin, subject.counters,
+                                    registry_.metrics, charged_ns, subject.durations.count());
         headroom.add_kernel(subject.counters, subject.assessment, charged_ns, steady);
         break;
     }

@@ -151,7 +151,8 @@ inline void DeviceStream::pass_work(const Event& event) {
   Time alone_ns = 0;
   if (site.has_sizes) {
     shortest_.resize(sites_.size(), kEndOfTime);
-    alone_ns = shortest_[event.subject] = std::min(shortest_[event.subject], event.end - event.start);
+    alone_ns = shortest_[event.subject] =
+        std::min(shortest_[event.subject], event.end - event.start);
   }
   mixer.add_work(event.start, event.end, subject, site.tensor, alone_ns);
   if (!interruptions_.empty()) {

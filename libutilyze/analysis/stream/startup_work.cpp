@@ -22,7 +22,8 @@ using WorkName = std::tuple<std::uint32_t, CopyKind, std::uint32_t, std::uint32_
 /// user's are counted by build too, as a benchmark may try several.
 WorkName name_of_work(const SubjectResult& subject) {
   if (const Shape* shape = subject.shape; shape != nullptr && is_surely_users(subject.origin)) {
-    return {subject.role.name + 1, {}, shape->registers.value_or(0), shape->local_bytes.value_or(0)};
+    return {
+        subject.role.name + 1, {}, shape->registers.value_or(0), shape->local_bytes.value_or(0)};
   }
   return {subject.shape != nullptr ? subject.role.name + 1 : 0, subject.copy_kind, 0, 0};
 }

@@ -57,9 +57,9 @@ void WorkSums::add_subject(SubjectResult& subject, std::span<const ContextWork> 
   std::uint32_t shape = Entry::kNone;
   if (const Shape* launched = subject.shape) {
     kernel = work_.kernel_named(launched->name);
-    shape = work_.shape_of(kernel, {launched->grid, launched->block, launched->shared_bytes,
-                                    launched->registers, subject.counters.geometry.occupancy,
- launched->local_bytes});
+    shape = work_.shape_of(
+        kernel, {launched->grid, launched->block, launched->shared_bytes, launched->registers,
+                 subject.counters.geometry.occupancy, launched->local_bytes});
     work_.kernels[kernel].add_kernel({{}, {}, subject.first_start, {}, subject.origin});
     work_.shapes[shape].add({.measured_launches = subject.counters.measured_launches,
                              .means = subject.counters.exact_means});

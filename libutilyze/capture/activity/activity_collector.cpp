@@ -119,9 +119,9 @@ class ActivityCollector::Translator : public nvidia::ActivityVisitor {
 
 ActivityCollector::ActivityCollector(const Shared& shared, LentBuffers& lent,
                                      TakeoverWatch& takeover, bool can_stop_kernels,
-                                     MeasurementJoin* join, WorkStacks& stacks, LocalMemory& local_memory,
-                                     CollectiveCollector& collectives, BurstWork* burst,
-                                     std::function<void()> on_tick)
+                                     MeasurementJoin* join, WorkStacks& stacks,
+                                     LocalMemory& local_memory, CollectiveCollector& collectives,
+                                     BurstWork* burst, std::function<void()> on_tick)
     : RecordSource(shared),
       lent_(lent),
       takeover_(takeover),

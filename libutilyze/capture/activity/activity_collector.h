@@ -27,8 +27,8 @@ class ActivityCollector final : public RecordSource {
   /// `join` is null unless launches are being measured, and `burst` unless on demand. `on_tick`
   /// runs on the decoding thread, about 40 times a second.
   ActivityCollector(const Shared& shared, LentBuffers& lent, TakeoverWatch& takeover,
-                    bool can_stop_kernels, MeasurementJoin* join, WorkStacks& stacks, LocalMemory& local_memory,
-                    CollectiveCollector& collectives, BurstWork* burst,
+                    bool can_stop_kernels, MeasurementJoin* join, WorkStacks& stacks,
+                    LocalMemory& local_memory, CollectiveCollector& collectives, BurstWork* burst,
                     std::function<void()> on_tick);
 
   Status start() override;

@@ -27,8 +27,9 @@ std::uint64_t key_of(const Shape& shape) {
 /// one once its module is gone.
 bool is_new_to_thread(const nvidia::Launch& launch) {
   static thread_local std::array<std::uint64_t, kCachedFunctions> seen{};
-  const std::uint64_t key = mixed(mixed(reinterpret_cast<std::uintptr_t>(launch.function),
-                                        launch.shape.name.size()), launch.shape.block.x);
+  const std::uint64_t key =
+      mixed(mixed(reinterpret_cast<std::uintptr_t>(launch.function), launch.shape.name.size()),
+            launch.shape.block.x);
   return std::exchange(seen.at((key >> 32U) % seen.size()), key) != key;
 }
 

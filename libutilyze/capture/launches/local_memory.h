@@ -41,7 +41,8 @@ class LocalMemory final : public RecordSource, public nvidia::LaunchListener {
   };
 
   Reserve& reserve_of(DeviceId device);
-  std::optional<std::uint32_t> work_out(std::uint64_t kernel, Reserve& reserve, std::uint64_t bytes);
+  std::optional<std::uint32_t> work_out(std::uint64_t kernel, Reserve& reserve,
+                                        std::uint64_t bytes);
 
   std::atomic<std::uint32_t> launches_left_ = kWatchedLaunches;
   std::mutex switch_mutex_;

@@ -12,7 +12,8 @@ namespace utilyze::capture {
 using Load = std::vector<double>;
 
 /// The default unit counters nearly double the cost of a sample. They are decoded while CPU time is
-/// left for them. Beyond that, they get a stretch now and then, and one for each new kernel and kind of load, since a long start-up must not use up what the work after it needs.
+/// left for them. Beyond that, they get a stretch now and then, and one for each new kernel and
+/// kind of load, since a long start-up must not use up what the work after it needs.
 class DecodeBudget {
  public:
   explicit DecodeBudget(Clock::time_point now) : spent_at_(now), units_at_(now) {}

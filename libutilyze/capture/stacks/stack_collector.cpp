@@ -157,8 +157,8 @@ void StackCollector::begin_timing(LaunchingThread& thread, StackId stack, bool w
 
 // A function's handle can be used again once its module is gone.
 void StackCollector::note_binary(LaunchingThread& thread, const nvidia::Launch& launch) {
-  const std::uint64_t key = mixed(reinterpret_cast<std::uintptr_t>(launch.function),
-                                  launch.shape.name.size());
+  const std::uint64_t key =
+      mixed(reinterpret_cast<std::uintptr_t>(launch.function), launch.shape.name.size());
   if (!launch.shape.name.empty() && thread.functions.size() < kMaxFunctions &&
       !std::exchange(thread.functions[key], true)) {
     kernels_.add_launch(launch.shape.name, calling_binary(work_.frames));

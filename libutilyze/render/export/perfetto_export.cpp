@@ -154,7 +154,7 @@ class PerfettoPass : public analysis::SecondPass {
       details = out_.common_name(short_name(name)) + out_.common_text("name", name) +
                 out_.number("registers", shape.registers) +
                 out_.number("shared_bytes", shape.shared_bytes) +
- out_.number("local_bytes", shape.local_bytes);
+                out_.number("local_bytes", shape.local_bytes);
       details += shape.grid == Dim3{} ? "" : out_.common_text("grid", dimensions(shape.grid));
       details += shape.block == Dim3{} ? "" : out_.common_text("block", dimensions(shape.block));
     }

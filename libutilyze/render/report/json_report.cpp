@@ -94,7 +94,7 @@ Json kernel_json(const Report& report, const KernelRow& kernel) {
               {"mangled_name", kernel.mangled_name},
               {"short_name", kernel.short_name},
               {"place", kernel.place},
-  {"origin", name_of(kernel.origin)}};
+              {"origin", name_of(kernel.origin)}};
   add_summary(report, kernel, object);
   object["causes"] = list_of(causes_of(kernel), [](const KernelCause& cause) {
     return Json{{"id", cause.id}, {"saving_ns", cause.saving_ns}};

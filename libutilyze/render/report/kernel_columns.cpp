@@ -58,7 +58,8 @@ Columns<ShapeRow> geometry_columns(const Report& report) {
        {{.key = "local_bytes",
          .heading = has_local_memory ? "Local" : "",
          .kind = Kind::kBytes,
-         .description = "A thread's local memory: its spilled registers and the arrays on its stack"},
+         .description =
+             "A thread's local memory: its spilled registers and the arrays on its stack"},
         &ShapeRow::local_bytes},
        {{.key = "occupancy_pct",
          .heading = nvidia_heading(report, "Fits"),
@@ -165,16 +166,16 @@ Columns<KernelRow> kernel_columns(const Report& report) {
       {{.key = "mangled_name"}, &KernelRow::mangled_name},
   };
   append_columns(columns, launch_columns(report), [](const KernelRow& row) { return &row; });
-  const bool has_causes = std::ranges::any_of(report.kernels, [](const KernelRow& row) {
-    return row.is_own && !causes_of(row).empty();
-  });
+  const bool has_causes = std::ranges::any_of(
+      report.kernels, [](const KernelRow& row) { return row.is_own && !causes_of(row).empty(); });
   columns.push_back({{.key = "cause",
                       .heading = has_causes ? "To fix" : "",
                       .description = "The cause whose removal could gain it the most",
                       .drop_order = 1},
                      [](const KernelRow& row) {
                        const std::vector<KernelCause> causes = causes_of(row);
-                       return causes.empty() || !row.is_own ? std::string_view() : causes.front().id;
+                       return causes.empty() || !row.is_own ? std::string_view()
+                                                            : causes.front().id;
                      }});
   if (report.has_stalls) {
     append_columns(columns, stall_columns(report),
@@ -193,9 +194,9 @@ Columns<KernelRow> kernel_text_columns(const Report& report) {
   for (Column<KernelRow>& column : columns) {
     ColumnInfo& info = column.info;
     if (info.kind == Kind::kCounter) {
-      info.page_only |=
-          shows_stalls || (has_units && info.key == metric::kIssueActive) ||
-          (has_units && (report.recording.is_scaled || has_causes) && info.key == metric::kWarpsActive);
+      info.page_only |= shows_stalls || (has_units && info.key == metric::kIssueActive) ||
+                        (has_units && (report.recording.is_scaled || has_causes) &&
+                         info.key == metric::kWarpsActive);
     } else if (info.key == "limit" && has_units) {
       info.kind = Kind::kText;
       column.get = limit_with_counter;

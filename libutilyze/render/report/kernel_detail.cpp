@@ -39,13 +39,12 @@ std::string limit_in_words(const KernelRow& kernel) {
 std::string causes_in_words(const KernelRow& kernel) {
   std::vector<std::string> causes;
   for (const auto& [id, saving_ns] : causes_of(kernel)) {
-    causes.push_back(
-        fmt::format("{} (up to {:.0f}% of its time)", id, share(saving_ns, kernel.charged.total_ns)));
+    causes.push_back(fmt::format("{} (up to {:.0f}% of its time)", id,
+                                 share(saving_ns, kernel.charged.total_ns)));
   }
-  constexpr std::array kOrigins{
-      "Nothing shows whose it is, so it is checked as if it were yours.",
-      "It is a library's, so its code is not checked.",
-      "It is your own code.", "It is your own Triton code."};
+  constexpr std::array kOrigins{"Nothing shows whose it is, so it is checked as if it were yours.",
+                                "It is a library's, so its code is not checked.",
+                                "It is your own code.", "It is your own Triton code."};
   return (causes.empty() ? "" : fmt::format("To gain: {}. ", fmt::join(causes, ", "))) +
          kOrigins.at(static_cast<std::size_t>(kernel.origin));
 }
@@ -178,8 +177,8 @@ void add_roofline(const KernelRow& kernel, KernelDetail& detail) {
 }  // namespace
 
 KernelDetail detail_of(const Report& report, const KernelRow& kernel) {
-  KernelDetail detail{
-      {limit_in_words(kernel), report.amd_only ? "" : causes_in_words(kernel), threads_in_words(kernel.counters), launch_in_words(report, kernel)}};
+  KernelDetail detail{{limit_in_words(kernel), report.amd_only ? "" : causes_in_words(kernel),
+                       threads_in_words(kernel.counters), launch_in_words(report, kernel)}};
   std::erase(detail.facts, "");
   if (report.amd_only) {
     return detail;

@@ -56,7 +56,8 @@ std::string unless_counted(const Finding& finding, const std::string& text) {
 // Neighbours that have the same reason give it once.
 void write_unchecked(const Report& report, bool for_some_kernels, TextWriter& out) {
   std::vector<Unchecked> rows = report.unchecked;
-  std::erase_if(rows, [&](const Unchecked& row) { return row.is_for_some_kernels != for_some_kernels; });
+  std::erase_if(rows,
+                [&](const Unchecked& row) { return row.is_for_some_kernels != for_some_kernels; });
   std::vector<std::string> words;
   for (auto row = rows.begin(); row != rows.end(); ++row) {
     if (row->reason != kNotApplicable && row->reason != kTakesKernels) {

@@ -76,7 +76,8 @@ __device__ void transpose_directly(const float* in, float* out) {
   const int x = blockIdx.x * 32 + threadIdx.x;
   for (int row = threadIdx.y; row < 32; row += 8) {
     const int y = blockIdx.y * 32 + row;
-    out[kReadsRows ? x * kSide + y : y * kSide + x] = in[kReadsRows ? y * kSide + x : x * kSide + y];
+    out[kReadsRows ? x * kSide + y : y * kSide + x] =
+        in[kReadsRows ? y * kSide + x : x * kSide + y];
   }
 }
 __global__ void transpose_stores(float* in, float* out) { transpose_directly<true>(in, out); }
@@ -284,42 +285,42 @@ float milliseconds(const Case& one, int launches, float* in, float* out) {
   return ms / launches;
 }
 
-#define CASE(kernel, ...) Case{#kernel, kernel, __VA_ARGS__}
+#define CASE(kernel, ...) \
+  Case { #kernel, kernel, __VA_ARGS__ }
 
 int main(int argc, char** argv) {
   const dim3 tiles(kSide / 32, kSide / 32);
   const dim3 strips(kSide / 32, kSide / 8);
   const dim3 tile(32, 8);
-  const std::vector<Case> cases{
-      CASE(sum_atomic, 4096, 256),
-      CASE(sum_modulo, kCount / 256, 256),
-      CASE(sum_interleaved, kCount / 256, 256),
-      CASE(sum_chunks, 1024, 256),
-      CASE(sum_few_blocks, 16, 256),
-      CASE(sum_good, 8192, 256),
-      CASE(transpose_stores, tiles, tile),
-      CASE(transpose_loads, tiles, tile),
-      CASE(transpose_banks, tiles, tile),
-      CASE(transpose_good, tiles, tile),
-      CASE(stencil_columns, strips, tile),
-      CASE(stencil_doubles, strips, tile),
-      CASE(stencil_small_blocks, dim3(kSide / 16, kSide), 16),
-      CASE(stencil_good, strips, tile),
-      CASE(stencil_wide_good, strips, tile),
-      CASE(waves_good, kCount / 256, 256),
-      CASE(histogram_global, kCount / 4096, 256),
-      CASE(histogram_private, 1024, 256),
-      CASE(histogram_good, 2048, kBins),
-      CASE(softmax_thread_rows, kRows / 128, 128),
-      CASE(softmax_doubles, kRows / 4, 128),
-      CASE(softmax_stack, kRows / 4, 128),
-      CASE(softmax_much_shared, kRows, 32, 48 * 1024),
-      CASE(softmax_good, kRows / 4, 128),
-      CASE(attention_spills, 4224, 128),
-      CASE(attention_some_spills, 4224, 128),
-      CASE(attention_good, 4224, 128),
-      CASE(gemm_scores_banks, tiles, tile),
-      CASE(gemm_scores_good, tiles, tile)};
+  const std::vector<Case> cases{CASE(sum_atomic, 4096, 256),
+                                CASE(sum_modulo, kCount / 256, 256),
+                                CASE(sum_interleaved, kCount / 256, 256),
+                                CASE(sum_chunks, 1024, 256),
+                                CASE(sum_few_blocks, 16, 256),
+                                CASE(sum_good, 8192, 256),
+                                CASE(transpose_stores, tiles, tile),
+                                CASE(transpose_loads, tiles, tile),
+                                CASE(transpose_banks, tiles, tile),
+                                CASE(transpose_good, tiles, tile),
+                                CASE(stencil_columns, strips, tile),
+                                CASE(stencil_doubles, strips, tile),
+                                CASE(stencil_small_blocks, dim3(kSide / 16, kSide), 16),
+                                CASE(stencil_good, strips, tile),
+                                CASE(stencil_wide_good, strips, tile),
+                                CASE(waves_good, kCount / 256, 256),
+                                CASE(histogram_global, kCount / 4096, 256),
+                                CASE(histogram_private, 1024, 256),
+                                CASE(histogram_good, 2048, kBins),
+                                CASE(softmax_thread_rows, kRows / 128, 128),
+                                CASE(softmax_doubles, kRows / 4, 128),
+                                CASE(softmax_stack, kRows / 4, 128),
+                                CASE(softmax_much_shared, kRows, 32, 48 * 1024),
+                                CASE(softmax_good, kRows / 4, 128),
+                                CASE(attention_spills, 4224, 128),
+                                CASE(attention_some_spills, 4224, 128),
+                                CASE(attention_good, 4224, 128),
+                                CASE(gemm_scores_banks, tiles, tile),
+                                CASE(gemm_scores_good, tiles, tile)};
   float* in = nullptr;
   float* out = nullptr;
   cudaMalloc(&in, sizeof(float) * kCount);

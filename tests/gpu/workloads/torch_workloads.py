@@ -127,7 +127,9 @@ def sentences() -> Step:
     from transformers import BertConfig, BertModel
 
     sizes = {"hidden_size": 1024, "intermediate_size": 4096, "num_attention_heads": 16}
-    config = BertConfig(vocab_size=32000, num_hidden_layers=2, max_position_embeddings=2048, **sizes)
+    config = BertConfig(
+        vocab_size=32000, num_hidden_layers=2, max_position_embeddings=2048, **sizes
+    )
     model = BertModel(config, add_pooling_layer=False).half().eval()
     batches = batches_of_tokens(500, 2048)
     return torch.no_grad()(lambda: model(next(batches)).last_hidden_state)
@@ -281,7 +283,18 @@ WORKLOADS = {
     make.__name__: make
     for make in (
         *(train, train_large, decode, convnet, vit, mobilenet, convnext, lstm, recommender),
-        *(prefill, chat, sentences, finetune, streams, two_models, four_streams, compiled, graphed, loader),
+        *(
+            prefill,
+            chat,
+            sentences,
+            finetune,
+            streams,
+            two_models,
+            four_streams,
+            compiled,
+            graphed,
+            loader,
+        ),
     )
 }
 
