@@ -40,6 +40,7 @@ WORKLOADS = {
     "prefill": (1047, 147),  # With the steps that warm up, whole rounds of its lengths.
     "chat": (997, 197),
     "sentences": (1997, 497),
+    "scoring": (2797, 697),
     "finetune": (477, 77),
     "training_steps": (100, 100),  # It has a fixed length.
 }
@@ -68,7 +69,8 @@ def recording_of(workload: str, steps: int, trace: Path, **settings: str) -> Pat
 
 def exact_recording_of(workload: str, steps: int, trace: Path) -> Path:
     """Thousands of shapes get one set of counters, as changing sets for each takes minutes."""
-    one_set = {"metrics": "l2_active"} if workload in ("chat", "sentences", "finetune") else {}
+    many_shapes = workload in ("chat", "sentences", "scoring", "finetune")
+    one_set = {"metrics": "l2_active"} if many_shapes else {}
     return recording_of(workload, steps, trace, counters="exact", launches="all", **one_set)
 
 

@@ -135,6 +135,15 @@ def sentences() -> Step:
     return torch.no_grad()(lambda: model(next(batches)).last_hidden_state)
 
 
+def scoring() -> Step:
+    """Two layers of a GPT-2, on batches of 700 sizes."""
+    from transformers import GPT2Config, GPT2Model
+
+    model = GPT2Model(GPT2Config(n_layer=2, n_embd=1280, n_head=20)).bfloat16().eval()
+    batches = batches_of_tokens(700, 1024)
+    return torch.no_grad()(lambda: model(next(batches), use_cache=False).last_hidden_state)
+
+
 def finetune() -> Step:
     """Trains two layers on batches of 80 sizes."""
     model = Transformer(2, 1024).bfloat16()
@@ -287,6 +296,7 @@ WORKLOADS = {
             prefill,
             chat,
             sentences,
+            scoring,
             finetune,
             streams,
             two_models,
