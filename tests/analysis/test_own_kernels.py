@@ -123,6 +123,12 @@ class MissingCounters(ToolTest):
         unchecked = {row["id"]: row["reason"] for row in self.json(trace)["unchecked"]}
         self.assertEqual(unchecked["bank_conflicts"], "no counters for late")
 
+    def test_far_fewer_warps_than_a_block_has_are_unknown(self):
+        for warps, shown in ((50, True), (1, False)):
+            trace = Trace().kernel(times=40, threads=1024, counters=(99, warps, 0, 5, 15))
+            [kernel] = self.json(trace)["kernels"]
+            self.assertEqual(kernel["warps_active"]["source"] == "sampled", shown)
+
     def test_the_largest_kernel_is_accounted_for(self):
         for counters, in_a_finding in (({}, True), ({"issue": 80}, False)):
             trace = launches("largest", **counters)

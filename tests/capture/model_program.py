@@ -102,9 +102,12 @@ GENERATED = """import torch
 #   %add : Tensor "f32[8, 64][64, 1]cuda:0"[num_users=1] = call_function[target=add]
 #   return %add
 triton_poi_fused_0 = async_compile.triton()
+col_scale_1 = async_compile.triton()
 def call():
     # Topologically Sorted Source Nodes: [y], Original ATen: [aten.view, aten.add, aten.gelu]
     triton_poi_fused_0.run(b"triton_poi_fused_0", 10)
+    # Topologically Sorted Source Nodes: [y], Original ATen: [aten.add, aten.gelu]
+    col_scale_1.run(b"col_scale", 10)
 """
 
 
@@ -121,7 +124,7 @@ def generated():
     traceback = (
         '  File "/app/net.py", line 4, in main\n    f(x)\n  File "/app/net.py", line 9, in f\n'
     )
-    PyCodeCache.linemaps[path] = [(9, 12), (traceback, "")]
+    PyCodeCache.linemaps[path] = [(10, 15), (traceback, "")]
     module.call()
 
 

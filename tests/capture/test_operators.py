@@ -99,6 +99,9 @@ class Operators(InterpreterTest):
             (row,) = report["operators"]
             self.assertEqual((row["name"], row["bytes"]), ("inductor::add+gelu", 8 * 64 * 6))
             self.assertEqual(
+                row["kernel_count"], 1
+            )  # The user's own kernel after it is not part of it.
+            self.assertEqual(
                 [(at["file"], at["line"]) for at in row["lines"]], [("/app/net.py", 9)]
             )
 

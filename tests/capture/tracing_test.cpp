@@ -146,8 +146,8 @@ TEST_F(Tracing, ImpossibleRecordsOfAnUnknownCuptiAreCountedAndNotRead) {
         fake::launch(context, {.name = "good"}, 2);
         fake::launch(context, {.name = "no grid", .blocks = 0});
         // NOLINTNEXTLINE(performance-no-int-to-ptr): a number where the name used to be.
-        fake::launch(context,
-                     {.name_in_record = reinterpret_cast<const char*>(std::uintptr_t{0x1234})});
+        const auto* number = reinterpret_cast<const char*>(std::uintptr_t{0x1234});
+        fake::launch(context, {.name_in_record = number});
         auto copy = transfer<CUpti_ActivityMemcpy6>(CUPTI_ACTIVITY_KIND_MEMCPY, 1);
         copy.deviceId = 1U << 30U;
         fake::emit(copy);

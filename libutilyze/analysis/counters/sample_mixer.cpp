@@ -162,6 +162,17 @@ inline CellShare& SampleMixer::share_of(std::uint32_t cell) {
   return shares_[cell];
 }
 
+inline void SampleMixer::give_all(Time from, Time to, const Work& work, Mix& mix) {
+  const auto length = static_cast<double>(to - from);
+  CellShare& share = share_of(work.cell);
+  share.ns += length;
+  share.weighted_ns += length;
+  if (to - from < work.end - work.start) {
+    share.contour.add(work.start, work.end, from, to, 1);
+  }
+  mix.busy_ns += length;
+}
+
 SampleMixer::Mix SampleMixer::mix(const SampleValues& sample) {
   Mix mixed;
   std::vector<Running>& running = running_work_;
@@ -174,14 +185,7 @@ SampleMixer::Mix SampleMixer::mix(const SampleValues& sample) {
          ++next) {
       const Time end = std::min(next->end, sample.end);
       if (const Time start = std::max(next->start, now); start < end) {
-        const auto length = static_cast<double>(end - start);
-        CellShare& share = share_of(next->cell);
-        share.ns += length;
-        share.weighted_ns += length;
-        if (end - start < next->end - next->start) {
-          share.contour.add(next->start, next->end, start, end, 1);
-        }
-        mixed.busy_ns += length;
+        give_all(start, end, *next, mixed);
         now = end;
       }
     }

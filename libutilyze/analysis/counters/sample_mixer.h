@@ -77,6 +77,7 @@ class SampleMixer {
   Mix mix(const SampleValues& sample);
   CellShare& share_of(std::uint32_t cell);
   [[nodiscard]] double demand_of(const Work& work) const;
+  void give_all(Time from, Time to, const Work& work, Mix& mix);
   void share_out(Time from, Time to, std::vector<Running>& running, Mix& mix);
   void correct_pace(const Running& work);
   [[nodiscard]] double foreign_activity(const SampleValues& sample) const;

@@ -23,12 +23,16 @@ std::string heading_of(const Dimension& dimension) {
   return heading;
 }
 
-/// The end of a long name says the most.
-std::string short_function(const std::string& name) {
+/// The end of a long name says the most, but for the arguments of a template.
+std::string short_function(std::string name) {
   constexpr std::size_t kMaxBytes = 28;
-  const std::size_t cut = name.size() <= kMaxBytes
-                              ? std::string::npos
-                              : name.find_first_of("./:", name.size() - kMaxBytes);
+  if (name.size() > kMaxBytes && name.find("::") < name.find('<')) {
+    name = name.substr(0, name.find('<'));
+  }
+  const std::size_t cut =
+      name.size() <= kMaxBytes
+          ? std::string::npos
+          : std::min(name.find_first_of("./:", name.size() - kMaxBytes), name.find_last_of("./:"));
   return cut == std::string::npos ? name : "…" + name.substr(cut);
 }
 
