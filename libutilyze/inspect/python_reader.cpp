@@ -257,13 +257,15 @@ std::optional<PythonFrame> PythonReader::describe(const Position& position) cons
   // In 3.12, the interpreter's own frames lie on the C stack, where their owner is soon
   // overwritten.
   frame.line = frame.file == "<shim>" ? 0 : frame.line;
-  // Another thread's code may have been freed meanwhile, which overwrites its count of references.
+  // Another thread's code may have been freed meanwhile, which overwrites its count of references
+  // but not its version. Since 3.14, the highest bits of that count are flags.
+  constexpr std::uint64_t kCountBits = (std::uint64_t{1} << 48U) - 1;
   SafeMemory again(pid_);
   const bool is_unchanged =
+      (again.load<std::uint64_t>(position.code) & kCountBits) - 1 < UINT32_MAX &&
       mixed(identity(again, position.code), position.offset) == position.key &&
-      (layout_.version ||
-       (again.load<std::uint64_t>(position.code) - 1 < UINT32_MAX && !frame.function.empty() &&
-        !frame.file.empty() && strings.class_name(member(layout_.file)) == "str"));
+      (layout_.version || (!frame.function.empty() && !frame.file.empty() &&
+                           strings.class_name(member(layout_.file)) == "str"));
   return is_unchanged && !memory.failed() && !strings.failed() ? std::optional(std::move(frame))
                                                                : std::nullopt;
 }
