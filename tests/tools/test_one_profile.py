@@ -366,6 +366,8 @@ class Brief(ToolTest):
         self.assertEqual(brief.keys(), whole.keys() | {"left_out"})
         for key in ("steps", "findings", "losses", "notices"):
             self.assertEqual(brief[key], whole[key])
+        for_none = [row for row in whole["unchecked"] if "libraries" not in row["reason"]]
+        self.assertEqual((brief["unchecked"], brief["left_out"]["unchecked"]), (for_none, 1))
         for key in ("kernels", "lines"):
             self.assertEqual(len(brief[key]) + brief["left_out"][key], len(whole[key]))
             for row, full in zip(brief[key], whole[key], strict=False):

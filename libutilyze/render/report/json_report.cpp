@@ -359,7 +359,7 @@ Json function_json(const Report& report, const DeviceFunction& row) {
 
 /// What a brief report keeps of a row.
 Json main_figures(Json row) {
-  constexpr std::size_t kMaxNameBytes = 200;
+  constexpr std::size_t kMaxNameBytes = 120;
   if (row.contains("short_name") &&
       row["name"].get_ref<const std::string&>().size() > kMaxNameBytes) {
     row["name"] = row["short_name"];  // A template's arguments can take kilobytes.
@@ -542,9 +542,14 @@ void write_json(const Report& report, const View& view, std::ostream& out) {
   document["findings"] = list_of(report.findings, finding_json);
   document["on_largest_kernel"] =
       report.on_largest_kernel.empty() ? Json() : Json(report.on_largest_kernel);
-  document["unchecked"] = list_of(report.unchecked, [](const Unchecked& row) {
-    return Json{{"id", row.id}, {"reason", row.reason}};
-  });
+  std::vector<Unchecked> unchecked = report.unchecked;
+  if (const std::size_t count = std::erase_if(unchecked, [&](const Unchecked& row) {
+        return view.is_brief && row.is_for_some_kernels;
+      })) {
+    left_out["unchecked"] = count;
+  }
+  document["unchecked"] = list_of(
+      unchecked, [](const Unchecked& row) { return Json{{"id", row.id}, {"reason", row.reason}}; });
   if (view.is_brief) {
     document["left_out"] = left_out;
   }
