@@ -32,7 +32,7 @@ class LocalMemory final : public RecordSource, public nvidia::LaunchListener {
   std::optional<std::uint32_t> bytes_of(const Shape& shape, DeviceId device, std::uint64_t total);
 
  private:
-  /// Watching this many costs the application about 15 ms.
+  /// docs/overhead.md has the cost of watching one.
   static constexpr std::uint32_t kWatchedLaunches = 20'000;
 
   struct Reserve {
