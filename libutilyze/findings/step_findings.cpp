@@ -44,8 +44,7 @@ bool copies_to_the_host_most(const Report& report) {
 const char* advice_on(const Report& report, const SlowSteps& slow, std::uint64_t kernels_ns) {
   if (slow.copies_ns > slow.excess_ns / 20 && copies_to_the_host_most(report)) {
     return "Copies to the host among long gaps usually mean a checkpoint. Save less often, or "
-           "write "
-           "it from another thread.";
+           "write it from another thread.";
   }
   if (kernels_ns > slow.excess_ns / 4) {
     return "Further kernels usually mean an evaluation, or tuning for a new shape. Evaluate less "

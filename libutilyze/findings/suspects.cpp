@@ -66,9 +66,10 @@ Finding Suspects::finding(Finding start,
   start.cost_ns = whole(saving);
   start.lines = lines;
   add_inside(report, by_stack, start);
+  const KernelRow* largest = largest_kernel(report);
   for (const auto& [kernel, shape] : named()) {
     const double part = share(saving_of(*kernel), saving);
-    start.names_largest_kernel = start.names_largest_kernel || kernel == largest_kernel(report);
+    start.names_largest_kernel = start.names_largest_kernel || kernel == largest;
     start.evidence.push_back(fmt::format("{}: {}{}{}", in_a_sentence(kernel->short_name),
                                          facts_of(*shape),
                                          part < 99.5 ? fmt::format(" ({:.0f}% of this)", part) : "",

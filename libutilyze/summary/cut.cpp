@@ -37,8 +37,7 @@ std::vector<std::uint32_t> cut_kernels(const Breakdown& all, Breakdown& kept) {
     const KernelRecord& kernel = all.kernels[number];
     numbers[number] =
         kept.kernel_named(rank++ < kStoredKernels ? kernel.mangled_name : kOtherKernels);
-    KernelRecord& sum = kept.kernels[numbers[number]];
-    sum.add_kernel(kernel);
+    kept.kernels[numbers[number]].add_kernel(kernel);
   }
   return numbers;
 }

@@ -170,7 +170,8 @@ std::uint32_t DeviceAnalysis::site_of(std::uint32_t subject, ContextId context,
     const StackId stack = contexts_[context].stack;
     const StackRole& role = registry_.stacks.role(stack);
     const bool compiles = role.activity == Activity::kCompiling;
-    const OperatorWork work = work_of(contexts_.operators[contexts_[context].call]);
+    const Operator& call = contexts_.operators[contexts_[context].call];
+    const OperatorWork work = work_of(call);
     note_line(stack);
     stream_.add_site({subject,
                       stacks_.node(stack).line,
@@ -181,7 +182,7 @@ std::uint32_t DeviceAnalysis::site_of(std::uint32_t subject, ContextId context,
                       registry_.ranges.is_update(contexts_[context].ranges),
                       flops_of(contexts_[context], work, subjects_[subject].role),
                       tensor_time_of(work, subjects_[subject].role),
-                      !contexts_.operators[contexts_[context].call].inputs.empty()});
+                      !call.inputs.empty()});
     in_contexts_.push_back({context, subject});
     compiling_sites_.push_back(compiles);
   }
@@ -452,10 +453,10 @@ void DeviceAnalysis::add_origins() {
   for (SubjectResult& subject : subjects_) {
     if (subject.shape != nullptr) {
       std::optional<KernelOrigin>& origin = origins[subject.role.name];
-      origin = subject.origin = origin
-                                    ? *origin
-                                    : origin_of(*subject.shape, stacks_, stacks[subject.role.name],
-                                                registry_.stacks.owner());
+      subject.origin = origin ? *origin
+                              : origin_of(*subject.shape, stacks_, stacks[subject.role.name],
+                                          registry_.stacks.owner());
+      origin = subject.origin;
     }
   }
 }

@@ -540,8 +540,7 @@ void write_json(const Report& report, const View& view, std::ostream& out) {
   }
   document["unified_memory"] = memory_totals_json(report.unified_memory);
   document["findings"] = list_of(report.findings, finding_json);
-  document["on_largest_kernel"] =
-      report.on_largest_kernel.empty() ? Json() : Json(report.on_largest_kernel);
+  document["on_largest_kernel"] = or_null(report.on_largest_kernel);
   std::vector<Unchecked> unchecked = report.unchecked;
   if (const std::size_t count = std::erase_if(unchecked, [&](const Unchecked& row) {
         return view.is_brief && row.is_for_some_kernels;

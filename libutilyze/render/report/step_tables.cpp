@@ -211,8 +211,7 @@ Span no_loop(const Report& report) {
   if (report.is_outside()) {
     return {
         "No step times: the samples show no loop that can be timed. That takes three whole steps, "
-        "each of a few "
-        "milliseconds or more, in which the program is seen at several lines.",
+        "each of a few milliseconds or more, in which the program is seen at several lines.",
         Tone::kFaint};
   }
   return {
